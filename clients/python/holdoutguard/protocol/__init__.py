@@ -1,0 +1,1 @@
+"""What client and service must agree on: limits, metrics, arrays and their encoding."""

@@ -1,0 +1,1 @@
+"""The holdoutguard service. Imports point inward: http, usecases, store, stats."""

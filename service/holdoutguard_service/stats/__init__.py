@@ -1,0 +1,1 @@
+"""Pure statistics: no Flask, no Redis, no clock."""
