@@ -1,0 +1,163 @@
+"""Corrections for testing many hypotheses.
+
+A NaN p-value marks a hypothesis that cannot be tested. It does not count toward the size of the
+family, costs no α-wealth, is never rejected, and its adjusted p-value is NaN.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Correction = Literal["bonferroni", "holm", "hochberg", "bh", "by", "group_bh", "alpha_investing"]
+Policy = Literal["best_foot_forward", "harmonic"]
+
+# Group BH reads the p-values above this as nulls, and so may never reject one of them.
+NULL_ABOVE = 0.5
+
+
+def reject(
+    p_values: ArrayLike, alpha: float, method: Correction = "bh", *, groups: ArrayLike | None = None
+) -> NDArray[np.bool_]:
+    """Which hypotheses `method` rejects at level `alpha`, in the shape of `p_values`.
+
+    `groups` numbers each hypothesis's group from 0, for "group_bh". "alpha_investing" takes
+    the hypotheses in the order given, under the harmonic policy.
+    """
+    p = np.asarray(p_values, dtype=np.float64)
+    if method == "alpha_investing":
+        return invest(p.ravel(), alpha, policy="harmonic").reshape(p.shape)
+    if method == "group_bh":
+        p, method = _weigh_by_group(p, groups), "bh"
+    # A p-value above alpha is never rejected and rescues no other, so it need not be sorted.
+    smallest = np.sort(p[p <= alpha])
+    passed = np.count_nonzero(_adjust_sorted(smallest, _family_size(p), method) <= alpha)
+    return p <= (smallest[passed - 1] if passed else -1.0)
+
+
+def adjust(
+    p_values: ArrayLike, method: Correction = "bh", *, groups: ArrayLike | None = None
+) -> Floats:
+    """For each hypothesis, the lowest level at which `method` would reject it."""
+    p = np.asarray(p_values, dtype=np.float64)
+    if method == "group_bh":
+        p, method = _weigh_by_group(p, groups), "bh"
+    size = _family_size(p)
+    order = np.argsort(p, axis=None)[:size]  # NaN sorts last
+    adjusted = np.full(p.size, np.nan)
+    adjusted[order] = np.minimum(_adjust_sorted(p.ravel()[order], size, method), 1.0)
+    return adjusted.reshape(p.shape)
+
+
+def _family_size(p: Floats) -> int:
+    return p.size - int(np.count_nonzero(np.isnan(p)))
+
+
+def _adjust_sorted(smallest: Floats, size: int, method: Correction) -> Floats:
+    """Adjusts the smallest p-values, ascending, of a family of `size`."""
+    rank = np.arange(1.0, len(smallest) + 1)
+    match method:
+        case "bonferroni":
+            return smallest * size
+        case "holm":
+            return np.maximum.accumulate(smallest * (size - rank + 1))
+        case "hochberg":
+            scaled = smallest * (size - rank + 1)
+        case "bh":
+            scaled = smallest * (size / rank)
+        case "by":
+            scaled = smallest * (size / rank) * np.sum(1 / np.arange(1.0, size + 1))
+        case _:
+            raise ValueError(f"{method!r} has no adjusted p-values.")
+    return np.minimum.accumulate(scaled[::-1])[::-1]
+
+
+def _weigh_by_group(p: Floats, groups: ArrayLike | None) -> Floats:
+    """Shrinks the p-values of groups that look rich in discoveries, and inflates the rest.
+
+    The weight is Group BH's odds of a null, with one null added to each group and one discovery
+    to every other. That holds the false discovery rate for independent p-values in groups of
+    any size, where the plain estimate needs large groups and some signal.
+    """
+    if groups is None:
+        raise ValueError("Group BH needs the group of each hypothesis.")
+    group = np.broadcast_to(np.asarray(groups, dtype=np.intp), p.shape)
+    sizes = np.bincount(group[~np.isnan(p)])
+    promising = p <= NULL_ABOVE
+    member = group[promising]
+    hits = np.bincount(member, minlength=len(sizes))
+    null_share = (sizes - hits + 1) / (sizes.sum() * (1 - NULL_ABOVE))
+    weights = null_share * (hits.sum() + np.count_nonzero(sizes) - 1) / np.maximum(hits, 1)
+    weighted = np.where(np.isnan(p), np.nan, np.inf)
+    weighted[promising] = p[promising] * weights[member]
+    return weighted
+
+
+@dataclass(frozen=True)
+class Investor:
+    """α-investing (Foster and Stine, 2008): a rejection earns `alpha`, a miss costs its stake.
+
+    From a wealth of at most `alpha`, E[false discoveries] <= alpha * (E[discoveries] + 1) at
+    any stopping time, if each p-value is valid given the outcomes before it.
+    """
+
+    alpha: float
+    wealth: float
+    misses: int = 0  # since the last rejection
+
+    @classmethod
+    def start(cls, alpha: float) -> "Investor":
+        """An investor who has tested nothing."""
+        return cls(alpha, wealth=alpha)
+
+    def stake(self, policy: Policy) -> float:
+        """The wealth to risk next. "best_foot_forward" risks it all, so one miss ends testing.
+
+        "harmonic" risks a half, then a third of the rest, and so on until the next rejection.
+        """
+        return self.wealth if policy == "best_foot_forward" else self.wealth / (self.misses + 2)
+
+    def test(self, p_value: float, policy: Policy = "best_foot_forward") -> tuple[bool, "Investor"]:
+        """Whether one hypothesis is rejected, and the investor afterwards."""
+        if np.isnan(p_value):
+            return False, self
+        stake = self.stake(policy)
+        rejected = bool(stake > 0 and p_value <= stake / (1 + stake))
+        return rejected, self._settle(int(rejected), lost=0.0 if rejected else stake)
+
+    def test_batch(self, p_values: ArrayLike, stake: float) -> tuple[NDArray[np.bool_], "Investor"]:
+        """Tests a batch at once, with `stake` divided evenly over its testable hypotheses."""
+        p = np.asarray(p_values, dtype=np.float64)
+        size = _family_size(p)
+        if size == 0 or stake <= 0:
+            return np.zeros(p.shape, dtype=np.bool_), self
+        each = min(stake, self.wealth) / size
+        rejected = p <= each / (1 + each)
+        found = int(np.count_nonzero(rejected))
+        return rejected, self._settle(found, lost=each * (size - found))
+
+    def _settle(self, found: int, *, lost: float) -> "Investor":
+        wealth = max(self.wealth - lost, 0.0) + found * self.alpha
+        return Investor(self.alpha, wealth, 0 if found else self.misses + 1)
+
+
+def invest(
+    p_values: ArrayLike, alpha: float, *, policy: Policy = "best_foot_forward"
+) -> NDArray[np.bool_]:
+    """Which hypotheses α-investing rejects, taking them in the order given."""
+    p = np.asarray(p_values, dtype=np.float64)
+    rejected = np.zeros(len(p), dtype=np.bool_)
+    testable = np.flatnonzero(~np.isnan(p))
+    wealth, misses = alpha, 0
+    # Investor.test on bare floats: an object for each of a million hypotheses takes seconds.
+    for index, p_value in zip(testable.tolist(), p[testable].tolist(), strict=True):
+        stake = wealth if policy == "best_foot_forward" else wealth / (misses + 2)
+        if stake <= 0:
+            break
+        if p_value <= stake / (1 + stake):
+            rejected[index], wealth, misses = True, wealth + alpha, 0
+        else:
+            wealth, misses = wealth - stake, misses + 1
+    return rejected
