@@ -1,0 +1,80 @@
+"""A certificate: the holdout loss rounded to its cell, and an interval for the true loss.
+
+The interval of a mean follows from the cell's edges. That of a compound loss, such as F1, needs
+exact means, so it is rounded outward to a short list of distances, and those are paid for too.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from holdoutguard_service.stats import bounds, codes
+from holdoutguard_service.stats.scales import Facts, Scale, scale_for
+from holdoutguard_service.stats.scoring import SCORERS, Scorer
+
+
+@dataclass(frozen=True)
+class Certified:
+    """Losses. `high` is infinite where nothing bounds it."""
+
+    cell: int
+    value: float
+    low: float
+    high: float
+
+
+def certificate_price(scale: Scale) -> int:
+    cells = scale.grid.cells
+    margins = 2 * codes.uniform(len(_distances(cells))) if SCORERS[scale.loss].compound else 0
+    return codes.uniform(cells) + margins
+
+
+def basic_reserve(facts: Facts) -> int:
+    """What runs must leave, so that any loss that is a plain mean can still be certified."""
+    return certificate_price(scale_for("log_loss" if facts.classes else "mse", facts))
+
+
+def certify(scorer: Scorer, predictions: NDArray[Any], slack: float) -> Certified:
+    scale, grid = scorer.scale, scorer.scale.grid
+    cell = grid.cell(scorer.loss(predictions))
+    if not scorer.compound:
+        return Certified(cell, grid.value(cell), *cell_interval(scale, cell, slack))
+    low, high = scorer.bounds(predictions, slack)
+    distances = _distances(grid.cells)
+    below = next(each for each in distances if cell - each <= grid.cell(low))
+    above = next(each for each in distances if cell + each >= grid.cell(high))
+    lowest, highest = max(cell - below, 0), min(cell + above, grid.cells - 1)
+    unbounded = scale.relative and highest == grid.cells - 1
+    upper = math.inf if unbounded else grid.edges(highest)[1]
+    return Certified(cell, grid.value(cell), grid.edges(lowest)[0], upper)
+
+
+def cell_interval(scale: Scale, cell: int, slack: float) -> tuple[float, float]:
+    """The interval of a loss that is one mean, or its root. It uses nothing secret."""
+    power = 2 if scale.loss == "rmse" else 1
+    least, most = ((edge / scale.cap) ** power for edge in scale.grid.edges(cell))
+    low, high = bounds.interval(least, most, scale.facts.effective_rows, slack)
+    return scale.cap * low ** (1 / power), scale.cap * high ** (1 / power)
+
+
+def margin_metric(facts: Facts) -> str:
+    return "error" if facts.classes else "mae"
+
+
+def widest_margin(facts: Facts, bits: float, number: int) -> float:
+    """How far certificate `number` could reach from its value, in `margin_metric`."""
+    scale = scale_for(margin_metric(facts), facts)
+    slack = bounds.slack(bits, number)
+    # Pinsker's inequality bounds the reach at every loss; rounding adds at most half a cell.
+    low, high = scale.grid.edges(scale.grid.cell(scale.cap / 2))
+    reach = scale.cap * math.sqrt(slack / (2 * facts.effective_rows))
+    return min(reach + (high - low) / 2, scale.cap)
+
+
+def _distances(cells: int) -> list[int]:
+    distances = [1]
+    while distances[-1] < cells:
+        distances.append(math.ceil(distances[-1] * 1.2))
+    return distances

@@ -1,0 +1,83 @@
+"""What is public about a metric on a holdout: its cap, its grid and its default threshold."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+from holdoutguard.errors import InvalidRequest
+from holdoutguard_service.stats.grids import ArcsineGrid, GeometricGrid, Grid
+
+_RATES = ("error", "balanced_accuracy", "f1", "f1_macro", "roc_auc")
+_WORST_R2_LOSS = 1e3
+_SMALLEST_CAP_SHARE = 1e-30
+
+
+@dataclass(frozen=True)
+class Facts:
+    """All that is public about a holdout's labels. `classes` is 0 for regression."""
+
+    rows: int
+    effective_rows: float
+    classes: int
+    loss_cap: float
+    balance: float = 1.0
+
+    @property
+    def balanced_rows(self) -> float:
+        """How many rows of equally common classes would measure each class as well."""
+        return self.effective_rows * self.balance
+
+
+@dataclass(frozen=True)
+class Scale:
+    """`cap` limits one row's loss. `threshold` is a share of the estimate if `relative`."""
+
+    loss: str
+    facts: Facts
+    cap: float
+    grid: Grid
+    threshold: float
+    relative: bool
+
+    def default_threshold(self, estimate: float) -> float:
+        return self.threshold * estimate if self.relative else self.threshold
+
+
+@lru_cache(maxsize=1024)
+def scale_for(loss: str, facts: Facts, cap: float | None = None) -> Scale:
+    """The scale of `loss`, with a row's loss capped at `cap` if that is given."""
+    cap = _cap(loss, facts, cap)
+    rows = facts.effective_rows
+    if loss in _RATES:
+        return Scale(loss, facts, cap, ArcsineGrid.for_rows(rows), _rate_threshold(loss, facts), False)
+    # With a rare class, its few rows carry most of the loss and most of the noise.
+    informative = facts.balanced_rows if facts.classes == 2 else rows
+    share = min(7 / math.sqrt(informative), 0.6)  # below 1, so half the true loss is corrected
+    top = _WORST_R2_LOSS if loss == "r2" else cap
+    grid = GeometricGrid.for_rows(rows, top, span=1e12 if loss in ("mse", "r2") else 1e6)
+    return Scale(loss, facts, cap, grid, share / 2 if loss == "rmse" else share, True)
+
+
+def _rate_threshold(loss: str, facts: Facts) -> float:
+    if loss != "error":
+        return min(2.5 / math.sqrt(facts.balanced_rows), 0.3)
+    # With one of two classes rare, errors are rare too, and so is their noise.
+    rarity = min(1.0, 2 * facts.balance) if facts.classes == 2 else 1.0
+    return 2.5 * math.sqrt(rarity / facts.effective_rows)
+
+
+def _cap(loss: str, facts: Facts, requested: float | None) -> float:
+    if loss in _RATES:
+        if requested not in (None, 1.0):
+            raise InvalidRequest("This metric is a rate, which needs no cap. Leave `cap` out.")
+        return 1.0
+    if loss == "brier":
+        highest = 1.0 if facts.classes == 2 else 2.0
+    else:
+        highest = facts.loss_cap**2 if loss in ("mse", "r2") else facts.loss_cap
+    if requested is not None and not highest * _SMALLEST_CAP_SHARE < requested <= highest:
+        raise InvalidRequest(
+            f"A request may only lower the cap, which is {highest:g} for this metric here. "
+            f"Choose a positive cap up to that, not {requested:g}."
+        )
+    return highest if requested is None else requested

@@ -1,0 +1,76 @@
+"""What every scorer offers. All that a scorer returns is exact, and so secret until paid for."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from holdoutguard.protocol.arrays import Floats
+from holdoutguard_service.stats import bounds
+from holdoutguard_service.stats.scales import Scale
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Labels:
+    """Class codes (booleans for two classes) or targets, with weights whose mean is 1."""
+
+    values: NDArray[Any]
+    weights: Floats | None = None
+
+    def mean(self, per_row: NDArray[Any]) -> float:
+        return float(np.average(per_row, weights=self.weights))
+
+    def weighted(self, per_row: NDArray[Any]) -> Floats:
+        return per_row * (1.0 if self.weights is None else self.weights)
+
+    @cached_property
+    def variance(self) -> float:
+        return self.mean((self.values - self.mean(self.values)) ** 2)
+
+
+class Scorer(ABC):
+    """One loss on one holdout. Predictions come in the form of `protocol.predictions`."""
+
+    compound: ClassVar[bool] = True
+    """Whether the loss is a function of several means, so that `bounds` needs the labels."""
+
+    def __init__(self, scale: Scale, labels: Labels) -> None:
+        self.scale, self.labels = scale, labels
+
+    def losses(self, batch: NDArray[Any]) -> list[float]:
+        return [self.loss(predictions) for predictions in batch]
+
+    @abstractmethod
+    def loss(self, predictions: NDArray[Any]) -> float: ...
+
+    @abstractmethod
+    def influence(self, predictions: NDArray[Any]) -> Floats:
+        """Each row's first-order part in the loss, for the standard error of a paired gain."""
+
+    def bounds(self, predictions: NDArray[Any], slack: float) -> tuple[float, float]:
+        """The true losses that the guarantee allows. Only compound scorers need this."""
+        raise NotImplementedError
+
+    def _mean_bounds(self, mean: float, slack: float, parts: int) -> tuple[float, float]:
+        """Bounds on one of `parts` means in [0, 1], which share the chance of failure."""
+        rows = self.scale.facts.effective_rows
+        return bounds.interval(mean, mean, rows, slack + math.log(parts))
+
+
+class Candidates:
+    """A scored batch. Scoring happens once, however often a commit has to be retried."""
+
+    def __init__(self, scorer: Scorer, batch: NDArray[Any]) -> None:
+        self._scorer, self._batch = scorer, batch
+        self.losses = scorer.losses(batch)
+
+    def influence(self, index: int) -> Floats:
+        return self._scorer.influence(self._batch[index])
+
+
+def standard_error(influence: Floats) -> float:
+    return float(influence.std(ddof=1)) / math.sqrt(len(influence))
