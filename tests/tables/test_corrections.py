@@ -78,8 +78,8 @@ def test_investing_in_a_sequence_is_investing_one_at_a_time(policy):
     assert invest(p, 0.05, policy=policy).tolist() == outcomes
 
 
-def test_a_batch_shares_its_stake_and_earns_for_each_rejection():
-    rejected, after = Investor.start(0.05).test_batch([0.001, 0.02, np.nan, 0.5, 0.9], stake=0.02)
+def test_a_batch_pays_for_each_miss_and_earns_for_each_rejection():
+    rejected, after = Investor.start(0.05).test_batch([0.001, 0.02, np.nan, 0.5, 0.9], stakes=0.005)
 
     assert rejected.tolist() == [True, False, False, False, False]
     assert after.wealth == pytest.approx(0.05 - 3 * 0.005 + 0.05)

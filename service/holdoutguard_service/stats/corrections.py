@@ -127,16 +127,14 @@ class Investor:
         rejected = bool(stake > 0 and p_value <= stake / (1 + stake))
         return rejected, self._settle(int(rejected), lost=0.0 if rejected else stake)
 
-    def test_batch(self, p_values: ArrayLike, stake: float) -> tuple[NDArray[np.bool_], "Investor"]:
-        """Tests a batch at once, with `stake` divided evenly over its testable hypotheses."""
+    def test_batch(
+        self, p_values: ArrayLike, stakes: ArrayLike
+    ) -> tuple[NDArray[np.bool_], "Investor"]:
+        """Tests a batch at once. Its `stakes`, one a hypothesis, must sum to at most the wealth."""
         p = np.asarray(p_values, dtype=np.float64)
-        size = _family_size(p)
-        if size == 0 or stake <= 0:
-            return np.zeros(p.shape, dtype=np.bool_), self
-        each = min(stake, self.wealth) / size
-        rejected = p <= each / (1 + each)
-        found = int(np.count_nonzero(rejected))
-        return rejected, self._settle(found, lost=each * (size - found))
+        staked = np.where(np.isnan(p), 0.0, stakes)
+        rejected = (staked > 0) & (p <= staked / (1 + staked))
+        return rejected, self._settle(int(rejected.sum()), lost=float(staked[~rejected].sum()))
 
     def _settle(self, found: int, *, lost: float) -> "Investor":
         wealth = max(self.wealth - lost, 0.0) + found * self.alpha

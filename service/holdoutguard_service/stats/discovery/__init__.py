@@ -1,0 +1,1 @@
+"""Guarded discovery on a sealed table: exploration, selective inference, permutation tests."""
