@@ -1,0 +1,53 @@
+"""The client of holdoutguard, a service that stops searches from overfitting their holdout set."""
+
+from holdoutguard.client import Client
+from holdoutguard.errors import (
+    BudgetExhausted,
+    ConfigurationError,
+    Conflict,
+    Forbidden,
+    HoldoutGuardError,
+    HoldoutRetired,
+    IdempotencyKeyReused,
+    InvalidRequest,
+    LimitExceeded,
+    NotFound,
+    RateLimited,
+    Unauthorized,
+    Unavailable,
+    UnsafeLabels,
+)
+from holdoutguard.holdout import Holdout
+from holdoutguard.planner import plan
+from holdoutguard.results import Answer, Budget, Certificate, Entry, TokenInfo, Total, Winner
+from holdoutguard.run import Run
+from holdoutguard.tables import Table
+
+__all__ = [
+    "Answer",
+    "Budget",
+    "BudgetExhausted",
+    "Certificate",
+    "Client",
+    "ConfigurationError",
+    "Conflict",
+    "Entry",
+    "Forbidden",
+    "Holdout",
+    "HoldoutGuardError",
+    "HoldoutRetired",
+    "IdempotencyKeyReused",
+    "InvalidRequest",
+    "LimitExceeded",
+    "NotFound",
+    "RateLimited",
+    "Run",
+    "Table",
+    "TokenInfo",
+    "Total",
+    "Unauthorized",
+    "Unavailable",
+    "UnsafeLabels",
+    "Winner",
+    "plan",
+]

@@ -49,7 +49,9 @@ def scale_for(loss: str, facts: Facts, cap: float | None = None) -> Scale:
     cap = _cap(loss, facts, cap)
     rows = facts.effective_rows
     if loss in _RATES:
-        return Scale(loss, facts, cap, ArcsineGrid.for_rows(rows), _rate_threshold(loss, facts), False)
+        return Scale(
+            loss, facts, cap, ArcsineGrid.for_rows(rows), _rate_threshold(loss, facts), False
+        )
     # With a rare class, its few rows carry most of the loss and most of the noise.
     informative = facts.balanced_rows if facts.classes == 2 else rows
     share = min(7 / math.sqrt(informative), 0.6)  # below 1, so half the true loss is corrected

@@ -76,7 +76,9 @@ def to_categorical(values: Any, subject: str) -> Categorical:
         return values
     if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
         distinct, codes = np.unique(values, return_inverse=True)
-        return recode(Categorical(codes, distinct.tolist()), distinct[distinct == distinct].tolist())
+        return recode(
+            Categorical(codes, distinct.tolist()), distinct[distinct == distinct].tolist()
+        )
     items = values.tolist() if isinstance(values, np.ndarray) else values
     items = items.items if isinstance(items, Texts) else items
     if not isinstance(items, list):

@@ -172,4 +172,6 @@ def _require(condition: bool, problem: str) -> None:
 
 
 def _malformed(problem: str) -> MalformedRequest:
-    return MalformedRequest(f"The binary body is invalid: {problem}. See docs/http.md, or use JSON.")
+    return MalformedRequest(
+        f"The binary body is invalid: {problem}. See docs/http.md, or use JSON."
+    )

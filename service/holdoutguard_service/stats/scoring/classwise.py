@@ -44,13 +44,17 @@ class _Classwise(Scorer):
         truth, predicted = self.labels.values.astype(np.intp), predictions.astype(np.intp)
         per_fault = slope * hits
         if_wrong = per_fault[truth] + self._false_alarms_count * per_fault[predicted]
-        return self.labels.weighted(np.where(truth == predicted, -(slope * faults)[truth], if_wrong))
+        return self.labels.weighted(
+            np.where(truth == predicted, -(slope * faults)[truth], if_wrong)
+        )
 
     def bounds(self, predictions: NDArray[Any], slack: float) -> tuple[float, float]:
         hits, faults = self._shares(predictions)
         averaged = self._averaged(len(hits))
         parts = 2 * int(averaged.sum())
-        hit = self._hit_weight * np.array([self._mean_bounds(h, slack, parts) for h in hits[averaged]])
+        hit = self._hit_weight * np.array(
+            [self._mean_bounds(h, slack, parts) for h in hits[averaged]]
+        )
         fault = np.array([self._mean_bounds(f, slack, parts) for f in faults[averaged]])
         # A class that was never seen spans 0 to 1, which covers its being left out as well.
         low = fault[:, 0] / (fault[:, 0] + hit[:, 1])

@@ -140,7 +140,9 @@ class UnexplainedVariance(SquaredError):
 
     def bounds(self, predictions: NDArray[Any], slack: float) -> tuple[float, float]:
         cap, facts = self.scale.cap, self.scale.facts
-        low, high = self._mean_bounds(self.labels.mean(self.row_losses(predictions)) / cap, slack, 2)
+        low, high = self._mean_bounds(
+            self.labels.mean(self.row_losses(predictions)) / cap, slack, 2
+        )
         # The variance is a mean over pairs of rows, so Hoeffding's bound counts half the rows.
         pair_cap = facts.loss_cap**2 / 2
         spread = self.labels.variance / pair_cap

@@ -74,5 +74,7 @@ class RocAuc(Scorer):
         fewest, most = self._mean_bounds(labels.mean(labels.values), slack, 3)
         shares = (fewest, most, min(max(0.5, fewest), most))
         spreads = [max(2 * share * (1 - share), 1e-300) for share in shares]
-        lifts = [gap / spread for gap in (upper[0] - lower[1], upper[1] - lower[0]) for spread in spreads]
+        lifts = [
+            gap / spread for gap in (upper[0] - lower[1], upper[1] - lower[0]) for spread in spreads
+        ]
         return max(0.5 - max(lifts), 0.0), min(0.5 - min(lifts), 1.0)

@@ -1,0 +1,3 @@
+from holdoutguard.cli import main
+
+main(prog_name="holdoutguard")

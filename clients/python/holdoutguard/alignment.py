@@ -1,0 +1,124 @@
+"""Lines predictions up with a holdout: rows by id, and probability columns by class."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from holdoutguard import inputs
+from holdoutguard.errors import InvalidRequest
+from holdoutguard.protocol.ids import RowIds
+from holdoutguard.protocol.predictions import Form, for_candidate
+
+_ID_COLUMN = "id"
+
+
+@dataclass(frozen=True)
+class Aligner:
+    """`row_ids` fetches the holdout's ids, and is None if it has none."""
+
+    form: Form
+    row_ids: Callable[[], RowIds] | None
+
+    def one(self, predictions: Any, ids: Any = None, classes: Any = None) -> NDArray[Any]:
+        """Checked predictions in the holdout's order. `ids` may name a column of a frame."""
+        if not isinstance(predictions, (np.ndarray, list)):
+            predictions, ids, classes = self._unpack(predictions, ids, classes)
+        elif isinstance(predictions, list) and predictions and np.ndim(predictions[0]):
+            predictions = [
+                row if isinstance(row, list) else np.asarray(row).tolist() for row in predictions
+            ]
+        order = self.order(ids)
+        checked = self.form.one(predictions, listed(classes))
+        return checked if order is None else checked[order]
+
+    def many(self, candidates: Any, ids: Any = None, classes: Any = None) -> NDArray[Any]:
+        """The same for a batch. In a frame, each column is a candidate."""
+        if isinstance(candidates, np.ndarray):
+            order = self.order(ids)
+            checked = self.form.many(candidates, listed(classes))
+            return checked if order is None else checked.take(order, axis=1)
+        if inputs.is_frame(candidates):
+            frame, ids = self._split_ids(candidates, ids)
+            by_row = len(frame) != self.form.rows == frame.shape[1]
+            if by_row:
+                return self.many(frame.to_numpy(), None, classes)
+            return self._each(
+                [inputs.to_values(column) for _, column in frame.items()], ids, classes
+            )
+        return self._each(candidates, ids, classes)
+
+    def _each(self, candidates: Any, ids: Any, classes: Any) -> NDArray[Any]:
+        checked = []
+        for index, predictions in enumerate(candidates):
+            try:
+                checked.append(self.one(predictions, ids, classes))
+            except InvalidRequest as error:
+                raise for_candidate(error, index) from None
+        if not checked:
+            raise InvalidRequest("There are no candidates. Send at least one.")
+        return np.stack(checked)
+
+    def order(self, ids: Any) -> NDArray[np.intp] | None:
+        """For each row of the holdout, its position in `ids`. None if they are in order."""
+        if ids is None:
+            return None
+        if self.row_ids is None:
+            raise InvalidRequest("This holdout was sealed without ids. Send rows in its order.")
+        return self.row_ids().order_of(inputs.to_ids(ids))
+
+    def _unpack(self, predictions: Any, ids: Any, classes: Any) -> tuple[Any, Any, Any]:
+        if isinstance(predictions, Mapping):
+            return list(predictions.values()), list(predictions), classes
+        if inputs.is_frame(predictions):
+            frame, ids = self._split_ids(predictions, ids)
+            # A frame that was made from a bare array has numbers for names, which mean nothing.
+            named = type(frame.columns).__name__ != "RangeIndex"
+            if frame.shape[1] != 1:
+                names = frame.columns.tolist() if named else None
+                return frame.to_numpy(), ids, names if classes is None else classes
+            predictions = frame.iloc[:, 0]
+            name = predictions.name if named else None
+        else:
+            if ids is None and self.row_ids and inputs.is_series(predictions):
+                ids = predictions.index
+            name = getattr(predictions, "name", None)
+            name = name if isinstance(name, str) else None
+        if classes is None and name is not None and str(name) in map(str, self.form.classes):
+            classes = [name]
+        return inputs.to_values(predictions), ids, classes
+
+    def _split_ids(self, given: Any, ids: Any) -> tuple[Any, Any]:
+        """A frame as pandas without its id column, and its ids if it has any that count."""
+        frame = inputs.without_polars(given)
+        if ids is None and self.row_ids and _ID_COLUMN in frame.columns:
+            ids = _ID_COLUMN
+        if isinstance(ids, str):
+            if ids not in frame.columns:
+                raise InvalidRequest(f"There is no column {ids!r} to take the ids from.")
+            return frame.drop(columns=ids), frame[ids]
+        return frame, frame.index if ids is None and self.row_ids and frame is given else ids
+
+    def rows_of(self, table: Any, ids: Any = None) -> tuple[Any, NDArray[np.intp] | None]:
+        """A frame of other data on the holdout's rows, and the order that lines it up."""
+        if inputs.is_frame(table):
+            table, ids = self._split_ids(table, ids)
+        return table, self.order(ids)
+
+
+def listed(classes: Any) -> Sequence[Any] | None:
+    if classes is None:
+        return None
+    return [each.item() if isinstance(each, np.generic) else each for each in classes]
+
+
+def in_order_of(labels: Any, other: Any) -> Any:
+    """pandas data that has the labels' index in another order, put in the labels' order."""
+    if not (hasattr(labels, "iloc") and hasattr(other, "iloc")) or other.index.equals(labels.index):
+        return other
+    same_rows = (
+        len(other) == len(labels) and other.index.is_unique and other.index.isin(labels.index).all()
+    )
+    return other.loc[labels.index] if same_rows else other

@@ -1,0 +1,5 @@
+"""The admin commands."""
+
+import click
+
+COMMANDS: list[click.Command] = []

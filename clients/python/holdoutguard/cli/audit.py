@@ -1,0 +1,5 @@
+"""The audit commands."""
+
+import click
+
+COMMANDS: list[click.Command] = []

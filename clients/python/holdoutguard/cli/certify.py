@@ -1,0 +1,5 @@
+"""The certify commands."""
+
+import click
+
+COMMANDS: list[click.Command] = []

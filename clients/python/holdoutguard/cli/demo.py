@@ -1,0 +1,5 @@
+"""The demo commands."""
+
+import click
+
+COMMANDS: list[click.Command] = []

@@ -1,0 +1,66 @@
+"""Reads a user's table: CSV or TSV, plain or compressed, or Parquet."""
+
+import csv
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from holdoutguard.errors import InvalidRequest
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+separator_option = click.option(
+    "--separator", help="Between columns.  [default: a tab in .tsv files, otherwise a comma]"
+)
+
+_MISSING = ["", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null"]
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".pq")
+
+
+def read_table(
+    path: Path, separator: str | None = None, *, as_text: bool = False
+) -> "pd.DataFrame":
+    """The file's rows, less the empty ones. `as_text` keeps each cell as it is written."""
+    import pandas as pd
+
+    tabs = ".tsv" in map(str.lower, path.suffixes) or separator in ("\\t", "tab")
+    options: dict[str, Any] = {
+        "sep": "\t" if tabs and separator in (None, "\\t", "tab") else separator or ",",
+        "keep_default_na": False,
+        "na_values": [""] if as_text else _MISSING,
+        "dtype": str if as_text else None,
+        "float_precision": "round_trip",
+        "skipinitialspace": True,
+        "low_memory": False,
+    }
+    try:
+        frame = pd.read_parquet(path) if is_parquet(path) else pd.read_csv(path, **options)
+    except (ValueError, OSError, EOFError, csv.Error) as error:
+        raise InvalidRequest(
+            f"Cannot read {path}: {str(error).strip():.200}. It must be UTF-8 CSV or TSV with the "
+            "column names on its first line, or Parquet. For another separator, pass --separator."
+        ) from None
+    return frame.dropna(how="all")
+
+
+def column(frame: "pd.DataFrame", name: str, path: Path) -> str:
+    """The column called `name`, whatever its letter case or the spaces around it."""
+    if name in frame.columns:
+        return name
+    alike = [
+        each for each in frame.columns if str(each).strip().casefold() == name.strip().casefold()
+    ]
+    if len(alike) == 1:
+        return alike[0]
+    names = ", ".join(f"{each!r:.60}" for each in frame.columns[:12])
+    raise InvalidRequest(
+        f"{path} has no column {name!r}. Its first line names: {names}. If that is a title, remove "
+        "it; if the columns ran together, pass --separator."
+    )

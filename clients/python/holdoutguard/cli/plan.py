@@ -1,0 +1,5 @@
+"""The plan commands."""
+
+import click
+
+COMMANDS: list[click.Command] = []

@@ -1,0 +1,5 @@
+"""The slices commands."""
+
+import click
+
+COMMANDS: list[click.Command] = []

@@ -1,0 +1,5 @@
+"""The tables commands."""
+
+import click
+
+COMMANDS: list[click.Command] = []

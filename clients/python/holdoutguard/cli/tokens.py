@@ -1,0 +1,90 @@
+"""`holdoutguard token`."""
+
+import re
+
+import click
+
+from holdoutguard.cli.connection import with_client
+from holdoutguard.client import Client
+from holdoutguard.display import format_table
+from holdoutguard.ledger import Ledger
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+_holdout_option = click.option(
+    "--holdout", help="The holdout or table.  [default: the whole service]"
+)
+
+
+def _ledger(client: Client, holdout: str | None) -> Ledger:
+    return client if holdout is None else client.sealed(holdout)
+
+
+def _duration(text: str) -> float:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)([smhd])", text)
+    if match is None:
+        raise click.BadParameter("give a number and a unit, as in 90s, 15m, 12h or 30d")
+    return float(match[1]) * _SECONDS[match[2]]
+
+
+@click.group()
+def token() -> None:
+    """Create, list and revoke tokens."""
+
+
+@token.command()
+@click.argument("name")
+@_holdout_option
+@click.option("--role", default="analyst", type=click.Choice(["analyst", "auditor", "custodian"]))
+@click.option("--allowance", type=float, help="The most it may spend: bits, or alpha on a table.")
+@click.option("--expires-in", type=_duration, metavar="DURATION", help="Such as 12h or 30d.")
+@with_client
+def create(
+    client: Client,
+    name: str,
+    holdout: str | None,
+    role: str,
+    allowance: float | None,
+    expires_in: float | None,
+) -> None:
+    """Print a new token for NAME. It is shown only now."""
+    if holdout is None and role == "analyst":
+        raise click.UsageError("An analyst's token belongs to one holdout. Name it with --holdout.")
+    click.echo(_ledger(client, holdout)._issue_token(name, role, allowance, expires_in))
+
+
+@token.command("list")
+@_holdout_option
+@with_client
+def list_tokens(client: Client, holdout: str | None) -> None:
+    """List tokens, without their secrets. By default, those of every holdout too."""
+    ledgers = [client.sealed(holdout)] if holdout else [client, *client.all_sealed()]
+    rows = [
+        (
+            getattr(ledger, "name", "(all)"),
+            each.name,
+            each.id,
+            each.role,
+            each.allowance,
+            each.expires and f"{each.expires:%Y-%m-%d %H:%M} UTC",
+            "revoked" if each.revoked else "",
+        )
+        for ledger in ledgers
+        for each in ledger.tokens()
+    ]
+    click.echo(format_table(["holdout", "name", "id", "role", "allowance", "expires", ""], rows))
+
+
+@token.command()
+@click.argument("name_or_id")
+@_holdout_option
+@with_client
+def revoke(client: Client, name_or_id: str, holdout: str | None) -> None:
+    """Revoke the token with this id, or all with this name, at once."""
+    revoked = _ledger(client, holdout).revoke_token(name_or_id)
+    click.echo(
+        f"Revoked {', '.join(each.id for each in revoked)}." if revoked else "Already revoked."
+    )
+
+
+COMMANDS = [token]

@@ -1,0 +1,134 @@
+"""The entry point: a connection to the service."""
+
+import os
+from collections.abc import Iterable
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Self
+
+from holdoutguard import inputs, local, tables
+from holdoutguard.alignment import in_order_of, listed
+from holdoutguard.errors import ConfigurationError, InvalidRequest
+from holdoutguard.holdout import Holdout
+from holdoutguard.ledger import Ledger, segment
+from holdoutguard.protocol import arrays
+from holdoutguard.sealed import Sealed
+from holdoutguard.transport import Transport
+
+
+class Client(Ledger):
+    """`url` and `token` default to HOLDOUTGUARD_URL and HOLDOUTGUARD_TOKEN.
+
+    `timeout` bounds the wait for one reply, and `patience` the seconds spent retrying while the
+    service is unavailable. `ca_certs` is a file of authorities to trust instead of the system's.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        timeout: float = 120,
+        patience: float = 60,
+        ca_certs: str | None = None,
+    ) -> None:
+        url = os.environ.get("HOLDOUTGUARD_URL") if url is None else url
+        token = os.environ.get("HOLDOUTGUARD_TOKEN") if token is None else token
+        if not url or not token:
+            missing = "token" if url else "url"
+            raise ConfigurationError(
+                f"No {missing} was given. Pass it or set HOLDOUTGUARD_{missing.upper()}; on the "
+                "service's own machine, use Client.local()."
+            )
+        super().__init__(Transport(url.strip(), token.strip(), timeout, patience, ca_certs), "")
+
+    @classmethod
+    def local(cls, state_dir: str | Path | None = None) -> Self:
+        """The admin's client for the service that runs on this machine."""
+        return cls(*local.find(None if state_dir is None else Path(state_dir)))
+
+    @property
+    def url(self) -> str:
+        return self._transport.url
+
+    def seal(
+        self,
+        name: str,
+        labels: Any,
+        *,
+        task: str | None = None,
+        classes: Any = None,
+        ids: Any = None,
+        weights: Any = None,
+        attributes: Any = None,
+        loss_cap: float | None = None,
+        budget_bits: float | None = None,
+        override: str | Iterable[str] = (),
+    ) -> Holdout:
+        """Seal `labels`, for good: nobody can read them back. It takes a service-wide custodian.
+
+        Raises UnsafeLabels if their order or their weights give them away, or if they were sealed
+        before, unless `override` names that check: "order", "weights" or "duplicate".
+        docs/holdouts.md explains the other arguments.
+        """
+        weights, attributes = in_order_of(labels, weights), in_order_of(labels, attributes)
+        body = {
+            "name": name,
+            "labels": inputs.to_column(labels, "labels"),
+            "task": task,
+            "classes": listed(classes),
+            "ids": None if ids is None else inputs.ids_to_seal(ids),
+            "weights": None
+            if weights is None
+            else arrays.to_floats(inputs.to_values(weights), "weights"),
+            "attributes": None if attributes is None else inputs.to_columns(attributes),
+            "loss_cap": loss_cap,
+            "budget_bits": budget_bits,
+            "override": [override] if isinstance(override, str) else list(override),
+        }
+        return Holdout(self._transport, self._request("POST", "/holdouts", body))
+
+    def holdout(self, name: str) -> Holdout:
+        """The holdout with this name or id."""
+        found = self.sealed(name)
+        if not isinstance(found, Holdout):
+            raise InvalidRequest(f"{name!r} is a table, not a holdout. Use client.table().")
+        return found
+
+    def holdouts(self) -> list[Holdout]:
+        """All that the token may see, retired ones too."""
+        return [each for each in self.all_sealed() if isinstance(each, Holdout)]
+
+    seal_table = tables.seal_table
+    table = tables.table
+    tables = tables.tables
+
+    def sealed(self, name: str) -> Sealed:
+        """The holdout or the table with this name or id."""
+        return self._handle(self._request("GET", f"/holdouts{segment(name)}"))
+
+    def all_sealed(self) -> list[Sealed]:
+        return list(map(self._handle, self._request("GET", "/holdouts")["holdouts"]))
+
+    def issue_token(
+        self, name: str, role: str, *, expires_in: float | timedelta | None = None
+    ) -> str:
+        """An auditor's or a custodian's token for all holdouts. It is shown only now."""
+        return self._issue_token(name, role, None, expires_in)
+
+    def close(self) -> None:
+        """Close the connections. They reopen on the next call."""
+        self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _handle(self, description: dict[str, Any]) -> Sealed:
+        kind = tables.Table if description["task"] == "table" else Holdout
+        return kind(self._transport, description)
+
+    def __repr__(self) -> str:
+        return f"Client({self.url!r})"

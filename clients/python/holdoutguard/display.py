@@ -1,0 +1,27 @@
+"""Tables for a terminal."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+
+def format_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """Users' text stays text: it is never read as a number, and cannot steer the terminal."""
+    from tabulate import tabulate
+
+    listed = list(rows)
+    numeric = [
+        all(isinstance(row[i], (int, float, type(None))) for row in listed)
+        for i in range(len(headers))
+    ]
+    alignment = ["right" if is_number else "left" for is_number in numeric] if listed else None
+    cells = [[_cell(value) for value in row] for row in listed]
+    return tabulate(cells, headers, disable_numparse=True, colalign=alignment)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+    if type(value) is int:
+        return f"{value:,}"
+    text = "" if value is None else str(value)
+    return text if text.isprintable() else repr(text)

@@ -1,0 +1,128 @@
+"""A handle on a sealed holdout."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+from holdoutguard import planner, slices
+from holdoutguard.alignment import Aligner
+from holdoutguard.ledger import segment
+from holdoutguard.protocol.ids import RowIds
+from holdoutguard.protocol.metrics import Metric, metric_for
+from holdoutguard.protocol.predictions import Form, digest
+from holdoutguard.protocol.wire import Label
+from holdoutguard.results import Certificate
+from holdoutguard.run import Run
+from holdoutguard.sealed import Sealed
+from holdoutguard.transport import Transport
+
+
+class Holdout(Sealed):
+    """Get one from `Client.seal` or `Client.holdout`.
+
+    Wherever a method takes predictions, they may be a list, an array, a Series or a DataFrame.
+    If the holdout has ids, rows are aligned by `ids=`, an `id` column or a pandas index.
+    Probability columns are matched by `classes=` or their names, and else follow `classes`.
+    """
+
+    def __init__(self, transport: Transport, description: dict[str, Any]) -> None:
+        super().__init__(transport, description)
+        self.classes: list[Label] = description["classes"]
+        self._ids: RowIds | None = None
+
+    def issue_token(
+        self,
+        name: str,
+        role: str = "analyst",
+        *,
+        allowance_bits: float | None = None,
+        expires_in: float | timedelta | None = None,
+    ) -> str:
+        """A token for this holdout alone. It is shown only now; `expires_in` is in seconds."""
+        return self._issue_token(name, role, allowance_bits, expires_in)
+
+    def start_run(
+        self,
+        mechanism: str = "thresholdout",
+        metric: str | None = None,
+        *,
+        name: str | None = None,
+        threshold: float | None = None,
+        noise: float | None = None,
+        max_reveals: int | None = None,
+        allowance_bits: float | None = None,
+        cap: float | None = None,
+        direction: str | None = None,
+        features: int | None = None,
+    ) -> Run:
+        """Start a search, or join the run called `name`. This is free.
+
+        Raises Conflict if that run has other settings. docs/mechanisms.md explains them.
+        """
+        settings = {
+            "mechanism": mechanism,
+            "metric": metric,
+            "name": name,
+            "threshold": threshold,
+            "noise": noise,
+            "max_reveals": max_reveals,
+            "allowance_bits": allowance_bits,
+            "cap": cap,
+            "direction": direction,
+            "features": features,
+        }
+        return Run(self, self._request("POST", "/runs", settings))
+
+    def certify(
+        self,
+        predictions: Any,
+        metric: str | None = None,
+        *,
+        cap: float | None = None,
+        ids: Any = None,
+        classes: Any = None,
+        idempotency_key: str | None = None,
+    ) -> Certificate:
+        """The score to report, with an interval that allows for all that was ever disclosed.
+
+        It costs 6 to 15 bits, and up to 12 more for a compound metric such as F1. Runs leave
+        enough for one. Raises BudgetExhausted otherwise.
+        """
+        checked = self.aligner(metric).one(predictions, ids, classes)
+        body = {"predictions": checked, "metric": metric, "cap": cap}
+        reply = self._request("POST", "/certificates", body, idempotency_key=idempotency_key)
+        return Certificate.parse(reply)
+
+    def certificate(self, certificate_id: str) -> Certificate:
+        """Look a certificate up. Raises NotFound if this holdout never issued it."""
+        return Certificate.parse(self._request("GET", f"/certificates{segment(certificate_id)}"))
+
+    def certificates(self, *, digest: str | None = None) -> Iterator[Certificate]:
+        """Those issued, newest first; with `digest`, only those that these predictions earned."""
+        return map(Certificate.parse, self._pages("/certificates", "certificates", digest=digest))
+
+    def digest(
+        self, predictions: Any, metric: str | None = None, *, ids: Any = None, classes: Any = None
+    ) -> str:
+        """The digest that a certificate of these predictions would record. This is free."""
+        return digest(self.aligner(metric).one(predictions, ids, classes))
+
+    find_slices = slices.find_slices
+    plan = planner.plan_for_holdout
+
+    def metric(self, name: str | None = None) -> Metric:
+        """The metric called `name`, or the default. Raises InvalidRequest if it does not suit."""
+        return metric_for(name, self.task, len(self.classes))
+
+    def aligner(self, metric: str | None) -> Aligner:
+        """What checks and aligns the predictions for `metric`, for integrations."""
+        form = Form(self.metric(metric).takes, self.rows, self.classes)
+        return Aligner(form, self._row_ids if self.description["has_ids"] else None)
+
+    def _row_ids(self) -> RowIds:
+        if self._ids is None:
+            self._ids = RowIds(self._request("GET", "/ids")["keys"])
+        return self._ids
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_ids": None}

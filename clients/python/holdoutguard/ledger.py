@@ -1,0 +1,79 @@
+"""Tokens and the audit log, which the service, each holdout and each table have alike."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+from urllib.parse import quote
+
+from holdoutguard.errors import InvalidRequest
+from holdoutguard.protocol import limits
+from holdoutguard.results import Entry, TokenInfo
+from holdoutguard.transport import Transport
+
+
+def segment(name: str) -> str:
+    """`name` as one part of a path, whatever it holds."""
+    if not isinstance(name, str) or not name:
+        raise InvalidRequest(f"A name must be a string that is not empty, not {name!r:.80}.")
+    return "/" + quote(name, safe="").replace(".", "%2E")
+
+
+class Ledger:
+    def __init__(self, transport: Transport, path: str) -> None:
+        self._transport, self._path = transport, path
+
+    def tokens(self) -> list[TokenInfo]:
+        return [TokenInfo.parse(each) for each in self._request("GET", "/tokens")["tokens"]]
+
+    def revoke_token(self, name_or_id: str) -> list[TokenInfo]:
+        """Revoke the token with this id, or all with this name, at once. Returns those revoked."""
+        if name_or_id.startswith("hg_") and len(name_or_id) > limits.NAME_LENGTH:
+            name_or_id = name_or_id.split("_")[-2]  # the token itself, which must stay out of URLs
+        reply = self._request("DELETE", f"/tokens{segment(name_or_id)}")
+        return [TokenInfo.parse(each) for each in reply["tokens"]]
+
+    def audit(
+        self,
+        *,
+        token: str | None = None,
+        run: str | None = None,
+        kind: str | None = None,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        newest_first: bool = False,
+    ) -> Iterator[Entry]:
+        """The log, fetched page by page. It is free. An analyst sees only its own entries."""
+        order = "newest" if newest_first else "oldest"
+        filters = {
+            "token": token,
+            "run": run,
+            "kind": kind,
+            "since": _iso(since),
+            "until": _iso(until),
+        }
+        return map(Entry.parse, self._pages("/audit", "entries", order=order, **filters))
+
+    def _issue_token(
+        self, name: str, role: str, allowance: float | None, expires_in: float | timedelta | None
+    ) -> str:
+        seconds = expires_in.total_seconds() if isinstance(expires_in, timedelta) else expires_in
+        body = {"name": name, "role": role, "allowance": allowance, "expires_in": seconds}
+        return str(self._request("POST", "/tokens", body)["token"])
+
+    def _pages(self, path: str, field: str, **query: Any) -> Iterator[dict[str, Any]]:
+        query["limit"] = limits.PAGE_ENTRIES
+        while True:
+            page = self._request("GET", path, query=query)
+            yield from page[field]
+            if page["cursor"] is None:
+                return
+            query["cursor"] = page["cursor"]
+
+    def _request(
+        self, method: str, path: str, body: dict[str, Any] | None = None, **options: Any
+    ) -> dict[str, Any]:
+        return self._transport.request(method, self._path + path, body, **options)
+
+
+def _iso(moment: datetime | str | None) -> str | None:
+    return moment.isoformat() if isinstance(moment, datetime) else moment

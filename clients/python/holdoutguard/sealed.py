@@ -1,0 +1,56 @@
+"""What a holdout and a table have in common: a name, a budget and an end."""
+
+from typing import Any, Literal, Self
+
+from holdoutguard.ledger import Ledger
+from holdoutguard.protocol import limits
+from holdoutguard.results import Budget, Total
+from holdoutguard.transport import Transport
+
+
+class Sealed(Ledger):
+    """A handle follows the immutable `id`, so it never drifts to other data of the same name."""
+
+    def __init__(self, transport: Transport, description: dict[str, Any]) -> None:
+        super().__init__(transport, f"/holdouts/{description['id']}")
+        self.description = description
+        """As the service gave it when the handle was made."""
+        self.id: str = description["id"]
+        self.name: str = description["name"]
+        self.task: str = description["task"]
+        self.rows: int = description["rows"]
+        self.columns: list[str] = description["columns"]
+
+    def budget(self) -> Budget:
+        """The budget now. Reading it is free."""
+        return Budget.parse(self._request("GET", "/budget"))
+
+    def set_budget(self, total: float) -> Budget:
+        """Set the whole budget, on the record. It takes a custodian."""
+        return Budget.parse(self._request("PUT", "/budget", {"total": total}))
+
+    def totals(self, by: Literal["token", "run"] = "token") -> list[Total]:
+        """Who spent what, largest first. It takes an auditor or a custodian."""
+        totals: list[Total] = []
+        while True:
+            query = {"by": by, "limit": limits.PAGE_ENTRIES, "offset": len(totals)}
+            page = self._request("GET", "/totals", query=query)["totals"]
+            totals += map(Total.parse, page)
+            if len(page) < limits.PAGE_ENTRIES:
+                return totals
+
+    def retire(self) -> None:
+        """Erase the sealed data for good, and keep the log. It takes a custodian."""
+        self._request("DELETE", "")
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sealed) and other.id == self.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r}: {self.task}, {self.rows:,} rows>"

@@ -1,0 +1,9 @@
+"""Guarded searches for scikit-learn."""
+
+from holdoutguard import extras
+
+with extras.requires("sklearn"):
+    from holdoutguard.sklearn.search import GuardedSearchCV
+    from holdoutguard.sklearn.selector import GuardedFeatureSelector
+
+__all__ = ["GuardedFeatureSelector", "GuardedSearchCV"]

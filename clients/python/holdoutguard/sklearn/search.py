@@ -1,0 +1,5 @@
+"""Hyperparameter search."""
+
+
+class GuardedSearchCV:
+    pass

@@ -1,0 +1,5 @@
+"""Feature selection."""
+
+
+class GuardedFeatureSelector:
+    pass

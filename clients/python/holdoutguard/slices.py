@@ -1,0 +1,7 @@
+"""Slice finding."""
+
+from typing import Any
+
+
+def find_slices(holdout: Any) -> Any:
+    raise NotImplementedError

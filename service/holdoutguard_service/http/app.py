@@ -1,0 +1,25 @@
+"""The Flask application."""
+
+from flask import Flask
+
+from holdoutguard_service import pages
+from holdoutguard_service.http import monitoring, problems, public
+from holdoutguard_service.http.routes import APIS
+from holdoutguard_service.usecases.service import Service
+
+
+def create_app(service: Service) -> Flask:
+    app = Flask("holdoutguard", static_folder=None)
+    app.extensions["holdoutguard"] = service
+    app.config["PROVIDE_AUTOMATIC_OPTIONS"] = False
+    app.url_map.merge_slashes = False
+    problems.install(app)
+    monitoring.install(app)
+    app.register_blueprint(public.blueprint)
+    app.register_blueprint(pages.blueprint)
+    for api in APIS:
+        for endpoint in api.endpoints:
+            app.add_url_rule(
+                endpoint.path, endpoint.view.__name__, endpoint, methods=[endpoint.method]
+            )
+    return app

@@ -1,0 +1,59 @@
+"""Turns every failure into an RFC 9457 problem document."""
+
+import logging
+import traceback
+from contextlib import suppress
+
+from flask import Flask, Response, request
+from werkzeug import exceptions
+
+from holdoutguard.errors import HoldoutGuardError, MalformedRequest, MethodNotAllowed, NotFound
+from holdoutguard.protocol import limits
+from holdoutguard_service.http.api import json_response
+
+MEDIA_TYPE = "application/problem+json"
+
+_logger = logging.getLogger("holdoutguard")
+
+
+def install(app: Flask) -> None:
+    app.register_error_handler(HoldoutGuardError, _problem)
+    app.register_error_handler(exceptions.HTTPException, _routing_problem)
+    app.register_error_handler(Exception, _fault)
+
+
+def _problem(error: HoldoutGuardError) -> Response:
+    _discard_body()
+    response = json_response(error.to_problem(), error.status, MEDIA_TYPE)
+    if error.status in (429, 503):
+        response.headers["Retry-After"] = "1"
+    elif error.status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def _routing_problem(error: exceptions.HTTPException) -> Response:
+    if isinstance(error, exceptions.MethodNotAllowed):
+        allowed = ", ".join(sorted(error.valid_methods or ()))
+        response = _problem(MethodNotAllowed(f"This route takes only {allowed}."))
+        response.headers["Allow"] = allowed
+        return response
+    if isinstance(error, exceptions.NotFound):
+        return _problem(NotFound("There is no such route. /docs lists them."))
+    return _problem(MalformedRequest(error.description or "The request is invalid."))
+
+
+def _fault(error: Exception) -> Response:
+    # An exception's message may quote a label, so only its type and its frames are logged.
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    _logger.error("%s in %s\n%s", type(error).__name__, request.endpoint, frames)
+    return _problem(HoldoutGuardError("The service failed. Its log says where; please report it."))
+
+
+def _discard_body() -> None:
+    """Read what the client is still sending, or it would see a broken connection, not the reply."""
+    length = request.content_length
+    if length and length <= limits.BODY_BYTES:
+        with suppress(OSError):
+            while request.environ["wsgi.input"].read(limits.MIB):
+                pass

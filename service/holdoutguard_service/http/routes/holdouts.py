@@ -1,0 +1,81 @@
+"""Routes that seal, describe, fund and retire holdouts."""
+
+from typing import Any
+
+from holdoutguard_service.http.api import Api
+from holdoutguard_service.http.schemas import holdouts as schemas
+from holdoutguard_service.usecases import holdouts, scoring, sealing
+from holdoutguard_service.usecases.access import CUSTODIANS, ROLES, SPENDERS
+from holdoutguard_service.usecases.session import Reply, Session
+
+api = Api("Holdouts")
+
+
+@api.route(
+    "POST",
+    "/holdouts",
+    roles=CUSTODIANS,
+    body=schemas.SealRequest(),
+    reply=schemas.Holdout,
+    status=201,
+    example={"name": "churn", "labels": ["no", "yes", "no", "no", "yes", "no"], "budget_bits": 100},
+)
+def seal(session: Session, body: dict[str, Any]) -> Reply:
+    """Seal a holdout.
+
+    The labels are encrypted, and no route returns them. It needs a service-wide token.
+    """
+    return sealing.seal_holdout(session, body)
+
+
+@api.route("GET", "/holdouts", roles=ROLES, reply=schemas.Holdouts)
+def list_holdouts(session: Session) -> Reply:
+    """List the holdouts and tables that the token may see."""
+    return {"holdouts": holdouts.list_holdouts(session)}
+
+
+@api.route("GET", "/holdouts/<name>", roles=ROLES, reply=schemas.Holdout)
+def describe_holdout(session: Session) -> Reply:
+    """Describe a holdout."""
+    return holdouts.describe(session)
+
+
+@api.route("DELETE", "/holdouts/<name>", roles=CUSTODIANS, reply=schemas.Holdout)
+def retire(session: Session) -> Reply:
+    """Retire a holdout.
+
+    This erases its labels for good, and keeps its log.
+    """
+    return holdouts.retire(session)
+
+
+@api.route("GET", "/holdouts/<name>/budget", roles=ROLES, reply=schemas.Budget)
+def read_budget(session: Session) -> Any:
+    """Read the budget."""
+    return holdouts.describe(session)["budget"]
+
+
+@api.route(
+    "PUT",
+    "/holdouts/<name>/budget",
+    roles=CUSTODIANS,
+    body=schemas.BudgetRequest(),
+    reply=schemas.Budget,
+    example={"total": 500},
+)
+def set_budget(session: Session, body: dict[str, Any]) -> Any:
+    """Set the budget.
+
+    Spending more widens later certificates, and never invalidates one.
+    """
+    holdouts.set_budget(session, body["total"])
+    return holdouts.describe(session)["budget"]
+
+
+@api.route("GET", "/holdouts/<name>/ids", roles=SPENDERS, reply=schemas.RowKeys, binary_reply=True)
+def read_ids(session: Session) -> Reply:
+    """Read the rows' ids, in order.
+
+    A client can then align predictions itself, rather than send `ids` with each request.
+    """
+    return {"keys": scoring.sealed_ids(session).keys}

@@ -1,0 +1,5 @@
+"""Routes for slices."""
+
+from holdoutguard_service.http.api import Api
+
+api = Api("Slices")

@@ -1,0 +1,5 @@
+"""Routes for tables."""
+
+from holdoutguard_service.http.api import Api
+
+api = Api("Tables")

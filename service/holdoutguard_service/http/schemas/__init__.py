@@ -1,0 +1,1 @@
+"""The shapes of requests, which marshmallow checks, and of replies, which it only documents."""

@@ -1,0 +1,111 @@
+"""Runs, and what is sent to them."""
+
+from typing import Any
+
+from marshmallow import Schema, ValidationError, fields, validates_schema
+
+from holdoutguard.protocol import limits
+from holdoutguard.protocol.metrics import METRICS
+from holdoutguard_service.http.schemas import fields as f
+from holdoutguard_service.http.schemas.fields import documented
+from holdoutguard_service.stats.mechanisms import MECHANISMS, aat, veto
+
+_LARGE = 1e120
+_CANDIDATES = {"type": "array", "items": f.PREDICTION}
+
+
+class MetricChoice(Schema):
+    metric = f.choice("By default error, or mse for regression.", METRICS)
+    cap = f.number("A lower cap on one row's loss than the holdout's.", 0, _LARGE, above=True)
+
+
+class RowLayout(Schema):
+    """How a request's predictions line up with the holdout."""
+
+    ids = f.Array({"type": ["string", "integer"]}, "Each row's id, if rows are in another order.")
+    classes = f.Classes("The class of each probability column, if not the holdout's own order.")
+
+
+def predictions(**options: Any) -> f.Array:
+    return f.Array(f.PREDICTION, "A label, a number or probabilities for each row.", **options)
+
+
+class RunRequest(MetricChoice):
+    mechanism = f.choice("The guard.", MECHANISMS, load_default="thresholdout")
+    name = f.path_name("Joins the run of this name, or starts it. Random by default.")
+    threshold = f.number("thresholdout: τ, in the metric's units.", 0, _LARGE)
+    noise = f.number("thresholdout: σ, by default τ / 30.", 0, _LARGE)
+    max_reveals = f.integer("Stop after this many holdout values.", 1, 10**9)
+    allowance_bits = f.number("The most that the run may spend.", 0, limits.BUDGET)
+    direction = f.choice("autoset and aat: forward by default.", ("forward", "backward"))
+    features = f.integer("aat: how many features there are in all.", 1, 10**6)
+
+
+class Run(RunRequest):
+    next = documented(fields.String, "What to send: query, step or calibration.", "query")
+    calibration = documented(fields.String, "The models to calibrate on.", None, allow_none=True)
+    answers = documented(fields.Integer, "Answers so far.", 0)
+    reveals = documented(fields.Integer, "Holdout values disclosed so far.", 0)
+    spent_bits = documented(fields.Float, "What the run has spent.", 0.0)
+
+
+class QueryRequest(RowLayout):
+    predictions = predictions()
+    estimate = f.Number(metadata=f.about("Your own estimate of the metric. None for the Ladder."))
+    candidates = f.Array(_CANDIDATES, "For a batch: each candidate's predictions.")
+    estimates = f.Array(f.NUMBER, "For a batch: each candidate's estimate.")
+
+    @validates_schema
+    def _one_or_many(self, given: dict[str, Any], **_: Any) -> None:
+        one, many = (
+            {"predictions", "estimate"} & given.keys(),
+            {"candidates", "estimates"} & given.keys(),
+        )
+        if (one and many) or not ("predictions" in one or "candidates" in many):
+            raise ValidationError(
+                "Send `predictions` and `estimate`, or `candidates` and `estimates`."
+            )
+
+
+class _Batch(RowLayout):
+    candidates = f.Array(_CANDIDATES, "Each candidate's predictions.", required=True)
+    estimates = f.Array(f.NUMBER, "Each candidate's estimate.")
+
+
+class StepRequest(_Batch):
+    move = f.choice("aat: the run's direction by default.", ("add", "drop"))
+    size = f.integer("aat: features in each candidate; by default the last step's ± 1.", 0, 10**6)
+
+
+class CalibrationRequest(_Batch):
+    models = f.choice(
+        "What the candidates are, as the run's `calibration` asks.",
+        (*aat.CALIBRATIONS, veto.CALIBRATION),
+        required=True,
+    )
+
+
+class Answer(Schema):
+    value = documented(fields.Float, "Steers the search; not a score to report.", 0.21)
+    source = documented(fields.String, "`estimate` or `holdout`.", "estimate")
+    threshold = documented(fields.Float, "Null where it is hidden.", 0.025, allow_none=True)
+    cost_bits = documented(fields.Float, "What this answer cost.", 0.07)
+    cell = documented(fields.Integer, "A holdout value's cell in the grid.", 190, required=False)
+    estimate = documented(fields.Float, "The estimate that was corrected.", 0.1, required=False)
+    improved = documented(fields.Boolean, "ladder: whether it is a new best.", True, required=False)
+
+
+class Answers(Schema):
+    answers = fields.List(fields.Nested(Answer), required=True)
+
+
+class Winner(Answer):
+    index = documented(fields.Integer, "The winner; null if veto refused all.", 2, allow_none=True)
+    value = documented(fields.Float, "The winner's guarded value.", 0.21, allow_none=True)
+    threshold = documented(
+        fields.Float, "Null where it is hidden.", None, allow_none=True, required=False
+    )
+    rank = documented(fields.Integer, "Its place by estimate, from 1.", 1, allow_none=True)
+    candidates = documented(fields.Integer, "How many were sent.", 3)
+    contenders = documented(fields.Integer, "How many could win; veto takes claimed gains.", 3)
+    vetoed = fields.List(fields.Integer(), metadata=f.about("veto: the candidates it refused."))

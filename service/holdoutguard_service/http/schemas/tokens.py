@@ -1,0 +1,40 @@
+"""Tokens."""
+
+from marshmallow import Schema, fields
+
+from holdoutguard.protocol import limits
+from holdoutguard_service.http.schemas import fields as f
+from holdoutguard_service.http.schemas.fields import documented
+from holdoutguard_service.usecases.access import ROLES
+
+_CENTURY_SECONDS = 100 * 366 * 86_400
+
+
+class TokenRequest(Schema):
+    name = f.text(
+        "Who holds it; the log shows this.",
+        rf"[^\x00-\x1f\x7f-\x9f]{{1,{limits.NAME_LENGTH}}}",
+        f"Use 1 to {limits.NAME_LENGTH} characters, with no control characters.",
+        required=True,
+    )
+    role = f.choice("What it may do.", ROLES, load_default="analyst")
+    allowance = f.number("The most it may spend, in the budget's unit.", 0, limits.BUDGET)
+    expires_in = f.number("Seconds until it expires.", 0, _CENTURY_SECONDS, above=True)
+
+
+class Token(Schema):
+    id = documented(fields.String, "Not a secret.", "9c41e07ab2d5")
+    name = documented(fields.String, "Who holds it.", "nightly")
+    role = documented(fields.String, "What it may do.", "analyst")
+    allowance = documented(fields.Float, "The most it may spend.", 100.0, allow_none=True)
+    created = documented(fields.DateTime, "When it was issued.", "2027-01-04T09:30:00.000Z")
+    expires = documented(fields.DateTime, "When it expires.", None, allow_none=True)
+    revoked = documented(fields.Boolean, "Whether it was revoked.", False)
+
+
+class NewToken(Token):
+    token = documented(fields.String, "The secret. It is shown only here.", "hg_...")
+
+
+class Tokens(Schema):
+    tokens = fields.List(fields.Nested(Token), required=True)

@@ -1,0 +1,5 @@
+"""The auditors' web pages."""
+
+from flask import Blueprint
+
+blueprint = Blueprint("pages", __name__)

@@ -1,0 +1,118 @@
+"""A change to a ledger, as a use case describes it. The commit applies all of it or none."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import orjson
+
+from holdoutguard.protocol import limits
+from holdoutguard_service.store import keys
+from holdoutguard_service.store.keys import Part
+from holdoutguard_service.store.records import FORMAT, Document, Grant, Record
+
+IDLE_MS = limits.RUN_IDLE_DAYS * 86_400_000
+
+Argument = str | bytes | int
+
+
+class Expect(NamedTuple):
+    """The commit goes ahead only if this field of a hash has this value; "" stands for none."""
+
+    part: str
+    field: str
+    value: str
+
+
+class Write(NamedTuple):
+    command: str
+    part: str
+    arguments: tuple[Argument, ...] = ()
+
+
+Effect = Expect | Write
+
+
+@dataclass(repr=False)
+class Change:
+    """One log entry and all that goes with it.
+
+    `details` is logged and is the reply. A `reply` that is too large or too secret for the log is
+    kept encrypted instead, for replays only. The commit requires `needed` of the balance (the
+    worst case, never below `cost`), beyond the reserve unless `may_use_reserve`.
+    """
+
+    kind: str
+    details: dict[str, Any]
+    effects: list[Effect] = field(default_factory=list)
+    cost: int = 0
+    needed: int = 0
+    may_use_reserve: bool = False
+    answers: int = 0
+    run: str = ""
+    tags: tuple[str, ...] = ()
+    reply: dict[str, Any] | None = None
+    total: int | None = None
+
+
+def expect_account(name: str, value: int) -> Effect:
+    return Expect(Part.ACCOUNT, name, str(value))
+
+
+def set_account(name: str, value: Argument) -> Effect:
+    return Write("HSET", Part.ACCOUNT, (name, value))
+
+
+def open_account(record: Record, wrapped_key: bytes, reserve: int = 0) -> list[Effect]:
+    values: dict[str, Argument] = {
+        "format": FORMAT,
+        "record": orjson.dumps({name: vars(record)[name] for name in record.__dataclass_fields__}),
+        "key": wrapped_key,
+        "state": "active",
+        "reserve": reserve,
+        "certificates": 0,
+        "refusals": 0,
+    }
+    return [Expect(Part.ACCOUNT, "format", ""), *(set_account(*pair) for pair in values.items())]
+
+
+def put_sealed(name: str, ciphertext: bytes) -> Effect:
+    return Write("HSET", Part.SEALED, (name, ciphertext))
+
+
+def erase_secrets() -> list[Effect]:
+    """Without the data key, whatever else it encrypted is unreadable too."""
+    return [
+        set_account("state", "retired"),
+        Write("HDEL", Part.ACCOUNT, ("key",)),
+        Write("UNLINK", Part.SEALED),
+    ]
+
+
+def put_grant(grant: Grant) -> Effect:
+    return Write("HSET", Part.TOKENS, (grant.id, orjson.dumps(grant)))
+
+
+def put_document(
+    name: str, before: Document | None, fields: dict[str, bytes], now_ms: int
+) -> list[Effect]:
+    """Replace `fields` of a document that is still as it was read, and keep it from expiring."""
+    part = keys.document(name)
+    # A random version is not repeated after an expiry or a failover, as a counter would be.
+    pairs = [item for pair in fields.items() for item in pair]
+    effects: list[Effect] = [
+        Expect(part, "version", before.version.decode() if before else ""),
+        Write("HSET", part, ("version", os.urandom(8).hex(), *pairs)),
+        Write("PEXPIRE", part, (IDLE_MS,)),
+        Write("ZADD", Part.DOCUMENTS, (now_ms, name)),
+    ]
+    if before is None:
+        effects.append(Write("ZREMRANGEBYSCORE", Part.DOCUMENTS, (0, now_ms - IDLE_MS)))
+    return effects
+
+
+def note_refusal(token_id: str, last_noted: str, total: int) -> list[Effect]:
+    return [
+        Expect(Part.REFUSALS, token_id, last_noted),
+        Write("HSET", Part.REFUSALS, (token_id, total)),
+    ]

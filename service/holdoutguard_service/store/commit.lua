@@ -1,0 +1,77 @@
+-- The only writer of a budget. Returns 'committed', or 'stale' or 'wait' having charged nothing.
+-- A Lua error does not roll back, so every check comes before the first write.
+local account, log, reply, turns, spent_by_token, answers_by_token, spent_by_run, answers_by_run =
+  unpack(KEYS)
+local plan, details, private = cjson.decode(ARGV[1]), ARGV[2], ARGV[3]
+local TURN_MS = 1000
+
+local clock = redis.call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+local sums = redis.call('HMGET', account, 'total', 'spent', 'reserve', 'entries', 'updated')
+for i = 1, 5 do sums[i] = tonumber(sums[i]) or 0 end
+local total, spent, reserve, entries, updated = unpack(sums)
+
+local function affordable()
+  if plan.needed == 0 then return true end
+  local needed = plan.needed + (plan.may_use_reserve and 0 or reserve)
+  if needed > total - spent then return false end
+  if not plan.allowance then return true end
+  return needed <= plan.allowance - (tonumber(redis.call('ZSCORE', spent_by_token, plan.spender)) or 0)
+end
+
+local function as_expected()
+  for _, expected in ipairs(plan.expect) do
+    local key, field, value = unpack(expected)
+    if (redis.call('HGET', KEYS[key], field) or '') ~= value then return false end
+  end
+  return redis.call('EXISTS', reply) == 0 and now < (plan.expires or math.huge) and affordable()
+end
+
+-- A commit that keeps losing races queues here, and others wait for it, so none starves.
+local function refuse(reason)
+  if plan.queue then
+    redis.call('ZREMRANGEBYSCORE', turns, 0, now - TURN_MS)
+    redis.call('ZADD', turns, 'NX', now, plan.contender)
+    redis.call('PEXPIRE', turns, TURN_MS)
+  end
+  return reason
+end
+
+local first_in_line = redis.call('ZRANGEBYSCORE', turns, now - TURN_MS + 1, '+inf', 'LIMIT', 0, 1)[1]
+if first_in_line and first_in_line ~= plan.contender then return refuse('wait') end
+if not as_expected() then return refuse('stale') end
+
+-- Redis refuses a script's first write when it is out of memory, and never a later one.
+now = math.max(now, updated)
+entries, spent, total = entries + 1, spent + plan.cost, plan.total or total
+local id = string.format('%d-%d', now, entries)
+redis.call('XADD', log, id, 'kind', plan.kind, 'token', plan.token, 'token_id', plan.token_id,
+  'run', plan.run, 'cost', plan.cost, 'answers', plan.answers, 'spent', spent, 'total', total,
+  'details', details)
+for _, key in ipairs(plan.indexes) do redis.call('XADD', KEYS[key], id, '', '') end
+
+redis.call('HSET', account, 'total', total, 'spent', spent, 'entries', entries, 'updated', now)
+if entries == 1 then redis.call('HSET', account, 'created', now, 'answers', 0) end
+if plan.cost > 0 or plan.answers > 0 then
+  redis.call('HINCRBY', account, 'answers', plan.answers)
+  redis.call('ZINCRBY', spent_by_token, plan.cost, plan.spender)
+  redis.call('ZINCRBY', answers_by_token, plan.answers, plan.spender)
+  if plan.run ~= '' then
+    redis.call('ZINCRBY', spent_by_run, plan.cost, plan.run)
+    redis.call('ZINCRBY', answers_by_run, plan.answers, plan.run)
+  end
+end
+
+local next_argument = 4
+for _, write in ipairs(plan.writes) do
+  local command, key, count = unpack(write)
+  redis.call(command, KEYS[key], unpack(ARGV, next_argument, next_argument + count - 1))
+  next_argument = next_argument + count
+end
+
+if plan.digest then
+  redis.call('HSET', reply, 'digest', plan.digest, 'entry', id, 'private', private)
+  redis.call('PEXPIRE', reply, plan.replay_ms)
+end
+if first_in_line then redis.call('ZREM', turns, plan.contender) end
+return 'committed'

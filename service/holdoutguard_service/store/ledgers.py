@@ -1,0 +1,179 @@
+"""Reads a ledger's state, and commits changes to it."""
+
+import os
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import orjson
+
+from holdoutguard.errors import ConfigurationError, NotFound
+from holdoutguard.protocol import limits
+from holdoutguard_service.store import keys
+from holdoutguard_service.store.changes import IDLE_MS, Argument, Change, Expect
+from holdoutguard_service.store.connection import Backend, Script
+from holdoutguard_service.store.keys import Part, key
+from holdoutguard_service.store.records import (
+    FORMAT,
+    Account,
+    Document,
+    Grant,
+    Record,
+    Snapshot,
+    StoredReply,
+)
+
+_SNAPSHOT = Script.load("snapshot.lua")
+_COMMIT = Script.load("commit.lua")
+_REPLAY_MS = limits.REPLAY_HOURS * 3_600_000
+_SUMS = (Part.SPENT_BY_TOKEN, Part.ANSWERS_BY_TOKEN, Part.SPENT_BY_RUN, Part.ANSWERS_BY_RUN)
+
+
+@dataclass(repr=False)
+class Author:
+    """Who commits, and under which request. A `queued` author is served before newcomers."""
+
+    grant: Grant
+    idempotency: str = ""
+    digest: str = ""
+    queued: bool = False
+    contender: str = field(default_factory=lambda: os.urandom(8).hex())
+
+
+class Ledgers:
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self.record = lru_cache(maxsize=1024)(self._read_record)
+
+    def snapshot(
+        self,
+        ledger: str,
+        *,
+        token_id: str = "",
+        spender: str = "",
+        document: str = "",
+        idempotency: str = "",
+    ) -> Snapshot | None:
+        """None if there is no such ledger. `spender` is for a token that is kept elsewhere."""
+        parts = (
+            Part.ACCOUNT,
+            Part.TOKENS,
+            Part.SPENT_BY_TOKEN,
+            keys.document(document),
+            keys.reply(idempotency),
+        )
+        clock, account, grant, spent, stored, reply = self.backend.run(
+            ledger, _SNAPSHOT, [key(ledger, part) for part in parts], token_id, spender
+        )
+        version, state, wrapped_key, *sums = account
+        if version is None:
+            return None
+        _require_known_format(int(version))
+        return Snapshot(
+            int(clock[0]) * 1000 + int(clock[1]) // 1000,
+            Account(state == b"retired", wrapped_key, *map(int, sums)),
+            grant and _parse_grant(grant),
+            grant,
+            int(float(spent or 0)),
+            stored[0] and Document(stored[0], orjson.loads(stored[1]), stored[2], stored[3]),
+            reply[0] and StoredReply(reply[0].decode(), reply[1].decode(), reply[2] or None),
+        )
+
+    def commit(self, ledger: str, change: Change, author: Author, private: bytes = b"") -> str:
+        """Returns "committed" once durable, "stale" if a check failed, or "wait" for a turn."""
+        grant = author.grant
+        fixed = (Part.ACCOUNT, Part.LOG, keys.reply(author.idempotency), Part.TURNS, *_SUMS)
+        positions = {part: position for position, part in enumerate(fixed, start=1)}
+
+        def position(part: str) -> int:
+            return positions.setdefault(part, len(positions) + 1)
+
+        expect, writes = [], []
+        arguments: list[Argument] = []
+        for effect in change.effects:
+            if isinstance(effect, Expect):
+                expect.append((position(effect.part), effect.field, effect.value))
+            else:
+                writes.append((effect.command, position(effect.part), len(effect.arguments)))
+                arguments += effect.arguments
+        tags = [f"kind:{change.kind}", f"token:{grant.name}", *change.tags]
+        if change.run:
+            tags.append(f"run:{change.run}")
+        plan = {
+            "kind": change.kind,
+            "run": change.run,
+            "cost": change.cost,
+            "needed": change.needed,
+            "may_use_reserve": change.may_use_reserve,
+            "answers": change.answers,
+            "total": change.total,
+            "token": grant.name,
+            "token_id": grant.id,
+            "spender": grant.spender,
+            "allowance": grant.allowance,
+            "expires": grant.expires_ms,
+            "digest": author.digest if author.idempotency else None,
+            "replay_ms": _REPLAY_MS,
+            "queue": author.queued,
+            "contender": author.contender,
+            "expect": expect,
+            "writes": writes,
+            "indexes": [position(keys.index(tag)) for tag in tags],
+        }
+        outcome: bytes = self.backend.run(
+            ledger,
+            _COMMIT,
+            [key(ledger, part) for part in positions],
+            # Lua takes JSON's null for a value, so what is unset is left out.
+            orjson.dumps({name: value for name, value in plan.items() if value is not None}),
+            orjson.dumps(change.details),
+            private,
+            *arguments,
+            durable=True,
+        )
+        return outcome.decode()
+
+    def sealed(self, ledger: str, name: str) -> bytes | None:
+        ciphertext: bytes | None = self._one(ledger, "HGET", Part.SEALED, name)
+        return ciphertext
+
+    def grants(self, ledger: str) -> list[Grant]:
+        grants = map(_parse_grant, self._one(ledger, "HVALS", Part.TOKENS))
+        return sorted(grants, key=lambda grant: grant.created_ms)
+
+    def grant_count(self, ledger: str) -> int:
+        return int(self._one(ledger, "HLEN", Part.TOKENS))
+
+    def live_documents(self, ledger: str, now_ms: int) -> int:
+        return int(self._one(ledger, "ZCOUNT", Part.DOCUMENTS, now_ms - IDLE_MS, "+inf"))
+
+    def count_refusal(self, ledger: str, token_id: str) -> str:
+        """Count a refusal, and return the budget at which this token's last one was logged."""
+        _, noted = self.backend.call(
+            ledger,
+            ("HINCRBY", key(ledger, Part.ACCOUNT), "refusals", 1),
+            ("HGET", key(ledger, Part.REFUSALS), token_id),
+        )
+        return (noted or b"").decode()
+
+    def _read_record(self, ledger: str) -> Record:
+        record = self._one(ledger, "HGET", Part.ACCOUNT, "record")
+        if record is None:
+            raise NotFound("There is no such holdout. List them with GET /v1/holdouts.")
+        return Record(**orjson.loads(record))
+
+    def _one(self, ledger: str, command: str, part: str, *arguments: Argument) -> Any:
+        return self.backend.call(ledger, (command, key(ledger, part), *arguments))[0]
+
+
+@lru_cache(maxsize=1024)
+def _parse_grant(stored: bytes) -> Grant:
+    return Grant(**orjson.loads(stored))
+
+
+def _require_known_format(version: int) -> None:
+    if version > FORMAT:
+        raise ConfigurationError(
+            f"This Redis holds data in format {version}, and this release reads up to {FORMAT}. "
+            "Upgrade holdoutguard. Nothing was changed."
+        )

@@ -1,0 +1,98 @@
+"""Reads the audit log, and the running sums that the commit keeps beside it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import orjson
+
+from holdoutguard_service.store import keys
+from holdoutguard_service.store.connection import Backend, Script
+from holdoutguard_service.store.keys import Part, key
+from holdoutguard_service.store.records import Entry
+
+_PAGE = Script.load("page.lua")
+_SUMS = {
+    "token": (Part.SPENT_BY_TOKEN, Part.ANSWERS_BY_TOKEN),
+    "run": (Part.SPENT_BY_RUN, Part.ANSWERS_BY_RUN),
+}
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Entries with every tag, from `since_ms` and before `until_ms`, that follow `cursor`."""
+
+    tags: tuple[str, ...] = ()
+    since_ms: int = 0
+    until_ms: int | None = None
+    cursor: str | None = None
+    newest_first: bool = False
+    limit: int = 100
+
+
+@dataclass(frozen=True)
+class Page:
+    """A page may be short, even empty. Only a `cursor` of None marks the end."""
+
+    entries: list[Entry]
+    cursor: str | None
+
+
+@dataclass(frozen=True)
+class Sum:
+    name: str
+    spent: int
+    answers: int
+
+
+class Log:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    def page(self, ledger: str, selection: Selection) -> Page:
+        # Sequence numbers start at 1, so an id that ends in 0 falls between entries.
+        low = (max(selection.since_ms, 0), 0)
+        high = (2**62 if selection.until_ms is None else max(selection.until_ms, 0), 0)
+        if selection.cursor:
+            time_ms, sequence = map(int, selection.cursor.split("-"))
+            if selection.newest_first:
+                high = min(high, (time_ms, max(sequence - 1, 0)))
+            else:
+                low = max(low, (time_ms, sequence + 1))
+        first, last = (f"{time_ms}-{sequence}" for time_ms, sequence in (low, high))
+        walk = ("XREVRANGE", last, first) if selection.newest_first else ("XRANGE", first, last)
+        parts = [Part.LOG, *map(keys.index, selection.tags)]
+        entries, cursor = self._backend.run(
+            ledger, _PAGE, [key(ledger, part) for part in parts], *walk, selection.limit
+        )
+        self._backend.confirm(ledger)
+        return Page(list(map(_entry, entries)), cursor and cursor.decode())
+
+    def entry(self, ledger: str, entry_id: str) -> Entry:
+        [[found]] = self._backend.call(
+            ledger, ("XRANGE", key(ledger, Part.LOG), entry_id, entry_id)
+        )
+        return _entry(found)
+
+    def sums(
+        self, ledger: str, by: Literal["token", "run"], limit: int, offset: int = 0
+    ) -> list[Sum]:
+        """The largest spenders first."""
+        spent_key, answers_key = (key(ledger, part) for part in _SUMS[by])
+        [flat] = self._backend.call(
+            ledger, ("ZREVRANGE", spent_key, offset, offset + limit - 1, "WITHSCORES")
+        )
+        if not flat:
+            return []
+        [answers] = self._backend.call(ledger, ("ZMSCORE", answers_key, *flat[::2]), durable=True)
+        return [
+            Sum(name.decode(), int(float(spent)), int(float(count)))
+            for name, spent, count in zip(flat[::2], flat[1::2], answers, strict=True)
+        ]
+
+
+def _entry(stored: list[Any]) -> Entry:
+    entry_id, fields = stored
+    *texts, cost, answers, spent, total, details = fields[1::2]
+    kind, token, token_id, run = (text.decode() for text in texts)
+    amounts = int(cost), int(answers), int(spent), int(total)
+    return Entry(entry_id.decode(), kind, token, token_id, run, *amounts, orjson.loads(details))

@@ -1,0 +1,128 @@
+"""Describes holdouts, sets their budgets and retires them."""
+
+from datetime import UTC, datetime
+
+from holdoutguard.errors import InvalidRequest, NotFound
+from holdoutguard_service.stats import certificates, codes
+from holdoutguard_service.stats.codes import to_bits
+from holdoutguard_service.stats.scales import scale_for
+from holdoutguard_service.stats.tally import Tally
+from holdoutguard_service.store import changes
+from holdoutguard_service.store.changes import Change
+from holdoutguard_service.store.keys import SERVICE
+from holdoutguard_service.store.records import Account, Record
+from holdoutguard_service.usecases.service import Service
+from holdoutguard_service.usecases.session import Reply, Session
+
+STATUSES = ("fresh", "worn", "exhausted", "retired")
+_WORN_SHARE = 0.25
+
+
+def timestamp(time_ms: int) -> str:
+    moment = datetime.fromtimestamp(time_ms / 1000, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def list_holdouts(session: Session) -> list[Reply]:
+    """Those that the token may see, by name."""
+    service = session.service
+    ledgers = list(service.registry.holdouts()) if session.ledger == SERVICE else [session.ledger]
+    described = [describe_ledger(service, ledger) for ledger in ledgers]
+    return sorted(described, key=lambda holdout: (holdout["name"], holdout["created"]))
+
+
+def describe(session: Session) -> Reply:
+    return describe_ledger(session.service, session.ledger)
+
+
+def describe_ledger(service: Service, ledger: str) -> Reply:
+    snapshot = service.ledgers.snapshot(ledger)
+    if snapshot is None:
+        raise NotFound(f"The holdout {ledger} is listed but has no data. Restore Redis.")
+    service.backend.confirm(ledger)
+    record, account = service.ledgers.record(ledger), snapshot.account
+    return {
+        "id": record.id,
+        "name": record.name,
+        "task": record.task,
+        "rows": record.rows,
+        "effective_rows": record.effective_rows,
+        "classes": record.classes,
+        "loss_cap": record.loss_cap,
+        "balance": record.balance,
+        "has_ids": record.has_ids,
+        "weighted": record.weighted,
+        "columns": record.columns,
+        "extra": record.extra,
+        "created": timestamp(account.created_ms),
+        "updated": timestamp(account.updated_ms),
+        "entries": account.entries,
+        "answers": account.answers,
+        "certificates": account.certificates,
+        "refusals": account.refusals,
+        "budget": budget_of(record, account),
+    }
+
+
+def budget_of(record: Record, account: Account) -> Reply:
+    in_bits = record.unit == "bits"
+    return {
+        "unit": record.unit,
+        "total": to_bits(account.total),
+        "spent": to_bits(account.spent),
+        "remaining": to_bits(account.total - account.spent),
+        "reserve": to_bits(account.reserve),
+        "status": _status(record, account),
+        "margin": margin_of(record, account.spent, account.certificates) if in_bits else None,
+        "margin_metric": certificates.margin_metric(record.facts) if in_bits else None,
+    }
+
+
+def margin_of(record: Record, spent: int, certificates_so_far: int) -> float:
+    return certificates.widest_margin(record.facts, to_bits(spent), certificates_so_far + 1)
+
+
+def _status(record: Record, account: Account) -> str:
+    if account.retired:
+        return "retired"
+    first_answer = 1
+    if record.unit == "bits":
+        grid = scale_for(certificates.margin_metric(record.facts), record.facts).grid
+        first_answer = Tally().worst(codes.worst_cell(grid.cells))
+    if account.total - account.spent - account.reserve < first_answer:
+        return "exhausted"
+    # Raising a budget makes no holdout fresh again.
+    yardstick = min(account.total, codes.to_amount(record.default_budget) or account.total)
+    return "worn" if account.spent >= _WORN_SHARE * yardstick else "fresh"
+
+
+def set_budget(session: Session, total: float) -> None:
+    amount = codes.to_amount(total)
+
+    def decide() -> Change:
+        session.require_active()
+        account, unit = session.account, session.record.unit
+        if unit == "alpha" and total > 1:
+            raise InvalidRequest("A table's budget is a probability. Choose 1 or less.")
+        effects = [changes.expect_account("total", account.total)]
+        if amount < account.total:
+            effects.append(changes.expect_account("spent", account.spent))
+        if amount < account.spent:
+            raise InvalidRequest(
+                f"{to_bits(account.spent):g} {unit} are spent already. Choose at least that."
+            )
+        details = {"before": to_bits(account.total), "after": to_bits(amount)}
+        return Change("budget", details, effects, total=amount)
+
+    session.transact(decide)
+
+
+def retire(session: Session) -> Reply:
+    service = session.service
+    session.transact(
+        lambda: {} if session.account.retired else Change("retire", {}, changes.erase_secrets())
+    )
+    service.cache.forget(session.ledger)
+    service.registry.abandon_stalled(session.snapshot.now_ms)
+    service.backend.compact(session.ledger)
+    return describe(session)

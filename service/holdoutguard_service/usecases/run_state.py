@@ -1,0 +1,88 @@
+"""A run as it is stored: public settings and counts, and its mechanism's encrypted state."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import orjson
+
+from holdoutguard.errors import NotFound
+from holdoutguard.protocol import limits
+from holdoutguard_service.stats.codes import to_amount, to_bits
+from holdoutguard_service.stats.mechanisms import MECHANISMS, Mechanism
+from holdoutguard_service.stats.tally import Tally
+from holdoutguard_service.store.changes import Effect
+from holdoutguard_service.usecases.session import Reply, Session
+
+
+def document_name(run: str) -> str:
+    return f"run:{run}"
+
+
+def stored_settings(session: Session, name: str) -> dict[str, Any]:
+    session.require_active()
+    if session.snapshot.document is None:
+        raise NotFound(
+            f"There is no run {name!r:.80} on {session.record.name!r}, or it was idle for "
+            f"{limits.RUN_IDLE_DAYS} days. Start it first."
+        )
+    settings: dict[str, Any] = session.snapshot.document.public["settings"]
+    return settings
+
+
+@dataclass(repr=False)
+class Run:
+    name: str
+    settings: dict[str, Any]
+    mechanism: Mechanism
+    tally: Tally
+    spent: int = 0
+    answers: int = 0
+
+    @classmethod
+    def load(cls, session: Session, name: str) -> "Run":
+        settings, document = stored_settings(session, name), session.snapshot.document
+        assert document is not None
+        assert document.secret is not None
+        state = orjson.loads(session.decrypt_document("secret", document.secret))
+        if document.bulk:
+            state["incumbent"] = np.frombuffer(
+                session.decrypt_document("bulk", document.bulk), "<f8"
+            )
+        mechanism, public = MECHANISMS[settings["mechanism"]](**state), document.public
+        return cls(
+            name, settings, mechanism, Tally(**public["tally"]), public["spent"], public["answers"]
+        )
+
+    def save(self, session: Session, mechanism: Mechanism) -> list[Effect]:
+        """Effects that store the run, with `mechanism` as its new state."""
+        state = dict(vars(mechanism))
+        incumbent = state.pop("incumbent")
+        secrets = {"secret": orjson.dumps(state)}
+        if incumbent is not self.mechanism.incumbent:
+            secrets["bulk"] = incumbent.astype("<f8", copy=False).tobytes()
+        self.mechanism = mechanism
+        public = {
+            "settings": self.settings,
+            "tally": self.tally,
+            "spent": self.spent,
+            "answers": self.answers,
+        }
+        return session.save_document(public, **secrets)
+
+    @property
+    def allowance_left(self) -> int | None:
+        allowance = self.settings.get("allowance_bits")
+        return None if allowance is None else to_amount(allowance) - self.spent
+
+    def describe(self) -> Reply:
+        wanted = self.mechanism.calibration
+        return {
+            "name": self.name,
+            **self.settings,
+            "next": "calibration" if wanted else self.mechanism.usual_request,
+            "calibration": wanted,
+            "answers": self.answers,
+            "reveals": self.tally.revealed,
+            "spent_bits": to_bits(self.spent),
+        }

@@ -1,0 +1,181 @@
+"""Starts runs, and answers their queries, steps and calibrations."""
+
+import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from holdoutguard.errors import BudgetExhausted, Conflict, InvalidRequest
+from holdoutguard.protocol.estimates import check_estimates
+from holdoutguard_service.stats.certificates import certificate_price
+from holdoutguard_service.stats.mechanisms import MECHANISMS, Move
+from holdoutguard_service.stats.noise import system_noise
+from holdoutguard_service.stats.scoring import Candidates
+from holdoutguard_service.stats.search import Search
+from holdoutguard_service.stats.tally import Tally
+from holdoutguard_service.store import changes
+from holdoutguard_service.store.changes import Change
+from holdoutguard_service.usecases.room import Room
+from holdoutguard_service.usecases.run_state import Run, document_name, stored_settings
+from holdoutguard_service.usecases.scoring import Scoring
+from holdoutguard_service.usecases.session import Reply, Session
+
+Request = Mapping[str, Any]
+
+_COMMON_SETTINGS = ("name", "mechanism", "metric", "cap", "allowance_bits")
+
+
+def start(session: Session, request: Request) -> Reply:
+    """Start a run, or join the one of that name if it has the settings given."""
+    given = {setting: value for setting, value in request.items() if value is not None}
+    kind = MECHANISMS[given["mechanism"]]
+    foreign = sorted(given.keys() - {*_COMMON_SETTINGS, *kind.options})
+    if foreign:
+        raise InvalidRequest(f"A {kind.name} run has no `{foreign[0]}`. Leave it out.")
+    name = given.pop("name", None) or f"{kind.name}-{secrets.token_hex(5)}"
+    scoring = Scoring.of(session, given.get("metric"), given.get("cap"))
+    settings = given | {"metric": scoring.metric.name, "cap": scoring.scale.cap}
+    session.open_document(document_name(name))
+
+    def decide() -> Change | Reply:
+        if session.snapshot.document:
+            return _join(Run.load(session, name), given)
+        run = Run(name, settings, kind.start(scoring.scale, settings, system_noise()), Tally())
+        effects = run.save(session, run.mechanism)
+        reserve, price = session.account.reserve, certificate_price(scoring.scale)
+        if price > reserve:
+            effects += [
+                changes.expect_account("reserve", reserve),
+                changes.set_account("reserve", price),
+            ]
+        return Change("run", run.describe(), effects, run=name)
+
+    return session.transact(decide)
+
+
+def _join(run: Run, given: Request) -> Reply:
+    stored = {"direction": "forward"} | run.settings
+    for setting, value in given.items():
+        if stored.get(setting) != value:
+            raise Conflict(
+                f"The run {run.name!r} exists with {setting}={stored.get(setting)!r}, "
+                f"not {value!r}. Use its settings, or another name."
+            )
+    return run.describe()
+
+
+def describe(session: Session, name: str) -> Reply:
+    return session.transact(Run.load(session, name).describe)
+
+
+def query(session: Session, name: str, request: Request) -> Reply:
+    """Raises BudgetExhausted if the batch is cut short, after committing what it reached."""
+    scoring, candidates, estimates = _score(session, name, request)
+
+    def answer(search: Search, room: Room) -> tuple[Reply, int]:
+        answers = search.query(candidates, estimates)
+        if search.unaffordable is None:
+            return {"answers": answers}, len(answers)
+        if not answers:
+            raise _exhausted(search, room)
+        return {"answers": answers, "cut_short": _exhausted(search, room).to_problem()}, len(
+            answers
+        )
+
+    reply = _advance(session, name, scoring, "query", answer)
+    if "cut_short" in reply:
+        refusal = BudgetExhausted.from_problem(reply["cut_short"])
+        refusal.details["answers"] = reply["answers"]
+        raise refusal
+    return reply
+
+
+def step(session: Session, name: str, request: Request) -> Reply:
+    scoring, candidates, estimates = _score(session, name, request)
+    adds = None if request.get("move") is None else request["move"] == "add"
+
+    def choose(search: Search, room: Room) -> tuple[Reply, int]:
+        winner = search.step(candidates, estimates or [], Move(request.get("size"), adds))
+        if winner is None:
+            raise _exhausted(search, room)
+        return winner | {"candidates": len(candidates.losses)}, 1
+
+    return _advance(session, name, scoring, "step", choose)
+
+
+def calibrate(session: Session, name: str, request: Request) -> Reply:
+    scoring, candidates, estimates = _score(session, name, request)
+    claimed = [scoring.metric.to_loss(estimate) for estimate in estimates or []]
+
+    def decide() -> Change:
+        run = _reload(session, name, scoring)
+        mechanism = run.mechanism.calibrate(scoring.scale, request["models"], candidates, claimed)
+        effects = run.save(session, mechanism)
+        return Change("calibration", run.describe(), effects, run=name)
+
+    return session.transact(decide)
+
+
+def _score(
+    session: Session, name: str, request: Request
+) -> tuple[Scoring, Candidates, list[float] | None]:
+    settings = stored_settings(session, name)
+    scoring = Scoring.of(session, settings["metric"], settings["cap"])
+    if "candidates" in request:
+        batch, estimates = scoring.many(request), request.get("estimates")
+    else:
+        batch, estimate = scoring.one(request)[np.newaxis], request.get("estimate")
+        estimates = None if estimate is None else [estimate]
+    checked = check_estimates(estimates, len(batch), scoring.metric, settings["mechanism"])
+    return scoring, Candidates(scoring.scorer(), batch), checked
+
+
+def _reload(session: Session, name: str, scoring: Scoring) -> Run:
+    run = Run.load(session, name)
+    if (run.settings["metric"], run.settings["cap"]) != (scoring.metric.name, scoring.scale.cap):
+        raise Conflict(f"The run {name!r} expired and was started anew meanwhile. Join it again.")
+    return run
+
+
+def _advance(
+    session: Session,
+    name: str,
+    scoring: Scoring,
+    kind: str,
+    proceed: Callable[[Search, Room], tuple[Reply, int]],
+) -> Reply:
+    """Let `proceed` take the run further, and commit its reply and its count of answers."""
+
+    def decide() -> Change:
+        run = _reload(session, name, scoring)
+        room = session.room(run_left=run.allowance_left)
+        search = Search(
+            scoring.metric,
+            scoring.scale,
+            run.mechanism,
+            run.tally,
+            system_noise(),
+            room.available,
+            run.settings.get("max_reveals"),
+        )
+        details, answers = proceed(search, room)
+        run.spent += search.cost
+        run.answers += answers
+        effects = run.save(session, search.mechanism)
+        return Change(kind, details, effects, search.cost, search.needed, answers=answers, run=name)
+
+    return session.transact(decide)
+
+
+def _exhausted(search: Search, room: Room) -> BudgetExhausted:
+    if search.out_of_reveals:
+        return BudgetExhausted(
+            f"This run has made its {search.max_reveals} reveals. Certify the best model, or "
+            "start a run with a larger `max_reveals`.",
+            scope="reveals",
+            needed=1,
+            remaining=0,
+        )
+    return replace(room, available=room.available - search.cost).exhausted(search.unaffordable or 0)

@@ -1,0 +1,70 @@
+"""Checks a request's predictions, and sets up their scoring against the sealed labels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from holdoutguard.errors import InvalidRequest
+from holdoutguard.protocol.arrays import Column
+from holdoutguard.protocol.ids import Order, RowIds
+from holdoutguard.protocol.metrics import Metric, metric_for
+from holdoutguard.protocol.predictions import Form
+from holdoutguard_service.stats.scales import Scale, scale_for
+from holdoutguard_service.stats.scoring import Labels, Scorer, scorer_for
+from holdoutguard_service.usecases.session import Session
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """One metric on the session's holdout."""
+
+    session: Session
+    metric: Metric
+    scale: Scale
+
+    @classmethod
+    def of(cls, session: Session, metric_name: str | None, cap: float | None) -> "Scoring":
+        session.require_active()
+        record = session.record
+        metric = metric_for(metric_name, record.task, len(record.classes))
+        return cls(session, metric, scale_for(metric.loss, record.facts, cap))
+
+    def one(self, request: Mapping[str, Any]) -> NDArray[Any]:
+        """The request's `predictions`, checked and in the holdout's order."""
+        checked = self._form.one(request["predictions"], request.get("classes"))
+        order = self.order(request)
+        return checked if order is None else checked[order]
+
+    def many(self, request: Mapping[str, Any]) -> NDArray[Any]:
+        """The same for the request's `candidates`."""
+        checked = self._form.many(request["candidates"], request.get("classes"))
+        order = self.order(request)
+        return checked if order is None else checked.take(order, axis=1)
+
+    def order(self, request: Mapping[str, Any]) -> Order | None:
+        """The request's position for each row of the holdout, if its `ids` say that they differ."""
+        ids = request.get("ids")
+        return None if ids is None else sealed_ids(self.session).order_of(ids)
+
+    def scorer(self) -> Scorer:
+        return scorer_for(self.scale, self.session.sealed("labels", lambda part: Labels(**part)))
+
+    @property
+    def _form(self) -> Form:
+        record = self.session.record
+        return Form(self.metric.takes, record.rows, record.classes)
+
+
+def sealed_ids(session: Session) -> RowIds:
+    if not session.record.has_ids:
+        raise InvalidRequest(
+            f"{session.record.name!r} was sealed without ids. Send predictions in its row order."
+        )
+    return session.sealed("ids", lambda part: RowIds(part["keys"]))
+
+
+def sealed_columns(session: Session) -> dict[str, Column]:
+    """A holdout's sealed attributes, or a table's columns."""
+    return session.sealed("columns", lambda part: part["columns"]) if session.record.columns else {}

@@ -1,0 +1,92 @@
+"""Issues, lists and revokes the tokens of a holdout, or of the whole service."""
+
+from dataclasses import replace
+
+from holdoutguard.errors import InvalidRequest, NotFound
+from holdoutguard.protocol import limits
+from holdoutguard_service.stats.codes import to_amount, to_bits
+from holdoutguard_service.store import changes
+from holdoutguard_service.store.changes import Change
+from holdoutguard_service.store.keys import SERVICE
+from holdoutguard_service.store.records import Grant
+from holdoutguard_service.usecases import access
+from holdoutguard_service.usecases.holdouts import timestamp
+from holdoutguard_service.usecases.session import Reply, Session
+
+
+def issue(
+    session: Session,
+    name: str,
+    role: str,
+    allowance: float | None = None,
+    expires_in: float | None = None,
+) -> Reply:
+    if role == "analyst" and session.ledger == SERVICE:
+        raise InvalidRequest("An analyst's token belongs to one holdout. Issue it on that holdout.")
+    if allowance is not None and role != "analyst":
+        raise InvalidRequest(f"Only an analyst can be held to an allowance, not a {role}. Omit it.")
+    if name == access.ADMIN:
+        raise InvalidRequest("The name 'admin' belongs to the admin token. Choose another.")
+
+    def decide() -> Change:
+        count = session.service.ledgers.grant_count(session.ledger)
+        limits.check(count + 1, limits.TOKENS, "tokens", "Share one token among a job's workers.")
+        token, token_id = access.new_token(session.ledger)
+        now_ms = session.snapshot.now_ms
+        grant = Grant(
+            token_id,
+            name,
+            role,
+            session.ledger,
+            access.hash_token(token),
+            now_ms,
+            None if allowance is None else to_amount(allowance),
+            None if expires_in is None else now_ms + round(expires_in * 1000),
+        )
+        details = _describe(grant)
+        return Change(
+            "token", details, [changes.put_grant(grant)], reply=details | {"token": token}
+        )
+
+    return session.transact(decide)
+
+
+def list_tokens(session: Session) -> list[Reply]:
+    return [_describe(grant) for grant in session.service.ledgers.grants(session.ledger)]
+
+
+def revoke(session: Session, name_or_id: str) -> Reply:
+    """Revoke the token with this id, or every token with this name."""
+
+    def decide() -> Change | Reply:
+        grants = session.service.ledgers.grants(session.ledger)
+        named = [grant for grant in grants if name_or_id in (grant.id, grant.name)]
+        if not named:
+            raise NotFound(
+                f"There is no token {name_or_id!r:.80} here. List the tokens to find it."
+            )
+        if named[0].id == access.ADMIN:
+            raise InvalidRequest(
+                "The admin token cannot be revoked. Replace it with `holdoutguard admin reset-token`."
+            )
+        revoked = [replace(grant, revoked=True) for grant in named if not grant.revoked]
+        details = {"tokens": [_describe(grant) for grant in revoked]}
+        return (
+            Change("revocation", details, list(map(changes.put_grant, revoked)))
+            if revoked
+            else details
+        )
+
+    return session.transact(decide)
+
+
+def _describe(grant: Grant) -> Reply:
+    return {
+        "id": grant.id,
+        "name": grant.name,
+        "role": grant.role,
+        "allowance": None if grant.allowance is None else to_bits(grant.allowance),
+        "created": timestamp(grant.created_ms),
+        "expires": None if grant.expires_ms is None else timestamp(grant.expires_ms),
+        "revoked": grant.revoked,
+    }
