@@ -2,6 +2,7 @@
 
 Three real effects of 0.1, 0.3 and 0.5 hide among noise variables. The multiplicative designs add
 every pairwise product, and the three products of real variables have the same effects.
+A row with no prefix is the share of selected noise variables that have p <= 0.05.
 """
 
 import argparse
@@ -68,9 +69,12 @@ def one_trial(rng, design, tally):
         noise = beta[chosen] == 0
         tally[name] += [each.p_value <= 0.05 for each in found if beta[each.feature] == 0]
         if name == "forward, AIC":
-            tally["naive forward, AIC"] += list(naive_p_values(x[chosen], y)[noise] <= 0.05)
+            significant = naive_p_values(x[chosen], y) <= 0.05
+            tally["naive forward, AIC"] += list(significant[noise])
+            tally["noise among findings: naive forward"] += list(noise[significant])
         if name == "lasso, CV λ":
-            tally["naive lasso, CV λ"] += list(noise)  # the thesis takes selection as a finding
+            # The thesis takes each variable that the lasso selects as a finding.
+            tally["noise among findings: naive lasso"] += list(noise)
         if rule.stop != "sequential":
             targets = np.linalg.lstsq(x[chosen].T, beta @ x)[0]
             misses = [not c.low <= t <= c.high for c, t in zip(found, targets, strict=True)]
