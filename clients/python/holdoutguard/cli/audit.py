@@ -1,5 +1,178 @@
-"""The audit commands."""
+"""`holdoutguard audit`."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from datetime import datetime
+from itertools import islice
+from typing import Any
 
 import click
 
-COMMANDS: list[click.Command] = []
+from holdoutguard.cli.connection import with_client
+from holdoutguard.client import Client
+from holdoutguard.display import format_table
+from holdoutguard.errors import Forbidden
+from holdoutguard.ledger import Ledger
+from holdoutguard.protocol import export
+from holdoutguard.protocol.export import Row
+from holdoutguard.protocol.summaries import counted, summarise
+from holdoutguard.results import Budget
+from holdoutguard.sealed import Sealed
+
+_LATEST_ENTRIES = 20
+_LARGEST_SPENDERS = 5
+_GAUGE_WIDTH = 10
+_OVERVIEW_COLUMNS = (
+    *("name", "id", "task", "rows", "status", "unit", "spent", "total", "remaining"),
+    *("margin", "margin_metric", "answers", "certificates", "refusals", "created", "updated"),
+)
+
+
+def _moment(text: str) -> str:
+    try:
+        return datetime.fromisoformat(text).isoformat()
+    except ValueError:
+        raise click.BadParameter("give a time such as 2027-01-04 or 2027-01-04T09:30") from None
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option(
+    "--format",
+    "form",
+    default="table",
+    type=click.Choice(["table", "json", "csv"]),
+    help="json is JSON Lines. It and csv stream the whole log.",
+)
+@click.option("--by", type=click.Choice(["token", "run"]), help="Totals, instead of the log.")
+@click.option("--token", metavar="NAME", help="Only the entries of tokens with this name.")
+@click.option("--run", metavar="NAME", help="Only the entries of this run.")
+@click.option("--kind", metavar="KIND", help="Only these: query, step, certificate, budget...")
+@click.option("--since", type=_moment, metavar="TIME", help="From then on; UTC by default.")
+@click.option("--until", type=_moment, metavar="TIME", help="Before then.")
+@click.option(
+    "--last",
+    type=click.IntRange(1, 1_000_000),
+    metavar="N",
+    help=f"Only the latest N entries.  [default: {_LATEST_ENTRIES} in a table, otherwise all]",
+)
+@click.option("--service", is_flag=True, help="The service's own log: sealings and its tokens.")
+@with_client
+def audit(
+    client: Client,
+    name: str | None,
+    form: str,
+    by: Any,
+    last: int | None,
+    service: bool,
+    **filters: str | None,
+) -> None:
+    """Show who spent NAME's budget, when and on what.
+
+    With no NAME, show every holdout and table at a glance.
+    """
+    narrowed = any(filters.values()) or last is not None
+    if service and (name is not None or by):
+        raise click.UsageError("--service shows the service's own log. Leave out NAME and --by.")
+    if by and narrowed:
+        raise click.UsageError("Totals cover the whole log. Leave out --by, or the filters.")
+    if service:
+        _show_log(client, form, last, filters)
+    elif name is None:
+        if by or narrowed:
+            raise click.UsageError("Name the holdout whose log to read, or pass --service.")
+        _show_overview(client, form)
+    elif by:
+        _show_totals(client.sealed(name), form, by)
+    else:
+        sealed = client.sealed(name)
+        if form == "table" and not narrowed:
+            _show_summary(sealed)
+        _show_log(sealed, form, last, filters)
+
+
+def _show_overview(client: Client, form: str) -> None:
+    described = [sealed.description for sealed in client.all_sealed()]
+    if form != "table":
+        flat = ({**each, **each["budget"]} for each in described)
+        _write(export.rows_as(form, _OVERVIEW_COLUMNS, flat if form == "csv" else described))
+    elif described:
+        headers = ["name", "status", "used", "spent", "budget", "unit", "margin", "answers"]
+        click.echo(format_table([*headers, "certificates"], map(_overview_row, described)))
+    else:
+        click.echo("Nothing is sealed yet. Start with `holdoutguard split` or `holdoutguard seal`.")
+
+
+def _overview_row(described: Row) -> list[Any]:
+    budget = Budget.parse(described["budget"])
+    share = budget.spent / budget.total if budget.total else 1.0
+    filled = round(share * _GAUGE_WIDTH)
+    return [
+        described["name"],
+        budget.status,
+        f"{'#' * filled:.<{_GAUGE_WIDTH}} {share:4.0%}",
+        budget.spent,
+        budget.total,
+        budget.unit,
+        "" if budget.margin is None else f"±{budget.margin:.3g} {budget.margin_metric}",
+        described["answers"],
+        described["certificates"],
+    ]
+
+
+def _show_summary(sealed: Sealed) -> None:
+    described = sealed.description
+    counts = [counted(described[f"{noun}s"], noun) for noun in ("answer", "certificate", "refusal")]
+    click.echo(f"{sealed.name} is {Budget.parse(described['budget'])}")
+    click.echo(f"{sealed.task}, {counted(sealed.rows, 'row')}; {', '.join(counts)}\n")
+    for by in ("token", "run"):
+        query = {"by": by, "limit": _LARGEST_SPENDERS + 1}
+        try:
+            totals = sealed._request("GET", "/totals", query=query)["totals"]
+        except Forbidden:  # an analyst sees no one else's spending
+            return
+        if totals:
+            more = f"\n...and more: see --by {by}" if len(totals) > _LARGEST_SPENDERS else ""
+            click.echo(f"{_totals_table(by, totals[:_LARGEST_SPENDERS])}{more}\n")
+
+
+def _show_totals(sealed: Sealed, form: str, by: Any) -> None:
+    totals = list(map(asdict, sealed.totals(by)))
+    if form == "table":
+        click.echo(_totals_table(by, totals))
+    else:
+        _write(export.rows_as(form, ("name", "id", "spent", "answers"), totals))
+
+
+def _totals_table(by: str, totals: Iterable[Row]) -> str:
+    rows = [(each["name"], each["spent"], each["answers"]) for each in totals]
+    return format_table([by, "spent", "answers"], rows)
+
+
+def _show_log(ledger: Ledger, form: str, last: int | None, filters: Row) -> None:
+    if form == "table":
+        last = last or _LATEST_ENTRIES
+    pages = ledger._pages("/audit", "entries", order="newest" if last else "oldest", **filters)
+    entries: Iterator[Row] = reversed(list(islice(pages, last))) if last else pages
+    if form != "table":
+        _write(export.entries_as(form, entries))
+    elif rows := list(map(_entry_row, entries)):
+        headers = ["#", "time (UTC)", "token", "run", "kind", "cost", "spent", "what"]
+        click.echo(format_table(headers, rows))
+        if len(rows) == last and rows[0][0] > 1:
+            click.echo(f"These are the latest {last:,}. For more, use --last or --format csv.")
+    else:
+        click.echo("No entry matches.")
+
+
+def _entry_row(entry: Row) -> list[Any]:
+    shown = [entry[field] for field in ("token", "run", "kind", "cost", "spent")]
+    return [entry["sequence"], entry["time"][:19].replace("T", " "), *shown, summarise(entry)]
+
+
+def _write(pieces: Iterable[bytes]) -> None:
+    for piece in pieces:
+        click.echo(piece, nl=False)
+
+
+COMMANDS: list[click.Command] = [audit]
