@@ -84,7 +84,7 @@ def _operation(endpoint: Endpoint, tag: str) -> dict[str, Any]:
         "operationId": endpoint.view.__name__,
         "tags": [tag],
         "summary": summary,
-        "description": f"{' '.join(description.split())} Roles: {', '.join(endpoint.roles)}.".strip(),
+        "description": " ".join([*description.split(), f"Roles: {', '.join(endpoint.roles)}."]),
         "parameters": _parameters(endpoint),
         "responses": {
             str(endpoint.status): {"description": "Done.", "content": content},

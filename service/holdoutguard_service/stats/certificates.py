@@ -36,12 +36,14 @@ def basic_reserve(facts: Facts) -> int:
     return certificate_price(scale_for("log_loss" if facts.classes else "mse", facts))
 
 
-def certify(scorer: Scorer, predictions: NDArray[Any], slack: float) -> Certified:
+def certify(scorer: Scorer, predictions: NDArray[Any], bits: float, number: int) -> Certified:
+    """The holdout's certificate `number`, after `bits` were disclosed."""
     scale, grid = scorer.scale, scorer.scale.grid
     cell = grid.cell(scorer.loss(predictions))
     if not scorer.compound:
-        return Certified(cell, grid.value(cell), *cell_interval(scale, cell, slack))
-    low, high = scorer.bounds(predictions, slack)
+        interval = cell_interval(scale, cell, bounds.slack(bits, number))
+        return Certified(cell, grid.value(cell), *interval)
+    low, high = scorer.bounds(predictions, bits, number)
     distances = _distances(grid.cells)
     below = next(each for each in distances if cell - each <= grid.cell(low))
     above = next(each for each in distances if cell + each >= grid.cell(high))

@@ -1,4 +1,4 @@
-"""Prices: a choice costs -log2 of its probability under a code whose probabilities sum to 1 or less.
+"""Prices: a choice costs -log2 of its probability, under a code that sums to 1 or less.
 
 Amounts are integers, in millionths of a bit, rounded up.
 """

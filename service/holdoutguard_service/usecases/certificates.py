@@ -25,9 +25,7 @@ def certify(session: Session, request: Mapping[str, Any]) -> Reply:
     def decide() -> Change:
         session.room(may_use_reserve=True).require(price)
         spent, number = session.account.spent, session.account.certificates + 1
-        certified = certificates.certify(
-            scoring.scorer(), checked, bounds.slack(to_bits(spent), number)
-        )
+        certified = certificates.certify(scoring.scorer(), checked, to_bits(spent), number)
         low, high = sorted(map(metric.from_loss, (certified.low, certified.high)))
         certificate_id = f"c-{secrets.token_hex(8)}"
         details = {

@@ -67,7 +67,7 @@ def revoke(session: Session, name_or_id: str) -> Reply:
             )
         if named[0].id == access.ADMIN:
             raise InvalidRequest(
-                "The admin token cannot be revoked. Replace it with `holdoutguard admin reset-token`."
+                "The admin token can only be replaced. Run `holdoutguard admin reset-token`."
             )
         revoked = [replace(grant, revoked=True) for grant in named if not grant.revoked]
         details = {"tokens": [_describe(grant) for grant in revoked]}

@@ -15,7 +15,8 @@ from holdoutguard.errors import ConfigurationError
 state_dir_option = click.option(
     "--state-dir",
     type=click.Path(file_okay=False, path_type=Path),
-    help="The service's state folder.  [default: HOLDOUTGUARD_STATE_DIR or ~/.local/state/holdoutguard]",
+    help="The service's state folder.  "
+    "[default: HOLDOUTGUARD_STATE_DIR or ~/.local/state/holdoutguard]",
 )
 
 

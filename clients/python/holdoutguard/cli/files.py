@@ -38,6 +38,7 @@ def read_table(
         "dtype": str if as_text else None,
         "float_precision": "round_trip",
         "skipinitialspace": True,
+        "index_col": False,  # or a separator at each row's end would shift the columns
         "low_memory": False,
     }
     try:
@@ -47,6 +48,8 @@ def read_table(
             f"Cannot read {path}: {str(error).strip():.200}. It must be UTF-8 CSV or TSV with the "
             "column names on its first line, or Parquet. For another separator, pass --separator."
         ) from None
+    if is_parquet(path):  # an index that pandas stored is a column if it has a name
+        frame = frame.reset_index(drop=not any(frame.index.names))
     return frame.dropna(how="all")
 
 
@@ -64,3 +67,9 @@ def column(frame: "pd.DataFrame", name: str, path: Path) -> str:
         f"{path} has no column {name!r}. Its first line names: {names}. If that is a title, remove "
         "it; if the columns ran together, pass --separator."
     )
+
+
+def whole_if_possible(values: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Integers again, where the file's empty rows made pandas read them as floats."""
+    whole = values.dtype.kind == "f" and (values % 1 == 0).all() and values.abs().max() < 2**53
+    return values.astype("int64") if whole else values

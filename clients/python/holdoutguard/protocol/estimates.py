@@ -28,7 +28,8 @@ def check_estimates(
     numbers = arrays.to_floats(estimates, "estimates")
     if numbers.shape != (candidates,):
         raise InvalidRequest(
-            f"There are {candidates:,} candidates and {np.size(numbers):,} estimates. Send one for each."
+            f"There are {candidates:,} candidates and {np.size(numbers):,} estimates. "
+            "Send one for each."
         )
     worst = 1.0 if metric.takes in ("labels", "scores") else _LARGEST_LOSS
     low, high = sorted((metric.from_loss(-_ROUNDING), metric.from_loss(worst + _ROUNDING)))

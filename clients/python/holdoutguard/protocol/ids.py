@@ -17,7 +17,7 @@ def to_keys(ids: Any) -> Keys:
     """Integers as they are, and strings by their hash, so that millions of ids stay small."""
     if isinstance(ids, np.ndarray) and ids.ndim == 1 and ids.dtype.kind in "iu":
         return ids.astype(np.int64, copy=False)
-    items = ids.tolist() if isinstance(ids, np.ndarray) else ids
+    items: Any = ids.tolist() if isinstance(ids, np.ndarray) else ids
     items = items.items if isinstance(items, Texts) else items
     kinds = set(map(type, items)) if isinstance(items, list) else None
     if kinds == {str}:

@@ -169,8 +169,8 @@ class Form:
 
     def _positions(self, columns: Sequence[Label]) -> list[int]:
         # A file's header holds every class as text.
-        known = {str(label): code for code, label in enumerate(self.classes)}
-        lookup: dict[Label, int] = {**known, **{c: code for code, c in enumerate(self.classes)}}
+        lookup: dict[Label, int] = {str(label): code for code, label in enumerate(self.classes)}
+        lookup |= {label: code for code, label in enumerate(self.classes)}
         positions = [lookup.get(column, -1) for column in columns]
         if not positions or -1 in positions or len(set(positions)) != len(positions):
             problem = (

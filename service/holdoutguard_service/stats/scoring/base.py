@@ -25,7 +25,8 @@ class Labels:
         return float(np.average(per_row, weights=self.weights))
 
     def weighted(self, per_row: NDArray[Any]) -> Floats:
-        return per_row * (1.0 if self.weights is None else self.weights)
+        weighted: Floats = per_row * (1.0 if self.weights is None else self.weights)
+        return weighted
 
     @cached_property
     def variance(self) -> float:
@@ -51,8 +52,8 @@ class Scorer(ABC):
     def influence(self, predictions: NDArray[Any]) -> Floats:
         """Each row's first-order part in the loss, for the standard error of a paired gain."""
 
-    def bounds(self, predictions: NDArray[Any], slack: float) -> tuple[float, float]:
-        """The true losses that the guarantee allows. Only compound scorers need this."""
+    def bounds(self, predictions: NDArray[Any], bits: float, number: int) -> tuple[float, float]:
+        """The true losses that certificate `number` allows after `bits`, if it is compound."""
         raise NotImplementedError
 
     def _mean_bounds(self, mean: float, slack: float, parts: int) -> tuple[float, float]:

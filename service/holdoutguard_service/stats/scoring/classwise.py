@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard.protocol.arrays import Floats
+from holdoutguard_service.stats import bounds
 from holdoutguard_service.stats.scoring.base import Scorer
 
 
@@ -48,7 +49,8 @@ class _Classwise(Scorer):
             np.where(truth == predicted, -(slope * faults)[truth], if_wrong)
         )
 
-    def bounds(self, predictions: NDArray[Any], slack: float) -> tuple[float, float]:
+    def bounds(self, predictions: NDArray[Any], bits: float, number: int) -> tuple[float, float]:
+        slack = bounds.slack(bits, number)
         hits, faults = self._shares(predictions)
         averaged = self._averaged(len(hits))
         parts = 2 * int(averaged.sum())

@@ -71,7 +71,7 @@ def _true_class_probability(block: NDArray[Any], labels: NDArray[Any]) -> Floats
         probability: Floats = np.subtract(block, ~labels, dtype=np.float64)
         return np.abs(probability, out=probability)
     positions = np.arange(len(labels)) * block.shape[2] + labels
-    return block.reshape(len(block), -1).take(positions, axis=1).astype(np.float64, copy=False)
+    return np.asarray(block.reshape(len(block), -1).take(positions, axis=1), np.float64)
 
 
 class LogLoss(MeanLoss):
@@ -138,16 +138,19 @@ class UnexplainedVariance(SquaredError):
         # The floor keeps the influence finite where the loss is at its top anyway.
         return 1 / max(self.labels.variance, mean / self.scale.grid.top, 1e-300)
 
-    def bounds(self, predictions: NDArray[Any], slack: float) -> tuple[float, float]:
-        cap, facts = self.scale.cap, self.scale.facts
+    def bounds(self, predictions: NDArray[Any], bits: float, number: int) -> tuple[float, float]:
+        cap, facts, slack = self.scale.cap, self.scale.facts, bounds.slack(bits, number)
         low, high = self._mean_bounds(
             self.labels.mean(self.row_losses(predictions)) / cap, slack, 2
         )
         # The variance is a mean over pairs of rows, so Hoeffding's bound counts half the rows.
+        # No prediction enters it, so it owes nothing to the bits disclosed.
         pair_cap = facts.loss_cap**2 / 2
         spread = self.labels.variance / pair_cap
         unbiased = spread * facts.effective_rows / max(facts.effective_rows - 1, 0.5)
         pairs = max(facts.effective_rows // 2, 0.5)
-        least, most = bounds.interval(spread, unbiased, pairs, slack + math.log(2))
+        least, most = bounds.interval(
+            spread, unbiased, pairs, bounds.slack(0, number) + math.log(2)
+        )
         ratio = cap / pair_cap
         return ratio * low / most, ratio * high / least if least else math.inf

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard.protocol.arrays import Floats
+from holdoutguard_service.stats import bounds
 from holdoutguard_service.stats.scoring.base import Scorer
 
 
@@ -61,13 +62,13 @@ class RocAuc(Scorer):
         influence[~positive] = (above - loss) / max(1 - share, 1e-300)
         return self.labels.weighted(influence)
 
-    def bounds(self, predictions: NDArray[Any], slack: float) -> tuple[float, float]:
+    def bounds(self, predictions: NDArray[Any], bits: float, number: int) -> tuple[float, float]:
         """Ranks are fixed by the predictions, so three means of independent labels give the AUC.
 
         With r a row's rank scaled to [-1, 1] and p the share of positives,
         AUC = 1/2 + mean(y r) / (2 p (1 - p)). The mean is bounded apart above and below r = 0.
         """
-        labels = self.labels
+        labels, slack = self.labels, bounds.slack(bits, number)
         rank = labels.values * (2 * _share_below(predictions, labels.weights, predictions) - 1)
         upper = self._mean_bounds(labels.mean(np.maximum(rank, 0)), slack, 3)
         lower = self._mean_bounds(labels.mean(np.maximum(-rank, 0)), slack, 3)
