@@ -11,6 +11,7 @@ from holdoutguard_service.store.keys import Part, key
 from holdoutguard_service.store.records import Entry
 
 _PAGE = Script.load("page.lua")
+_HISTORY = Script.load("history.lua")
 _SUMS = {
     "token": (Part.SPENT_BY_TOKEN, Part.ANSWERS_BY_TOKEN),
     "run": (Part.SPENT_BY_RUN, Part.ANSWERS_BY_RUN),
@@ -44,6 +45,14 @@ class Sum:
     answers: int
 
 
+@dataclass(frozen=True)
+class Balance:
+    time_ms: int
+    spent: int
+    total: int
+    certificates: int
+
+
 class Log:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
@@ -72,6 +81,16 @@ class Log:
             ledger, ("XRANGE", key(ledger, Part.LOG), entry_id, entry_id)
         )
         return _entry(found)
+
+    def history(self, ledger: str, first_ms: int, last_ms: int, points: int) -> list[Balance]:
+        """The balance at the end of each of `points` equal spans in which anything happened."""
+        parts = (Part.LOG, keys.index("kind:certificate"))
+        span_ms = (last_ms - first_ms) // points + 1
+        found = self._backend.run(
+            ledger, _HISTORY, [key(ledger, part) for part in parts], first_ms, last_ms, span_ms
+        )
+        self._backend.confirm(ledger)
+        return [Balance(*map(int, point)) for point in reversed(found)]
 
     def sums(
         self, ledger: str, by: Literal["token", "run"], limit: int, offset: int = 0

@@ -1,35 +1,64 @@
 """The audit log and its totals. They hold only what was disclosed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+from holdoutguard.protocol import limits
 from holdoutguard_service.stats.codes import to_bits
+from holdoutguard_service.store.keys import SERVICE
 from holdoutguard_service.store.log import Selection
 from holdoutguard_service.store.records import Entry
-from holdoutguard_service.usecases.holdouts import timestamp
+from holdoutguard_service.usecases.holdouts import margin_of, timestamp
 from holdoutguard_service.usecases.session import Reply, Session
+
+_HISTORY_POINTS = 240
+_MOST_MATCHES = 50
 
 
 def read_log(session: Session, query: Mapping[str, Any]) -> Reply:
     """A page of the log. An analyst sees only the entries of its own token."""
-    grant = session.grant
+    entries, cursor = _page(session, _selection(session, query))
+    return {"entries": entries, "cursor": cursor}
+
+
+def stream_log(session: Session, query: Mapping[str, Any]) -> Iterator[Reply]:
+    """All that match, a page in memory at a time.
+
+    It ends where the log did when the token was checked, however slowly it is read.
+    """
+    selection, end_ms = _selection(session, query), session.account.updated_ms + 1
+    if selection.until_ms is None or selection.until_ms > end_ms:
+        selection = replace(selection, until_ms=end_ms)
+    while True:
+        entries, cursor = _page(session, selection)
+        yield from entries
+        if cursor is None:
+            return
+        selection = replace(selection, cursor=cursor)
+
+
+def _selection(session: Session, query: Mapping[str, Any]) -> Selection:
     tags = [f"{name}:{query[name]}" for name in ("token", "run", "kind") if query.get(name)]
-    if grant.role == "analyst":
-        tags.append(f"token:{grant.name}")
-    selection = Selection(
+    if session.grant.role == "analyst":
+        tags.append(f"token:{session.grant.name}")
+    return Selection(
         tuple(tags),
         _milliseconds(query.get("since")) or 0,
         _milliseconds(query.get("until")),
         query.get("cursor"),
         query.get("order") == "newest",
-        query["limit"],
+        query.get("limit", limits.PAGE_ENTRIES),
     )
-    page, unit = session.service.log.page(session.ledger, selection), session.record.unit
-    visible = [
-        each for each in page.entries if grant.role != "analyst" or each.token_id == grant.id
-    ]
-    return {"entries": [describe_entry(entry, unit) for entry in visible], "cursor": page.cursor}
+
+
+def _page(session: Session, selection: Selection) -> tuple[list[Reply], str | None]:
+    page = session.service.log.page(session.ledger, selection)
+    grant, unit = session.grant, session.record.unit
+    # Tokens may share a name, which is all that the index goes by.
+    visible = (e for e in page.entries if grant.role != "analyst" or e.token_id == grant.id)
+    return [describe_entry(entry, unit) for entry in visible], page.cursor
 
 
 def describe_entry(entry: Entry, unit: str) -> Reply:
@@ -60,6 +89,37 @@ def totals(
             {"name": name, "id": token_id, "spent": to_bits(each.spent), "answers": each.answers}
         )
     return rows
+
+
+def history(session: Session) -> list[Reply]:
+    """The balance and the margin from sealing to the last entry, sampled evenly in time."""
+    record, account = session.record, session.account
+    balances = session.service.log.history(
+        session.ledger, account.created_ms, account.updated_ms, _HISTORY_POINTS
+    )
+    in_bits = record.unit == "bits"
+    return [
+        {
+            "time_ms": each.time_ms,
+            "spent": to_bits(each.spent),
+            "total": to_bits(each.total),
+            "margin": margin_of(record, each.spent, each.certificates) if in_bits else None,
+        }
+        for each in balances
+    ]
+
+
+def search_certificates(session: Session, id_or_digest: str) -> list[tuple[str, Reply]]:
+    """The latest matches in each holdout that the token may see: its id, and the log entry."""
+    service = session.service
+    tag = "certificate" if id_or_digest.startswith("c-") else "digest"
+    selection = Selection((f"{tag}:{id_or_digest}",), newest_first=True, limit=_MOST_MATCHES)
+    ledgers = service.registry.holdouts() if session.ledger == SERVICE else [session.ledger]
+    return [
+        (ledger, describe_entry(entry, "bits"))
+        for ledger in ledgers
+        for entry in service.log.page(ledger, selection).entries
+    ]
 
 
 def _milliseconds(moment: datetime | None) -> int | None:

@@ -1,7 +1,11 @@
 """Routes for auditors."""
 
+from itertools import chain
 from typing import Any
 
+from flask import Response
+
+from holdoutguard.protocol import export
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import audit as schemas
 from holdoutguard_service.usecases import audit
@@ -9,6 +13,8 @@ from holdoutguard_service.usecases.access import OVERSEERS, ROLES
 from holdoutguard_service.usecases.session import Reply, Session
 
 api = Api("Audit")
+
+_EXPORT = {"query": schemas.ExportQuery(), "media_types": tuple(export.MEDIA_TYPES.values())}
 
 
 @api.route(
@@ -20,6 +26,15 @@ def read_log(session: Session, query: dict[str, Any]) -> Reply:
     An analyst sees only its own token's entries.
     """
     return audit.read_log(session, query)
+
+
+@api.route("GET", "/holdouts/<name>/audit/export", roles=ROLES, **_EXPORT)
+def export_log(session: Session, query: dict[str, Any]) -> Response:
+    """Download a holdout's log.
+
+    It streams, as JSON Lines or as CSV that is safe to open in a spreadsheet.
+    """
+    return download(session, query)
 
 
 @api.route(
@@ -39,3 +54,20 @@ def read_service_log(session: Session, query: dict[str, Any]) -> Reply:
     """Read a page of the service's own log: sealings and service-wide tokens."""
     session.require_service_wide()
     return audit.read_log(session, query)
+
+
+@api.route("GET", "/audit/export", roles=OVERSEERS, **_EXPORT)
+def export_service_log(session: Session, query: dict[str, Any]) -> Response:
+    """Download the service's own log."""
+    session.require_service_wide()
+    return download(session, query)
+
+
+def download(session: Session, query: dict[str, Any]) -> Response:
+    form = query["format"]
+    pieces = export.entries_as(form, audit.stream_log(session, query))
+    # Until the first piece is sent, a failure can still be answered with a problem.
+    response = Response(chain([next(pieces)], pieces), mimetype=export.MEDIA_TYPES[form])
+    filename = f"{session.record.name}-audit.{'csv' if form == 'csv' else 'jsonl'}"
+    response.headers.set("Content-Disposition", "attachment", filename=filename)
+    return response

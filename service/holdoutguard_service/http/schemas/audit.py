@@ -2,17 +2,25 @@
 
 from marshmallow import Schema, fields, validate
 
+from holdoutguard.protocol import export
 from holdoutguard_service.http.schemas import fields as f
 from holdoutguard_service.http.schemas.fields import documented
 
 
-class LogQuery(Schema):
+class LogFilter(Schema):
     token = fields.String(metadata=f.about("Only entries of tokens with this name."))
     run = fields.String(metadata=f.about("Only entries of this run."))
     kind = fields.String(metadata=f.about("Only entries of this kind."))
     since = fields.DateTime(metadata=f.about("From this time on; UTC unless it has an offset."))
     until = fields.DateTime(metadata=f.about("Before this time."))
     order = f.choice("Which come first.", ("oldest", "newest"), load_default="oldest")
+
+
+class ExportQuery(LogFilter):
+    format = f.choice("`json` is JSON Lines.", export.MEDIA_TYPES, load_default="json")
+
+
+class LogQuery(LogFilter):
     cursor = f.cursor()
     limit = f.page_limit()
 
