@@ -1,0 +1,114 @@
+"""Prometheus metrics. Import this only after `monitoring.prepare`, which the library heeds then."""
+
+import os
+from collections.abc import Iterator
+from functools import cache
+
+from flask import Response, request
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
+
+from holdoutguard_service.http.api import bearer_token, current_service
+from holdoutguard_service.usecases import holdouts
+from holdoutguard_service.usecases.access import OVERSEERS
+from holdoutguard_service.usecases.session import Call, Reply, Session
+
+_MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+_AMOUNTS = {
+    "limit": ("total", "The whole budget."),
+    "spent": ("spent", "All charges so far."),
+    "remaining": ("remaining", "What is left of the budget."),
+}
+_COUNTS = {
+    "answers": "Answers given.",
+    "certificates": "Certificates issued.",
+    "refusals": "Requests refused for want of budget.",
+}
+
+
+class Metrics:
+    """Each worker counts its own requests in a mapped file, and a scrape adds the files up."""
+
+    def __init__(self) -> None:
+        self._own = CollectorRegistry()
+        self._requests = Counter(
+            "holdoutguard_requests",
+            "Requests answered.",
+            ("method", "route", "status"),
+            registry=self._own,
+        )
+        self._durations = Histogram(
+            "holdoutguard_request_duration_seconds",
+            "From a request's headers to its reply's.",
+            ("method", "route"),
+            buckets=_SECONDS,
+            registry=self._own,
+        )
+        self._series = cache(self._find_series)  # `labels` is slower than counting
+
+    def observe(self, method: str, route: str, status: int, seconds: float) -> None:
+        requests, durations = self._series(method, route, status)
+        requests.inc()
+        durations.observe(seconds)
+
+    def _find_series(self, method: str, route: str, status: int) -> tuple[Counter, Histogram]:
+        return self._requests.labels(method, route, status), self._durations.labels(method, route)
+
+    def scrape(self) -> Response:
+        session = Session(current_service(), Call(bearer_token(request)), OVERSEERS)
+        session.require_service_wide()
+        shared = "PROMETHEUS_MULTIPROC_DIR" in os.environ
+        traffic = MultiProcessCollector(None) if shared else self._own  # type: ignore[no-untyped-call]
+        text = generate_latest(traffic) + generate_latest(_Budgets(holdouts.list_holdouts(session)))
+        return Response(text, content_type=_MEDIA_TYPE)
+
+
+class _Budgets(Collector):
+    """Read from Redis at each scrape, so all workers and replicas agree."""
+
+    def __init__(self, described: list[Reply]) -> None:
+        # Retired holdouts would keep alerts firing, and may share a name with a live one.
+        self._live = [each for each in described if each["budget"]["status"] != "retired"]
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._amounts()
+        yield from self._counts()
+        yield self._margins()
+        yield self._statuses()
+
+    def _amounts(self) -> Iterator[Metric]:
+        for name, (field, text) in _AMOUNTS.items():
+            family = GaugeMetricFamily(
+                f"holdoutguard_budget_{name}", text, labels=["holdout", "unit"]
+            )
+            for each in self._live:
+                family.add_metric([each["name"], each["budget"]["unit"]], each["budget"][field])
+            yield family
+
+    def _counts(self) -> Iterator[Metric]:
+        for name, text in _COUNTS.items():
+            family = CounterMetricFamily(f"holdoutguard_{name}", text, labels=["holdout"])
+            for each in self._live:
+                family.add_metric([each["name"]], each[name])
+            yield family
+
+    def _margins(self) -> Metric:
+        text = "How far a certificate could now reach from its value."
+        family = GaugeMetricFamily("holdoutguard_margin", text, labels=["holdout", "metric"])
+        for each in self._live:
+            budget = each["budget"]
+            if budget["margin"] is not None:
+                family.add_metric([each["name"], budget["margin_metric"]], budget["margin"])
+        return family
+
+    def _statuses(self) -> Metric:
+        text = "1 for the holdout's status, and 0 for the others."
+        family = GaugeMetricFamily("holdoutguard_status", text, labels=["holdout", "status"])
+        for each in self._live:
+            for status in holdouts.STATUSES:
+                if status != "retired":
+                    family.add_metric([each["name"], status], status == each["budget"]["status"])
+        return family
