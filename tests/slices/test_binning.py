@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from holdoutguard.protocol.wire import Categorical
 from holdoutguard_service.stats.slices.attributes import bin_attribute, bin_sealed_attribute
 from holdoutguard_service.stats.slices.conditions import Condition, describe
 from holdoutguard_service.stats.slices.cuts import roundest
@@ -33,13 +34,18 @@ def test_a_few_distinct_numbers_are_not_merged():
 def test_missing_is_a_value_of_its_own():
     codes = np.repeat([0, 1, -1], 40)
 
-    assert names((codes, ["b", "a"])) == ["x = a", "x = b", "x is missing"]
+    assert names(Categorical(codes, ["b", "a"])) == ["x = a", "x = b", "x is missing"]
     assert names(np.repeat([1.5, np.nan], 40)) == ["x = 1.5", "x is missing"]
 
 
 @pytest.mark.parametrize(
     "column",
-    [np.ones(100), np.full(100, np.nan), np.full(100, np.inf), (np.arange(100), list(range(100)))],
+    [
+        np.ones(100),
+        np.full(100, np.nan),
+        np.full(100, np.inf),
+        Categorical(np.arange(100), list(range(100))),
+    ],
     ids=["constant", "empty", "infinite", "identifier"],
 )
 def test_a_column_that_divides_nothing_has_no_values(column):
@@ -49,7 +55,7 @@ def test_a_column_that_divides_nothing_has_no_values(column):
 def test_a_rare_sealed_category_is_never_named():
     codes = np.repeat([0, 1, 2], [100, 100, 29])
 
-    attribute = bin_sealed_attribute("x", (codes, ["common", "usual", "rare"]))
+    attribute = bin_sealed_attribute("x", Categorical(codes, ["common", "usual", "rare"]))
 
     assert [describe(v.conditions) for v in attribute.values] == ["x = common", "x = usual"]
 

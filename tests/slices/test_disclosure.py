@@ -9,7 +9,8 @@ from holdoutguard_service.stats import codes
 from holdoutguard_service.stats.scales import Facts, scale_for
 from holdoutguard_service.stats.slices.attributes import bin_attribute, bin_sealed_attribute
 from holdoutguard_service.stats.slices.conditions import Condition
-from holdoutguard_service.stats.slices.disclosure import Disclosure, price
+from holdoutguard_service.stats.slices.disclosure import Disclosure
+from holdoutguard_service.stats.slices.pricing import price
 from holdoutguard_service.stats.slices.search import Finding, Options, Search
 from holdoutguard_service.stats.slices.significance import Losses
 from tests.benchmarks.slices_data import planted_errors, random_columns

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from holdoutguard.errors import InvalidRequest, LimitExceeded
+from holdoutguard.protocol.wire import Categorical
 from holdoutguard_service.stats.slices.conditions import describe
 from holdoutguard_service.stats.slices.significance import Losses
 from tests.benchmarks.slices_data import (
@@ -110,7 +111,7 @@ def test_each_finding_describes_the_rows_that_it_measured(seed, method, weighted
 def test_a_tree_can_exclude_a_category():
     codes = np.repeat(np.arange(4), 100)
 
-    findings = find({"city": (codes, list("ABCD"))}, (codes != 2) * 1.0, method="tree")
+    findings = find({"city": Categorical(codes, list("ABCD"))}, (codes != 2) * 1.0, method="tree")
 
     assert described(findings) == ["city != C"]
 
@@ -137,7 +138,7 @@ def test_attributes_that_divide_nothing_are_refused():
     [(30, 10, 4, "candidate slices"), (700, 2, 2, "row reads"), (101, 100, 1, "values in all")],
 )
 def test_too_much_work_is_refused_before_any_loss_is_read(columns, values, depth, cause):
-    column = np.arange(1_000) % values, list(range(values))
+    column = Categorical(np.arange(1_000) % values, list(range(values)))
 
     with pytest.raises(LimitExceeded, match=cause):
         search_of({f"c{i}": column for i in range(columns)}, max_depth=depth, min_size=10)

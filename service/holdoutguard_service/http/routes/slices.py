@@ -1,5 +1,31 @@
-"""Routes for slices."""
+"""The route that finds where a model fails."""
+
+from typing import Any
 
 from holdoutguard_service.http.api import Api
+from holdoutguard_service.http.schemas import slices as schemas
+from holdoutguard_service.usecases import slices
+from holdoutguard_service.usecases.access import SPENDERS
+from holdoutguard_service.usecases.session import Reply, Session
 
 api = Api("Slices")
+
+
+@api.route(
+    "POST",
+    "/holdouts/<name>/slices",
+    roles=SPENDERS,
+    body=schemas.SliceRequest(),
+    reply=schemas.Slices,
+    example={
+        "predictions": ["no", "yes", "no", "no", "no", "no"],
+        "attributes": {"age": [31, 58, 44, None, 27, 63], "plan": ["a", "b", "b", "a", "a", "b"]},
+        "k": 3,
+    },
+)
+def find_slices(session: Session, body: dict[str, Any]) -> Reply:
+    """Find the slices on which predictions do badly.
+
+    Finding none costs 1 bit. Otherwise it costs about 12 bits, and 20 to 35 for each slice.
+    """
+    return slices.find_slices(session, body)

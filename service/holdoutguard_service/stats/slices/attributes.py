@@ -1,19 +1,19 @@
 """Columns turned into a few values each, from which slices are built. No label is involved."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from holdoutguard_service.stats.slices.conditions import Category, Condition
+from holdoutguard.protocol import limits
+from holdoutguard.protocol.arrays import Column, Floats
+from holdoutguard.protocol.wire import Categorical
+from holdoutguard_service.stats.slices.conditions import Condition
 from holdoutguard_service.stats.slices.cuts import Cut, choose_cuts
 
-# Numbers with NaN for missing, or codes with -1 for missing and the categories that they index.
-Column = NDArray[np.float64] | tuple[NDArray[np.integer], Sequence[Category]]
-
+DEFAULT_BINS = 5
 # Sealed attributes are always binned alike, so that varying a request cannot probe them.
-SEALED_BINS = 5
+SEALED_BINS = DEFAULT_BINS
 SEALED_MIN_SIZE = 30
 
 
@@ -48,8 +48,8 @@ def bin_sealed_attribute(name: str, column: Column) -> Attribute:
 
 
 def _attribute(name: str, column: Column, bins: int, min_size: int, *, sealed: bool) -> Attribute:
-    if isinstance(column, tuple):
-        cells, sizes, values = _categories(name, *column, min_size)
+    if isinstance(column, Categorical):
+        cells, sizes, values = _categories(name, column, min_size)
     else:
         cells, sizes, values = _bins(
             name, column, choose_cuts(column, bins=bins, min_size=min_size)
@@ -62,14 +62,15 @@ def _attribute(name: str, column: Column, bins: int, min_size: int, *, sealed: b
 _Cells = tuple[NDArray[np.unsignedinteger], NDArray[np.intp], list[Value]]
 
 
-def _categories(
-    name: str, codes: NDArray[np.integer], categories: Sequence[Category], min_size: int
-) -> _Cells:
+def _categories(name: str, column: Categorical, min_size: int) -> _Cells:
     """One cell for each common category, by name; then one for the rare ones, which has none."""
-    shifted = np.add(codes, 1, dtype=np.intp)
+    categories = column.categories
+    shifted = np.add(column.codes, 1, dtype=np.intp)
     counts = np.bincount(shifted, minlength=len(categories) + 1)
     common = np.flatnonzero(counts[1:] >= min_size).tolist()
     common.sort(key=lambda i: str(categories[i]))
+    longest = max((len(str(categories[i])) for i in common), default=0)
+    limits.check(longest, limits.TEXT_LENGTH, f"characters in a value of {name!r}", "Shorten it.")
     cell_of = np.full(len(counts), len(common), dtype=np.min_scalar_type(len(common) + 1))
     cell_of[np.array(common, dtype=np.intp) + 1] = np.arange(len(common))
     cell_of[0] = len(common) + 1
@@ -78,7 +79,7 @@ def _categories(
     return cell_of.take(shifted), sizes, values
 
 
-def _bins(name: str, numbers: NDArray[np.float64], cuts: list[Cut]) -> _Cells:
+def _bins(name: str, numbers: Floats, cuts: list[Cut]) -> _Cells:
     """One cell for each stretch between cuts that holds any row, in ascending order."""
     missing = np.isnan(numbers)
     cells = np.zeros(len(numbers), dtype=np.uint8)

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-Category = str | int | float | bool
+from holdoutguard.protocol.wire import Label
+
 Operator = Literal["=", "!=", "<", "<=", ">", ">=", "is missing", "is not missing"]
 
 
@@ -14,7 +15,7 @@ class Condition:
 
     attribute: str
     operator: Operator
-    value: Category | None = None
+    value: Label | None = None
 
     def __str__(self) -> str:
         value = "" if self.value is None else f" {_spell(self.value)}"
@@ -58,7 +59,7 @@ def _tightest(group: list[Condition]) -> list[Condition]:
     return bounds or sorted(group, key=str)
 
 
-def _position(bound: Condition) -> tuple[Category | None, bool]:
+def _position(bound: Condition) -> tuple[Label | None, bool]:
     """Where a bound cuts the number line: just before its value, or just after."""
     return bound.value, bound.operator in (">", "<=")
 
@@ -72,5 +73,5 @@ def _describe_group(group: list[Condition]) -> str:
     return " and ".join(map(str, group))
 
 
-def _spell(value: Category | None) -> str:
+def _spell(value: Label | None) -> str:
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value) or '""'

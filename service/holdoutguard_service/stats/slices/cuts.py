@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from holdoutguard.protocol.arrays import Floats
+
 # A cut may stray from its quantile by this share of a bin, in search of a round number.
 SLACK = 0.25
 
@@ -21,14 +23,15 @@ class Cut(NamedTuple):
     after: bool = False
 
 
-def choose_cuts(values: NDArray[np.float64], *, bins: int, min_size: int) -> list[Cut]:
+def choose_cuts(values: Floats, *, bins: int, min_size: int) -> list[Cut]:
     """Ascending cuts: one bin for each dominant value, and even bins for the other rows."""
     ordered = np.sort(values)
     ordered = ordered[np.searchsorted(ordered, -np.inf, "right") : np.searchsorted(ordered, np.inf)]
     if len(ordered) < min_size:
         return []
     starts, ends = _dominant_runs(ordered, bins, min_size)
-    cuts = {Cut(float(v) + 0.0, after) for v in ordered[starts] for after in (False, True)}
+    # Through text, a float32 0.1 stays 0.1; adding zero clears the sign of -0.0.
+    cuts = {Cut(float(str(v)) + 0.0, after) for v in ordered[starts] for after in (False, True)}
     others = np.concatenate(np.split(ordered, np.column_stack([starts, ends]).ravel())[::2])
     wanted = round(bins * len(others) / len(ordered))
     if len(others) >= 2 * min_size:
@@ -54,7 +57,7 @@ def roundest(low: float, high: float, near: float) -> float:
 
 
 def _dominant_runs(
-    ordered: NDArray[np.float64], bins: int, min_size: int
+    ordered: Floats, bins: int, min_size: int
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Where each value that deserves a bin of its own starts and ends in `ordered`."""
     repeated = ordered[: len(ordered) - min_size + 1] == ordered[min_size - 1 :]
@@ -67,8 +70,8 @@ def _dominant_runs(
     return starts[fills_a_bin], ends[fills_a_bin]
 
 
-def _even_cuts(ordered: NDArray[np.float64], parts: int) -> list[Cut]:
+def _even_cuts(ordered: Floats, parts: int) -> list[Cut]:
     def at(part: float) -> float:
-        return float(ordered[int(part * len(ordered) / parts)])
+        return float(str(ordered[int(part * len(ordered) / parts)]))
 
     return [Cut(roundest(at(i - SLACK), at(i + SLACK), at(i))) for i in range(1, parts)]

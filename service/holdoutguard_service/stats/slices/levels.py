@@ -7,9 +7,10 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from holdoutguard.protocol.arrays import Floats
 from holdoutguard_service.stats.slices.attributes import Attribute
 from holdoutguard_service.stats.slices.conditions import Condition
-from holdoutguard_service.stats.slices.significance import Floats, Losses
+from holdoutguard_service.stats.slices.significance import Losses
 
 
 @dataclass(frozen=True)

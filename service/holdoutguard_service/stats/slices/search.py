@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard.errors import InvalidRequest, LimitExceeded
+from holdoutguard.protocol.arrays import Floats
 from holdoutguard_service.stats.corrections import reject
 from holdoutguard_service.stats.slices.attributes import SEALED_MIN_SIZE, Attribute
 from holdoutguard_service.stats.slices.conditions import Condition, simplify
 from holdoutguard_service.stats.slices.lattice import Lattice
 from holdoutguard_service.stats.slices.levels import Level, Strategy
-from holdoutguard_service.stats.slices.significance import Floats, Losses
+from holdoutguard_service.stats.slices.significance import Losses
 from holdoutguard_service.stats.slices.tree import Tree
 
 Method = Literal["lattice", "tree"]
@@ -134,7 +135,7 @@ class Search:
         if self.sealed and min_size < SEALED_MIN_SIZE:
             raise InvalidRequest(
                 f"min_size is {min_size}, but a search of sealed attributes needs at least "
-                f"{SEALED_MIN_SIZE}, to protect individuals. Raise it, or leave them out."
+                f"{SEALED_MIN_SIZE}, to protect individuals. Raise it, or pass `sealed=[]`."
             )
         if not usable or self.rows < 2 * min_size:
             raise InvalidRequest(

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, stdtr
 
-Floats = NDArray[np.float64]
+from holdoutguard.protocol.arrays import Floats
 
 # The losses are summarised on this many evenly spaced points, for the tail of a random draw.
 ATOMS = 256

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from holdoutguard.protocol.arrays import Floats
 from holdoutguard_service.stats.slices.attributes import Attribute, Value
 from holdoutguard_service.stats.slices.conditions import Condition
 from holdoutguard_service.stats.slices.levels import Level
-from holdoutguard_service.stats.slices.significance import Floats, Losses
+from holdoutguard_service.stats.slices.significance import Losses
 
 
 @dataclass(frozen=True)

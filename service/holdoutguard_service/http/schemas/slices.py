@@ -1,0 +1,85 @@
+"""Slice searches."""
+
+from typing import get_args
+
+from marshmallow import Schema, fields, validate
+
+from holdoutguard.protocol import limits
+from holdoutguard_service.http.schemas import fields as f
+from holdoutguard_service.http.schemas.fields import documented
+from holdoutguard_service.http.schemas.runs import MetricChoice, RowLayout, predictions
+from holdoutguard_service.stats.slices import search
+from holdoutguard_service.stats.slices.attributes import DEFAULT_BINS
+
+_DEFAULT = search.Options()
+
+
+class SliceSettings(Schema):
+    k = f.integer("At most this many slices.", 1, search.MAX_K, load_default=_DEFAULT.k)
+    method = f.choice("How to search.", search.STRATEGIES, load_default=_DEFAULT.method)
+    max_depth = f.integer("Literals in a slice: by default 2, or 3 in a tree.", 1, search.MAX_DEPTH)
+    min_size = f.integer(
+        "The fewest rows in a slice, and outside it.",
+        search.MIN_SIZE,
+        limits.ROWS,
+        load_default=_DEFAULT.min_size,
+    )
+    min_effect = f.number("The least effect size.", 0, 100, load_default=_DEFAULT.min_effect)
+    alpha = f.number("The error rate to hold.", 0, 0.5, above=True, load_default=_DEFAULT.alpha)
+    correction = f.choice(
+        "The control of false discoveries.",
+        get_args(search.Correction),
+        load_default=_DEFAULT.correction,
+    )
+    bins = f.integer("Bins for a numeric attribute.", 2, search.MAX_BINS, load_default=DEFAULT_BINS)
+
+
+class SliceRequest(SliceSettings, MetricChoice, RowLayout):
+    predictions = predictions(required=True)
+    attributes = f.Columns("Columns to slice by, with their rows in the predictions' order.")
+    sealed = fields.List(
+        fields.String(),
+        validate=validate.Length(max=limits.COLUMNS),
+        metadata=f.about("The sealed attributes to slice by too. By default, all."),
+    )
+
+
+class SliceCondition(Schema):
+    attribute = documented(fields.String, "The attribute's name.", "age")
+    operator = documented(fields.String, "=, !=, <, <=, >, >=, is missing or is not missing.", ">=")
+    value = fields.Raw(required=True, allow_none=True, metadata=f.about("Null if it takes none."))
+
+
+class Slice(Schema):
+    description = documented(fields.String, "The slice in words.", "age >= 50")
+    conditions = fields.List(fields.Nested(SliceCondition), required=True)
+    depth = documented(fields.Integer, "Its level in the lattice or the tree.", 1)
+    size = documented(fields.Integer, "Its rows, or a round number below that.", 412)
+    size_is_exact = documented(fields.Boolean, "False if it has a sealed attribute.", True)
+    loss = documented(fields.Float, "Its mean loss, rounded to its cell.", 0.41)
+    loss_cells = documented(fields.Integer, "The cells in that grid.", 129)
+    effect_size = documented(fields.Float, "The effect size is at least this.", 0.6)
+    p_value = documented(fields.Float, "The uncorrected p-value is at most this.", 1e-8)
+
+
+class SliceCode(Schema):
+    """The lengths of the lists that the answer was chosen from, which set its price."""
+
+    k = documented(fields.Integer, "Possible numbers of slices, besides none.", 5)
+    slices = fields.List(fields.Integer(), required=True, metadata=f.about("Slices, by depth."))
+    loss_cells = documented(fields.Integer, "Cells for the overall loss.", 282)
+    sizes = documented(fields.Integer, "Round sizes.", 1)
+    effect_sizes = documented(fields.Integer, "Floors for an effect size.", 13)
+    p_values = documented(fields.Integer, "Ceilings for a p-value.", 4)
+
+
+class Slices(Schema):
+    metric = documented(fields.String, "The loss.", "error")
+    cap = documented(fields.Float, "The cap on one row's loss.", 1.0)
+    overall_loss = documented(fields.Float, "Rounded; null with no slice.", 0.2, allow_none=True)
+    slices = fields.List(fields.Nested(Slice), required=True)
+    code = fields.Nested(SliceCode, required=True)
+    settings = fields.Nested(SliceSettings, required=True)
+    sealed = fields.List(fields.String(), required=True, metadata=f.about("Those searched."))
+    digest = documented(fields.String, "The SHA-256 of the predictions.", "5e" * 32)
+    cost_bits = documented(fields.Float, "What it cost.", 33.2)

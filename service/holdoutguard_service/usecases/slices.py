@@ -1,0 +1,115 @@
+"""Finds the slices on which predictions do badly, and pays for naming them."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from functools import cache
+from typing import Any
+
+from holdoutguard.errors import BudgetExhausted, InvalidRequest
+from holdoutguard.protocol import predictions
+from holdoutguard.protocol.reordering import reordered
+from holdoutguard_service.stats.codes import to_bits
+from holdoutguard_service.stats.scoring import MeanLoss
+from holdoutguard_service.stats.slices.attributes import (
+    Attribute,
+    bin_attribute,
+    bin_sealed_attribute,
+)
+from holdoutguard_service.stats.slices.disclosure import Disclosure
+from holdoutguard_service.stats.slices.pricing import Report, price
+from holdoutguard_service.stats.slices.search import Options, Search
+from holdoutguard_service.stats.slices.significance import Losses
+from holdoutguard_service.store.changes import Change
+from holdoutguard_service.usecases.room import Room
+from holdoutguard_service.usecases.scoring import Scoring, sealed_columns
+from holdoutguard_service.usecases.sealing import read_columns
+from holdoutguard_service.usecases.session import Reply, Session
+
+_ROW_LOSSES = {"classification": ("error", "log_loss", "brier"), "regression": ("mse", "mae")}
+# Under a higher cap, the few rows given a probability of 0 swamp the variance and hide slices.
+_LOG_LOSS_CAP = 5.0
+
+
+def find_slices(session: Session, request: Mapping[str, Any]) -> Reply:
+    scoring = _row_scoring(session, request.get("metric"), request.get("cap"))
+    checked = scoring.one(request)
+    options = Options(**{f.name: request[f.name] for f in fields(Options) if f.name in request})
+    attributes = _attributes(scoring, request)
+    search = Search(attributes, options)
+    disclosure = Disclosure(search, scoring.scale)
+
+    @cache  # a lost race must not repeat the search
+    def report() -> Report:
+        scorer = scoring.scorer()
+        assert isinstance(scorer, MeanLoss)
+        losses = Losses(scorer.row_losses(checked), scorer.labels.weights)
+        return disclosure.report(search.run(losses), losses.mean)
+
+    def decide() -> Change:
+        _require_worst_case(session.room(), disclosure)
+        cost = price(report())
+        details = {
+            "metric": scoring.scale.loss,
+            "cap": scoring.scale.cap,
+            **report(),
+            "settings": asdict(options)
+            | {"max_depth": len(search.choices), "bins": request["bins"]},
+            "sealed": sorted(search.sealed),
+            "digest": predictions.digest(checked),
+            "cost_bits": to_bits(cost),
+        }
+        return Change("slices", details, [], cost, disclosure.worst_price(), answers=1)
+
+    return session.transact(decide)
+
+
+def _row_scoring(session: Session, metric: str | None, cap: float | None) -> Scoring:
+    scoring = Scoring.of(session, metric, cap)
+    allowed = _ROW_LOSSES[scoring.metric.task]
+    if scoring.metric.loss not in allowed:
+        raise InvalidRequest(
+            f"{scoring.metric.name} is not a mean of one loss for each row, so slices cannot be "
+            f"tested on it. Choose from {', '.join(allowed)}."
+        )
+    if cap is None and scoring.metric.loss == "log_loss":
+        return Scoring.of(session, metric, min(scoring.scale.cap, _LOG_LOSS_CAP))
+    return scoring
+
+
+def _attributes(scoring: Scoring, request: Mapping[str, Any]) -> list[Attribute]:
+    session = scoring.session
+    given = read_columns(request.get("attributes", {}), session.record.rows)
+    sealed = _sealed_names(session.record.columns, request.get("sealed"))
+    if clash := next((name for name in sealed if name in given), None):
+        raise InvalidRequest(
+            f"{clash!r} is both a sealed attribute and one of yours. Drop or rename your column, "
+            "or list in `sealed` only the other sealed attributes."
+        )
+    if not given and not sealed:
+        raise InvalidRequest(
+            "There is nothing to slice by. Send `attributes`, such as the holdout's features."
+        )
+    binning = {"bins": request["bins"], "min_size": request["min_size"]}
+    return [
+        bin_attribute(name, column, **binning)
+        for name, column in reordered(given, scoring.order(request)).items()
+    ] + [bin_sealed_attribute(name, sealed_columns(session)[name]) for name in sealed]
+
+
+def _sealed_names(available: list[str], wanted: list[str] | None) -> list[str]:
+    if unknown := sorted(set(wanted or ()) - set(available)):
+        raise InvalidRequest(
+            f"No attribute {unknown[0]!r:.80} was sealed with this holdout. "
+            f"Choose from {available!r:.300}, or send its values in `attributes`."
+        )
+    return available if wanted is None else list(dict.fromkeys(wanted))
+
+
+def _require_worst_case(room: Room, disclosure: Disclosure) -> None:
+    if disclosure.worst_price() <= room.available:
+        return
+    refusal = room.exhausted(disclosure.worst_price())
+    fewer = range(disclosure.code["k"] - 1, 0, -1)
+    fits = next((k for k in fewer if disclosure.worst_price(k) <= room.available), None)
+    advice = f" Or ask for fewer slices: k={fits} fits." if fits else ""
+    raise BudgetExhausted(f"{refusal}{advice}", **refusal.details)
