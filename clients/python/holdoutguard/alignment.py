@@ -11,6 +11,7 @@ from holdoutguard import inputs
 from holdoutguard.errors import InvalidRequest
 from holdoutguard.protocol.ids import RowIds
 from holdoutguard.protocol.predictions import Form, for_candidate
+from holdoutguard.protocol.wire import Categorical
 
 _ID_COLUMN = "id"
 
@@ -60,6 +61,10 @@ class Aligner:
         if not checked:
             raise InvalidRequest("There are no candidates. Send at least one.")
         return np.stack(checked)
+
+    def sendable(self, checked: NDArray[Any]) -> NDArray[Any] | Categorical:
+        """Checked predictions as they go into a request: class codes go with their classes."""
+        return Categorical(checked, self.form.classes) if self.form.takes == "labels" else checked
 
     def order(self, ids: Any) -> NDArray[np.intp] | None:
         """For each row of the holdout, its position in `ids`. None if they are in order."""

@@ -49,8 +49,8 @@ class _Part:
 
 def run_demo(seed: int | None, say: Callable[[str], None]) -> None:
     say(
-        f"Is a handwritten digit 5 or more? A search builds a vote of {_ROUNDS} small trees, trying "
-        f"{_TREES:,} in each round.\nRows: "
+        f"Is a handwritten digit 5 or more? A search builds a vote of {_ROUNDS} small trees, "
+        f"trying {_TREES:,} in each round.\nRows: "
         + ", ".join(f"{n} {name}" for name, n in _ROWS.items())
         + ".\n"
     )

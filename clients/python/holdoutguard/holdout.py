@@ -88,7 +88,8 @@ class Holdout(Sealed):
         It costs 6 to 15 bits, and up to 12 more for a compound metric such as F1. Runs leave
         enough for one. Raises BudgetExhausted otherwise.
         """
-        checked = self.aligner(metric).one(predictions, ids, classes)
+        aligner = self.aligner(metric)
+        checked = aligner.sendable(aligner.one(predictions, ids, classes))
         body = {"predictions": checked, "metric": metric, "cap": cap}
         reply = self._request("POST", "/certificates", body, idempotency_key=idempotency_key)
         return Certificate.parse(reply)

@@ -47,7 +47,10 @@ class Run:
         """
         checked = self._aligner.one(predictions, ids, classes)
         estimates = self._estimates(None if estimate is None else [estimate], 1)
-        body = {"predictions": checked, "estimate": estimates and estimates[0]}
+        body = {
+            "predictions": self._aligner.sendable(checked),
+            "estimate": estimates and estimates[0],
+        }
         return parse_answers(self._post("queries", body, idempotency_key)["answers"])[0]
 
     def query_many(
@@ -69,7 +72,10 @@ class Run:
         answers: list[Answer] = []
         for start in range(0, len(batch), at_once):
             part = slice(start, start + at_once)
-            body = {"candidates": batch[part], "estimates": claimed and np.array(claimed[part])}
+            body = {
+                "candidates": self._aligner.sendable(batch[part]),
+                "estimates": claimed and np.array(claimed[part]),
+            }
             try:
                 reply = self._post(
                     "queries", body, idempotency_key and f"{idempotency_key}/{start}"
@@ -121,7 +127,10 @@ class Run:
         self, prediction_rows: Any, estimates: Any, ids: Any, classes: Any
     ) -> dict[str, Any]:
         batch = self._aligner.many(prediction_rows, ids, classes)
-        return {"candidates": batch, "estimates": self._estimates(estimates, len(batch))}
+        return {
+            "candidates": self._aligner.sendable(batch),
+            "estimates": self._estimates(estimates, len(batch)),
+        }
 
     def _estimates(self, estimates: Any, candidates: int) -> list[float] | None:
         values = None if estimates is None else inputs.to_values(estimates)
