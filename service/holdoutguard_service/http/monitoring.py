@@ -64,7 +64,7 @@ class Monitor:
             self._record(environ, int(status[:3]), perf_counter() - began)
             return start_response(status, headers, *rest)
 
-        return self._app(environ, respond)  # type: ignore[arg-type]
+        return self._app(environ, respond)
 
     def _record(self, environ: WSGIEnvironment, status: int, seconds: float) -> None:
         rule, method = environ["werkzeug.request"].url_rule, environ["REQUEST_METHOD"]

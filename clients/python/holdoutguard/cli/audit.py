@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from holdoutguard.cli.connection import with_client
+from holdoutguard.cli.verify import certificate, verify
 from holdoutguard.client import Client
 from holdoutguard.display import format_table
 from holdoutguard.errors import Forbidden
@@ -175,4 +176,4 @@ def _write(pieces: Iterable[bytes]) -> None:
         click.echo(piece, nl=False)
 
 
-COMMANDS: list[click.Command] = [audit]
+COMMANDS: list[click.Command] = [audit, certificate, verify]

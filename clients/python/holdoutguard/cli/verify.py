@@ -1,0 +1,118 @@
+"""`holdoutguard verify` and `holdoutguard certificate`: can the ledger, or a score, be trusted?"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import click
+import orjson
+
+from holdoutguard.cli.connection import with_client
+from holdoutguard.client import Client
+from holdoutguard.errors import NotFound
+from holdoutguard.holdout import Holdout
+from holdoutguard.results import Certificate
+
+if TYPE_CHECKING:
+    from holdoutguard.verification import Verdict
+
+_format_option = click.option(
+    "--format",
+    "form",
+    default="text",
+    type=click.Choice(["text", "json"]),
+    help="json is JSON Lines.",
+)
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option(
+    "--checkpoint",
+    "checkpoints",
+    multiple=True,
+    help="One that was printed earlier, to see if history was changed or cut since. Repeatable.",
+)
+@_format_option
+@with_client
+def verify(client: Client, name: str | None, checkpoints: tuple[str, ...], form: str) -> None:
+    """Recompute every charge from the log, and print a checkpoint.
+
+    With no NAME, check every log. The exit status is 1 if anything is amiss.
+    """
+    from holdoutguard import verification
+
+    verdicts = (
+        verification.verify_all(client, *checkpoints)
+        if name is None
+        else [verification.verify(client.sealed(name), *checkpoints)]
+    )
+    sound = True
+    for verdict in verdicts:
+        sound &= verdict.ok
+        if form == "json":
+            click.echo(orjson.dumps({"ok": verdict.ok, **asdict(verdict)}))
+        else:
+            click.echo("\n  ".join(_report(verdict, checkpoints)))
+    if not sound:
+        raise SystemExit(1)
+
+
+def _report(verdict: "Verdict", earlier: tuple[str, ...]) -> Iterator[str]:
+    if verdict.ok:
+        charges = (
+            f"; their charges come to {verdict.repriced:,} {verdict.unit}, as the balance says"
+        )
+        yield f"{verdict.name}: ok. {verdict.entries:,} entries{charges if verdict.unit else ''}."
+        ledger = str(verdict.checkpoint).split(":")[1]
+        if any(f":{ledger}:" in each for each in earlier):
+            yield "Nothing up to the earlier checkpoint was changed or cut."
+    else:
+        yield f"{verdict.name}: FAILED"
+        yield from verdict.problems
+    if verdict.checkpoint:
+        yield f"checkpoint {verdict.checkpoint}"
+
+
+def _id_or_digest(text: str) -> str:
+    text = text.strip().lower()
+    if not re.fullmatch(r"c-[0-9a-f]{16}|[0-9a-f]{64}", text):
+        raise click.BadParameter("give an id such as c-0d6e3b71a59c24f8, or a SHA-256 in hex")
+    return text
+
+
+@click.command()
+@click.argument("id_or_digest", type=_id_or_digest)
+@click.option("--holdout", metavar="NAME", help="Where to look.  [default: every holdout]")
+@_format_option
+@with_client
+def certificate(client: Client, id_or_digest: str, holdout: str | None, form: str) -> None:
+    """Look a certificate up, by its id or by its predictions' digest.
+
+    The exit status is 1 if none was issued.
+    """
+    holdouts = client.holdouts() if holdout is None else [client.holdout(holdout)]
+    found = [each for sealed in holdouts for each in _look_up(sealed, id_or_digest)]
+    if not found:
+        click.echo("No such certificate was issued here. Do not rely on that score.", err=True)
+        raise SystemExit(1)
+    for each in found:
+        click.echo(orjson.dumps(each) if form == "json" else _describe(each))
+
+
+def _look_up(holdout: Holdout, id_or_digest: str) -> list[Certificate]:
+    if not id_or_digest.startswith("c-"):
+        return list(holdout.certificates(digest=id_or_digest))
+    try:
+        return [holdout.certificate(id_or_digest)]
+    except NotFound:
+        return []
+
+
+def _describe(found: Certificate) -> str:
+    return (
+        f"{found.id}: {found}\n"
+        f"  number {found.number:,} on {found.holdout}, issued {found.issued:%Y-%m-%d %H:%M:%S} UTC\n"
+        f"  predictions {found.digest}"
+    )

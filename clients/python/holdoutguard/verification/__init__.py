@@ -1,0 +1,109 @@
+"""Checks a ledger against its own log, on the auditor's machine. It needs no label and no key."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import Literal
+
+from holdoutguard.client import Client
+from holdoutguard.errors import Forbidden
+from holdoutguard.sealed import Sealed
+from holdoutguard.verification.checkpoints import Checkpoint
+from holdoutguard.verification.replay import Replay
+from holdoutguard_service.stats.codes import to_amount, to_bits
+
+__all__ = ["Verdict", "verify", "verify_all"]
+
+_SERVICE = "service"
+_GROUPS: tuple[Literal["token", "run"], ...] = ("token", "run")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`repriced` is the sum of the recomputed charges. A ledger that is gone has no `checkpoint`."""
+
+    name: str
+    entries: int = 0
+    repriced: float = 0.0
+    unit: str = ""
+    checkpoint: str | None = None
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+
+def verify(sealed: Sealed, *checkpoints: str) -> Verdict:
+    """Reprice a holdout's or a table's log, and compare it with the balance and `checkpoints`.
+
+    It is free, and may run while searches do. Raises Forbidden for an analyst, who is not shown
+    the whole log, and InvalidRequest for text that is no checkpoint.
+    """
+    earlier = list(map(Checkpoint.parse, checkpoints))
+    before = {by: _sums(sealed, by) for by in _GROUPS}
+    description = sealed._request("GET", "")
+    replay = Replay(sealed.id, description, (each for each in earlier if each.ledger == sealed.id))
+    entries = sealed._pages("/audit", "entries")
+    # What was committed after the account was read is left to the next checkpoint.
+    last = description["entries"]
+    for entry in takewhile(lambda entry: entry["sequence"] <= last, entries):
+        replay.add(entry)
+    replay.compare_account(description)
+    for by in _GROUPS:
+        replay.compare_sums(by, before[by], _sums(sealed, by))
+    replay.problems += [
+        f"The checkpoint is of {each.ledger}, and {sealed.name!r} is {sealed.id}: it is another "
+        "holdout's, or this one was sealed anew."
+        for each in earlier
+        if each.ledger != sealed.id
+    ]
+    return _verdict(sealed.name, description["budget"]["unit"], replay)
+
+
+def verify_all(client: Client, *checkpoints: str) -> Iterator[Verdict]:
+    """The same for every log that the token may read. A holdout that has vanished fails."""
+    earlier = list(map(Checkpoint.parse, checkpoints))
+    expected = {each.ledger: each.ledger for each in earlier}
+    try:
+        verdict, sealings = _verify_service(client, earlier)
+    except Forbidden:
+        if expected.keys() - {sealed.id for sealed in client.all_sealed()}:
+            raise  # a token for one holdout cannot tell whether another is gone
+    else:
+        expected = {
+            ledger: name for ledger, name in (expected | sealings).items() if ledger != _SERVICE
+        }
+        yield verdict
+    for sealed in client.all_sealed():
+        expected.pop(sealed.id, None)
+        yield verify(sealed, *(str(each) for each in earlier if each.ledger == sealed.id))
+    for ledger, name in expected.items():
+        gone = f"History was cut: the service no longer has {ledger}, or this is another service."
+        yield Verdict(name, problems=[gone])
+
+
+def _verify_service(
+    client: Client, earlier: Iterable[Checkpoint]
+) -> tuple[Verdict, dict[str, str]]:
+    """Its verdict, and the name of each holdout that it says was sealed, by id."""
+    replay = Replay(_SERVICE, {}, (each for each in earlier if each.ledger == _SERVICE))
+    sealings = {}
+    for entry in client._pages("/audit", "entries"):
+        replay.add(entry)
+        if entry["kind"] == "seal":
+            sealings[entry["details"]["id"]] = entry["details"]["name"]
+    return _verdict("(service)", "", replay), sealings
+
+
+def _sums(sealed: Sealed, by: Literal["token", "run"]) -> Counter[str]:
+    return Counter({total.id or total.name: to_amount(total.spent) for total in sealed.totals(by)})
+
+
+def _verdict(name: str, unit: str, replay: Replay) -> Verdict:
+    replay.finish()
+    checkpoint = str(replay.transcript.checkpoint())
+    return Verdict(
+        name, replay.entries, to_bits(replay.repriced), unit, checkpoint, replay.problems
+    )

@@ -1,0 +1,117 @@
+"""Rebuilds a ledger from its log, an entry at a time, and notes where the two part."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from holdoutguard.protocol import limits
+from holdoutguard.verification.checkpoints import Checkpoint, Transcript
+from holdoutguard.verification.repricing import Discrepancy, Document, Repricer
+from holdoutguard_service.stats.codes import to_amount, to_bits
+
+_MOST_PROBLEMS = 20
+
+
+class Replay:
+    """Its memory grows with the number of runs and tokens, not with the log."""
+
+    def __init__(self, ledger: str, description: Document, earlier: Iterable[Checkpoint]) -> None:
+        self.transcript, self._repricer = Transcript(ledger, description), Repricer(description)
+        self.entries = self.repriced = self._answers = 0
+        self.problems: list[str] = []
+        self._earlier = set(earlier)
+        self._marks = {checkpoint.entries for checkpoint in self._earlier}
+        self._sequence = self._spent = self._total = self._unlisted = 0
+        self._retired = False
+        self._sums: dict[str, Counter[str]] = {"token": Counter(), "run": Counter()}
+
+    def add(self, entry: Document) -> None:
+        self.entries += 1
+        self.transcript.add(entry)
+        if self.entries in self._marks:
+            self._compare_checkpoints()
+        cost, spent, total = (to_amount(entry[name]) for name in ("cost", "spent", "total"))
+        self._reprice(entry, cost)
+        self._follow_balance(entry, cost, spent, total)
+        self._sequence, self._spent, self._total = entry["sequence"], spent, total
+        self._retired |= entry["kind"] == "retire"
+        self._answers += entry["answers"]
+        self._sums["token"][entry["token_id"]] += cost
+        if entry["run"]:
+            self._sums["run"][entry["run"]] += cost
+
+    def _reprice(self, entry: Document, cost: int) -> None:
+        try:
+            price = self._repricer.price(entry, self._spent)
+        except Discrepancy as discrepancy:
+            self._fault(entry, str(discrepancy))
+            price = cost
+        if price != cost:
+            self._fault(entry, f"it was charged {entry['cost']}, and costs {to_bits(price)}")
+        self.repriced += price
+
+    def _follow_balance(self, entry: Document, cost: int, spent: int, total: int) -> None:
+        if entry["sequence"] != self._sequence + 1:
+            self._fault(entry, f"it follows entry {self._sequence:,}, so entries were removed")
+        elif spent != self._spent + cost:
+            self._fault(entry, f"its balance should be {to_bits(self._spent + cost)}")
+        if total != self._total and self.entries > 1 and entry["kind"] != "budget":
+            self._fault(entry, f"the budget went to {entry['total']} with no entry that says so")
+        if cost and spent > total:
+            self._fault(entry, "it overdraws the budget")
+        if self._retired and (cost or entry["answers"]):
+            self._fault(entry, "it was answered after retirement")
+
+    def _compare_checkpoints(self) -> None:
+        now = self.transcript.checkpoint()
+        if any(each.entries == now.entries and each != now for each in self._earlier):
+            self.problems.insert(
+                0,
+                f"History was changed: the first {now.entries:,} entries are not those of the "
+                "checkpoint. Restoring a backup and going on from it does that.",
+            )
+
+    def compare_account(self, description: Document) -> None:
+        budget = description["budget"]
+        pairs = {
+            "entries": (description["entries"], self.entries),
+            f"{budget['unit']} spent": (budget["spent"], to_bits(self.repriced)),
+            f"{budget['unit']} of budget": (budget["total"], to_bits(self._total)),
+            "answers": (description["answers"], self._answers),
+            "certificates": (description["certificates"], self._repricer.certificates),
+        }
+        for what, (stated, replayed) in pairs.items():
+            if stated != replayed:
+                self.problems.append(
+                    f"The account has {stated:,} {what}, and the log {replayed:,}."
+                )
+
+    def compare_sums(self, by: str, before: Counter[str], after: Counter[str]) -> None:
+        """Running sums only grow, so the log's lie between those read before it and after."""
+        replayed = self._sums[by]
+        for name in sorted({*replayed, *before}):
+            # One that overtakes others while the pages are read can be on none of them.
+            overtook = name not in after and len(after) >= limits.PAGE_ENTRIES
+            if not (overtook or before[name] <= replayed[name] <= after[name]):
+                self._note(
+                    f"The total of {by} {name!r} is {to_bits(before[name])}, "
+                    f"and its entries add up to {to_bits(replayed[name])}."
+                )
+
+    def finish(self) -> None:
+        if (longest := max(self._marks, default=0)) > self.entries:
+            self.problems.insert(
+                0,
+                f"History was cut: the checkpoint covers {longest:,} entries, and the log has "
+                f"{self.entries:,}. Restoring a backup does that.",
+            )
+        if self._unlisted:
+            self.problems.append(f"...and {self._unlisted:,} more.")
+
+    def _fault(self, entry: Document, reason: str) -> None:
+        self._note(f"Entry {entry['sequence']:,} ({entry['kind']!r:.40}): {reason}.")
+
+    def _note(self, problem: str) -> None:
+        if len(self.problems) < _MOST_PROBLEMS:
+            self.problems.append(problem)
+        else:
+            self._unlisted += 1
