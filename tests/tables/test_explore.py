@@ -11,8 +11,8 @@ from holdoutguard_service.stats.discovery.hierarchy import (
     Aggregator,
     Hierarchy,
     build,
-    check_groups,
     cluster,
+    read_groups,
 )
 from holdoutguard_service.stats.discovery.variables import Variables
 from tests.benchmarks.tables_explore import noise_trial, table, tree
@@ -128,11 +128,10 @@ def test_clustering_finds_the_groups_that_rise_together(study):
     assert list(found.members.values()) == [plan.factors.members[g] for g in ("f.0", "f.1")]
 
 
-def test_a_hierarchy_is_cut_down_to_the_columns_asked_for(study):
-    variables, _ = study
+def test_a_hierarchy_is_cut_down_to_the_columns_asked_for():
     groups = {"all": ["a", "b"], "a": ["f.0.0", "f.0.1"], "b": ["f.1.0"]}
 
-    found = build(["f.0.0", "f.2.0"], groups, dict.fromkeys(groups, "max"), variables)
+    found = build(["f.0.0", "f.2.0"], groups, dict.fromkeys(groups, "max"))
 
     assert found.roots == ["all", "f.2.0"]
     assert found.members == {"all": ["a"], "a": ["f.0.0"]}
@@ -150,4 +149,4 @@ def test_a_hierarchy_is_cut_down_to_the_columns_asked_for(study):
 )
 def test_a_broken_hierarchy_is_refused(study, groups, message):
     with pytest.raises(InvalidRequest, match=message):
-        check_groups(groups, study[0])
+        read_groups(groups, study[0])

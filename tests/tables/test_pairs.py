@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from holdoutguard.protocol.wire import Categorical
 from holdoutguard_service.stats.corrections import reject
 from holdoutguard_service.stats.discovery.pairs import Side, compare
 from holdoutguard_service.stats.discovery.tails import log_tail, two_sided
-from holdoutguard_service.stats.discovery.variables import Categories, Variables, rows_for
+from holdoutguard_service.stats.discovery.variables import Variables, rows_for
 
 SCIPY = {"pearson": stats.pearsonr, "means": stats.ttest_rel, "student": stats.ttest_ind}
 
@@ -117,7 +118,7 @@ def test_columns_that_would_single_out_a_row_are_emptied():
         "dummy": np.repeat([1.0, 0.0], [4, 46]),
         "outlier": np.append(noise[1:], 1e6),
         "sparse": np.where(np.arange(50) < 9, noise, np.nan),
-        "names": Categories(np.arange(50), [f"person {i}" for i in range(50)]),
+        "names": Categorical(np.arange(50), [f"person {i}" for i in range(50)]),
     }
 
     variables = Variables.from_columns(columns)
@@ -127,7 +128,7 @@ def test_columns_that_would_single_out_a_row_are_emptied():
 
 
 def test_rare_levels_are_neither_named_nor_left_as_a_remainder():
-    column = Categories(np.repeat([0, 1, 2, 3], [20, 15, 10, 1]), ["a", "b", "c", "secret"])
+    column = Categorical(np.repeat([0, 1, 2, 3], [20, 15, 10, 1]), ["a", "b", "c", "secret"])
 
     variables = Variables.from_columns({"city": column})
 

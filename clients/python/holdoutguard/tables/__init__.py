@@ -1,21 +1,7 @@
-"""Sealed tables."""
+"""Sealed tables, which analysts question without seeing their rows."""
 
-from typing import Any
+from holdoutguard.tables.exploration import Exploration
+from holdoutguard.tables.handle import Table, seal_table, table, tables
+from holdoutguard.tables.results import Inference, PermutationTest
 
-from holdoutguard.sealed import Sealed
-
-
-class Table(Sealed):
-    pass
-
-
-def seal_table(client: Any, name: str, frame: Any) -> Table:
-    raise NotImplementedError
-
-
-def table(client: Any, name: str) -> Table:
-    raise NotImplementedError
-
-
-def tables(client: Any) -> list[Table]:
-    raise NotImplementedError
+__all__ = ["Exploration", "Inference", "PermutationTest", "Table", "seal_table", "table", "tables"]

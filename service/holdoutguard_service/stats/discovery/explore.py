@@ -68,17 +68,11 @@ def expand(variables: Variables, before: Exploration, group: str) -> tuple[Explo
     that choice alone. So a pair's stake never depends on the order of opening: it is its share,
     fixed in advance, of all the wealth earned so far.
     """
-    plan, rows, columns = before.plan, before.rows, before.columns
-    if group in plan.factors.members and group in rows:
-        axis, at, added = 0, rows.index(group), len(plan.factors.members[group])
-        rows = plan.factors.opened(rows, group)
-    elif group in plan.outcomes.members and group in columns:
-        axis, at, added = 1, columns.index(group), len(plan.outcomes.members[group])
-        columns = plan.outcomes.opened(columns, group)
-    else:
-        raise InvalidRequest(
-            f"{group!r} is not a group that this exploration shows. Choose one of its `groups`."
-        )
+    plan = before.plan
+    rows, columns = opened(before, group)
+    axis = int(group in plan.outcomes.members)
+    at = (before.rows, before.columns)[axis].index(group)
+    added = len((plan.factors, plan.outcomes)[axis].members[group])
     tests = grid_tests(variables, plan, rows, columns)
     batch = np.arange(at, at + added)
     stakes = plan.alpha * (1 + before.earned) * _hidden_shares(plan, rows, columns)
@@ -90,6 +84,18 @@ def expand(variables: Variables, before: Exploration, group: str) -> tuple[Explo
     earned = before.earned + int(found.sum())
     shown = replace(before, rows=rows, columns=columns, discovery=discovery)
     return replace(shown, investor=investor, earned=earned), tests
+
+
+def opened(before: Exploration, group: str) -> tuple[list[str], list[str]]:
+    """The rows and columns once `group` is expanded. Raises InvalidRequest if it is not shown."""
+    factors, outcomes = before.plan.factors, before.plan.outcomes
+    if group in factors.members and group in before.rows:
+        return factors.opened(before.rows, group), before.columns
+    if group in outcomes.members and group in before.columns:
+        return before.rows, outcomes.opened(before.columns, group)
+    raise InvalidRequest(
+        f"{group!r} is not a group that this exploration shows. Choose one of its `groups`."
+    )
 
 
 def _sizes(hierarchy: Hierarchy, names: list[str]) -> Floats:

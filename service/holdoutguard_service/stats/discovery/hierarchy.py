@@ -60,14 +60,15 @@ def _leaves(names: Iterable[str], groups: Groups) -> Iterator[str]:
         yield from _leaves(groups[name], groups) if name in groups else [name]
 
 
-def check_groups(groups: Groups, variables: Variables) -> None:
-    """Raises InvalidRequest unless `groups` are trees over the table's columns."""
+def read_groups(given: Groups, variables: Variables) -> Groups:
+    """`given`, with variables for its columns. Raises InvalidRequest unless it forms trees."""
+    groups: dict[str, list[str]] = {}
     parent: dict[str, str] = {}
-    for group, members in groups.items():
+    for group, members in given.items():
         if group in variables.of_column or group in variables.position:
             raise InvalidRequest(f"The group {group!r} has the name of a column. Rename it.")
-        variables.check_columns(member for member in members if member not in groups)
-        for member in members:
+        groups[group] = _resolved(members, given, variables)
+        for member in groups[group]:
             if member in parent:
                 raise InvalidRequest(
                     f"{member!r} is listed under {parent[member]!r} and again under {group!r}. "
@@ -80,34 +81,29 @@ def check_groups(groups: Groups, variables: Variables) -> None:
                 raise InvalidRequest(f"The group {group!r} contains itself. Break the cycle.")
             if depth == MAX_DEPTH:
                 raise LimitExceeded(f"Groups may nest {MAX_DEPTH} deep; {group!r} lies deeper.")
+    return groups
 
 
-def columns_under(names: Iterable[str], groups: Groups) -> list[str]:
-    """The columns that these columns and groups stand for, each once."""
-    return list(dict.fromkeys(_leaves(dict.fromkeys(names), groups)))
+def _resolved(names: Iterable[str], groups: Groups, variables: Variables) -> list[str]:
+    return [
+        each for name in names for each in ([name] if name in groups else variables.resolve(name))
+    ]
 
 
-def build(
-    columns: Sequence[str],
-    groups: Groups,
-    aggregates: Mapping[str, Aggregate],
-    variables: Variables,
-) -> Hierarchy:
-    """The part of checked `groups` that lies over `columns`."""
+def variables_under(names: Iterable[str], groups: Groups, variables: Variables) -> list[str]:
+    """The variables that these columns and groups stand for, each once."""
+    return list(dict.fromkeys(_leaves(_resolved(dict.fromkeys(names), groups, variables), groups)))
+
+
+def build(names: Sequence[str], groups: Groups, aggregates: Mapping[str, Aggregate]) -> Hierarchy:
+    """The part of `groups` that lies over the variables `names`."""
     parent = {member: group for group, members in groups.items() for member in members}
-    lineages = [list(_lineage(column, parent)) for column in columns]
+    lineages = [list(_lineage(name, parent)) for name in names]
     kept = {name for lineage in lineages for name in lineage}
-
-    def spelt_out(names: Iterable[str]) -> list[str]:
-        return [
-            each
-            for name in names
-            if name in kept
-            for each in ([name] if name in groups else variables.names_of([name]))
-        ]
-
-    members = {group: spelt_out(groups[group]) for group in groups if group in kept}
-    roots = spelt_out(dict.fromkeys(lineage[-1] for lineage in lineages))
+    members = {
+        group: [name for name in groups[group] if name in kept] for group in groups if group in kept
+    }
+    roots = list(dict.fromkeys(lineage[-1] for lineage in lineages))
     return Hierarchy(roots, members, {group: aggregates[group] for group in members})
 
 

@@ -36,6 +36,7 @@ class PairTests:
     effect: Floats
     p_value: Floats
     exact_p: Floats = field(repr=False)
+    rounded: NDArray[np.bool_]
 
 
 class Moments(NamedTuple):
@@ -77,12 +78,12 @@ def compare(factors: Side, outcomes: Side, test: Test) -> PairTests:
     t = effect / error
     effect[np.isnan(t)] = np.nan
     exact_p = p_values(t)
-    if not (factors.rounded.any() or outcomes.rounded.any()):
-        return PairTests(effect, exact_p, exact_p)
     rounded = factors.rounded[:, None] | outcomes.rounded
+    if not rounded.any():
+        return PairTests(effect, exact_p, exact_p, rounded)
     t = np.where(rounded, np.trunc(t / ROUNDING) * ROUNDING, t)
     shown = _to_correlation(t, df) if test in ("correlation", "pearson") else t * _coarse(error)
-    return PairTests(np.where(rounded, shown, effect), p_values(t), exact_p)
+    return PairTests(np.where(rounded, shown, effect), p_values(t), exact_p, rounded)
 
 
 def _present(values: Floats) -> Floats:

@@ -3,7 +3,7 @@
 Whatever would single out a row is dropped here, once, so that no analysis can report on it.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
@@ -13,20 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard.errors import InvalidRequest
+from holdoutguard.protocol.arrays import Column
+from holdoutguard.protocol.wire import Categorical
 from holdoutguard_service.stats.corrections import Floats
+
+Columns = dict[str, Column]
 
 MIN_ROWS = 10  # present in a column, or in both columns of a pair
 MIN_CELL = 5  # rows in a category, or away from a column's usual value
 MAX_LEVELS = 50
 # Rows / kurtosis counts the rows that a variance rests on. Below this, one row holds 90% of it.
 MIN_EFFECTIVE_ROWS = 1.25
-
-
-class Categories(NamedTuple):
-    """A text column: each row's position in `levels`, or -1 where it is missing."""
-
-    codes: NDArray[np.integer]
-    levels: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -38,22 +35,19 @@ class Variables:
     of_column: dict[str, list[str]]
 
     @classmethod
-    def from_columns(cls, columns: Mapping[str, Floats | Categories]) -> "Variables":
+    def from_columns(cls, columns: Mapping[str, Column]) -> "Variables":
         """Numbers stay as they are; a text column becomes 0/1 variables named `column=level`."""
-        rows: dict[str, Floats] = {}
+        rows: Columns = {}
         of_column = {}
         for name, column in columns.items():
-            made = _indicators(name, column) if isinstance(column, Categories) else {name: column}
+            made = _indicators(name, column) if isinstance(column, Categorical) else {name: column}
             if taken := [each for each in made if each in rows]:
                 raise InvalidRequest(
                     f"Two columns both give the variable {taken[0]!r}. Rename one."
                 )
             of_column[name] = list(made)
             rows |= made
-        values = np.array(list(rows.values()), dtype=np.float64)
-        for row in values:
-            if not is_testable(row):
-                row[:] = np.nan
+        values = only_testable(np.array(list(rows.values()), dtype=np.float64))
         return cls(list(rows), values, of_column)
 
     @cached_property
@@ -79,27 +73,31 @@ class Variables:
         """A copy of these variables' values."""
         return self.values[[self.position[name] for name in names]]
 
-    def names_of(self, columns: Iterable[str]) -> list[str]:
-        """The variables of these columns."""
-        return [name for column in columns for name in self.of_column[column]]
+    def is_binary(self, name: str) -> bool:
+        """Whether this variable takes just two values."""
+        values = self.values[self.position[name]]
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        return bool(low < high and not ((values > low) & (values < high)).any())
 
-    def check_columns(self, columns: Iterable[str]) -> None:
-        """Raises InvalidRequest for a column that the table does not have."""
-        for column in columns:
-            if column not in self.of_column:
-                close = get_close_matches(column, self.of_column, n=1)
-                hint = f"Did you mean {close[0]!r}?" if close else "Its description lists them."
-                raise InvalidRequest(f"The table has no column {column!r}. {hint}")
+    def resolve(self, name: str) -> list[str]:
+        """The variables of a column, or this one variable. Raises InvalidRequest if neither."""
+        if name in self.of_column:
+            return self.of_column[name]
+        if name in self.position:
+            return [name]
+        close = get_close_matches(name, self.of_column, n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else "Its description lists them."
+        raise InvalidRequest(f"The table has no column {name!r}. {hint}")
 
 
-def named_levels(column: Categories) -> list[int]:
+def named_levels(column: Categorical) -> list[int]:
     """The levels that are common enough to be named, commonest first."""
-    counts = np.bincount(column.codes[column.codes >= 0], minlength=len(column.levels))
+    counts = np.bincount(column.codes[column.codes >= 0], minlength=len(column.categories))
     commonest = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
     return [int(level) for level in commonest if counts[level] >= MIN_CELL]
 
 
-def _indicators(name: str, column: Categories) -> dict[str, Floats]:
+def _indicators(name: str, column: Categorical) -> Columns:
     levels = named_levels(column)
     if not levels:
         return {name: np.full(len(column.codes), np.nan)}
@@ -109,14 +107,22 @@ def _indicators(name: str, column: Categories) -> dict[str, Floats]:
     if np.count_nonzero(rare) < MIN_CELL:
         missing |= rare
         if len(levels) == 2:
-            levels = [max(levels, key=lambda level: column.levels[level])]
+            levels = [max(levels, key=lambda level: str(column.categories[level]))]
     return {
-        f"{name}={column.levels[level]}": np.where(missing, np.nan, column.codes == level)
+        f"{name}={column.categories[level]}": np.where(missing, np.nan, column.codes == level)
         for level in levels
     }
 
 
-def is_testable(values: Floats) -> bool:
+def only_testable(values: Floats) -> Floats:
+    """Empties, in place, the rows of `values` that cannot be tested."""
+    for row in values:
+        if not _is_testable(row):
+            row[:] = np.nan
+    return values
+
+
+def _is_testable(values: Floats) -> bool:
     """False if the values are too few, nearly constant, or ruled by one row."""
     present = values[~np.isnan(values)]
     if len(present) < MIN_ROWS:

@@ -1,0 +1,152 @@
+"""What inference and the permutation test return."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from holdoutguard.display import format_table
+from holdoutguard.results import Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+Floats = NDArray[np.float64]
+
+_COEFFICIENT = ("variable", "estimate", "p_value", "low", "high", "discovery")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Analysis(Result):
+    """`alpha` is the error rate held, and `cost` the α charged: 0 for a question asked before."""
+
+    id: str
+    alpha: float
+    cost: float
+
+    # The generated comparison would take all results of a class for equal.
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Inference(Analysis):
+    """The selected variables in their order of entry, with an array entry for each.
+
+    `p_value`, `low` and `high` hold for each alone, given the selection. `discovery` also allows
+    for their number. If there are none, `note` says why.
+    """
+
+    outcome: str
+    method: str
+    stop: str | None
+    rows: int
+    features: int
+    penalty: float | None
+    standardized: bool | None
+    sigma: float | None
+    note: str | None
+    variable: list[str]
+    estimate: Floats
+    p_value: Floats
+    low: Floats
+    high: Floats
+    discovery: NDArray[np.bool_]
+
+    @classmethod
+    def parse(cls, document: Mapping[str, Any]) -> Self:
+        def column(name: str, null: float = math.nan) -> list[Any]:
+            return [null if each[name] is None else each[name] for each in document["coefficients"]]
+
+        columns = {
+            "variable": column("variable"),
+            "estimate": np.array(column("estimate"), float),
+            "p_value": np.array(column("p_value"), float),
+            "low": np.array(column("low", -math.inf), float),
+            "high": np.array(column("high", math.inf), float),
+            "discovery": np.array(column("discovery"), bool),
+        }
+        return super().parse({**document, **columns})
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row for each selected variable."""
+        import pandas as pd
+
+        return pd.DataFrame({name: getattr(self, name) for name in _COEFFICIENT})
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Each coefficient with its interval. It needs the `plot` extra."""
+        from holdoutguard.tables.plots import intervals
+
+        return intervals(self, ax)
+
+    def __str__(self) -> str:
+        rule = f"forward selection ({self.stop})" if self.stop else "the lasso"
+        if self.penalty:
+            rule += f" (λ = {self.penalty:.4g}{', standardized' if self.standardized else ''})"
+        title = f"{self.outcome!r} by {rule}: {len(self.variable)} of {self.features} features"
+        if self.note:
+            return f"{title}. {self.note}"
+        numbers = (getattr(self, name).tolist() for name in _COEFFICIENT[1:-1])
+        marks = ["yes" if found else "" for found in self.discovery]
+        listing = format_table(_COEFFICIENT, zip(self.variable, *numbers, marks, strict=True))
+        level = f"{100 * (1 - self.alpha):g}%"
+        return f"{title}\n{listing}\n{level} intervals, given the selection; σ = {self.sigma:.4g}."
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PermutationTest(Analysis):
+    """The best subset and its error, against the best errors of searches on shuffled labels.
+
+    `null_counts` says how often each of `null_errors` came up. `error` flatters `subset`, as the
+    best of many does: the test says whether it is luck, and not how it will generalize.
+    """
+
+    outcome: str
+    rows: int
+    subsets: int
+    folds: int
+    permutations: int
+    subset: list[str]
+    error: float
+    p_value: float
+    discovery: bool
+    critical_error: float | None
+    null_errors: list[float]
+    null_counts: list[int]
+
+    @property
+    def rejection_region(self) -> tuple[float, float] | None:
+        """The errors that always reject, ends included. At the next one up, a tie-break decides."""
+        return None if self.critical_error is None else (0.0, self.critical_error)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The null histogram: each `error`, its `count`, and whether it `rejects`."""
+        import pandas as pd
+
+        frame = pd.DataFrame({"error": self.null_errors, "count": self.null_counts})
+        bound = -1 if self.critical_error is None else self.critical_error
+        return frame.assign(rejects=frame["error"] <= bound)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The null histogram, the rejection region and the error. It needs the `plot` extra."""
+        from holdoutguard.tables.plots import histogram
+
+        return histogram(self, ax)
+
+    def __str__(self) -> str:
+        verdict = "more than luck" if self.discovery else "it may be luck"
+        region = "no error" if self.critical_error is None else f"error ≤ {self.critical_error:.4g}"
+        typical = np.average(self.null_errors, weights=self.null_counts)
+        return (
+            f"Best of {self.subsets:,} subsets for {self.outcome!r}: {self.subset}\n"
+            f"{self.folds}-fold error {self.error:.4g}; the best on shuffled labels averages "
+            f"{typical:.4g} ({self.permutations:,} permutations)\n"
+            f"p = {self.p_value:.3g}: {verdict}. At α = {self.alpha:g}, {region} rejects."
+        )

@@ -1,0 +1,92 @@
+"""What all analyses share: an identity, a price, and a turn at the processor."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import orjson
+
+from holdoutguard.errors import Unavailable
+from holdoutguard_service.stats import codes
+from holdoutguard_service.store.changes import Change, Effect
+from holdoutguard_service.usecases.session import Reply, Session
+
+_QUICK_SECONDS, _LONG_SECONDS = 0.05, 2
+_MEDIUM, _LONG = threading.BoundedSemaphore(2), threading.BoundedSemaphore(1)
+
+
+@contextmanager
+def turn(seconds: float) -> Iterator[None]:
+    """Lets a worker run one long analysis and two medium ones, by a rough guess at their time.
+
+    Others are sent away to retry, since waiting here would use up the threads that serve queries.
+    """
+    if seconds < _QUICK_SECONDS:
+        yield
+        return
+    lane = _MEDIUM if seconds < _LONG_SECONDS else _LONG
+    if not lane.acquire(blocking=False):
+        raise Unavailable("This worker is busy with other long analyses. Try again shortly.")
+    try:
+        yield
+    finally:
+        lane.release()
+
+
+def secret_rng(session: Session, purpose: str) -> np.random.Generator:
+    """The same for this table and purpose every time, and unknown outside the service."""
+    return np.random.default_rng(int(session.cipher.fingerprint(f"seed {purpose}".encode()), 16))
+
+
+def document_name(kind: str, analysis_id: str) -> str:
+    return f"{kind}:{analysis_id}"
+
+
+def check_budget(session: Session, price: Callable[[], int]) -> None:
+    """Refuses, on the record and before any work, what the budget does not cover."""
+
+    def decide() -> Reply:
+        session.room().require(price())
+        return {}
+
+    session.transact(decide)
+
+
+def charge(
+    session: Session, kind: str, details: dict[str, Any], cost: int, effects: list[Effect]
+) -> Change:
+    """The log entry of an answer. It holds `alpha` only if that was charged."""
+    session.room().require(cost)
+    price = {"alpha": codes.to_bits(cost)} if cost else {}
+    return Change(kind, details | price, effects, cost=cost, needed=cost, answers=1)
+
+
+class Question:
+    """An analysis, known by what it asks. Making one checks that the budget covers it.
+
+    Its answer is a function of the question, so asking again risks no new error and is free.
+    For the same reason no answer is stored: a retry computes it again.
+    """
+
+    def __init__(self, session: Session, kind: str, request: Mapping[str, Any]) -> None:
+        self._session, self._kind = session, kind
+        self._amount = codes.to_amount(request["alpha"])
+        self.id = session.cipher.fingerprint(orjson.dumps([kind, request]))[:16]
+        session.open_document(document_name(kind, self.id))
+        check_budget(session, self._price)
+
+    def _price(self) -> int:
+        return 0 if self._session.snapshot.document else self._amount
+
+    def pay(self, summary: dict[str, Any], **state: bytes) -> Reply:
+        """Logs `summary`, and the first time charges α and stores `state`. Returns id and cost."""
+        session = self._session
+
+        def decide() -> Change:
+            cost = self._price()
+            effects = session.save_document({}, **(state if cost else {}))
+            return charge(session, self._kind, {"id": self.id, **summary}, cost, effects)
+
+        return {"id": self.id, "cost": session.transact(decide).get("alpha", 0.0)}

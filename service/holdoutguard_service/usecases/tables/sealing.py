@@ -1,0 +1,96 @@
+"""Seals a table as its variables, so that what no analysis may use is not even stored."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from holdoutguard.errors import InvalidRequest
+from holdoutguard.protocol import arrays, limits, table_limits
+from holdoutguard.protocol.wire import Categorical
+from holdoutguard_service.stats import codes
+from holdoutguard_service.stats.discovery.variables import (
+    MIN_ROWS,
+    Columns,
+    Variables,
+    named_levels,
+)
+from holdoutguard_service.store.records import Record
+from holdoutguard_service.usecases import sealing
+from holdoutguard_service.usecases.session import Reply, Session
+
+_PART = "variables"
+
+
+def seal_table(session: Session, request: Mapping[str, Any]) -> Reply:
+    session.require_service_wide()
+    columns = sealing.read_columns(request["columns"])
+    rows = _checked_rows(columns)
+    variables = Variables.from_columns(columns)
+    record = Record(
+        sealing.new_id(),
+        request["name"],
+        "table",
+        unit="alpha",
+        rows=rows,
+        effective_rows=rows,
+        default_budget=table_limits.DEFAULT_BUDGET,
+        columns=list(columns),
+        extra={"variables": _describe(variables)},
+    )
+    part = {"names": variables.names, "values": variables.values, "of_column": variables.of_column}
+    total = codes.to_amount(request["budget_alpha"])
+    disguise = np.sort(variables.values, axis=1).tobytes()
+    # Another team's questions are another family of tests, so a twin is logged and not refused.
+    return sealing.seal(
+        session, sealing.Sealing(record, {_PART: part}, total, [disguise], ["duplicate"])
+    )
+
+
+def sealed_variables(session: Session) -> Variables:
+    """The variables of the table that the session addresses."""
+    if session.record.task != "table":
+        raise InvalidRequest(
+            f"{session.record.name!r} is a holdout, not a table. Seal a table to analyse it."
+        )
+    return session.sealed(_PART, lambda part: Variables(**part))
+
+
+def _checked_rows(columns: Columns) -> int:
+    rows = len(next(iter(columns.values()), []))
+    if len(columns) < 2 or rows < MIN_ROWS:
+        raise InvalidRequest(
+            f"The table has {len(columns)} columns and {rows} rows. "
+            f"Seal at least 2 columns and {MIN_ROWS} rows."
+        )
+    limits.check(rows, limits.ROWS, "rows", "Seal a sample.")
+    count = 0
+    for name, column in columns.items():
+        if isinstance(column, Categorical):
+            levels = len(named_levels(column))
+            count += levels or 1
+            continue
+        count += 1
+        wild = np.abs(column, dtype=np.float64) > limits.LABEL_MAGNITUDE
+        if wild.any():
+            problem = f"it is infinite or beyond {limits.LABEL_MAGNITUDE:g}. Leave it empty."
+            raise arrays.refusal(f"column {name!r}", arrays.first_row(wild), problem)
+    remedy = "A text column counts once for each common level. Drop columns, or seal a sample."
+    limits.check(count, table_limits.VARIABLES, "variables", remedy)
+    limits.check(count * rows, table_limits.VALUES, "values (rows × variables)", remedy)
+    return rows
+
+
+def _describe(variables: Variables) -> list[dict[str, Any]]:
+    """All that a refusal may depend on is public from the start, so no refusal tells more."""
+
+    def describe(column: str, name: str) -> dict[str, Any]:
+        if variables.is_empty(name):
+            return {"variable": name, "column": column, "kind": "untestable", "missing": None}
+        kind = "binary" if variables.is_binary(name) else "number"
+        missing = int(variables.missing[variables.position[name]])
+        return {"variable": name, "column": column, "kind": kind, "missing": missing}
+
+    return [
+        describe(column, name) for column, names in variables.of_column.items() for name in names
+    ]
