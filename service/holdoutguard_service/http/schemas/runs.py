@@ -34,7 +34,7 @@ class RunRequest(MetricChoice):
     mechanism = f.choice("The guard.", MECHANISMS, load_default="thresholdout")
     name = f.path_name("Joins the run of this name, or starts it. Random by default.")
     threshold = f.number("thresholdout: τ, in the metric's units.", 0, _LARGE)
-    noise = f.number("thresholdout: σ, by default τ / 30.", 0, _LARGE)
+    noise = f.number("thresholdout: σ, by default τ / 50.", 0, _LARGE)
     max_reveals = f.integer("Stop after this many holdout values.", 1, 10**9)
     allowance_bits = f.number("The most that the run may spend.", 0, limits.BUDGET)
     direction = f.choice("autoset and aat: forward by default.", ("forward", "backward"))
