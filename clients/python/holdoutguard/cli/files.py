@@ -17,6 +17,9 @@ separator_option = click.option(
     "--separator", help="Between columns.  [default: a tab in .tsv files, otherwise a comma]"
 )
 
+NUMBER_LIKE = r"[-+−(]?[$€£]?\s*\d[\d.,'\s]*(?:[eE][-+]?\d+)?\s*[%$€£)]?"
+"""A number as a spreadsheet may show it."""
+
 _MISSING = ["", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null"]
 
 
@@ -36,7 +39,6 @@ def read_table(
         "keep_default_na": False,
         "na_values": [""] if as_text else _MISSING,
         "dtype": str if as_text else None,
-        "float_precision": "round_trip",
         "skipinitialspace": True,
         "index_col": False,  # or a separator at each row's end would shift the columns
         "low_memory": False,

@@ -79,7 +79,7 @@ class LabelledFile:
         self._refuse(distinct[distinct == self.label], "repeats the header. Remove that line")
         respelt = distinct[distinct.str.casefold().duplicated()]
         self._refuse(respelt, "differs from another class only in letter case. Spell them alike")
-        if task != "classification" and distinct.str.fullmatch(_NUMBER_LIKE).mean() > 0.5:
+        if task != "classification" and distinct.str.fullmatch(files.NUMBER_LIKE).mean() > 0.5:
             self._refuse(
                 distinct[pd.to_numeric(distinct, errors="coerce").isna()],
                 "is not a plain number. Write numbers like 1234.5, or pass --task classification",
