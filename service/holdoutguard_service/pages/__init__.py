@@ -1,5 +1,62 @@
-"""The auditors' web pages."""
+"""The auditors' web pages: rendered here, with one style sheet and no script."""
 
-from flask import Blueprint
+import math
 
-blueprint = Blueprint("pages", __name__)
+from flask import Blueprint, Response, redirect, render_template, url_for
+from flask.typing import ResponseReturnValue
+
+from holdoutguard.errors import HoldoutGuardError, Unauthorized
+from holdoutguard.protocol.summaries import counted, summarise
+from holdoutguard_service.pages import sign_in, views
+
+blueprint = Blueprint(
+    "pages",
+    __name__,
+    template_folder="templates",
+    static_folder="static",
+    static_url_path="/audit/static",
+)
+blueprint.register_blueprint(sign_in.blueprint, url_prefix="/audit")
+blueprint.register_blueprint(views.blueprint, url_prefix="/audit")
+blueprint.register_error_handler(Unauthorized, sign_in.ask_to_sign_in)
+blueprint.add_app_template_filter(counted)
+blueprint.add_app_template_filter(summarise)
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+}
+
+
+@blueprint.get("/")
+def root() -> ResponseReturnValue:
+    return redirect(url_for("pages.views.overview"))
+
+
+@blueprint.after_request
+def _protect(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    response.headers.setdefault("Cache-Control", "no-store")
+    return response
+
+
+@blueprint.errorhandler(HoldoutGuardError)
+def _explain(error: HoldoutGuardError) -> ResponseReturnValue:
+    return render_template("problem.html", problem=error.to_problem()), error.status
+
+
+@blueprint.app_template_filter()
+def figure(number: float, digits: int = 3) -> str:
+    """Rounded to `digits`, but never so that it loses a digit before the point."""
+    if not 1e-6 <= abs(number) < 1e12:
+        return f"{number:.{digits}g}"
+    text = f"{number:,.{max(digits - 1 - math.floor(math.log10(abs(number))), 0)}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+@blueprint.app_template_filter()
+def share(part: float, whole: float) -> float:
+    """In percent. Of a budget of nothing, all is used."""
+    return round(100 * part / whole, 2) if whole else 100.0

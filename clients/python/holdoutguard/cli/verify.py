@@ -111,8 +111,9 @@ def _look_up(holdout: Holdout, id_or_digest: str) -> list[Certificate]:
 
 
 def _describe(found: Certificate) -> str:
+    issued = f"{found.issued:%Y-%m-%d %H:%M:%S} UTC"
     return (
         f"{found.id}: {found}\n"
-        f"  number {found.number:,} on {found.holdout}, issued {found.issued:%Y-%m-%d %H:%M:%S} UTC\n"
+        f"  number {found.number:,} on {found.holdout}, issued {issued}\n"
         f"  predictions {found.digest}"
     )

@@ -7,9 +7,11 @@ Details = Mapping[str, Any]
 
 
 def summarise(entry: Mapping[str, Any]) -> str:
-    """What `entry` disclosed or changed. It is "" for a kind that this release does not know."""
-    describe = _BY_KIND.get(entry["kind"], _analysis)
-    return describe(entry["details"])
+    """What `entry` disclosed or changed. It is "" if only another release can read it."""
+    try:
+        return _BY_KIND[entry["kind"]](entry["details"])
+    except (LookupError, TypeError):
+        return ""
 
 
 def counted(count: int, noun: str) -> str:
@@ -67,8 +69,19 @@ def _slices(details: Details) -> str:
     return counted(len(found), "slice") + first
 
 
-def _analysis(details: Details) -> str:
-    return f"at alpha {details['alpha']:.4g}" if details.get("alpha") else ""
+def _exploration(details: Details) -> str:
+    outcomes = ", ".join(details["outcomes"])
+    return f"{details['discoveries']:,} of {counted(details['pairs'], 'pair')} found for {outcomes}"
+
+
+def _inference(details: Details) -> str:
+    selected = details["coefficients"]
+    found = sum(each["discovery"] for each in selected)
+    return f"{details['outcome']}: {details['method']} chose {len(selected):,}; {found:,} held up"
+
+
+def _permutation_test(details: Details) -> str:
+    return f"{details['outcome']}: error {details['error']:.4g}, p = {details['p_value']:.3g}"
 
 
 _BY_KIND: dict[str, Callable[[Details], str]] = {
@@ -85,4 +98,10 @@ _BY_KIND: dict[str, Callable[[Details], str]] = {
     "certificate": _certificate,
     "refusal": _refusal,
     "slices": _slices,
+    "exploration": _exploration,
+    "expansion": lambda details: f"opened {details['group']}",
+    "inference": _inference,
+    "permutation_test": _permutation_test,
 }
+
+KINDS = tuple(_BY_KIND)

@@ -21,7 +21,7 @@ _GROUPS: tuple[Literal["token", "run"], ...] = ("token", "run")
 
 @dataclass(frozen=True)
 class Verdict:
-    """`repriced` is the sum of the recomputed charges. A ledger that is gone has no `checkpoint`."""
+    """`repriced` sums the recomputed charges. A ledger that is gone has no `checkpoint`."""
 
     name: str
     entries: int = 0

@@ -56,16 +56,27 @@ class Repricer:
     def __init__(self, description: Document) -> None:
         self._description = description
         self._runs: dict[str, _Run] = {}
+        self._paid: set[tuple[str, str]] = set()
         self.certificates = 0
 
     def price(self, entry: Document, spent_before: int) -> int:
         """Raises Discrepancy if the entry could not have been issued as it stands."""
         try:
             if entry["unit"] == "alpha":
-                return codes.to_amount(entry["details"].get("alpha", 0))
+                return self._price_in_alpha(entry["kind"], entry["details"])
             return self._price_in_bits(entry, spent_before)
         except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
             raise Discrepancy(f"its details cannot be priced ({error!r:.80})") from None
+
+    def _price_in_alpha(self, kind: str, details: Document) -> int:
+        if kind == "seal" or kind in _FREE:
+            return 0
+        question = kind, details["id"]
+        if "alpha" in details:
+            self._paid.add(question)
+        elif question not in self._paid:
+            raise Discrepancy("it was free, and repeats no analysis that was paid for")
+        return codes.to_amount(details.get("alpha", 0))
 
     def _price_in_bits(self, entry: Document, spent_before: int) -> int:
         details = entry["details"]
