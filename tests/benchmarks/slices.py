@@ -61,16 +61,21 @@ def seconds(function, *arguments, **options):
 
 
 def race(holdout, predictions, frame, metric, losses, depths):
-    """The peers' times leave out binning. Ours asks for 50 slices, so that it never stops early."""
+    """All start from the raw frame. Ours asks for 50 slices, so that it never stops early."""
     table, ready = [], binned(frame)
     PEERS["sliceline"](ready[:500], losses[:500], 3, MIN_SIZE)  # numba compiles on first use
+    binning = seconds(binned, frame)
     for depth in depths:
         settings = {"k": 50, "max_depth": depth, "min_size": MIN_SIZE}
         ours = seconds(holdout.find_slices, predictions, frame, metric, **settings)
-        theirs = {name: seconds(f, ready, losses, depth, MIN_SIZE) for name, f in PEERS.items()}
+        theirs = {
+            name: binning + seconds(peer, ready, losses, depth, MIN_SIZE)
+            for name, peer in PEERS.items()
+        }
         lead = f"{min(theirs.values()) / ours:.1f}×"
         table.append({"depth": depth, "holdoutguard": ours, **theirs, "lead": lead})
     print(f"Seconds on {len(frame):,} rows of {frame.shape[1]} attributes")
+    print(f"Each peer's time includes {binning:.2g} to bin them.")
     print(tabulate(table, "keys", "github", floatfmt=".3g"))
 
 
@@ -95,7 +100,7 @@ def large(client, _):
     columns = random_columns(rng, 500_000)
     errors, labels = planted_errors(rng, columns), rng.integers(2, size=500_000)
     holdout = seal(client, labels, budget_bits=1e6)
-    race(holdout, labels ^ errors.astype(int), pd.DataFrame(columns), "error", errors, (2,))
+    race(holdout, labels ^ errors.astype(int), pd.DataFrame(columns), "error", errors, (1, 2))
 
 
 def main():

@@ -57,6 +57,13 @@ def test_the_slice_is_found_measured_charged_and_logged(holdout, predictions, pe
     assert codes.to_bits(reprice(entry.details, facts_of(holdout))) == found.cost_bits
 
 
+@pytest.mark.parametrize("classes", [["no", "yes"], [1, 2]])
+def test_classes_need_not_be_zero_and_one(seal, labels, predictions, frame, classes):
+    found = seal(np.take(classes, labels)).find_slices(np.take(classes, predictions), frame)
+
+    assert [str(each) for each in found] == [WORST]
+
+
 def test_noise_costs_one_bit(holdout, frame, rng):
     found = holdout.find_slices(rng.integers(0, 2, ROWS), frame)
 

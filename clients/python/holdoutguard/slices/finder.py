@@ -44,9 +44,10 @@ def find_slices(
     Finding nothing costs 1 bit; otherwise about 12 bits, and 20 to 35 for each slice. Raises
     BudgetExhausted unless `k` slices could be paid for, and LimitExceeded for too large a search.
     """
-    checked, columns = _aligned(holdout.aligner(metric), predictions, attributes, ids, classes)
+    aligner = holdout.aligner(metric)
+    checked, columns = _aligned(aligner, predictions, attributes, ids, classes)
     body = {
-        "predictions": checked,
+        "predictions": aligner.sendable(checked),
         "attributes": columns,
         "sealed": None if sealed is None else [sealed] if isinstance(sealed, str) else list(sealed),
         "metric": metric,
