@@ -35,7 +35,7 @@ class ChildService:
         self._env |= {"XDG_STATE_HOME": str(state_dir), **(env or {})}
 
     def start(self) -> Self:
-        """Returns once it answers. Raises ConfigurationError, with its output, if it ends instead."""
+        """Returns once it answers. Raises ConfigurationError, with its output, if it ends."""
         self.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         (self.state_dir / "url").unlink(missing_ok=True)
         command = [sys.executable, "-m", "holdoutguard", "serve", "--port", self._port]
@@ -53,7 +53,8 @@ class ChildService:
             if self._answers():
                 return self
             time.sleep(0.01)
-        self.stop()
+        self.process.terminate()
+        self.process.wait()
         output = self.log_path.read_text(encoding="utf-8", errors="replace")
         raise ConfigurationError(f"The service did not start:\n{output[-2000:]}")
 
@@ -61,6 +62,8 @@ class ChildService:
         try:
             self.url, self.admin_token = local.find(self.state_dir)
             urllib3.request("GET", f"{self.url}/healthz", retries=False, timeout=10)
+        except urllib3.exceptions.SSLError:
+            pass  # it answered, with a certificate that only its own clients trust
         except (ConfigurationError, OSError, urllib3.exceptions.HTTPError):
             return False
         self._port = self.url.rpartition(":")[2]
@@ -70,7 +73,8 @@ class ChildService:
         return Client(self.url, self.admin_token)
 
     def stop(self) -> int:
-        self.process.terminate()
+        """Stop it as Ctrl-C does. SIGTERM would give idle connections two more seconds."""
+        self.process.send_signal(signal.SIGINT)
         return self.process.wait()
 
     def kill(self) -> None:

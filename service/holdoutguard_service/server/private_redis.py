@@ -48,6 +48,10 @@ def find_server() -> str:
     )
 
 
+def exists(state_dir: Path) -> bool:
+    return (state_dir / "redis").is_dir()
+
+
 @contextmanager
 def socket_url(state_dir: Path) -> Iterator[str]:
     """The private Redis's URL. A socket's path must be short, so a deep one goes by a link."""

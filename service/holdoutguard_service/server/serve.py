@@ -1,24 +1,19 @@
 """`holdoutguard serve`: Redis, the secrets, then gunicorn."""
 
-import fcntl
 import os
-import socket
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from flask import Flask
 from threadpoolctl import threadpool_limits
 
 from holdoutguard import local
 from holdoutguard.errors import ConfigurationError
 from holdoutguard_service.http import monitoring
 from holdoutguard_service.http.app import create_app
-from holdoutguard_service.server import private_redis, secrets
-from holdoutguard_service.server.web import WebServer
+from holdoutguard_service.server import private_redis, secrets, state, web
 from holdoutguard_service.store.connection import Backend
 from holdoutguard_service.store.keyring import Keyring, new_sealing_key
 from holdoutguard_service.store.keys import SERVICE
@@ -32,85 +27,69 @@ class Settings:
     port: int
     state_dir: Path
     redis_url: str | None
+    redis_settings: str
     workers: int
     rate_limit: float
+    tls_cert: Path | None
+    tls_key: Path | None
 
 
 def serve(settings: Settings) -> None:
     """Runs until SIGTERM or Ctrl-C."""
     state_dir = settings.state_dir.absolute()
+    tls = web.tls_settings(settings.tls_cert, settings.tls_key)
     with ExitStack() as stack:
-        stack.enter_context(_claimed(state_dir))
-        redis_url = settings.redis_url or stack.enter_context(private_redis.running(state_dir))
-        keyring = _prepare(Backend(redis_url), state_dir)
-        listener = _listen(settings.host, settings.port)
-        url = _url(listener)
+        stack.enter_context(state.claimed(state_dir))
+        redis_url = settings.redis_url or secrets.redis_url()
+        backend = Backend(redis_url or stack.enter_context(private_redis.running(state_dir)))
+        state.await_fit(backend, settings.redis_settings)
+        listener = web.listen(settings.host, settings.port)
+        keyring = _prepare(backend, state_dir)
+        backend.close()  # workers inherit what it knows of replicas, and none of its sockets
+        url = web.url_of(listener, secure=bool(tls))
         stack.enter_context(local.announced(state_dir, url))
-        monitoring.prepare()
+        monitoring.prepare(state_dir)
+        # Workers and their threads are the parallelism. SciPy's own BLAS loads later, if at all.
+        threadpool_limits(1)
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-        def build() -> Flask:
-            threadpool_limits(1)  # workers and their threads are the parallelism
-            return create_app(Service(Backend(redis_url), keyring, rate_limit=settings.rate_limit))
+        def build() -> web.Application:
+            app = create_app(Service(backend, keyring, rate_limit=settings.rate_limit))
+
+            def handle(environ: dict[str, Any], start_response: Any) -> Any:
+                backend.begin()
+                return app(environ, start_response)
+
+            return handle
 
         _say(f"Serving on {url}, with the API at {url}/docs")
-        WebServer(build, bind=f"fd://{listener.detach()}", workers=settings.workers).run()
-
-
-@contextmanager
-def _claimed(state_dir: Path) -> Iterator[None]:
-    """A POSIX lock, which forked workers do not inherit and which dies with this process."""
-    try:
-        state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = (state_dir / "lock").open("w")
-    except OSError as error:
-        raise ConfigurationError(
-            f"Cannot use {state_dir}: {error.strerror}. Choose another --state-dir."
-        ) from None
-    with lock:
-        try:
-            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError:
-            raise ConfigurationError(
-                f"A service is already running on {state_dir}. Stop it, or choose another --state-dir."
-            ) from None
-        yield
+        web.WebServer(
+            build, bind=f"fd://{listener.detach()}", workers=settings.workers, **tls
+        ).run()
 
 
 def _prepare(backend: Backend, state_dir: Path) -> Keyring:
     """Secrets are created only over an empty store: a new key could never open old data."""
     key, token = secrets.sealing_key(state_dir), secrets.admin_token(state_dir)
-    service = Service(backend, Keyring(key.read().split()))
+    service = Service(backend, Keyring((), reread=key.read_all))
     if service.ledgers.snapshot(SERVICE) is None:
-        service = Service(backend, Keyring((key.read() or key.write(new_sealing_key())).split()))
-        setup.initialise(service, token.read() or token.write(access.new_admin_token()))
-        if key.path.exists():
-            _say(f"First start. Back up {key.path}: without it no label can be read.")
-    if token.path.exists():
-        _say(f"The admin token is in {token.path}")
+        keyring = Keyring(key.read_all() or [key.write(new_sealing_key())])
+        setup.initialise(
+            Service(backend, keyring), token.read() or token.write(access.new_admin_token())
+        )
+        _say(f"First start. Back up {key.place}: without it no label can be read.")
+    if setup.is_admin_token(service, token.read()):
+        _say(f"The admin token is in {token.place}")
+    elif token.read():
+        _say(
+            f"The token in {token.place} is not this service's admin token. To replace that, run "
+            "`holdoutguard admin reset-token`."
+        )
     try:
         service.own_cipher()
     except ConfigurationError as error:
-        _say(f"Not ready. {error}")
+        _say(f"Not ready, with the key from {key.place}. {error}")
     return service.keyring
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    for _ in range(25):  # the workers of a killed service take a moment to notice
-        try:
-            return socket.create_server((host, port), family=family)
-        except OSError as error:
-            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
-            time.sleep(0.1)
-    raise ConfigurationError(
-        f"Cannot listen on {host}:{port}: {reason}. Choose another --port or --host."
-    )
-
-
-def _url(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def _say(message: str) -> None:

@@ -1,20 +1,29 @@
-"""Sends commands to the Redis node that holds a ledger."""
+"""Sends commands to the Redis node that holds a ledger, and waits for its replicas."""
 
 import hashlib
+import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import resources
 from typing import Any
 
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+from redis import exceptions
 
-from holdoutguard.errors import ConfigurationError, Unavailable
+from holdoutguard.errors import ConfigurationError, HoldoutGuardError, Unavailable
+from holdoutguard_service.store.keys import key
+from holdoutguard_service.store.link import Command, Link
+from holdoutguard_service.store.location import Address, Location
+from holdoutguard_service.store.topology import Primary, Topology
 
-Command = tuple[Any, ...]
+__all__ = ["Backend", "Command", "Script"]
 
-_TIMEOUT_SECONDS = 10
-_CONNECT_SECONDS = 1
+_ACKNOWLEDGEMENT_MS = 1000
+_PROBE_MS = 100
+_PROBE_OPTIONS = {"socket_timeout": 0.5, "socket_connect_timeout": 0.5}
+# WAIT covers only what its connection wrote, so this writes, and leaves nothing behind. A script
+# that begins with DEL may write even when Redis is out of memory.
+_BARRIER = "redis.call('DEL', KEYS[1]) redis.call('SET', KEYS[1], '') redis.call('DEL', KEYS[1])"
 
 
 @dataclass(frozen=True)
@@ -28,39 +37,51 @@ class Script:
         return cls(source, hashlib.sha1(source.encode()).hexdigest())
 
 
-class Backend:
-    """Never retries: a command that timed out may have run, and only the caller can tell."""
+class _ThreadState(threading.local):
+    """A thread's own links, and the one by which its current request has reached each ledger."""
 
-    def __init__(self, url: str) -> None:
-        try:
-            self._pool = redis.ConnectionPool.from_url(
-                url,
-                protocol=2,
-                retry=Retry(NoBackoff(), 0),
-                socket_timeout=_TIMEOUT_SECONDS,
-                socket_connect_timeout=_CONNECT_SECONDS,
-            )
-        except ValueError as error:
-            raise ConfigurationError(f"The Redis URL is invalid: {error}") from None
+    def __init__(self) -> None:
+        self.links: dict[Address, Link] = {}
+        self.sources: dict[str, Link] = {}
+
+
+class Backend:
+    """Never retries: a command that timed out may have run, and only the caller can tell.
+
+    A request reaches each ledger by one link throughout, or fails. Otherwise it could read from a
+    primary that then dies, and have its successor confirm what that one never received.
+    """
+
+    def __init__(self, url: str, *, timeout: float | None = None) -> None:
+        self.location = Location.parse(url)
+        self._options = self.location.options | ({"socket_timeout": timeout} if timeout else {})
+        self._topology, self._thread = Topology(self.location), _ThreadState()
+        self._stalled: set[Address] = set()
+        self._probing = threading.Lock()
+
+    def begin(self) -> None:
+        """Start a request on this thread: nothing that it read before will be used again."""
+        self._thread.sources.clear()
 
     def call(self, ledger: str, *commands: Command, durable: bool = False) -> list[Any]:
         """The raw replies to `commands`, in one round trip. `durable` ends with `confirm`."""
         try:
-            connection = self._pool.get_connection()
+            primary = self._topology.primary(ledger)
+            if primary.address in self._stalled:
+                self._probe(ledger, primary)
             try:
-                connection.send_packed_command(connection.pack_commands(commands))  # type: ignore[no-untyped-call]
-                return [connection.read_response() for _ in commands]
-            except BaseException:
-                connection.disconnect()  # type: ignore[no-untyped-call]
+                link = self._link(ledger, primary.address)
+                if durable and primary.replicas:
+                    return _acknowledged(link, ledger, commands, primary, _ACKNOWLEDGEMENT_MS)
+                return link.exchange(*commands) if commands else []
+            except (redis.TimeoutError, _UnacknowledgedError):
+                self._stalled.add(primary.address)
                 raise
-            finally:
-                self._pool.release(connection)
-        except redis.exceptions.NoScriptError:
+        except exceptions.NoScriptError:
             raise
         except redis.RedisError as error:
-            raise Unavailable(
-                f"Redis did not take the request ({type(error).__name__}). Try again shortly."
-            ) from error
+            self._topology.expire()
+            raise explain(error) from error
 
     def run(
         self, ledger: str, script: Script, keys: list[str], *arguments: Any, durable: bool = False
@@ -68,18 +89,91 @@ class Backend:
         tail = (len(keys), *keys, *arguments)
         try:
             return self.call(ledger, ("EVALSHA", script.sha, *tail), durable=durable)[0]
-        except redis.exceptions.NoScriptError:
+        except exceptions.NoScriptError:
             return self.call(ledger, ("EVAL", script.source, *tail), durable=durable)[0]
 
     def confirm(self, ledger: str) -> None:
-        """Return once all that `ledger` holds now would survive a fault.
+        """Return once all that this request has read of `ledger` would survive a fault.
 
-        A single server syncs each write before anyone can read it, so there is nothing to await.
+        A server with no replicas syncs each write before anyone can read it, so this sends nothing.
         """
+        self.call(ledger, durable=True)
 
     def compact(self, ledger: str) -> None:
         """Ask Redis to rewrite its files, which drops what was erased. It may decline."""
-        try:
+        with suppress(Unavailable, ConfigurationError):
             self.call(ledger, ("BGREWRITEAOF",))
-        except Unavailable:
-            return
+
+    def primaries(self) -> list[Primary]:
+        """One for each node that holds data. Raises redis-py's errors, as `connect` does."""
+        return list({each.address: each for each in self._topology.primaries()}.values())
+
+    def connect(self, address: Address) -> Link:
+        """A new link, for the caller to close."""
+        return Link(address, self._options)
+
+    def close(self) -> None:
+        """Close this thread's links, as before a fork. They reopen on the next call."""
+        self._topology.close()
+        for link in self._thread.links.values():
+            link.close()
+        self.begin()
+
+    def _link(self, ledger: str, address: Address) -> Link:
+        thread = self._thread
+        link = thread.links.get(address)
+        if link is None or not link.is_usable():
+            link = thread.links[address] = self.connect(address)
+        if thread.sources.setdefault(ledger, link) is not link:
+            del thread.sources[ledger]
+            raise Unavailable("Redis restarted or failed over during this request. Try again.")
+        return link
+
+    def _probe(self, ledger: str, primary: Primary) -> None:
+        """After a timeout, one thread at a time tries the node briefly; the rest fail at once."""
+        if not self._probing.acquire(blocking=False):
+            raise Unavailable("Redis or its replicas are not answering. Try again shortly.")
+        try:
+            link = Link(primary.address, self._options | _PROBE_OPTIONS)
+            _acknowledged(link, ledger, (), primary, _PROBE_MS)
+            link.close()
+            self._stalled.discard(primary.address)
+        finally:
+            self._probing.release()
+
+
+class _UnacknowledgedError(redis.RedisError):
+    """Too few replicas have what the primary has."""
+
+
+def _acknowledged(
+    link: Link, ledger: str, commands: tuple[Command, ...], primary: Primary, wait_ms: int
+) -> list[Any]:
+    barrier = ("EVAL", _BARRIER, 1, key(ledger, "barrier"))
+    *replies, _, count = link.exchange(*commands, barrier, ("WAIT", primary.replicas, wait_ms))
+    if count < primary.replicas:
+        raise _UnacknowledgedError(f"{count} of the {primary.replicas} replicas needed")
+    return replies
+
+
+def explain(error: redis.RedisError) -> HoldoutGuardError:
+    """Redis's own message is left out, since it may quote an argument or an address."""
+    match error:
+        case exceptions.AuthenticationError() | exceptions.AuthenticationWrongNumberOfArgsError():
+            return ConfigurationError("Redis refused the login. Check the Redis URL's password.")
+        case exceptions.NoPermissionError():
+            return ConfigurationError(
+                "Redis's ACL denies a command. Give the user the rules in docs/deployment.md."
+            )
+        case exceptions.OutOfMemoryError():
+            return Unavailable(
+                "Redis is out of memory, and nothing was charged. Raise its `maxmemory`."
+            )
+        case _UnacknowledgedError():
+            return Unavailable(
+                f"Only {error} acknowledged, so a failover could lose this. Try again shortly; "
+                "if Redis's replicas are gone for good, set `min_replicas` in the Redis URL."
+            )
+    return Unavailable(
+        f"Redis did not take the request ({type(error).__name__}). Try again shortly."
+    )

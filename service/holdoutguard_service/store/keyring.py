@@ -9,7 +9,7 @@ import hmac
 import os
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from cryptography.exceptions import InvalidTag
@@ -50,15 +50,15 @@ class Cipher:
 
 
 class Keyring:
-    """The first sealing key wraps new data keys, and any of them unwraps. It may be empty."""
+    """The first sealing key wraps new data keys, and any of them unwraps. It may be empty.
 
-    def __init__(self, sealing_keys: Sequence[str]) -> None:
-        if not all(re.fullmatch("[0-9a-fA-F]{64}", each) for each in sealing_keys):
-            raise ConfigurationError(
-                "A sealing key must be 64 hexadecimal digits, as from `openssl rand -hex 32`."
-            )
-        raw = map(bytes.fromhex, sealing_keys)
-        self._ciphers = {hashlib.sha256(key).digest()[:_KEY_ID_BYTES]: Cipher(key) for key in raw}
+    On meeting a key that it lacks it calls `reread`, so a rotation needs no restart.
+    """
+
+    def __init__(
+        self, sealing_keys: Sequence[str], reread: Callable[[], Sequence[str]] = tuple
+    ) -> None:
+        self._ciphers, self._reread = _by_id(sealing_keys), reread
         self.cipher = lru_cache(maxsize=1024)(self._data_cipher)
 
     def new_data_key(self, ledger: str) -> bytes:
@@ -70,17 +70,33 @@ class Keyring:
         raise _wrong_key()
 
     def unwrap(self, ledger: str, wrapped: bytes) -> bytes:
-        cipher = self._ciphers.get(wrapped[:_KEY_ID_BYTES])
-        if cipher is None:
-            raise _wrong_key()
-        return cipher.decrypt(ledger, wrapped[_KEY_ID_BYTES:])
+        key_id, ciphers = wrapped[:_KEY_ID_BYTES], self._ciphers
+        if key_id not in ciphers:
+            ciphers = _by_id(self._reread())
+            if key_id not in ciphers:
+                raise _wrong_key()
+            self._ciphers = ciphers
+        return ciphers[key_id].decrypt(ledger, wrapped[_KEY_ID_BYTES:])
+
+    def is_current(self, wrapped: bytes) -> bool:
+        """Whether the first sealing key wrapped this."""
+        return wrapped[:_KEY_ID_BYTES] == next(iter(self._ciphers), None)
 
     def _data_cipher(self, ledger: str, wrapped: bytes) -> Cipher:
         return Cipher(self.unwrap(ledger, wrapped))
 
 
+def _by_id(sealing_keys: Sequence[str]) -> dict[bytes, Cipher]:
+    if not all(re.fullmatch("[0-9a-fA-F]{64}", each) for each in sealing_keys):
+        raise ConfigurationError(
+            "A sealing key must be 64 hexadecimal digits, as from `openssl rand -hex 32`."
+        )
+    raw = map(bytes.fromhex, sealing_keys)
+    return {hashlib.sha256(key).digest()[:_KEY_ID_BYTES]: Cipher(key) for key in raw}
+
+
 def _wrong_key() -> ConfigurationError:
     return ConfigurationError(
         "The sealing key is missing, or is not the one that this data was sealed with. Restore "
-        "the `sealing-key` file and restart. Budgets and logs can be read meanwhile."
+        "the `sealing-key` file. Budgets and logs can be read meanwhile."
     )

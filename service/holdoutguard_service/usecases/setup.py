@@ -13,11 +13,16 @@ from holdoutguard_service.usecases.service import Service
 
 _SHORTEST_ADMIN_TOKEN = 24
 
+OPERATOR = Grant("operator", "(operator)", "custodian", SERVICE, hash="", created_ms=0)
+"""Who the log names for `holdoutguard admin`, which reaches Redis itself and holds no token."""
+
 
 def admin_grant(token: str) -> Grant:
-    if len(token) < _SHORTEST_ADMIN_TOKEN or access.locate(token) != (SERVICE, access.ADMIN):
+    sendable = token.isascii() and token.isprintable()
+    long_enough = len(token) >= _SHORTEST_ADMIN_TOKEN
+    if not (sendable and long_enough and access.locate(token) == (SERVICE, access.ADMIN)):
         raise ConfigurationError(
-            f"The admin token must be {_SHORTEST_ADMIN_TOKEN} or more random characters, "
+            f"The admin token must be {_SHORTEST_ADMIN_TOKEN} or more random ASCII characters, "
             "as from `openssl rand -hex 24`."
         )
     now_ms = int(time.time() * 1000)
@@ -31,3 +36,23 @@ def initialise(service: Service, admin_token: str) -> None:
     effects = changes.open_account(record, service.keyring.new_data_key(SERVICE))
     change = Change("start", {}, [*effects, changes.put_grant(grant)])
     service.ledgers.commit(SERVICE, change, Author(grant))
+
+
+def is_admin_token(service: Service, token: str) -> bool:
+    grant = service.own_snapshot(token_id=access.ADMIN).grant
+    return grant is not None and grant.hash == access.hash_token(token)
+
+
+def replace_admin_token(service: Service, token: str) -> None:
+    """The old token stops working at once, on every replica. Other tokens stay as they are."""
+    commit_as_operator(
+        service, SERVICE, Change("reset", {}, [changes.put_grant(admin_grant(token))])
+    )
+
+
+def commit_as_operator(service: Service, ledger: str, change: Change) -> bool:
+    """False if what `change` expects no longer holds."""
+    author = Author(OPERATOR, queued=True)
+    while (outcome := service.ledgers.commit(ledger, change, author)) == "wait":
+        time.sleep(0.002)  # a turn ahead of ours lasts a second at most
+    return outcome == "committed"

@@ -1,5 +1,84 @@
-"""The admin commands."""
+"""`holdoutguard admin`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-COMMANDS: list[click.Command] = []
+from holdoutguard import extras, local
+from holdoutguard.cli.connection import state_dir_option
+from holdoutguard.cli.serve import redis_url_option
+
+if TYPE_CHECKING:
+    from holdoutguard_service.server.admin import Operator
+
+
+@click.group()
+def admin() -> None:
+    """Back up, restore, and replace secrets.
+
+    These reach Redis itself and need no token. Give them the state folder, the Redis URL and the
+    secrets that `serve` has.
+    """
+
+
+@admin.command("reset-token")
+@state_dir_option
+@redis_url_option
+def reset_token(state_dir: Path | None, redis_url: str | None) -> None:
+    """Replace a lost or leaked admin token.
+
+    The new one is written to the state folder, unless HOLDOUTGUARD_ADMIN_TOKEN or
+    HOLDOUTGUARD_ADMIN_TOKEN_FILE supplies it.
+    """
+    click.echo(_operator(state_dir, redis_url).reset_token())
+
+
+@admin.command("rotate-key")
+@state_dir_option
+@redis_url_option
+def rotate_key(state_dir: Path | None, redis_url: str | None) -> None:
+    """Move all data to a new sealing key, while the service runs.
+
+    The new key is written to the state folder, unless HOLDOUTGUARD_SEALING_KEY or
+    HOLDOUTGUARD_SEALING_KEY_FILE supplies it, before the old one.
+    """
+    click.echo(_operator(state_dir, redis_url).rotate_key())
+
+
+@admin.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@state_dir_option
+@redis_url_option
+def backup(file: Path, state_dir: Path | None, redis_url: str | None) -> None:
+    """Copy all data to FILE, while the service runs. Labels stay encrypted."""
+    click.echo(_operator(state_dir, redis_url).back_up(file))
+
+
+@admin.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@state_dir_option
+@redis_url_option
+@click.option(
+    "--nothing-since",
+    is_flag=True,
+    help="Keep the budgets: the service gave no answer after the backup, as in a planned move.",
+)
+def restore(file: Path, state_dir: Path | None, redis_url: str | None, nothing_since: bool) -> None:
+    """Fill an empty store from the backup in FILE.
+
+    What was spent after the backup is unknown, so each budget is cut to what was spent before it,
+    until a custodian sets it again.
+    """
+    click.echo(_operator(state_dir, redis_url).restore(file, freeze=not nothing_since))
+
+
+def _operator(state_dir: Path | None, redis_url: str | None) -> "Operator":
+    with extras.requires("server"):
+        from holdoutguard_service.server.admin import Operator
+
+    folder = state_dir or local.running_state_dir() or local.default_state_dir()
+    return Operator(folder.absolute(), redis_url)
+
+
+COMMANDS = [admin]

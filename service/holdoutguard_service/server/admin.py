@@ -1,0 +1,97 @@
+"""`holdoutguard admin`: operations that reach Redis itself, whether or not the service runs."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from holdoutguard.errors import ConfigurationError, InvalidRequest
+from holdoutguard_service.server import private_redis, secrets, state
+from holdoutguard_service.store.connection import Backend
+from holdoutguard_service.store.keyring import Keyring, new_sealing_key
+from holdoutguard_service.usecases import access, backups, rotation, setup
+from holdoutguard_service.usecases.service import Service
+
+_TIMEOUT_SECONDS = 300  # copying a large ledger takes a while
+
+
+@dataclass(frozen=True, repr=False)
+class Operator:
+    """Each operation returns what to tell the operator."""
+
+    state_dir: Path
+    redis_url: str | None
+
+    def reset_token(self) -> str:
+        secret = secrets.admin_token(self.state_dir)
+        with self._service() as service:
+            service.own_snapshot()
+            if not secret.is_supplied:
+                self.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+                secret.write(access.new_admin_token())
+            elif not secret.read() or setup.is_admin_token(service, secret.read()):
+                raise ConfigurationError(
+                    f"Put a new token in {secret.place}, as from `openssl rand -hex 24`. Then run "
+                    "this again."
+                )
+            setup.replace_admin_token(service, secret.read())
+        return f"The admin token is now the one in {secret.place}"
+
+    def rotate_key(self) -> str:
+        """The new key is on disk, beside the old, before anything is wrapped with it."""
+        secret = secrets.sealing_key(self.state_dir)
+        with self._service() as service:
+            service.own_cipher()
+            if not secret.is_supplied and rotation.is_complete(service):
+                secret.write("\n".join([new_sealing_key(), *secret.read_all()]))
+            elif len(secret.read_all()) < 2:
+                raise ConfigurationError(
+                    f"Put a new key before the old one in {secret.place}, as from `openssl rand "
+                    "-hex 32`, on every replica. Then run this again."
+                )
+            moved = rotation.rewrap_all(Service(service.backend, Keyring(secret.read_all())))
+        return (
+            f"Ledgers moved to the first key in {secret.place}: {moved}. Back that key up.\n"
+            "Only earlier backups need the keys after it. Delete those once the backups are gone."
+        )
+
+    def back_up(self, path: Path) -> str:
+        with self._service() as service:
+            try:
+                with secrets.replacing(path) as file:
+                    count = backups.back_up(service, file)
+            except OSError as error:
+                raise InvalidRequest(
+                    f"Cannot write {path}: {error.strerror}. Choose another file."
+                ) from None
+        return f"Holdouts and tables in {path}: {count}. Keep the sealing key apart from it."
+
+    def restore(self, path: Path, *, freeze: bool) -> str:
+        with self._service(create=True) as service:
+            frozen = backups.restore(service, path, freeze=freeze)
+            lines = [f"Holdouts and tables restored: {len(service.registry.holdouts())}."]
+            if frozen:
+                lines.append(
+                    "Answers given after the backup are not in it, so each budget is cut to what "
+                    "was spent. Set it again, less what may have been spent since, or retire the "
+                    "holdout. The budgets were:"
+                )
+                lines += [f"  {name}: {total:g}" for name, total in sorted(frozen.items())]
+            try:
+                service.own_cipher()
+            except ConfigurationError as error:
+                lines.append(str(error))
+        return "\n".join(lines)
+
+    @contextmanager
+    def _service(self, *, create: bool = False) -> Iterator[Service]:
+        folder, url = self.state_dir, self.redis_url or secrets.redis_url()
+        if not (url or create or private_redis.exists(folder)):
+            raise ConfigurationError(
+                f"{folder} holds no Redis. Pass the service's --state-dir, or its --redis-url."
+            )
+        with ExitStack() as stack:
+            url = url or stack.enter_context(state.private_redis_url(folder))
+            backend = Backend(url, timeout=_TIMEOUT_SECONDS)
+            stack.callback(backend.close)
+            yield Service(backend, Keyring((), reread=secrets.sealing_key(folder).read_all))

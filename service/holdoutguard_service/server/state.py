@@ -1,0 +1,71 @@
+"""The state folder, and the Redis that goes with it."""
+
+import fcntl
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import redis
+
+from holdoutguard import local
+from holdoutguard.errors import ConfigurationError, Unavailable
+from holdoutguard_service.server import private_redis
+from holdoutguard_service.store import fitness
+from holdoutguard_service.store.connection import Backend, explain
+
+_REDIS_PATIENCE_SECONDS = 5
+
+
+@contextmanager
+def claimed(state_dir: Path) -> Iterator[None]:
+    """A POSIX lock, which forked workers do not inherit and which dies with this process."""
+    try:
+        state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (state_dir / "lock").open("w")
+    except OSError as error:
+        raise ConfigurationError(
+            f"Cannot use {state_dir}: {error.strerror}. Choose another --state-dir."
+        ) from None
+    with lock:
+        for _ in range(5):  # a command that looks for the service holds it for an instant
+            with suppress(BlockingIOError, PermissionError):
+                fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            time.sleep(0.02)
+        else:
+            raise ConfigurationError(
+                f"A service is already running on {state_dir}. Stop it, or choose another "
+                "--state-dir."
+            )
+        (state_dir / "url").unlink(missing_ok=True)  # left by a service that was killed
+        yield
+
+
+@contextmanager
+def private_redis_url(state_dir: Path) -> Iterator[str]:
+    """The private Redis of the service that runs on `state_dir`, or else one started for now."""
+    with ExitStack() as stack:
+        if local.running_state_dir(state_dir):
+            yield stack.enter_context(private_redis.socket_url(state_dir))
+        else:
+            stack.enter_context(claimed(state_dir))
+            yield stack.enter_context(private_redis.running(state_dir))
+
+
+def await_fit(backend: Backend, stated_settings: str) -> None:
+    """Wait for a Redis that may still be starting, and refuse one that could forget a charge."""
+    stated = fitness.parse_stated(stated_settings)
+    deadline = time.monotonic() + _REDIS_PATIENCE_SECONDS
+    while True:
+        try:
+            return fitness.require_fit(backend, stated)
+        except redis.RedisError as error:
+            problem = explain(error)
+            if not isinstance(problem, Unavailable):
+                raise problem from None
+            if time.monotonic() > deadline:
+                raise ConfigurationError(
+                    f"Cannot reach Redis: {str(error).rstrip('.')}. Start it, or check its URL."
+                ) from None
+        time.sleep(0.1)
