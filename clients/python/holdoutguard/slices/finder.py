@@ -41,7 +41,7 @@ def find_slices(
     `attributes` is a DataFrame or a dict of columns. The attributes that were sealed with the
     holdout are searched too, or just those named in `sealed`. docs/slices.md has the settings.
 
-    Finding nothing costs 1 bit; otherwise about 12 bits, and 20 to 35 for each slice. Raises
+    Finding nothing costs 1 bit; otherwise about 12 bits, and 15 to 40 for each slice. Raises
     BudgetExhausted unless `k` slices could be paid for, and LimitExceeded for too large a search.
     """
     aligner = holdout.aligner(metric)

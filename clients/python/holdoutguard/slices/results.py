@@ -83,9 +83,9 @@ class Slices(Result, Sequence[Slice]):
     def __repr__(self) -> str:
         if not self.slices:
             return (
-                f"No slice of {self.settings['min_size']:,} rows or more has significantly worse "
-                f"{self.metric} with an effect size of {self.settings['min_effect']:g} or more. "
-                f"This cost {self.cost_bits:.1f} bits."
+                f"No slice of {self.settings['min_size']:,} rows or more was found whose "
+                f"{self.metric} is significantly worse, with an effect size of at least "
+                f"{self.settings['min_effect']:g}. This cost {self.cost_bits:.1f} bits."
             )
         rows = [
             (str(s), s.size_text, f"{s.loss:.3g}", f">= {s.effect_size:g}", f"<= {s.p_value:g}")

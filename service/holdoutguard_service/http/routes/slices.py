@@ -26,6 +26,6 @@ api = Api("Slices")
 def find_slices(session: Session, body: dict[str, Any]) -> Reply:
     """Find the slices on which predictions do badly.
 
-    Finding none costs 1 bit. Otherwise it costs about 12 bits, and 20 to 35 for each slice.
+    Finding none costs 1 bit. Otherwise it costs about 12 bits, and 15 to 40 for each slice.
     """
     return slices.find_slices(session, body)
