@@ -1,0 +1,165 @@
+"""FLAML's AutoML, with a custom metric that asks through a guard."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from holdoutguard import extras
+from holdoutguard.errors import BudgetExhausted, InvalidRequest
+from holdoutguard.estimation import LocalScorer, predict
+from holdoutguard.guard import Guard, warn_of_stop
+from holdoutguard.holdout import Holdout
+from holdoutguard.run import Run
+
+with extras.requires("flaml"):
+    from flaml.automl.automl import AutoML
+
+__all__ = ["GuardedAutoML"]
+
+Logged = dict[str, Any]
+
+
+class GuardedAutoML(AutoML):
+    """`AutoML`, whose `metric` is one of the holdout's. Its other `settings` are FLAML's own.
+
+    `run` is a ThresholdOut run, or the name of one that several searches share. Fitting sets
+    `run_`, `stopped_early_`, and unless `certify` is false, `certificate_`. Report that, since
+    `best_loss` is a guarded value.
+    """
+
+    def __init__(
+        self,
+        holdout: Holdout,
+        *,
+        metric: str | None = None,
+        run: Run | str | None = None,
+        certify: bool = True,
+        **settings: Any,
+    ) -> None:
+        super().__init__(**settings)  # type: ignore[no-untyped-call]
+        self._guarding: dict[str, Any] = {
+            "holdout": holdout,
+            "metric": metric,
+            "run": run,
+            "certify": certify,
+        }
+
+    def get_params(self, deep: bool = False) -> dict[str, Any]:
+        return {**super().get_params(deep), **self._guarding}
+
+    def fit(  # type: ignore[override]
+        self, X_train: Any = None, y_train: Any = None, *, X_holdout: Any, **settings: Any
+    ) -> Self:
+        """Search, at the cost of a query for each candidate and one certificate.
+
+        If the budget ends on the way, it gives a BudgetWarning and the best so far wins. It raises
+        BudgetExhausted if no candidate was answered, or if others took the last certificate.
+        """
+        self.__dict__.pop("certificate_", None)
+        given = self.get_params() | settings
+        holdout, run = self._guarding["holdout"], self._guarding["run"]
+        guard = Guard(holdout, X_holdout, given["metric"], run, mechanisms=("thresholdout",))
+        if given.get("cv_score_agg_func"):
+            raise InvalidRequest("The guard averages the folds. Leave `cv_score_agg_func` out.")
+        state: Any = self._state
+        metric = _GuardedMetric(self, state, guard)
+        settings |= {"metric": metric, "cv_score_agg_func": metric.after_folds}
+        try:
+            super().fit(X_train, y_train, **{"task": holdout.task, **settings})
+        finally:
+            # A saved model must not carry the holdout's features.
+            state.metric = state.cv_score_agg_func = None
+        if metric.refusal:
+            if not metric.answers:
+                raise metric.refusal
+            warn_of_stop(metric.refusal)
+        self.run_, self.stopped_early_ = guard.run, metric.refusal is not None
+        if self.model is None:
+            raise InvalidRequest("FLAML fitted no model. Raise `time_budget` or `max_iter`.")
+        if self._guarding["certify"]:
+            self.certificate_ = guard.certify(guard.features.predict(_Decoded(self, self.model)))
+        return self
+
+
+@dataclass(frozen=True)
+class _Decoded:
+    """One of FLAML's models, which knows only its encodings, in the user's columns and labels."""
+
+    automl: AutoML
+    model: Any
+    takes_encoded: bool = False
+
+    @property
+    def classes_(self) -> Any:
+        return self.labels(self.model.classes_)
+
+    def labels(self, codes: Any) -> Any:
+        encoder = self.automl.label_transformer
+        return encoder.classes_[np.asarray(codes, np.intp)] if encoder else np.asarray(codes)
+
+    def predict(self, X: Any) -> Any:
+        return self.labels(self.model.predict(self._encoded(X)))
+
+    def predict_proba(self, X: Any) -> Any:
+        return self.model.predict_proba(self._encoded(X))
+
+    def _encoded(self, X: Any) -> Any:
+        return X if self.takes_encoded else self.automl.preprocess(X)
+
+
+class _GuardedMetric:
+    """FLAML calls a metric on each fold, so under cross-validation the query waits for the last."""
+
+    def __init__(self, automl: AutoML, state: Any, guard: Guard) -> None:
+        self._automl, self._state, self._guard = automl, state, guard
+        self.answers = 0
+        self.refusal: BudgetExhausted | None = None
+
+    def __call__(
+        self,
+        X_val: Any,
+        y_val: Any,
+        estimator: Any,
+        labels: Any,
+        X_train: Any,
+        y_train: Any,
+        weight_val: Any = None,
+        *others: Any,
+    ) -> tuple[float, Logged]:
+        run, model = self._guard.run, _Decoded(self._automl, estimator, takes_encoded=True)
+        weights = weight_val if run.holdout.description["weighted"] else None
+        scorer = LocalScorer(
+            run.holdout, run.metric.name, model.labels(y_val), weights=weights, cap=run.cap
+        )
+        began = time.perf_counter()
+        predictions, classes = predict(model, X_val, run.metric)
+        logged = {"pred_time": (time.perf_counter() - began) / len(y_val)}
+        diverged = predictions.dtype.kind == "f" and not np.isfinite(predictions).all()
+        loss = math.inf if diverged else run.metric.to_loss(scorer.value(predictions, classes))
+        if self._state.eval_method == "cv":
+            return loss, logged | {"estimator": estimator}
+        return self._ask(estimator, loss, logged)
+
+    def after_folds(self, losses: list[float], logs: list[Logged]) -> tuple[float, Logged]:
+        """Asks about the last fold's model, which is the only one that FLAML keeps."""
+        logged = {"pred_time": float(np.mean([each["pred_time"] for each in logs]))}
+        return self._ask(logs[-1]["estimator"], float(np.mean(losses)), logged)
+
+    def _ask(self, estimator: Any, loss: float, logged: Logged) -> tuple[float, Logged]:
+        if self.refusal or math.isinf(loss):
+            return math.inf, logged
+        metric = self._guard.metric
+        predictions = self._guard.features.predict(_Decoded(self._automl, estimator))
+        estimate = metric.from_loss(loss)
+        try:
+            answer = self._guard.run.query(predictions, estimate)
+        except BudgetExhausted as refusal:
+            self.refusal = refusal
+            # FLAML has no call to stop. Once its time is up, it retrains the best and returns.
+            self._state.time_budget = 0
+            return math.inf, logged
+        self.answers += 1
+        return metric.to_loss(answer.value), logged | {"estimate": estimate, **answer._asdict()}

@@ -1,0 +1,234 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse, stats
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import FitFailedWarning, NotFittedError
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import GridSearchCV, GroupKFold, RandomizedSearchCV
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import Pipeline
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+
+from holdoutguard import BudgetExhausted, Client, Conflict, HoldoutRetired, InvalidRequest
+from holdoutguard.guard import BudgetWarning
+from holdoutguard.sklearn import GuardedSearchCV
+
+TREE = DecisionTreeClassifier(random_state=0)
+DEPTHS = {"max_depth": [1, 2, 4]}
+
+
+def fitted(task, estimator=TREE, grid=DEPTHS, **options):
+    search = GuardedSearchCV(estimator, task.holdout, grid, **{"cv": 3, **options})
+    return search.fit(task.X, task.y, X_holdout=task.X_holdout)
+
+
+@pytest.mark.parametrize(
+    ("classes", "metric"),
+    [
+        (("no", "yes"), "accuracy"),
+        ((7, 3), "roc_auc"),
+        ((0, 1), "f1"),
+        (("c", "a", "b"), "neg_log_loss"),
+        ((2, 0, 1), "f1_macro"),
+        ((), "r2"),
+        ((), "neg_root_mean_squared_error"),
+    ],
+)
+def test_it_agrees_with_scikit_learn_and_asks_once_a_candidate(problem, answers, classes, metric):
+    task = problem(classes)
+    estimator, name = (LogisticRegression(), "C") if classes else (Ridge(), "alpha")
+    grid = {name: [0.001, 1, 100]}
+
+    search = fitted(task, estimator, grid, metric=metric)
+
+    plain = GridSearchCV(estimator, grid, scoring=metric, cv=3).fit(task.X, task.y)
+    for column in ("mean_test_score", "std_test_score", "split2_test_score"):
+        assert search.cv_results_[column] == pytest.approx(plain.cv_results_[column])
+    assert search.best_index_ == np.argmax(search.cv_results_["guarded_score"])
+    exact = get_scorer(metric)(search.best_estimator_, task.X_holdout, task.y_holdout)
+    assert search.best_score_ == search.certificate_.value == pytest.approx(exact, abs=0.012)
+    assert search.score(task.X_holdout, task.y_holdout) == pytest.approx(exact)
+    assert answers(task.holdout) == len(pd.DataFrame(search.cv_results_)) == 3
+
+
+def test_a_randomised_search_draws_what_scikit_learn_draws(problem, answers):
+    task, space = problem(), {"var_smoothing": stats.loguniform(1e-9, 1)}
+
+    search = fitted(task, GaussianNB(), space, n_iter=4, random_state=3)
+
+    plain = RandomizedSearchCV(GaussianNB(), space, n_iter=4, cv=2, random_state=3)
+    assert search.cv_results_["params"] == plain.fit(task.X, task.y).cv_results_["params"]
+    assert answers(task.holdout) == 4
+
+
+def test_a_model_that_works_only_on_the_training_rows_loses(problem, rng):
+    task = problem()
+    task.X = task.X.assign(d=(task.y == "yes") * 1.0)
+    task.X_holdout = task.X_holdout.assign(d=rng.integers(0, 2, 600) * 1.0)
+    grid = {"model": [TREE, LogisticRegression(C=0.01)]}
+
+    search = fitted(task, Pipeline([("model", TREE)]), grid)
+
+    assert search.cv_results_["mean_test_score"][0] == 0
+    assert search.cv_results_["source"][0] == "holdout"
+    assert search.best_index_ == 1
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_it_stops_with_a_certificate_when_the_budget_ends(problem, answers, n_jobs):
+    task = problem(budget_bits=50)
+    run = task.holdout.start_run(threshold=0)
+
+    with pytest.warns(BudgetWarning, match="stopped early"):
+        search = fitted(task, grid={"max_depth": range(1, 13)}, run=run, n_jobs=n_jobs)
+
+    results = pd.DataFrame(search.cv_results_).sort_values("mean_test_score", kind="stable")
+    asked = answers(task.holdout)
+    assert search.stopped_early_
+    assert 0 < asked < 12
+    assert results["guarded_score"].notna().tolist() == [True] * asked + [False] * (12 - asked)
+    assert search.certificate_.digest == task.holdout.digest(search.predict(task.X_holdout))
+
+
+def test_an_empty_budget_is_an_error_and_no_nan(problem):
+    with pytest.raises(BudgetExhausted):
+        fitted(problem(budget_bits=12))
+
+
+def test_an_error_of_the_service_is_never_taken_for_a_failed_fit(problem):
+    task = problem()
+    run = task.holdout.start_run()
+    task.holdout.retire()
+
+    with pytest.raises(HoldoutRetired):
+        fitted(task, run=run)
+
+
+def test_analysts_share_one_named_run(problem, service):
+    task = problem()
+
+    def work(index):
+        holdout = Client(service.url, task.holdout.issue_token(f"w{index}")).holdout(
+            task.holdout.name
+        )
+        search = GuardedSearchCV(TREE, holdout, DEPTHS, cv=2, run="nightly", certify=False)
+        return search.fit(task.X, task.y, X_holdout=task.X_holdout)
+
+    with ThreadPoolExecutor(2) as pool:
+        searches = list(pool.map(work, range(2)))
+
+    assert [(each.name, each.answers) for each in task.holdout.totals("run")] == [("nightly", 6)]
+    assert not hasattr(searches[0], "best_score_")
+    assert not list(task.holdout.certificates())
+
+
+def test_the_ladder_needs_no_cross_validation(problem):
+    task = problem()
+    run = task.holdout.start_run("ladder")
+    grid = {"priors": [(0.999, 0.001), (0.5, 0.5), (0.001, 0.999)]}
+
+    search = fitted(task, GaussianNB(), grid, run=run)
+
+    assert search.best_params_ == {"priors": (0.5, 0.5)}
+    assert "mean_test_score" not in search.cv_results_
+    with pytest.raises(Conflict, match="No candidate beat"):
+        fitted(task, GaussianNB(), grid, run=run)
+
+
+def test_candidates_that_fail_are_skipped_for_free(problem, answers):
+    task = problem()
+
+    with pytest.warns(FitFailedWarning, match="1 of 2 .*'max_depth': -1"):
+        search = fitted(task, grid={"max_depth": [-1, 2]})
+
+    assert (search.best_index_, answers(task.holdout)) == (1, 1)
+
+
+@pytest.mark.parametrize("layout", ["index", "column"])
+def test_shuffled_rows_are_matched_by_id(problem, layout):
+    task = problem(with_ids=True)
+    in_order, shuffled = task.X_holdout, task.X_holdout.sample(frac=1, random_state=0)
+    task.X_holdout = shuffled if layout == "index" else shuffled.reset_index(names="id")
+
+    search = fitted(task)
+
+    assert search.certificate_.digest == task.holdout.digest(search.predict(in_order))
+
+
+@pytest.mark.parametrize("weighted", [True, False])
+def test_weights_count_in_the_estimate_only_if_the_holdout_has_them(problem, rng, weighted):
+    task = problem(weights=rng.uniform(0.5, 1, 600) if weighted else None)
+    weights, groups, cv = rng.random(400), np.arange(400) % 7, GroupKFold(2)
+
+    search = GuardedSearchCV(TREE, task.holdout, {"max_depth": [3]}, cv=cv)
+    search.fit(task.X, task.y, X_holdout=task.X_holdout, groups=groups, sample_weight=weights)
+
+    train, test = next(cv.split(task.X, groups=groups))
+    model = clone(search.best_estimator_).fit(task.X.iloc[train], task.y[train], weights[train])
+    accuracy = model.score(task.X.iloc[test], task.y[test], weights[test] if weighted else None)
+    assert search.cv_results_["split0_test_score"] == pytest.approx([1 - accuracy])
+
+
+def test_sparse_features_and_precomputed_kernels_work(problem):
+    task = problem()
+    X, X_holdout = task.X.to_numpy(), task.X_holdout.to_numpy()
+    task.X, task.X_holdout = sparse.csr_array(X), sparse.csr_array(X_holdout)
+    linear = fitted(task, SVC(kernel="linear"), {"C": [1]})
+    task.X, task.X_holdout = X @ X.T, X_holdout @ X.T
+    kernel = fitted(task, SVC(kernel="precomputed"), {"C": [1]})
+
+    assert kernel.certificate_.digest == linear.certificate_.digest
+
+
+def test_it_behaves_as_an_estimator(problem):
+    task = problem()
+    search = fitted(task, run=task.holdout.start_run())
+
+    restored, fresh = pickle.loads(pickle.dumps(search)), clone(search)
+
+    assert is_classifier(search)
+    assert not hasattr(search, "decision_function")
+    assert (restored.predict_proba(task.X) == search.best_estimator_.predict_proba(task.X)).all()
+    assert fresh.run.name == search.run_.name
+    with pytest.raises(NotFittedError):
+        fresh.predict(task.X)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda t: {"X_holdout": t.X_holdout[1:]}, {}, "599 rows"),
+        (lambda t: {"X": t.X.assign(id=1)}, {}, "same features"),
+        (lambda t: {"y": t.y == "yes"}, {}, "training labels"),
+        (lambda t: {"holdout": "churn"}, {}, "client.holdout"),
+        (lambda t: {}, {"metric": "r2"}, "not a classification metric"),
+        (lambda t: {}, {"grid": {"max_depth": stats.randint(1, 5)}}, "n_iter"),
+        (lambda t: {}, {"estimator": SVC(), "grid": {}, "metric": "brier"}, "needs probabilities"),
+    ],
+)
+def test_bad_input_is_refused_for_free(problem, change, options, message):
+    task = problem()
+    holdout = task.holdout
+    vars(task).update(change(task))
+
+    with pytest.raises(InvalidRequest, match=message):
+        fitted(task, **options)
+    assert holdout.budget().spent == 0
+
+
+def test_a_run_must_suit_the_search(problem):
+    task = problem()
+
+    for run, message in [
+        (problem().holdout.start_run(), "is not on"),
+        (task.holdout.start_run(metric="brier"), "does not measure"),
+        (task.holdout.start_run("veto"), "thresholdout or ladder"),
+    ]:
+        with pytest.raises(InvalidRequest, match=message):
+            fitted(task, run=run, metric="error")
