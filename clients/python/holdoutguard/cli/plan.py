@@ -1,5 +1,60 @@
-"""The plan commands."""
+"""`holdoutguard plan`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
 
 import click
+import orjson
 
-COMMANDS: list[click.Command] = []
+from holdoutguard import planner
+from holdoutguard.cli.connection import state_dir_option, with_client
+from holdoutguard.client import Client
+
+_WITHOUT_HOLDOUT = ("margin", "rows", "classes", "loss_cap")
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--margin", type=float, help="Find the rows that reach this margin.")
+@click.option("--rows", type=int, help="Find the margin that so many rows reach.")
+@click.option("--metric", help="[default: error, or mse for a regression holdout]")
+@click.option("--value", type=float, help="The score that you expect.  [default: a wide case]")
+@click.option("--queries", type=int, help="How many candidates the search asks about.")
+@click.option("--corrections", type=int, help="How many are corrected.  [default: 1%, up to 10]")
+@click.option("--bits", type=float, help="What is disclosed besides.")
+@click.option("--classes", type=int, help="How many there are.  [default: 2]")
+@click.option("--positives", type=float, help="The share of the second of two classes.")
+@click.option("--loss-cap", type=float, help="The cap on a row's log-loss or absolute error.")
+@click.option("--cap", type=float, help="With NAME: a lower cap on a row's loss, as for certify.")
+@click.option("--format", "format_", default="text", type=click.Choice(["text", "json"]))
+@click.option("--url", help="With NAME: the service.  [default: HOLDOUTGUARD_URL or the local one]")
+@state_dir_option
+def plan(
+    name: str | None, format_: str, url: str | None, state_dir: Path | None, **options: Any
+) -> None:
+    """Work out the rows for a --margin, the margin of --rows, or that of the holdout NAME now.
+
+    It costs nothing, and without NAME it needs no service.
+    """
+    given = {option: value for option, value in options.items() if value is not None}
+    if name is None:
+        if "cap" in given or ("margin" in given) == ("rows" in given):
+            raise click.UsageError("Give one of --margin, --rows and NAME; --cap goes with NAME.")
+        planned = planner.plan(**given)
+    else:
+        for option in given.keys() & _WITHOUT_HOLDOUT:
+            flag = "--" + option.replace("_", "-")
+            raise click.UsageError(
+                f"{flag} is for a holdout yet to be sealed. Leave it or NAME out."
+            )
+        planned = with_client(_plan_for)(url, state_dir, name=name, given=given)
+    document = asdict(planned) | {"fits_budget": planned.fits_budget}
+    click.echo(orjson.dumps(document) if format_ == "json" else planned)
+
+
+def _plan_for(client: Client, name: str, given: dict[str, Any]) -> planner.Plan:
+    return client.holdout(name).plan(**given)
+
+
+COMMANDS = [plan]
