@@ -13,7 +13,7 @@ from flask import Request, Response, current_app, g, request
 from marshmallow import Schema, ValidationError
 from xxhash import xxh3_128
 
-from holdoutguard.errors import InvalidRequest
+from holdoutguard.errors import HoldoutGuardError, InvalidRequest
 from holdoutguard.protocol import wire
 from holdoutguard_service.http import bodies
 from holdoutguard_service.usecases.service import Service
@@ -47,9 +47,9 @@ class Endpoint:
     """`view` takes the session, then the loaded `body` or `query`, then the path's other parts.
 
     `<name>` in the path is the holdout; a path without it addresses the token's own ledger.
-    `document` names the stored document to read with the session, as in "run:{run}". `reply`
-    documents the result, and `example` is a request body. With `binary_reply`, a client that
-    accepts frames gets one.
+    `document` names the stored document to read with the session, as in "run:{run}". For
+    `optimistic`, see `Call`. `reply` documents the result, and `example` is a request body.
+    With `binary_reply`, a client that accepts frames gets one.
     """
 
     method: str
@@ -62,14 +62,26 @@ class Endpoint:
     example: Mapping[str, Any] | None = None
     status: int = 200
     document: str = ""
+    optimistic: bool = False
     binary_reply: bool = False
     media_types: tuple[str, ...] = ()
 
     def __call__(self, name: str | None = None, **parts: str) -> Response:
         incoming: Request = request._get_current_object()  # type: ignore[attr-defined]
         key = incoming.environ.get("HTTP_IDEMPOTENCY_KEY", "") if self.method != "GET" else ""
-        call = Call(bearer_token(incoming), name, self.document.format(**parts), key)
+        call = Call(
+            bearer_token(incoming), name, self.document.format(**parts), key, self.optimistic
+        )
         session = g.session = Session(current_service(), call, self.roles)
+        try:
+            return self._respond(session, incoming, key, parts)
+        except HoldoutGuardError:
+            session.verify()
+            raise
+
+    def _respond(
+        self, session: Session, incoming: Request, key: str, parts: dict[str, str]
+    ) -> Response:
         if not _IDEMPOTENCY_KEY.fullmatch(key):
             raise InvalidRequest("An Idempotency-Key is up to 255 ASCII characters. Use a UUID.")
         digest = xxh3_128(f"{self.method} {incoming.path}\n".encode())

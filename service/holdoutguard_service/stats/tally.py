@@ -9,7 +9,7 @@ from holdoutguard_service.stats import codes
 from holdoutguard_service.stats.grids import Grid
 
 
-@dataclass(slots=True)
+@dataclass
 class Tally:
     stood: int = 0
     revealed: int = 0

@@ -94,21 +94,27 @@ def put_grant(grant: Grant) -> Effect:
 
 
 def put_document(
-    name: str, before: Document | None, fields: dict[str, bytes], now_ms: int
-) -> list[Effect]:
-    """Replace `fields` of a document that is still as it was read, and keep it from expiring."""
+    name: str,
+    before: Document | None,
+    public: dict[str, Any],
+    secrets: dict[str, bytes],
+    now_ms: int,
+) -> tuple[list[Effect], Document]:
+    """Effects that rewrite a document if it is still as it was read, and what it then is."""
     part = keys.document(name)
     # A random version is not repeated after an expiry or a failover, as a counter would be.
-    pairs = [item for pair in fields.items() for item in pair]
+    fields = {"version": os.urandom(8).hex().encode(), "public": orjson.dumps(public), **secrets}
     effects: list[Effect] = [
         Expect(part, "version", before.version.decode() if before else ""),
-        Write("HSET", part, ("version", os.urandom(8).hex(), *pairs)),
+        Write("HSET", part, tuple(item for pair in fields.items() for item in pair)),
         Write("PEXPIRE", part, (IDLE_MS,)),
         Write("ZADD", Part.DOCUMENTS, (now_ms, name)),
     ]
     if before is None:
         effects.append(Write("ZREMRANGEBYSCORE", Part.DOCUMENTS, (0, now_ms - IDLE_MS)))
-    return effects
+    secret = secrets.get("secret", before.secret if before else None)
+    bulk = secrets.get("bulk", before.bulk if before else None)
+    return effects, Document(fields["version"], public, secret, bulk)
 
 
 def note_refusal(token_id: str, last_noted: str, total: int) -> list[Effect]:

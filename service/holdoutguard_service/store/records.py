@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from holdoutguard.protocol.wire import Label
 from holdoutguard_service.stats.scales import Facts
@@ -35,8 +35,7 @@ class Record:
         return Facts(self.rows, self.effective_rows, len(self.classes), self.loss_cap, self.balance)
 
 
-@dataclass(frozen=True, repr=False)
-class Account:
+class Account(NamedTuple):
     """A ledger's running sums. `reserve` is what runs must leave for a certificate."""
 
     retired: bool
@@ -126,3 +125,9 @@ class Snapshot:
     token_spent: int
     document: Document | None
     reply: StoredReply | None
+
+    def after(self, cost: int, document: Document) -> "Snapshot":
+        """As far as a run can tell, once a commit has charged `cost` and written `document`."""
+        account = self.account._replace(spent=self.account.spent + cost)
+        grant, token_spent = self.grant, self.token_spent + cost
+        return Snapshot(self.now_ms, account, grant, self.stored_grant, token_spent, document, None)

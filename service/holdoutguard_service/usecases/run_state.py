@@ -64,7 +64,7 @@ class Run:
         self.mechanism = mechanism
         public = {
             "settings": self.settings,
-            "tally": self.tally,
+            "tally": vars(self.tally),
             "spent": self.spent,
             "answers": self.answers,
         }

@@ -2,11 +2,6 @@
 
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, TypeVar, cast
-
-from cachetools import TTLCache
 
 from holdoutguard.errors import ConfigurationError, RateLimited
 from holdoutguard.protocol import limits
@@ -17,10 +12,8 @@ from holdoutguard_service.store.ledgers import Ledgers
 from holdoutguard_service.store.log import Log
 from holdoutguard_service.store.records import Snapshot
 from holdoutguard_service.store.registry import Registry
+from holdoutguard_service.usecases.caches import RecentCommits, SealedCache
 
-T = TypeVar("T")
-
-_CACHE_SECONDS = 3600
 _LOCKS = 257
 
 
@@ -30,7 +23,7 @@ class Service:
     ) -> None:
         self.backend, self.keyring = backend, keyring
         self.ledgers, self.log, self.registry = Ledgers(backend), Log(backend), Registry(backend)
-        self.cache = SealedCache()
+        self.cache, self.recent = SealedCache(), RecentCommits()
         self.rate_limiter = RateLimiter(rate_limit)
         self._locks = [threading.Lock() for _ in range(_LOCKS)]
 
@@ -50,35 +43,6 @@ class Service:
     def lock_for(self, ledger: str, document: str) -> threading.Lock:
         """Threads of one worker take turns at a document, rather than race in Redis."""
         return self._locks[hash((ledger, document)) % _LOCKS]
-
-
-class SealedCache:
-    """Decrypted labels and the like, by ledger and name, within a limit on bytes."""
-
-    def __init__(self) -> None:
-        self._items: TTLCache[tuple[str, str], tuple[Any, int]] = TTLCache(
-            limits.LABEL_CACHE_BYTES, _CACHE_SECONDS, getsizeof=lambda item: item[1]
-        )
-        self._lock, self._loading = threading.Lock(), threading.Lock()
-
-    def get(self, ledger: str, name: str, load: Callable[[], tuple[T, int]]) -> T:
-        """`load` gives the value and its size."""
-        with self._lock:
-            item = self._items.get((ledger, name))
-        if item is None:
-            # One load at a time, or a cold worker's threads would each decrypt a copy.
-            with self._loading:
-                with self._lock:
-                    item = self._items.get((ledger, name))
-                item = item or load()
-                with self._lock, suppress(ValueError):  # larger than the whole cache
-                    self._items[ledger, name] = item
-        return cast(T, item[0])
-
-    def forget(self, ledger: str) -> None:
-        with self._lock:
-            for cached in [cached for cached in self._items if cached[0] == ledger]:
-                self._items.pop(cached, None)
 
 
 class RateLimiter:

@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import orjson
 from xxhash import xxh3_128_hexdigest
 
 from holdoutguard.errors import (
     BudgetExhausted,
+    HoldoutGuardError,
     HoldoutRetired,
     IdempotencyKeyReused,
     NotFound,
@@ -22,8 +22,9 @@ from holdoutguard_service.store.changes import Change, Effect, Expect
 from holdoutguard_service.store.keyring import Cipher
 from holdoutguard_service.store.keys import SERVICE, Part
 from holdoutguard_service.store.ledgers import Author
-from holdoutguard_service.store.records import Account, Record, Snapshot, StoredReply
+from holdoutguard_service.store.records import Account, Document, Record, Snapshot, StoredReply
 from holdoutguard_service.usecases import access
+from holdoutguard_service.usecases.caches import Recalled
 from holdoutguard_service.usecases.room import Room, room_for
 from holdoutguard_service.usecases.service import Service
 
@@ -36,16 +37,21 @@ _PATIENCE_SECONDS = 10
 
 @dataclass(frozen=True, repr=False)
 class Call:
-    """What a request addresses. With no `holdout`, that is the ledger of its own token."""
+    """What a request addresses. With no `holdout`, that is the ledger of its own token.
+
+    An `optimistic` call may start from what this worker last committed to its document, and save
+    a read. It must end in a commit, which checks all of that again, or else in `verify`.
+    """
 
     token: str
     holdout: str | None = None
     document: str = ""
     idempotency_key: str = ""
+    optimistic: bool = False
 
 
 class Session:
-    """Opening a session authenticates the caller, from Redis and never from a cache."""
+    """Opening a session authenticates the caller."""
 
     def __init__(self, service: Service, call: Call, roles: Collection[str]) -> None:
         self.service, self._call = service, call
@@ -54,10 +60,17 @@ class Session:
         self._idempotency = key and xxh3_128_hexdigest(key.encode())
         self.request_digest = ""
         self.ledger = self._home
-        self._read_own_ledger()
+        self._saved: Document | None = None
+        self._memory_key = (self._home, self._token_id, call.holdout, call.document)
+        recalled = self._recall()
+        # A service-wide token lies in another ledger, where no commit of this one can check it.
+        if recalled and self._home != SERVICE:
+            self.grant = access.authenticate(call.token, self.snapshot)
+        else:
+            self.grant = access.authenticate(call.token, self._read_own_ledger(keep=not recalled))
         service.rate_limiter.admit(self.grant.id)
         access.require_role(self.grant, roles)
-        if call.holdout is not None:
+        if call.holdout is not None and not recalled:
             self._enter(call.holdout)
 
     @property
@@ -67,6 +80,12 @@ class Session:
     @property
     def account(self) -> Account:
         return self.snapshot.account
+
+    def verify(self) -> None:
+        """Before a refusal: raise instead if the token was revoked or the holdout retired."""
+        if self._recalled:
+            self._refresh()
+            self.require_active()
 
     def require_service_wide(self) -> None:
         if self._home != SERVICE:
@@ -123,9 +142,8 @@ class Session:
         fields = {
             field: self.cipher.encrypt(f"{name} {field}", data) for field, data in secrets.items()
         }
-        return changes.put_document(
-            name, before, {"public": orjson.dumps(public), **fields}, now_ms
-        )
+        effects, self._saved = changes.put_document(name, before, public, fields, now_ms)
+        return effects
 
     def transact(self, decide: Callable[[], Change | Reply]) -> Reply:
         """Commit what `decide` makes of the current snapshot, and return the reply.
@@ -142,7 +160,7 @@ class Session:
             if not lock.acquire(timeout=_PATIENCE_SECONDS):
                 raise _too_busy()
             try:
-                if contended:
+                if contended and not self._recall():
                     self._refresh()
                 return self._commit(decide, author)
             finally:
@@ -156,7 +174,13 @@ class Session:
         while True:
             if self.snapshot.reply and author.idempotency:
                 return self._replay(self.snapshot.reply)
-            change = decide()
+            try:
+                change = decide()
+            except HoldoutGuardError:
+                if not self._recalled:
+                    raise
+                self._refresh()
+                continue
             if not isinstance(change, Change):
                 self.service.backend.confirm(self.ledger)
                 return change
@@ -165,6 +189,7 @@ class Session:
                 self.ledger, change, author, self._private(change)
             )
             if outcome == "committed":
+                self._remember(change)
                 return change.details if change.reply is None else change.reply
             races += 1
             if races > _RACES_BEFORE_QUEUEING and time.monotonic() > deadline:
@@ -176,10 +201,25 @@ class Session:
 
     def _preconditions(self) -> list[Effect]:
         """A retirement or a revocation stops even the requests that are already under way."""
-        state = Expect(Part.ACCOUNT, "state", "retired" if self.account.retired else "active")
-        if self._home != self.ledger or self.snapshot.stored_grant is None:
-            return [state]
-        return [state, Expect(Part.TOKENS, self.grant.id, self.snapshot.stored_grant.decode())]
+        state = "retired" if self.account.retired else "active"
+        effects: list[Effect] = [Expect(Part.ACCOUNT, "state", state)]
+        if self._home == self.ledger and self.snapshot.stored_grant:
+            effects.append(Expect(Part.TOKENS, self.grant.id, self.snapshot.stored_grant.decode()))
+        if self._recalled:
+            effects.append(changes.expect_account("total", self.account.total))
+        return effects
+
+    def _recall(self) -> bool:
+        recalled = self.service.recent.get(self._memory_key) if self._call.optimistic else None
+        self._recalled = recalled is not None
+        if recalled:
+            self.ledger, self.snapshot, self._read_at = recalled
+        return self._recalled
+
+    def _remember(self, change: Change) -> None:
+        if self._call.optimistic and self._saved:
+            after = self.snapshot.after(change.cost, self._saved)
+            self.service.recent.put(self._memory_key, Recalled(self.ledger, after, self._read_at))
 
     def _private(self, change: Change) -> bytes:
         if change.reply is None or not self._idempotency:
@@ -206,27 +246,32 @@ class Session:
             change = Change("refusal", refusal.details, effects)
             self.service.ledgers.commit(self.ledger, change, Author(self.grant, queued=False))
 
-    def _read_own_ledger(self) -> None:
+    def _read_own_ledger(self, *, keep: bool) -> Snapshot | None:
         snapshot = self._read(self._home, token_id=self._token_id)
-        self.grant = access.authenticate(self._call.token, snapshot)
-        assert snapshot is not None
-        self.snapshot = snapshot
+        if snapshot and keep:
+            self.snapshot, self._read_at = snapshot, time.monotonic()
+        return snapshot
 
     def _enter(self, name: str) -> None:
         if self._home != SERVICE:
             if name not in (self.record.name, self.ledger):
                 raise access.out_of_scope(self.record.name)
             return
-        ledger = self.service.registry.find(name)
+        self._read_holdout(self.service.registry.find(name))
+
+    def _read_holdout(self, ledger: str | None) -> None:
         snapshot = ledger and self._read(ledger, spender=self.grant.spender)
         if not (ledger and snapshot):
-            raise NotFound(f"There is no holdout {name!r:.80}. List them with GET /v1/holdouts.")
+            raise NotFound(
+                f"There is no holdout {self._call.holdout!r:.80}. List them with GET /v1/holdouts."
+            )
         self.ledger, self.snapshot = ledger, snapshot
 
     def _refresh(self) -> None:
-        self._read_own_ledger()
+        self._recalled = False
+        self.grant = access.authenticate(self._call.token, self._read_own_ledger(keep=True))
         if self.ledger != self._home:
-            self._enter(self.ledger)
+            self._read_holdout(self.ledger)
 
     def _read(self, ledger: str, **who: str) -> Snapshot | None:
         return self.service.ledgers.snapshot(

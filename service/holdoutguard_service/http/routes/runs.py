@@ -46,6 +46,7 @@ def describe_run(session: Session, run: str) -> Reply:
     roles=SPENDERS,
     body=schemas.QueryRequest(),
     reply=schemas.Answers,
+    optimistic=True,
     document=_DOCUMENT,
     example={"predictions": _ONE, "estimate": 0.21},
 )
@@ -63,6 +64,7 @@ def query(session: Session, body: dict[str, Any], run: str) -> Reply:
     roles=SPENDERS,
     body=schemas.StepRequest(),
     reply=schemas.Winner,
+    optimistic=True,
     document=_DOCUMENT,
     example=_BATCH,
 )

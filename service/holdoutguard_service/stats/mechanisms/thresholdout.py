@@ -19,7 +19,7 @@ class ThresholdOut(Mechanism):
     name: ClassVar[str] = "thresholdout"
     options: ClassVar[tuple[str, ...]] = ("threshold", "noise", "max_reveals")
     usual_request: ClassVar[str] = "query"
-    # At 1 / 30, the noise's tail rather than any real gap causes most of an honest search's reveals.
+    # At 1 / 30, the noise's tail, not a real gap, causes most of an honest search's reveals.
     sigma_share: ClassVar[float] = 1 / 50
 
     threshold: float = 0.0
