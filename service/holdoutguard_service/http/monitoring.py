@@ -8,7 +8,6 @@ import os
 import random
 import re
 import shutil
-import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from time import perf_counter
@@ -26,10 +25,10 @@ _METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"
 _ROUTINE = frozenset(("/healthz", "/readyz", "/metrics"))
 
 
-def prepare(state_dir: Path | None = None) -> None:
+def prepare(state_dir: Path) -> None:
     """Runs once in the master process, before the workers are forked."""
     logs.least_level()
-    folder = (state_dir or Path(tempfile.mkdtemp())) / "metrics"
+    folder = state_dir / "metrics"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(mode=0o700, exist_ok=True)
     os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
@@ -39,18 +38,18 @@ def install(app: Flask) -> None:
     """Runs in each worker."""
     from holdoutguard_service.http.metrics import Metrics
 
-    metrics, level = Metrics(), logs.least_level()
-    logs.capture("holdoutguard", level)
-    logs.capture("gunicorn.error", max(level, logging.WARNING))
+    metrics, log = Metrics(), logs.Writer(logs.least_level())
+    log.capture("holdoutguard", log.least)
+    log.capture("gunicorn.error", max(log.least, logging.WARNING))
     app.add_url_rule("/metrics", "metrics", metrics.scrape)
-    app.wsgi_app = Monitor(app.wsgi_app, metrics.observe, level)  # type: ignore[method-assign]
+    app.wsgi_app = Monitor(app.wsgi_app, metrics.observe, log)  # type: ignore[method-assign]
 
 
 class Monitor:
     """WSGI middleware, which costs less than Flask's hooks and sees every reply."""
 
-    def __init__(self, app: WSGIApplication, observe: Observe, level: int) -> None:
-        self._app, self._observe, self._level = app, observe, level
+    def __init__(self, app: WSGIApplication, observe: Observe, log: logs.Writer) -> None:
+        self._app, self._observe, self._log = app, observe, log
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         began, request_id = perf_counter(), environ.get("HTTP_X_REQUEST_ID")
@@ -72,7 +71,7 @@ class Monitor:
         method = method if method in _METHODS else "other"
         self._observe(method, route, status, seconds)
         level = logging.INFO if status < 400 else logging.WARNING if status < 500 else logging.ERROR
-        if level < self._level or (status < 400 and route in _ROUTINE):
+        if level < self._log.least or (status < 400 and route in _ROUTINE):
             return
         session = g.get("session")
         fields = {
@@ -85,4 +84,4 @@ class Monitor:
             "ledger": session and session.ledger,
             "token_id": session and session.grant.id,
         }
-        logs.write(level, fields)
+        self._log.add(level, fields)
