@@ -10,7 +10,13 @@ Point = Mapping[str, Any]
 
 _TIME_TICKS = 4
 _BUDGET_OUT_OF_SIGHT = 20  # a budget this many times the spending would flatten the curve
-_TIME_FORMATS = ((4 * 86_400, "%d %b"), (6 * 3600, "%d %b %H:%M"), (300, "%H:%M"), (0, "%H:%M:%S"))
+_TIME_FORMATS = (
+    (200 * 86_400, "%b %Y"),
+    (4 * 86_400, "%d %b"),
+    (6 * 3600, "%d %b %H:%M"),
+    (300, "%H:%M"),
+    (0, "%H:%M:%S"),
+)
 
 
 @dataclass(frozen=True)
@@ -38,12 +44,18 @@ def _chart(history: Sequence[Point], series: str, highest: float, limit: str = "
     steps = math.floor((highest or 1) / step) + 1
     levels = [(100 - 100 * i / steps, f"{i * step:,.6g}") for i in range(steps + 1)]
     line, ceiling = (name and _steps(history, name, steps * step) for name in (series, limit))
-    return Chart(line, ceiling, _times(history[0]["time_ms"], history[-1]["time_ms"]), levels)
+    return Chart(line, ceiling, _times(*_period(history)), levels)
+
+
+def _period(history: Sequence[Point]) -> tuple[int, float]:
+    """Its start and its length, which goes a little past the last entry so that this shows."""
+    first = history[0]["time_ms"]
+    return first, 1.03 * (history[-1]["time_ms"] - first) or 1
 
 
 def _steps(history: Sequence[Point], series: str, top: float) -> str:
     """A balance holds until the next entry, so the line never slopes."""
-    first, span = history[0]["time_ms"], history[-1]["time_ms"] - history[0]["time_ms"] or 1
+    first, span = _period(history)
     heights = [max(100 - 100 * point[series] / top, -10) for point in history]
     moves = (
         f"H{100 * (point['time_ms'] - first) / span:.2f}V{height:.2f}"
@@ -57,8 +69,8 @@ def _round_step(least: float) -> float:
     return next((each * decade for each in (1, 2, 2.5, 5) if each * decade >= least), 10 * decade)
 
 
-def _times(first_ms: int, last_ms: int) -> list[tuple[float, str]]:
-    seconds = (last_ms - first_ms) / 1000
+def _times(first_ms: int, span_ms: float) -> list[tuple[float, str]]:
+    seconds = span_ms / 1000
     pattern = next(pattern for least, pattern in _TIME_FORMATS if seconds >= least)
     ticks: dict[str, float] = {}
     for i in range(_TIME_TICKS):

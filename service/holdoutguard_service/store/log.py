@@ -83,7 +83,7 @@ class Log:
         return _entry(found)
 
     def history(self, ledger: str, first_ms: int, last_ms: int, points: int) -> list[Balance]:
-        """The balance at the end of each of `points` equal spans in which anything happened."""
+        """The balance at first, and after each of `points` equal spans in which it was used."""
         parts = (Part.LOG, keys.index("kind:certificate"))
         span_ms = (last_ms - first_ms) // points + 1
         found = self._backend.run(

@@ -20,10 +20,11 @@ ENTRY_COLUMNS = (
 _PIECE_BYTES = 1 << 16
 _CELL_CHARACTERS = 32_000  # Excel spills what is past 32,767 into cells of its own
 _TOO_LONG = "too long for a cell: see the JSON export"
-# Where a spreadsheet would see a formula, a number or a date. Some split cells at semicolons too.
-_NOT_TEXT = re.compile(
-    r"^(?=['\t\r\n]|[\d.][\d.,:/ eE%+-]*$)|(?:^|(?<=[;\t\r\n]))(?=[\s\"]*[=+@＝＋＠－-])"
-)
+_FORMULA = r'[\s"]*[=+@＝＋＠－-]'
+_NUMBER_OR_DATE = r"[\d.][\d.,:/ eE%+-]*$"
+_NOT_TEXT = re.compile(rf"['\t\r\n]|{_FORMULA}|{_NUMBER_OR_DATE}")
+# Some spreadsheets split a line at these instead, whatever the quotes say.
+_LATER_FORMULA = re.compile(rf"[;\t\r\n](?={_FORMULA})")
 
 
 def entries_as(form: str, entries: Iterable[Row]) -> Iterator[bytes]:
@@ -65,8 +66,15 @@ def _csv_lines(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[bytes]:
 
 def _cell(value: Any) -> Any:
     if isinstance(value, str):
-        return _NOT_TEXT.sub("'", value[:_CELL_CHARACTERS])
+        return _as_text(value[:_CELL_CHARACTERS])
     if isinstance(value, dict):
         text = orjson.dumps(value).decode().replace(";", "\\u003b")
         return text if len(text) <= _CELL_CHARACTERS else _TOO_LONG
     return value
+
+
+def _as_text(text: str) -> str:
+    """With an apostrophe wherever a spreadsheet would see a formula, a number or a date."""
+    if _LATER_FORMULA.search(text):
+        text = _LATER_FORMULA.sub(r"\g<0>'", text)
+    return f"'{text}" if _NOT_TEXT.match(text) else text

@@ -54,12 +54,16 @@ class Replay:
             self._fault(entry, f"it follows entry {self._sequence:,}, so entries were removed")
         elif spent != self._spent + cost:
             self._fault(entry, f"its balance should be {to_bits(self._spent + cost)}")
-        if total != self._total and self.entries > 1 and entry["kind"] != "budget":
+        if total != self._total and self.entries > 1 and not self._records_new_budget(entry):
             self._fault(entry, f"the budget went to {entry['total']} with no entry that says so")
         if cost and spent > total:
             self._fault(entry, "it overdraws the budget")
         if self._retired and (cost or entry["answers"]):
             self._fault(entry, "it was answered after retirement")
+
+    def _records_new_budget(self, entry: Document) -> bool:
+        change = entry["kind"], entry["details"].get("before"), entry["details"].get("after")
+        return change == ("budget", to_bits(self._total), entry["total"])
 
     def _compare_checkpoints(self) -> None:
         now = self.transcript.checkpoint()
