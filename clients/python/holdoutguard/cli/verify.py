@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 import orjson
 
+from holdoutguard.cli import files
 from holdoutguard.cli.connection import with_client
+from holdoutguard.cli.predictions import predictions_options, read_predictions
 from holdoutguard.client import Client
 from holdoutguard.errors import NotFound
 from holdoutguard.holdout import Holdout
@@ -85,20 +88,39 @@ def _id_or_digest(text: str) -> str:
 @click.command()
 @click.argument("id_or_digest", type=_id_or_digest)
 @click.option("--holdout", metavar="NAME", help="Where to look.  [default: every holdout]")
+@click.option("--predictions", type=files.FILE, help="Also check that this file earned it.")
+@predictions_options
 @_format_option
 @with_client
-def certificate(client: Client, id_or_digest: str, holdout: str | None, form: str) -> None:
-    """Look a certificate up, by its id or by its predictions' digest.
+def certificate(
+    client: Client,
+    id_or_digest: str,
+    holdout: str | None,
+    predictions: Path | None,
+    form: str,
+    **layout: Any,
+) -> None:
+    """Look a certificate up, by its id or by its predictions' digest. This is free.
 
-    The exit status is 1 if none was issued.
+    The exit status is 1 if none was issued, or if other predictions earned it.
     """
     holdouts = client.holdouts() if holdout is None else [client.holdout(holdout)]
-    found = [each for sealed in holdouts for each in _look_up(sealed, id_or_digest)]
+    found = [(sealed, each) for sealed in holdouts for each in _look_up(sealed, id_or_digest)]
     if not found:
-        click.echo("No such certificate was issued here. Do not rely on that score.", err=True)
-        raise SystemExit(1)
-    for each in found:
+        _refute("No such certificate was issued here. Do not rely on that score.")
+    for _, each in found:
         click.echo(orjson.dumps(each) if form == "json" else _describe(each))
+    if predictions is not None:
+        sealed, latest = found[0]
+        checked = read_predictions(sealed, latest.metric, predictions, **layout)
+        if sealed.digest(checked, latest.metric) != latest.digest:
+            _refute(f"Other predictions earned it, not those in {predictions}.")
+        click.echo(f"The predictions in {predictions} earned it.", err=form == "json")
+
+
+def _refute(message: str) -> NoReturn:
+    click.echo(message, err=True)
+    raise SystemExit(1)
 
 
 def _look_up(holdout: Holdout, id_or_digest: str) -> list[Certificate]:
