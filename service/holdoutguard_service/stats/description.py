@@ -95,7 +95,7 @@ def _cap_and_outlier_steps(targets: Floats) -> tuple[float, int]:
 
 
 def _round_step(span: float) -> int:
-    span = max(span, 1e-50)
+    span = max(float(span), 1e-50)
     decade = math.floor(math.log10(span))
     below = sum(number * 10.0**decade < span for number in _ROUND_NUMBERS)
     return decade * len(_ROUND_NUMBERS) + below

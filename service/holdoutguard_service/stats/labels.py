@@ -7,6 +7,7 @@ import numpy as np
 from holdoutguard.errors import InvalidRequest
 from holdoutguard.protocol import arrays, limits
 from holdoutguard.protocol.arrays import Column, Floats, first_row, refusal
+from holdoutguard.protocol.classes import codes_type
 from holdoutguard.protocol.wire import Categorical, Label
 from holdoutguard_service.stats.scoring import Labels
 
@@ -34,13 +35,15 @@ def read_labels(
             raise InvalidRequest("A regression holdout has no classes. Leave `classes` out.")
         return Labels(_targets(column), scaled), []
     coded = _class_codes(column, classes)
-    codes = coded.codes.astype(bool) if len(coded.categories) == 2 else coded.codes
+    codes = coded.codes.astype(codes_type(len(coded.categories)))
     return Labels(codes, scaled), coded.categories
 
 
 def _infer_task(column: Column) -> str:
     if isinstance(column, Categorical):
-        return "classification"
+        if not set(map(type, column.categories)) <= {int, float}:
+            return "classification"
+        column = arrays.to_floats(column.categories, "labels")[column.codes]
     if not np.array_equal(column, np.round(column)):
         return "regression"
     distinct = np.unique(column)

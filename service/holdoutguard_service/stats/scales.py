@@ -57,7 +57,9 @@ def scale_for(loss: str, facts: Facts, cap: float | None = None) -> Scale:
     share = min(7 / math.sqrt(informative), 0.6)  # below 1, so half the true loss is corrected
     top = _WORST_R2_LOSS if loss == "r2" else cap
     grid = GeometricGrid.for_rows(rows, top, span=1e12 if loss in ("mse", "r2") else 1e6)
-    return Scale(loss, facts, cap, grid, share / 2 if loss == "rmse" else share, True)
+    # Half the true MSE is 0.71 of the true RMSE or MAE.
+    share = {"rmse": share / 2, "mae": min(share, 0.3)}.get(loss, share)
+    return Scale(loss, facts, cap, grid, share, True)
 
 
 def _rate_threshold(loss: str, facts: Facts) -> float:

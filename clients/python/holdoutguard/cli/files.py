@@ -1,6 +1,7 @@
 """Reads a user's table: CSV or TSV, plain or compressed, or Parquet."""
 
 import csv
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,7 +45,13 @@ def read_table(
         "low_memory": False,
     }
     try:
-        frame = pd.read_parquet(path) if is_parquet(path) else pd.read_csv(path, **options)
+        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            frame = pd.read_parquet(path) if is_parquet(path) else pd.read_csv(path, **options)
+    except pd.errors.ParserWarning:  # pandas would drop the surplus cells
+        raise InvalidRequest(
+            f"{path} has rows with more cells than its first line has names. If that is a title, "
+            "remove it; for another separator than commas, pass --separator."
+        ) from None
     except (ValueError, OSError, EOFError, csv.Error) as error:
         raise InvalidRequest(
             f"Cannot read {path}: {str(error).strip():.200}. It must be UTF-8 CSV or TSV with the "
