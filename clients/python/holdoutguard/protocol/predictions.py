@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 from holdoutguard.errors import InvalidRequest
 from holdoutguard.protocol import arrays, limits
 from holdoutguard.protocol.arrays import Floats, first_row, refusal
+from holdoutguard.protocol.classes import codes_type, match_classes
 from holdoutguard.protocol.metrics import Takes
 from holdoutguard.protocol.wire import Categorical, Label
 
 _SUBJECT = "predictions"
 _SUM_TOLERANCE = 0.011  # probabilities saved with two decimals still pass
-_FEW_CLASSES = 4
 
 
 @dataclass(frozen=True)
@@ -78,32 +78,17 @@ class Form:
     def _codes(self, values: Any) -> NDArray[Any]:
         if isinstance(values, np.ndarray):
             values = self._flat(values)
-            codes = self._match_few_classes(values)
-            if codes is not None:
-                return codes
+        if isinstance(values, (list, np.ndarray)) and len(values) == self.rows:
+            matched = match_classes(values, self.classes)
+            if matched is not None:
+                return matched
         given = arrays.to_categorical(values, _SUBJECT)
-        flat = self._flat(given.codes)
-        if given.categories == self.classes and flat.dtype == bool:
-            return flat
-        given = Categorical(flat, given.categories)
+        given = Categorical(self._flat(given.codes), given.categories)
         same = given.categories == self.classes
-        codes = flat if same else arrays.recode(given, self.classes).codes
-        if codes.min() < 0:
+        codes = given.codes if same else arrays.recode(given, self.classes).codes
+        if codes.dtype != bool and codes.min() < 0:
             raise self._undeclared(given, first_row(codes < 0))
-        return codes.astype(bool) if len(self.classes) == 2 else codes
-
-    def _match_few_classes(self, values: NDArray[Any]) -> NDArray[Any] | None:
-        """Codes by one comparison for each class, which beats sorting or hashing the rows."""
-        comparable = "U" if isinstance(self.classes[0], str) else "biuf"
-        if len(self.classes) > _FEW_CLASSES or values.dtype.kind not in comparable:
-            return None
-        matches = [values == label for label in self.classes]
-        if sum(map(np.count_nonzero, matches)) != len(values):
-            return None
-        codes: NDArray[Any] = matches[1]
-        for code, match in enumerate(matches[2:], start=2):
-            codes = codes + match * np.int8(code)
-        return codes
+        return codes.astype(codes_type(len(self.classes)), copy=False)
 
     def _undeclared(self, given: Categorical, row: int) -> InvalidRequest:
         code = int(given.codes[row])
