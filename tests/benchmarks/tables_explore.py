@@ -5,7 +5,8 @@
 rows put flat BH near the power that it reports. `quality` is the share of a group's members that
 follow the group's own mean, and `shifted` the share of top groups whose own mean is 5/4.
 
-A second study has no signal at all, and analysts who open whatever looks most promising.
+Two more studies have no signal at all: in one, analysts open whatever looks most promising, and
+in the other, columns are far from normal.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from tabulate import tabulate
 from holdoutguard_service.stats.corrections import reject
 from holdoutguard_service.stats.discovery.explore import Plan, expand, explore
 from holdoutguard_service.stats.discovery.hierarchy import Hierarchy
-from holdoutguard_service.stats.discovery.variables import Variables
+from holdoutguard_service.stats.discovery.variables import Variables, only_testable
 
 
 def tree(prefix, *fan_outs):
@@ -120,6 +121,25 @@ def noise_study(rng, trials):
     print(tabulate(rows, ["on noise, 40 groups of 8", "FDR", "s.e."], floatfmt=".3f"))
 
 
+def tails_study(rng, trials):
+    shapes = {
+        "normal": rng.standard_normal,
+        "lognormal": lambda size: rng.lognormal(size=size),
+        "t, 3 degrees": lambda size: rng.standard_t(3, size),
+        "0/1, 10% ones": lambda size: 1.0 * (rng.random(size) < 0.1),
+        "0/1, 50% ones": lambda size: 1.0 * (rng.random(size) < 0.5),
+    }
+    plan, rows = Plan(tree("f", 50), tree("o", 20), 50, 20), []
+    for name, draw in shapes.items():
+        errors = []
+        for _ in range(trials):
+            variables = table(plan.factors, plan.outcomes, only_testable(draw((70, 100))))
+            plans = (replace(plan, test=test) for test in ("pearson", "correlation"))
+            errors.append([explore(variables, each)[0].discovery.any() for each in plans])
+        rows.append([name, *np.mean(errors, axis=0)])
+    print(tabulate(rows, ["FDR on noise, 50 x 20 pairs", "pearson", "correlation"], floatfmt=".3f"))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=50, help="100 times as many on noise")
@@ -127,6 +147,7 @@ def main():
     rng = np.random.default_rng(0)
     thesis_study(rng, trials)
     noise_study(rng, 100 * trials)
+    tails_study(np.random.default_rng(1), 20 * trials)
 
 
 if __name__ == "__main__":

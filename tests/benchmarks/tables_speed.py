@@ -89,9 +89,9 @@ def search(client, rng, rows, features):
         cv=[(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(5)],
         print_progress=False,
     )
-    start = time.perf_counter()
+    start = time.process_time()  # over minutes, other work on the machine must not count against it
     selector.fit(x, y)
-    theirs = time.perf_counter() - start
+    theirs = time.process_time() - start
     assert np.isclose(found.error, 1 - selector.best_score_)
     return [
         f"{found.subsets:,} subsets, {rows} rows, 19 permutations",

@@ -3,53 +3,14 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 from sklearn.datasets import load_diabetes
-from sklearn.linear_model import Lasso
 
 from holdoutguard_service.stats.discovery.inference import Rule, infer
 from holdoutguard_service.stats.discovery.truncated import Truncated
+from tests.tables.reference import forward_choice, lasso_choice, reference_tails
 
 
 def run(x, y, **rule):
     return infer(x.T, y, Rule(**rule), np.random.default_rng(0))
-
-
-def lasso_choice(x, y, penalty):
-    beta = Lasso(penalty / len(y), tol=1e-13, max_iter=10**6, precompute=True).fit(x, y).coef_
-    return {int(j): np.sign(beta[j]) for j in np.flatnonzero(beta)}
-
-
-def forward_choice(x, y, steps, bar=0.0):
-    x, chosen = x - x.mean(axis=0), {}
-    for _ in range(steps):
-        free = [j for j in range(x.shape[1]) if j not in chosen]
-        left = x[:, free] - x[:, list(chosen)] @ np.linalg.lstsq(x[:, list(chosen)], x[:, free])[0]
-        gains = y @ left / np.linalg.norm(left, axis=0)
-        if np.abs(gains).max() <= bar:
-            break
-        chosen[free[np.abs(gains).argmax()]] = np.sign(gains[np.abs(gains).argmax()])
-    return list(chosen.items())
-
-
-def reference_tails(choose, y, contrast, sigma):
-    """Finds the truncation by moving y and selecting again, with no polyhedron at all."""
-    error = sigma * np.linalg.norm(contrast)
-    direction, estimate, chosen = contrast / (contrast @ contrast) * error, contrast @ y, choose(y)
-    limits = []
-    for far in (-200.0, 200.0):
-        near = 0.0
-        for _ in range(30):
-            middle = (near + far) / 2
-            near, far = (
-                (middle, far) if choose(y + middle * direction) == chosen else (near, middle)
-            )
-        limits.append(near)
-
-    def tails(mean):
-        z = (estimate - mean) / error
-        law = z, z + limits[0], z + limits[1]
-        return stats.truncnorm.cdf(*law), stats.truncnorm.sf(*law)
-
-    return tails
 
 
 @pytest.mark.parametrize(
@@ -153,3 +114,13 @@ def test_nothing_to_infer_is_an_answer_with_a_note():
 
     assert run(x, y, penalty=1e9).note == "No variable was selected."
     assert "exactly" in run(x, x[:, 0] + x[:, 1]).note
+
+
+def test_a_tie_between_discrete_features_is_no_discovery():
+    y = np.repeat([1.0, 0.0], 10)
+    x = np.zeros((20, 2))
+    x[[0, 1, 2, 3, 10, 11], 0] = x[[0, 4, 5, 6, 12, 13], 1] = 1
+
+    (found,) = run(x, y, method="forward", stop="fixed", steps=1).coefficients
+
+    assert (found.p_value, found.low, found.high) == (1, -np.inf, np.inf)

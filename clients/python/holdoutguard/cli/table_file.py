@@ -7,17 +7,21 @@ from typing import Any
 import pandas as pd
 
 from holdoutguard.cli import files
-from holdoutguard.cli.labelled import _NUMBER_LIKE
 from holdoutguard.errors import InvalidRequest
 
 
 def read_frame(
-    path: Path, separator: str | None, *, drop: Sequence[str], text: Sequence[str]
+    path: Path,
+    separator: str | None,
+    *,
+    drop: Sequence[str],
+    text: Sequence[str],
+    min_columns: int = 2,
 ) -> pd.DataFrame:
     """The file's columns, less `drop`. Those in `text` are categories, whatever they look like."""
     frame = files.read_table(path, separator).rename(columns=lambda name: str(name).strip())
     frame = frame.drop(columns=[files.column(frame, name, path) for name in drop])
-    frame = _named_columns(frame, path)
+    frame = _named_columns(frame, path, min_columns)
     as_text = {files.column(frame, name, path) for name in text}
     for name in frame.columns:
         if name in as_text:
@@ -28,7 +32,7 @@ def read_frame(
     return frame
 
 
-def _named_columns(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
+def _named_columns(frame: pd.DataFrame, path: Path, at_least: int) -> pd.DataFrame:
     unnamed = frame.columns.str.fullmatch(r"Unnamed: \d+")
     frame = frame.loc[:, ~(unnamed & frame.isna().all().to_numpy())]
     for name in frame.columns:
@@ -40,9 +44,9 @@ def _named_columns(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
         # pandas renames a second column of the same name like this.
         if f"{name}.1" in frame.columns and f"{name}.2" not in frame.columns:
             raise InvalidRequest(f"{path} has two columns {name!r}, or one {name}.1. Rename one.")
-    if len(frame.columns) < 2 or not frame.columns.is_unique:
+    if len(frame.columns) < at_least or not frame.columns.is_unique:
         raise InvalidRequest(
-            f"The first line of {path} must name two or more columns, each once. If it is a "
+            f"The first line of {path} must name {at_least} or more columns, each once. If it is a "
             "title, remove it; if the columns ran together, pass --separator."
         )
     return frame
@@ -52,13 +56,14 @@ def _checked_text(values: "pd.Series[Any]", path: Path) -> "pd.Series[Any]":
     """One stray cell would turn a column of numbers into categories too rare to test."""
     present = values.dropna()
     distinct, name = present.drop_duplicates(), values.name
+    plain = distinct.str.normalize("NFKC").str.casefold().str.rstrip(".")
     suspects = {
         "repeats the header. Remove that line": distinct[distinct == name],
-        "differs from another value only in letter case. Spell them alike": distinct[
-            distinct.str.casefold().duplicated()
+        "respells an earlier value, as by letter case. Spell them alike": distinct[
+            plain.duplicated()
         ],
     }
-    if present.str.fullmatch(_NUMBER_LIKE).mean() > 0.5:
+    if present.str.fullmatch(files.NUMBER_LIKE).mean() > 0.5:
         problem = "is not a plain number. Write numbers like 1234.5 and leave gaps empty"
         suspects[problem] = distinct[pd.to_numeric(distinct, errors="coerce").isna()]
     for problem, found in suspects.items():

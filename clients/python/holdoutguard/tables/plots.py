@@ -40,7 +40,11 @@ def _name_ticks(axis: Axis, names: Sequence[str], bold: Collection[str] = ()) ->
 
 def heat_map(result: Exploration, ax: Axes | None, interest: Callable[[Floats], Floats]) -> Axes:
     rows, columns = result.effect.shape
-    ax = _axes(ax, 4.6 + 0.2 * min(columns + 4, _LABELS), 1.8 + 0.22 * min(rows, _LABELS))
+    beside, below = (
+        0.08 * max(map(len, map(_short, names))) for names in (result.factors, result.outcomes)
+    )
+    width = 2.2 + beside + max(2.4, 0.25 * min(columns, _LABELS))
+    ax = _axes(ax, width, 0.9 + below + max(1, 0.25 * min(rows, _LABELS)))
     found = result.discovery
     colours = np.full((rows, columns, 4), to_rgba(GREY))
     colours[np.isnan(result.p_value)] = to_rgba("white")

@@ -91,6 +91,7 @@ def infer(features: Floats, outcome: Floats, rule: Rule, rng: np.random.Generato
         return Inference(sigma=rule.sigma, penalty=rule.penalty, note=str(reason))
 
 
+@np.errstate(over="ignore")
 def _infer(
     design: Floats, y: Floats, lengths: Floats, unit: float, rule: Rule, rng: np.random.Generator
 ) -> Inference:
@@ -143,8 +144,7 @@ def _coefficient(
 ) -> Coefficient:
     estimate = float(chosen.estimates[at]) / noise.sigma
     law = Truncated.within(estimate, chosen.slack / noise.sigma, chosen.slopes[:, at], noise.df)
-    error = float(noise.sigma * chosen.lengths[at] * unit)
-    low, high = law.interval(alpha)
-    return Coefficient(
-        chosen.features[at], estimate * error, law.p_value(), low * error, high * error
-    )
+    scale = float(chosen.lengths[at]) * float(unit)
+    low, high = (bound * noise.sigma * scale for bound in law.interval(alpha))
+    coefficient = float(chosen.estimates[at]) * scale
+    return Coefficient(chosen.features[at], coefficient, law.p_value(), low, high)

@@ -9,6 +9,7 @@ from holdoutguard_service.stats.corrections import Floats
 from holdoutguard_service.stats.discovery.tails import log_tail
 
 FLAT = 1e-11  # a slope this small is rounding error
+TIE = 1e-9  # standard errors
 FARTHEST = 1e6  # standard errors; a bound beyond it is reported as infinite
 
 
@@ -28,19 +29,25 @@ class Truncated:
     @classmethod
     def within(cls, estimate: float, slack: Floats, slopes: Floats, df: float) -> "Truncated":
         """Under constraints `slack >= 0`, each of which gains its slope for a standard error."""
-        slack = np.maximum(slack, 0)  # a tie can round to just below zero
         fall, rise = (
             float((slack[side] / np.abs(slopes[side])).min(initial=math.inf))
             for side in (slopes > FLAT, slopes < -FLAT)
         )
         return cls(estimate, fall, rise, df)
 
+    @property
+    def is_tied(self) -> bool:
+        """Discrete data can tie in the selection, which would read as a p-value of 0."""
+        return min(self.fall, self.rise) < TIE
+
     def p_value(self) -> float:
         """Two-sided, for a true value of zero."""
-        return min(1.0, 2 * min(self._tails(0.0)))
+        return 1.0 if self.is_tied else min(1.0, 2 * min(self._tails(0.0)))
 
     def interval(self, alpha: float) -> tuple[float, float]:
         """The true values that a two-sided test at `alpha` does not reject."""
+        if self.is_tied:
+            return -math.inf, math.inf
         return self._bound(-1, alpha / 2), self._bound(1, alpha / 2)
 
     def _bound(self, direction: int, level: float) -> float:
