@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard import inputs
+from holdoutguard.alignment import Aligner
 from holdoutguard.cli import files
 from holdoutguard.errors import InvalidRequest
 from holdoutguard.guard import Predictions, in_order
@@ -58,6 +59,18 @@ def read_predictions(
     if ids is None:
         file.require_no_other_columns(chosen)
     return file.aligned(chosen, ids)
+
+
+def order_of(aligner: Aligner, ids: "pd.Series[Any]") -> NDArray[np.intp] | None:
+    """`aligner.order` for a file's ids. Sealed keys do not say if they were numbers or text."""
+    try:
+        return aligner.order(files.whole_if_possible(ids))
+    except InvalidRequest:
+        if ids.dtype.kind != "O":
+            raise
+        texts = ids.astype(str).str.strip()
+        whole = texts.str.fullmatch(r"-?\d{1,18}(\.0)?").all()
+        return aligner.order(texts.str.removesuffix(".0").astype("int64") if whole else texts)
 
 
 class _PredictionsFile:
@@ -123,7 +136,7 @@ class _PredictionsFile:
         try:
             values = [self._values(self._frame[name]) for name in chosen]
             predictions = values[0] if len(values) == 1 else np.column_stack(values)
-            order = None if ids is None else self._order(ids)
+            order = None if ids is None else order_of(self._aligner, ids)
             return in_order(self._aligner.form, predictions, classes or None, order)
         except InvalidRequest as error:
             raise self._in_file(error) from None
@@ -164,19 +177,6 @@ class _PredictionsFile:
             return _numbers(cells.astype(str).str.strip().str.lower().replace(_TRUTH_VALUES))
         exact = cells.isin(self._holdout.classes)
         return inputs.to_values(cells if exact.all() else cells.astype(str).str.strip())
-
-    def _order(self, ids: "pd.Series[Any]") -> NDArray[np.intp] | None:
-        """The holdout keeps only keys, which do not say whether its ids were numbers or text."""
-        try:
-            return self._aligner.order(files.whole_if_possible(ids))
-        except InvalidRequest:
-            if ids.dtype.kind != "O":
-                raise
-            texts = ids.astype(str).str.strip()
-            whole = texts.str.fullmatch(r"-?\d{1,18}(\.0)?").all()
-            return self._aligner.order(
-                texts.str.removesuffix(".0").astype("int64") if whole else texts
-            )
 
     def _in_file(self, error: InvalidRequest) -> InvalidRequest:
         if error.row is None:
