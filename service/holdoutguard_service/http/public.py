@@ -7,6 +7,7 @@ from pathlib import Path
 from flask import Blueprint, Response, send_from_directory
 
 from holdoutguard_service.http.api import current_service, json_response
+from holdoutguard_service.store.keys import SERVICE
 
 blueprint = Blueprint("public", __name__)
 
@@ -31,6 +32,7 @@ def health() -> Response:
 @blueprint.get("/readyz")
 def readiness() -> Response:
     current_service().own_cipher()
+    current_service().backend.confirm(SERVICE)
     return json_response({"status": "ready"})
 
 

@@ -171,6 +171,7 @@ def seal(session: Session, sealing: Sealing) -> Reply:
 
 def _open_ledger(session: Session, sealing: Sealing, details: dict[str, Any]) -> None:
     service, record = session.service, sealing.record
+    service.own_cipher()  # learns of a key rotation that began during the upload
     wrapped_key = service.keyring.new_data_key(record.id)
     cipher = service.keyring.cipher(record.id, wrapped_key)
     effects = changes.open_account(record, wrapped_key, sealing.reserve)

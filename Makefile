@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint openapi benchmarks check-install redis
+
+demo: $(VENV)/.with-demo redis
+	@$(BIN)/holdoutguard demo
+
+test: $(VENV)/.with-dev redis
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lint: $(VENV)/.with-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+openapi: $(VENV)/.with-dev
+	$(BIN)/python -m holdoutguard_service.http.openapi > openapi.yaml
+
+# Installs what the benchmarks compare with. Each page in docs/benchmarks gives its command.
+benchmarks: $(VENV)/.with-benchmarks redis
+
+check-install: $(VENV)/.with-dev redis
+	scripts/check-install $(VENV)
+
+redis: $(BIN)/python
+	@scripts/ensure-redis $(VENV)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("holdoutguard needs Python 3.11 or later. Run: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.with-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$*]'
+	@touch $@
