@@ -22,7 +22,7 @@ class Outcome:
 
 
 def _vote(features, train_accuracy, holdout_accuracy):
-    """A majority of the features that beat chance by a standard error on both sets, the same way."""
+    """A vote of the features that beat chance by a standard error, the same way on both sets."""
     train, held, bar = train_accuracy - 0.5, holdout_accuracy - 0.5, 0.5 / ROWS**0.5
     confirmed = np.flatnonzero((np.abs(train) > bar) & (np.sign(train) * held > bar))
     kept = confirmed[np.argsort(-np.abs(train[confirmed]))[:KEPT]]

@@ -131,6 +131,7 @@ def test_seal_reads_each_format(cli, client, frame, name, tmp_path, rng, file, o
         ("x,label\n1,a\n2,2,b\n3,b\n", "Expected 2 fields in line 3"),
         ("x,label\n1,1,a\n2,2,b\n3,3,b\n", "more cells than"),
         ("label,label\na,a\nb,b\n", "two columns"),
+        ("x,label\n1,1.5\n2,4\n3,2.5\nTotal,8\n", "data row 4: the label '8.0' is the sum"),
         ("", "Cannot read"),
     ],
 )

@@ -1,1 +1,1 @@
-"""A guarded remote query against the alternatives, side by side: `python -m tests.benchmarks.speed`."""
+"""A guarded remote query against the alternatives, side by side."""

@@ -70,7 +70,8 @@ def scaling(rng, folder):
             cold, warm = (
                 _timed(lambda run=run, p=probabilities: run.query(p, 1.0)) for _ in range(2)
             )
-            measured = f"{1000 * cold:.1f} ms, then {1000 * warm:.1f} ms; worker peak {_worker_peak(service)}"
+            times = f"{1000 * cold:.1f} ms, then {1000 * warm:.1f} ms"
+            measured = f"{times}; worker peak {_worker_peak(service)}"
             yield f"a cold worker's first log-loss query, {rows:,} rows", measured
 
 

@@ -1,5 +1,6 @@
 """A user's file with a label column, checked and ready to seal."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,6 @@ from holdoutguard.client import Client
 from holdoutguard.errors import InvalidRequest
 from holdoutguard.holdout import Holdout
 from holdoutguard_service.stats.labels import read_labels
-
-_NUMBER_LIKE = r"[-+−(]?[$€£]?\s*\d[\d.,'\s]*(?:[eE][-+]?\d+)?\s*[%$€£)]?"
 
 
 class LabelledFile:
@@ -72,6 +71,10 @@ class LabelledFile:
 
     def _read_labels(self, task: str | None) -> "pd.Series[Any]":
         labels = self.frame[self.label]
+        if labels.dtype.kind in "if" and len(labels) > 3:
+            last, others = labels.iloc[-1], labels.iloc[:-1]
+            if last > others.max() and math.isclose(last, others.sum(), rel_tol=1e-6):
+                self._refuse(labels[-1:].astype(str), "is the sum of the others. Remove the total")
         if pd.api.types.infer_dtype(labels) != "string":
             return labels
         labels = labels.str.strip()
