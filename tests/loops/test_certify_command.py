@@ -81,12 +81,13 @@ def test_classes_are_read_as_they_were_sealed(digest_of, seal, labels, classes):
 def test_probability_columns_are_matched_by_class(digest_of, seal, rng):
     holdout, shares = seal(rng.choice(list("abc"), 500)), rng.dirichlet([1, 1, 1], 500)
     frame = pd.DataFrame(shares, columns=list("abc"))[["c", "a", "b"]]
-    named = [part for each in "bca" for part in ("--column", f"{each}=p_{each}")]
+    named = [part for each in "bca" for part in ("--column", f"{each}=p{each}")]
 
     by_name = digest_of(holdout, frame.assign(prediction="a"), "--metric", "log_loss")
-    by_option = digest_of(holdout, frame.add_prefix("p_"), "--metric", "log_loss", *named)
+    by_ending = digest_of(holdout, frame.add_prefix("proba_"), "--metric", "log_loss")
+    by_option = digest_of(holdout, frame.add_prefix("p"), "--metric", "log_loss", *named)
 
-    assert by_name == by_option == holdout.digest(shares, "log_loss")
+    assert by_name == by_ending == by_option == holdout.digest(shares, "log_loss")
 
 
 @pytest.mark.parametrize(("column", "options"), [("0", ()), ("p", ("--column", "0=p"))])
@@ -112,6 +113,8 @@ def test_numbers_are_read_exactly(digest_of, seal, rng):
         (lambda f: f, ("--column", "z"), "no column 'z'"),
         (lambda f: f, ("--column", "y", "--column", "y"), "CLASS=COLUMN"),
         (lambda f: f, ("--metric", "brier", "--column", "7=y"), "one of the holdout's classes"),
+        (lambda f: f.rename(columns={"y": "p_0"}), ("--metric", "brier"), "Whose probabilities"),
+        (lambda f: f[["y"]].add_prefix("id;"), (), "--separator"),
         (lambda f: f[1:], (), "1,999 rows"),
         (lambda f: f.assign(z=1), (), "Pass --column"),
         (lambda f: f.rename(columns={"id": "key"}), ("--column", "y"), "with --id"),

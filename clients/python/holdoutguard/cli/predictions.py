@@ -83,6 +83,16 @@ class _PredictionsFile:
         self._frame = files.read_table(path, separator, as_text=True)
         self._takes = self._aligner.form.takes
         self._by_class = self._takes in ("probabilities", "scores")
+        if len(self._frame) != holdout.rows:
+            raise InvalidRequest(
+                f"{path} has {len(self._frame):,} rows, but the holdout has {holdout.rows:,}. Give "
+                "each a line, below one line of column names, with no title, total or blank."
+            )
+        first = str(self._frame.columns[0])
+        if self._frame.shape[1] == 1 and set(first) & set(";\t"):
+            raise InvalidRequest(
+                f"{path}: the columns {first!r:.80} ran together. Pass --separator."
+            )
 
     def take_ids(self, name: str | None) -> "pd.Series[Any] | None":
         """Removes the id column. One that nobody named counts only if the holdout has ids."""
@@ -104,17 +114,26 @@ class _PredictionsFile:
             return chosen
         # pandas writes its index under an empty name, which it then reads as "Unnamed: 0".
         names = [name for name in self._frame.columns if not str(name).startswith("Unnamed: ")]
-        of_classes = {name: self._class(name) for name in names if self._class(name) is not None}
-        if of_classes and self._by_class:
+        if self._by_class and (of_classes := self._of_classes(names)):
             return of_classes
         usual = names if len(names) == 1 else [*filter(None, map(self._named, _USUAL_NAMES))]
         if len(usual) == 1:
-            return {usual[0]: None}
+            return dict([self._parse(usual[0])])
+        listed = ", ".join(f"{name!r:.60}" for name in names[:12]) or "none"
         raise InvalidRequest(
-            f"It is not clear where {self._path} holds the predictions. Its first line names: "
-            f"{', '.join(f'{name!r:.60}' for name in names[:12])}. Pass --column, or for "
-            "probabilities, a --metric that takes them. If that line is a title, remove it."
+            f"It is not clear where {self._path} holds the predictions. Its columns besides ids: "
+            f"{listed}. Pass --column, or for probabilities, a --metric that takes them."
         )
+
+    def _of_classes(self, names: list[str]) -> dict[str, Label | None]:
+        """The columns named after classes, or else one for each class with a name like p_yes."""
+        exact = {name: label for name in names if (label := self._class(name)) is not None}
+        ending = {name: label for name in names if (label := self._ending(name)) is not None}
+        complete = len(ending) == len(set(ending.values())) == len(self._holdout.classes)
+        return {**(exact or (ending if complete else {}))}
+
+    def _ending(self, name: str) -> Label | None:
+        return self._class(str(name).partition("_")[2])
 
     def require_no_other_columns(self, chosen: dict[str, Label | None]) -> None:
         """One of them may be the ids of rows in another order, which would be scored wrongly."""
@@ -126,12 +145,6 @@ class _PredictionsFile:
             )
 
     def aligned(self, chosen: dict[str, Label | None], ids: "pd.Series[Any] | None") -> Predictions:
-        if len(self._frame) != self._holdout.rows:
-            raise InvalidRequest(
-                f"{self._path} has {len(self._frame):,} rows, but the holdout has "
-                f"{self._holdout.rows:,}. Give each a line, below one line of column names, "
-                "with no title, total or blank prediction."
-            )
         classes = [label for label in chosen.values() if label is not None]
         try:
             values = [self._values(self._frame[name]) for name in chosen]
@@ -145,7 +158,7 @@ class _PredictionsFile:
         prefix, _, name = option.rpartition("=")
         if not prefix or self._named(option) is not None:
             name = files.column(self._frame, option, self._path)
-            return name, self._class(name) if self._by_class else None
+            return name, self._lone_class(name) if self._by_class else None
         label = self._class(prefix)
         if label is None or not self._by_class:
             raise InvalidRequest(
@@ -153,6 +166,15 @@ class _PredictionsFile:
                 f"{self._holdout.classes[:10]}, and goes with a --metric on probabilities."
             )
         return files.column(self._frame, name, self._path), label
+
+    def _lone_class(self, name: str) -> Label | None:
+        """A lone column is the second class's, but p_0 is likelier the first's, or model 0's."""
+        label, classes = self._class(name), self._holdout.classes
+        if label is None and len(classes) == 2 and self._ending(name) == classes[0]:
+            raise InvalidRequest(
+                f"Whose probabilities does {name!r:.60} hold? Pass --column CLASS=COLUMN."
+            )
+        return label
 
     def _named(self, name: str) -> str | None:
         try:
@@ -176,7 +198,9 @@ class _PredictionsFile:
         if not isinstance(self._holdout.classes[0], str):
             return _numbers(cells.astype(str).str.strip().str.lower().replace(_TRUTH_VALUES))
         exact = cells.isin(self._holdout.classes)
-        return inputs.to_values(cells if exact.all() else cells.astype(str).str.strip())
+        return inputs.to_values(
+            cells if exact.all() else cells.astype(str).str.strip().str.normalize("NFC")
+        )
 
     def _in_file(self, error: InvalidRequest) -> InvalidRequest:
         if error.row is None:
