@@ -1,0 +1,1 @@
+"""Simulated analysts who overfit a holdout on purpose, through the public client alone."""
