@@ -154,7 +154,10 @@ def main():
         if options.only in (None, "stall"):
             queries_beside_an_analysis(client, rng)
     rows = [[*row, row[3] and row[3] / row[1]] for row in rows]
-    print(tabulate(rows, ["", "ours, s", "against", "theirs, s", "times faster"], floatfmt=".4g"))
+    if rows:
+        print(
+            tabulate(rows, ["", "ours, s", "against", "theirs, s", "times faster"], floatfmt=".4g")
+        )
 
 
 if __name__ == "__main__":

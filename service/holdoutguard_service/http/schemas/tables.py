@@ -27,8 +27,10 @@ class _Names(f.Array):
     def _deserialize(self, value: Any, attr: str | None, data: Any, **options: Any) -> Any:
         if not isinstance(value, list) or set(map(type, value)) != {str}:
             raise ValidationError("Send a list of one or more names, as strings.")
-        limits.check(len(value), table_limits.VARIABLES, "names", "List each once.")
-        limits.check(max(map(len, value)), _NAME_LENGTH, "characters in a name", "Check it.")
+        if len(value) > table_limits.VARIABLES or max(map(len, value)) > _NAME_LENGTH:
+            raise ValidationError(
+                f"Send at most {table_limits.VARIABLES:,} names, of {_NAME_LENGTH:,} characters."
+            )
         return value
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import linalg, special
+import scipy
 
 from holdoutguard_service.stats.corrections import Floats
 from holdoutguard_service.stats.discovery import selection
@@ -123,12 +123,12 @@ def default_penalty(lengths: Floats, sigma: float) -> float:
     """
     if not len(lengths):
         raise NoInference("No feature varies.")
-    return float(-special.ndtri(0.5 / (len(lengths) + 1)) * sigma * np.median(lengths))
+    return float(-scipy.special.ndtri(0.5 / (len(lengths) + 1)) * sigma * np.median(lengths))
 
 
 def _noise(design: Floats, gram: Floats, y: Floats) -> Noise:
     """σ from the fit on all features: selection does not bias it."""
-    variances, axes = linalg.eigh(gram)
+    variances, axes = np.linalg.eigh(gram)
     spanned = variances > selection.COLLINEAR / len(gram) + 1e-14 * variances[-1]
     variances, axes = variances[spanned], axes[:, spanned]
     residual = y - axes @ (axes.T @ (design @ y) / variances) @ design

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import special
 
 from holdoutguard_service.stats.corrections import Floats
 from holdoutguard_service.stats.discovery.tails import two_sided
@@ -19,7 +19,7 @@ from holdoutguard_service.stats.discovery.variables import (
 Test = Literal["correlation", "means", "pearson", "student"]
 
 ROUNDING = 0.25  # standard errors
-NOT_NORMAL = 12.0  # Jarque-Bera statistic; about one normal column in a hundred passes it
+NOT_NORMAL = 12.0  # the most that Jarque and Bera's statistic may be in a column taken as normal
 
 
 class Side(NamedTuple):
@@ -175,7 +175,9 @@ def _allow_for_heavy_tails(p: Floats, t: Floats, of_x: Moments, of_y: Moments) -
     # Between two-valued variables r moves in steps; Yates's correction takes off half of one.
     step = np.sqrt((x.skew**2 + 4) * (y.skew**2 + 4)) / x.rows
     r = np.abs(r) - np.where(_is_two_valued(x) & _is_two_valued(y), step / 2, 0)
-    tail = 2 * special.gammaincc(shape, shape + np.maximum(r, 0) * np.sqrt((x.rows - 1) * shape))
+    tail = 2 * scipy.special.gammaincc(
+        shape, shape + np.maximum(r, 0) * np.sqrt((x.rows - 1) * shape)
+    )
     p[suspect] = np.clip(tail, p[suspect], 1)
     return p
 

@@ -8,7 +8,6 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg
 
 from holdoutguard_service.stats.corrections import Floats
 
@@ -159,7 +158,7 @@ def _in_terms_of_coefficients(
     if stop == "sequential":
         contrasts = np.diag(1 / np.diag(triangle))
     else:
-        contrasts = linalg.solve_triangular(triangle, np.eye(len(active)))
+        contrasts = np.linalg.inv(np.triu(triangle))
     lengths = np.linalg.norm(contrasts, axis=1)
     directions = contrasts / lengths[:, None]
     slack, slopes = (np.concatenate(part) for part in zip(*blocks, strict=True))
