@@ -64,6 +64,22 @@ def test_classes_need_not_be_zero_and_one(seal, labels, predictions, frame, clas
     assert [str(each) for each in found] == [WORST]
 
 
+def test_an_array_s_columns_are_numbered_and_float32_reads_as_written(holdout, labels, rng):
+    features = rng.choice(np.float32([0.1, 0.2, 0.3]), (ROWS, 3))
+
+    found = holdout.find_slices(labels ^ (features[:, 1] < 0.15), features)
+
+    assert [str(each) for each in found] == ["x1 = 0.1"]
+
+
+@pytest.mark.parametrize("method", ["lattice", "tree"])
+def test_rows_of_no_weight_form_no_slice(seal, labels, frame, method):
+    ignored = frame.plan == "pro"
+    holdout = seal(labels, weights=1.0 - ignored)
+
+    assert not holdout.find_slices(labels ^ ignored, frame.assign(empty=None), method=method)
+
+
 def test_noise_costs_one_bit(holdout, frame, rng):
     found = holdout.find_slices(rng.integers(0, 2, ROWS), frame)
 

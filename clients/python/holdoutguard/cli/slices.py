@@ -1,5 +1,147 @@
-"""The slices commands."""
+"""`holdoutguard slices`: where does a model fail?"""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
 
 import click
+import orjson
 
-COMMANDS: list[click.Command] = []
+from holdoutguard import inputs
+from holdoutguard.cli import files
+from holdoutguard.cli.connection import with_client
+from holdoutguard.cli.predictions import order_of, predictions_options, read_predictions
+from holdoutguard.client import Client
+from holdoutguard.errors import InvalidRequest
+from holdoutguard.extras import requires
+from holdoutguard.holdout import Holdout
+from holdoutguard.protocol.arrays import Column
+from holdoutguard.protocol.reordering import reordered
+from holdoutguard.slices import Slices
+
+_PLOT_FORMATS = (".png", ".svg", ".pdf")
+
+
+@click.command()
+@click.argument("name")
+@click.argument("predictions", type=files.FILE)
+@click.argument("attributes", type=files.FILE, required=False)
+@click.option("--metric", help="[default: error, or mse for regression]")
+@click.option("--drop", multiple=True, metavar="COLUMN", help="Do not slice by this; repeatable.")
+@click.option("--text", multiple=True, metavar="COLUMN", help="Read as categories; repeatable.")
+@click.option("--sealed", multiple=True, metavar="NAME", help="Repeatable.  [default: all]")
+@click.option("--no-sealed", is_flag=True, help="Leave the sealed attributes out.")
+@click.option("-k", "--k", type=int, help="At most this many slices.  [default: 5]")
+@click.option("--method", type=click.Choice(["lattice", "tree"]), help="[default: lattice]")
+@click.option("--max-depth", type=int, help="Literals in a slice.  [default: 2, or 3 in a tree]")
+@click.option("--min-size", type=int, help="Rows in a slice.  [default: 30]")
+@click.option("--min-effect", type=float, help="The least effect size.  [default: 0.45]")
+@click.option("--alpha", type=float, help="The error rate to hold.  [default: 0.05]")
+@click.option(
+    "--correction",
+    type=click.Choice(["bonferroni", "bh", "alpha_investing"]),
+    help="[default: bonferroni]",
+)
+@click.option("--bins", type=int, help="For each numeric attribute.  [default: 5]")
+@click.option("--cap", type=float, help="The cap on one row's loss.")
+@predictions_options
+@click.option(
+    "--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw a .png, .svg or .pdf."
+)
+@click.option("--format", "format_", default="table", type=click.Choice(["table", "json"]))
+@with_client
+def slices(
+    client: Client,
+    name: str,
+    predictions: Path,
+    attributes: Path | None,
+    metric: str | None,
+    drop: Sequence[str],
+    text: Sequence[str],
+    sealed: Sequence[str],
+    no_sealed: bool,
+    id_: str | None,
+    columns: Sequence[str],
+    separator: str | None,
+    plot: Path | None,
+    format_: str,
+    **settings: Any,
+) -> None:
+    """Find the slices of the holdout NAME on which the file PREDICTIONS does badly.
+
+    Slices are made of the columns of the file ATTRIBUTES, such as the holdout's features, and of
+    the attributes that were sealed with it. Each slice found costs 15 to 40 bits.
+    """
+    if sealed and no_sealed:
+        raise click.UsageError("Pass --sealed or --no-sealed, not both.")
+    if plot:
+        _check_plot(plot)
+    holdout = client.holdout(name)
+    found = holdout.find_slices(
+        read_predictions(
+            holdout, metric, predictions, id_=id_, columns=columns, separator=separator
+        ),
+        attributes and _read_attributes(holdout, attributes, id_, separator, drop, text),
+        metric,
+        sealed=() if no_sealed else sealed or None,
+        **settings,
+    )
+    as_json = orjson.dumps(asdict(found), default=lambda condition: condition._asdict())
+    click.echo(as_json if format_ == "json" else str(found))
+    if plot:
+        _save_plot(found, plot)
+
+
+def _read_attributes(
+    holdout: Holdout,
+    path: Path,
+    id_: str | None,
+    separator: str | None,
+    drop: Sequence[str],
+    text: Sequence[str],
+) -> dict[str, Column]:
+    """The file's columns in the holdout's order. It needs ids if the holdout has them."""
+    from holdoutguard.cli.table_file import read_frame
+
+    aligner, order = holdout.aligner(None), None
+    cells = files.read_table(path, separator, as_text=True)
+    if len(cells) != holdout.rows:
+        raise InvalidRequest(
+            f"{path} has {len(cells):,} rows, but the holdout has {holdout.rows:,}. Give each a "
+            "line, below one line of column names, with no title or total."
+        )
+    if aligner.row_ids:
+        id_column = files.column(cells, id_ or "id", path)
+        drop = [*drop, id_column]
+        try:
+            order = order_of(aligner, cells[id_column])
+        except InvalidRequest as error:
+            raise InvalidRequest(f"{path}: {error}") from None
+    frame = read_frame(path, separator, drop=drop, text=text, min_columns=1)
+    return reordered(inputs.to_columns(frame.reindex(cells.index)), order)
+
+
+def _check_plot(path: Path) -> None:
+    """Fails before the search is paid for."""
+    if path.suffix.lower() not in _PLOT_FORMATS or not path.parent.is_dir():
+        raise click.UsageError("--plot takes a .png, .svg or .pdf file in a folder that exists.")
+    with requires("plot"):
+        import matplotlib
+
+    matplotlib.use("agg")
+
+
+def _save_plot(found: Slices, path: Path) -> None:
+    from matplotlib import pyplot
+
+    found.plot()
+    try:
+        pyplot.savefig(path, dpi=150)
+    except OSError as error:
+        raise InvalidRequest(f"Cannot write {path}: {error.strerror}. Choose another.") from None
+    finally:
+        pyplot.close()
+
+
+COMMANDS = [slices]

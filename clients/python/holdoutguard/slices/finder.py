@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard import inputs
@@ -38,8 +39,9 @@ def find_slices(
 ) -> Slices:
     """The top `k` (5) slices on which the loss is significantly and substantially worse.
 
-    `attributes` is a DataFrame or a dict of columns. The attributes that were sealed with the
-    holdout are searched too, or just those named in `sealed`. docs/slices.md has the settings.
+    `attributes` is a DataFrame, a dict of columns or an array, whose columns are x0, x1 and so on.
+    The attributes that were sealed with the holdout are searched too, or just those named in
+    `sealed`. docs/slices.md has the settings.
 
     Finding nothing costs 1 bit; otherwise about 12 bits, and 15 to 40 for each slice. Raises
     BudgetExhausted unless `k` slices could be paid for, and LimitExceeded for too large a search.
@@ -75,6 +77,8 @@ def _aligned(
             "`attributes` takes a DataFrame or a dict of columns. To choose among the sealed "
             "attributes, pass their names as `sealed=`."
         )
+    if isinstance(attributes, np.ndarray) and attributes.ndim == 2:
+        attributes = {f"x{index}": column for index, column in enumerate(attributes.T)}
     if aligner.row_ids is None:
         attributes = in_order_of(predictions, attributes)
     elif ids is None:

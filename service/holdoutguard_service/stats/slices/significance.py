@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy  # loads scipy.special on first use, which keeps the start of the service fast
 from numpy.typing import NDArray
-from scipy.special import ndtr, stdtr
 
 from holdoutguard.protocol.arrays import Floats
 
@@ -80,7 +80,7 @@ class Losses:
         inside, rest = self._sides(sums)
         a, b = inside.variance / inside.size, rest.variance / rest.size
         freedom = (a + b) ** 2 / (a**2 / (inside.size - 1) + b**2 / (rest.size - 1))
-        return np.asarray(stdtr(freedom, (rest.mean - inside.mean) / np.sqrt(a + b)))
+        return np.asarray(scipy.special.stdtr(freedom, (rest.mean - inside.mean) / np.sqrt(a + b)))
 
     def p_values(self, sums: Floats) -> Floats:
         """The p-value that the search uses."""
@@ -93,7 +93,7 @@ class Losses:
         above = np.maximum(inside.mean - 0.5 / inside.size, 0.0)
         below = np.minimum(rest.mean + 0.5 / rest.size, 0.0)
         surprise = inside.size * self._rate(above) + rest.size * self._rate(below)
-        return np.asarray(ndtr(-np.sqrt(2 * surprise)))
+        return np.asarray(scipy.special.ndtr(-np.sqrt(2 * surprise)))
 
     def _rate(self, means: Floats) -> Floats:
         """Cramér's rate function of the losses, from below: the better of two tangents."""
