@@ -16,11 +16,14 @@ from holdoutguard.sklearn.selection import models
 from holdoutguard.sklearn.selection.data import (
     Data,
     Fold,
-    Rows,
+    Sample,
     is_constant,
     take_columns,
     take_rows,
 )
+from holdoutguard.sklearn.selection.shortcuts import shortcuts_for
+
+_ALL_ROWS = -1  # the last sample; those before it are the folds'
 
 
 class Trial(NamedTuple):
@@ -45,22 +48,25 @@ class Bench:
         metric: str,
         cap: float | None,
     ) -> None:
-        self.data, self.folds = data, folds
-        self.metric, self._classes = holdout.metric(metric), holdout.classes
+        self._data, self._tests = data, [test for _, test in folds or []]
+        self._metric, self._classes = holdout.metric(metric), holdout.classes
         self._template = models.Template(estimator, data.X)
         self._weight_argument = models.weight_argument(estimator)
-        scored = slice(None) if folds is None else np.concatenate([test for _, test in folds])
-        weights = None if data.weights is None else data.weights[scored]
-        self._scorer = LocalScorer(holdout, metric, data.y[scored], weights=weights, cap=cap)
+        self._samples = [*(data.sample(train) for train, _ in folds or []), data.sample(None)]
+        scored = data.sample(np.concatenate(self._tests) if folds else None)
+        self._scorer = LocalScorer(holdout, metric, scored.y, weights=scored.weights, cap=cap)
         self._X, self._X_holdout = data.X, data.X_holdout
-        self._gaps = data.columns_with_gaps()
         plain = models.reads_only_numbers(estimator)
-        self._known_finite = plain and not self._gaps
         if plain and _are_numbers(data.X) and _are_numbers(data.X_holdout):
             # scikit-learn would make this conversion at every fit, and it can cost more than one.
             self._X, self._X_holdout = (
                 np.asarray(frame, order="F") for frame in (data.X, data.X_holdout)
             )
+        self._gaps = data.columns_with_gaps()
+        self._known_finite = plain and not self._gaps
+        self._shortcuts = (
+            shortcuts_for(estimator, self._X, self._samples) if self._known_finite else None
+        )
 
     def rehearse(self) -> None:
         """Have the estimator refuse missing values now, if it will, before anything is paid."""
@@ -79,66 +85,58 @@ class Bench:
 
     def final_model(self, columns: list[int]) -> Any:
         """Fitted on all the training rows, as the user gave them."""
-        return self._fit(columns, take_columns(self.data.X, columns), None)
+        return self._fit(columns, take_columns(self._data.X, columns), self._samples[_ALL_ROWS])
 
     def _trial(self, columns: list[int], estimate: bool, predict: bool) -> Trial:
         X = take_columns(self._X, columns)
-        model = self._fit(columns, X, None) if predict or self.folds is None else None
+        model = self._model(columns, X, _ALL_ROWS) if predict or not self._tests else None
         value = predictions = None
-        if estimate and self.folds is None:
-            value = self._score([self._predict(model, X, None)])
-        elif estimate and self.folds is not None:
-            value = self._score([self._out_of_fold(columns, X, fold) for fold in self.folds])
+        if estimate:
+            parts = [
+                self._predict(self._model(columns, X, fold), take_rows(X, test), fold)
+                for fold, test in enumerate(self._tests)
+            ] or [self._predict(model, X, _ALL_ROWS)]
+            (value,) = self._scorer.values(np.concatenate(parts)[np.newaxis])
         if predict:
-            checked = self._predict(model, take_columns(self._X_holdout, columns), None)
-            predictions = self._to_send(checked)
+            X_holdout = take_columns(self._X_holdout, columns)
+            predictions = self._to_send(self._predict(model, X_holdout, _ALL_ROWS))
         return Trial(value, predictions)
 
-    def _out_of_fold(self, columns: list[int], X: Any, fold: Fold) -> NDArray[Any]:
-        train, test = fold
-        model = self._fit(columns, take_rows(X, train), train)
-        return self._predict(model, take_rows(X, test), train)
+    def _model(self, columns: list[int], X: Any, sample: int) -> Any:
+        if self._shortcuts and columns:
+            return self._shortcuts[sample](columns, X)
+        return self._fit(columns, X, self._samples[sample])
 
-    def _score(self, parts: list[NDArray[Any]]) -> float:
-        return self._scorer.values(np.concatenate(parts)[np.newaxis])[0]
-
-    def _fit(self, columns: list[int], X: Any, rows: Rows | None) -> Any:
+    def _fit(self, columns: list[int], X: Any, sample: Sample) -> Any:
         model = self._template.for_columns(columns)
         if model is None:
-            return self._constant_model(rows)
-        y, weights = self._targets(rows)
+            return self._constant_model(sample)
+        weights = {} if sample.weights is None else {self._weight_argument: sample.weights}
         try:
-            return model.fit(X, y, **({} if weights is None else {self._weight_argument: weights}))
+            return model.fit(sample.of(X), sample.y, **weights)
         except (ValueError, IndexError):
-            if not is_constant(X):
+            if not is_constant(sample.of(X)):
                 raise
-            return self._constant_model(rows)
+            return self._constant_model(sample)
 
-    def _predict(self, model: Any, X: Any, fitted_on: Rows | None) -> NDArray[Any]:
-        values, classes = predict(model, X, self.metric)
+    def _predict(self, model: Any, X: Any, sample: int) -> NDArray[Any]:
+        values, classes = predict(model, X, self._metric)
         values = np.asarray(values)
         if values.dtype.kind == "f" and not np.isfinite(values).all():
-            values, classes = predict(self._constant_model(fitted_on), X, self.metric)
-        if self.metric.takes == "probabilities":
+            values, classes = predict(self._constant_model(self._samples[sample]), X, self._metric)
+        if self._metric.takes == "probabilities":
             values = values.clip(0, 1)  # an average of probabilities can round past 1
-        return Form(self.metric.takes, X.shape[0], self._classes).one(values, listed(classes))
+        return Form(self._metric.takes, X.shape[0], self._classes).one(values, listed(classes))
 
-    def _constant_model(self, rows: Rows | None) -> Any:
-        y, weights = self._targets(rows)
-        centre = "median" if self.metric.loss == "mae" else "mean"
+    def _constant_model(self, sample: Sample) -> Any:
+        centre = "median" if self._metric.loss == "mae" else "mean"
         model = DummyClassifier() if self._classes else DummyRegressor(strategy=centre)
-        return model.fit(np.empty((len(y), 0)), y, sample_weight=weights)
-
-    def _targets(self, rows: Rows | None) -> tuple[NDArray[Any], NDArray[Any] | None]:
-        y, weights = self.data.y, self.data.weights
-        return (
-            (y, weights) if rows is None else (y[rows], None if weights is None else weights[rows])
-        )
+        return model.fit(np.empty((len(sample.y), 0)), sample.y, sample_weight=sample.weights)
 
     def _to_send(self, checked: NDArray[Any]) -> NDArray[Any]:
-        if self.metric.takes == "labels":
+        if self._metric.takes == "labels":
             return np.asarray(self._classes).take(checked)
-        return checked.astype(np.float32) if self.metric.takes == "probabilities" else checked
+        return checked.astype(np.float32) if self._metric.takes == "probabilities" else checked
 
 
 def _are_numbers(table: Any) -> bool:

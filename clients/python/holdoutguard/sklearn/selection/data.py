@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,17 @@ Fold = tuple[Rows, Rows]
 
 _ROWS_TO_COMPARE = 20, 1000
 _FAR_MEANS, _FAR_SPREADS = 2, 5  # in training standard deviations; sampling gives neither
+
+
+class Sample(NamedTuple):
+    """Training rows to fit on, all of them if `rows` is None, with their labels and weights."""
+
+    rows: Rows | None
+    y: NDArray[Any]
+    weights: NDArray[Any] | None
+
+    def of(self, table: Any) -> Any:
+        return table if self.rows is None else take_rows(table, self.rows)
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,6 +64,11 @@ class Data:
             X_holdout = as_table(take_rows(X_holdout, order), "X_holdout")
         labels = _per_row(column_or_1d(y, warn=True), "y", X)
         return cls(X, labels, None if weights is None else _weights(weights, X), X_holdout)
+
+    def sample(self, rows: Rows | None) -> Sample:
+        if rows is None:
+            return Sample(None, self.y, self.weights)
+        return Sample(rows, self.y[rows], None if self.weights is None else self.weights[rows])
 
     def columns_with_gaps(self) -> list[int]:
         """Those that hold a missing or an infinite value, on either side."""
@@ -191,7 +207,7 @@ def _weights(given: Any, X: Any) -> NDArray[Any]:
 
 def _has_gaps(table: Any) -> NDArray[np.bool_]:
     if _is_sparse(table):
-        return ~np.isfinite(np.asarray(table.sum(axis=0)).ravel())
+        return np.ravel(~np.isfinite(table.sum(axis=0)))
     if isinstance(table, np.ndarray) and table.dtype.kind in "biuf":
         return np.asarray(~np.isfinite(table).all(axis=0))
     frame = pd.DataFrame(table)

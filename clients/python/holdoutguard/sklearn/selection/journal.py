@@ -26,7 +26,13 @@ class Journal:
 
     def __init__(self, fingerprint: str, path: Path | None = None) -> None:
         self.fingerprint, self._path = fingerprint, path
-        self._records: list[Any] = [] if path is None else self._load(path)
+        try:
+            self._records: list[Any] = [] if path is None else self._load(path)
+        except OSError as error:
+            raise InvalidRequest(
+                f"The checkpoint {path} cannot be used ({error.strerror}). "
+                "Name a file in a folder that you may write to."
+            ) from None
         self.rewind()
 
     def rewind(self) -> None:

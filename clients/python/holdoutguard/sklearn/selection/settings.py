@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import joblib
 import numpy as np
+import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 
 from holdoutguard.errors import InvalidRequest
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 _DIRECTIONS = ("forward", "backward", "floating")
 _MECHANISMS = ("auto", "veto", "aat", "autoset", "thresholdout")
 _RUN_OPTIONS = ("threshold", "noise", "max_reveals", "allowance_bits", "cap")
+_METHODS = {"probabilities": ("predict_proba",), "scores": ("predict_proba", "decision_function")}
 _LARGEST_AUTO_TOL = 0.005
 _NOISE_GAIN_ROWS = 8  # the best of a hundred useless features gains about this many rows' loss
 
@@ -59,7 +61,16 @@ def certified_metric(selector: "GuardedFeatureSelector") -> str | None:
     wanted = selector.certificate_metric
     if wanted == "auto":
         return "error" if selector.holdout.classes else ranking_metric(selector)
-    return None if wanted is None else selector.holdout.metric(wanted).name
+    if wanted is None:
+        return None
+    metric = selector.holdout.metric(wanted)
+    methods = _METHODS.get(metric.takes, ("predict",))
+    if not any(hasattr(selector.estimator, method) for method in methods):
+        raise InvalidRequest(
+            f"A certificate on {wanted} needs probabilities, and the estimator gives none. "
+            "Choose a metric on labels, such as error."
+        )
+    return metric.name
 
 
 def rules(selector: "GuardedFeatureSelector", features: Features, rows: int) -> Rules:
@@ -77,16 +88,28 @@ def fingerprint(selector: "GuardedFeatureSelector", data: Data, folds: list[Fold
         for name, value in selector.get_params().items()
         if name not in immaterial
     }
-    return str(joblib.hash((selector.holdout.id, parameters, vars(data), folds)))
+    parts = (data.X, data.y, data.weights, data.X_holdout)
+    return str(joblib.hash((selector.holdout.id, parameters, list(map(_content, parts)), folds)))
+
+
+def _content(table: Any) -> Any:
+    """Equal frames can pickle differently, depending on how they were put together."""
+    if not isinstance(table, pd.DataFrame):
+        return table
+    plain = table.astype(dict.fromkeys(table.columns[table.dtypes == np.dtype(object)], str))
+    rows = pd.util.hash_pandas_object(plain, index=False)
+    return list(map(str, table.columns)), np.array(rows).tobytes()
 
 
 def _described(value: Any) -> Any:
     """Functions and estimators by name: they need not pickle, and their parts are listed anyway."""
     if isinstance(value, dict):
         return {str(key): _described(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple, range)) or getattr(value, "ndim", 0) > 0:
+    if isinstance(value, (list, tuple, range, np.ndarray, pd.Index, pd.Series)):
         return [_described(item) for item in value]
-    if value is None or np.isscalar(value):
+    if isinstance(value, (set, frozenset)):
+        return sorted(map(repr, value))
+    if value is None or np.isscalar(value) or isinstance(value, slice):
         return repr(value)
     return getattr(value, "__qualname__", type(value).__qualname__)
 
