@@ -66,6 +66,7 @@ class ChildService:
             pass  # it answered, with a certificate that only its own clients trust
         except (ConfigurationError, OSError, urllib3.exceptions.HTTPError):
             return False
+        self.admin_token = self._env.get("HOLDOUTGUARD_ADMIN_TOKEN") or self.admin_token
         self._port = self.url.rpartition(":")[2]
         return True
 

@@ -1,5 +1,6 @@
 """`holdoutguard admin`: operations that reach Redis itself, whether or not the service runs."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -89,6 +90,11 @@ class Operator:
         if not (url or create or private_redis.exists(folder)):
             raise ConfigurationError(
                 f"{folder} holds no Redis. Pass the service's --state-dir, or its --redis-url."
+            )
+        if os.geteuid() == 0 and folder.exists() and folder.stat().st_uid != 0:
+            raise ConfigurationError(
+                f"The service could not read what root writes to {folder}. Run this as that "
+                "folder's owner, with `sudo -u`."
             )
         with ExitStack() as stack:
             url = url or stack.enter_context(state.private_redis_url(folder))

@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+import hiredis
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
@@ -10,6 +11,7 @@ from redis.retry import Retry
 from holdoutguard_service.store.location import Address
 
 Command = tuple[Any, ...]
+"""Words, each a str, bytes, int or float. A subcommand is a word of its own."""
 
 TIMEOUT_SECONDS = 5
 _DEFAULTS = {"socket_timeout": TIMEOUT_SECONDS, "socket_connect_timeout": 1}
@@ -45,18 +47,15 @@ class Link:
     def exchange(self, *commands: Command) -> list[Any]:
         """The replies, in one round trip. If Redis refuses a command, the link stays usable."""
         self._broken = True  # until every reply is read
-        pieces = self._connection.pack_commands(commands)
-        size = sum(map(len, pieces))
+        # redis-py's own packing takes as long as Redis does to commit.
+        packed = b"".join(map(hiredis.pack_command, commands))
+        pieces: list[bytes | memoryview] = [packed]
         patience = {}
-        if size > _LARGE_BYTES:
-            patience = {"timeout": self._timeout + size / _SLOWEST_BYTES_A_SECOND}
+        if len(packed) > _LARGE_BYTES:
+            patience = {"timeout": self._timeout + len(packed) / _SLOWEST_BYTES_A_SECOND}
             # The timeout bounds the sending of each piece, so no piece may be huge.
-            views = [memoryview(piece) for piece in pieces]
-            pieces = [
-                view[start : start + _LARGE_BYTES]
-                for view in views
-                for start in range(0, len(view), _LARGE_BYTES)
-            ]
+            starts = range(0, len(packed), _LARGE_BYTES)
+            pieces = [memoryview(packed)[start : start + _LARGE_BYTES] for start in starts]
         self._connection.send_packed_command(pieces, check_health=False)
         replies, refusal = [], None
         for _ in commands:
