@@ -145,6 +145,7 @@ def test_an_analyst_is_shown_no_one_else(used, cli):
         ("--kind query", "Name the holdout"),
         ("x --since yesterday", "give a time such as"),
         ("x --by run --kind query", "Leave out --by"),
+        (f"x --token hg_admin_{'0' * 48}", "set HOLDOUTGUARD_TOKEN"),
         ("x --service", "Leave out NAME"),
         ("no-such-holdout", "There is no holdout"),
     ],

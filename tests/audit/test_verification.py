@@ -13,7 +13,14 @@ from holdoutguard.errors import Forbidden
 from holdoutguard.protocol.summaries import KINDS, summarise
 from holdoutguard.verification import verify
 from holdoutguard.verification.checkpoints import Transcript
+from holdoutguard_service.server.private_redis import socket_url
+from holdoutguard_service.store.changes import Change
+from holdoutguard_service.store.connection import Backend
+from holdoutguard_service.store.ledgers import Author, Ledgers
+from holdoutguard_service.usecases.setup import OPERATOR
 from tests.support import with_error
+
+OPERATORS_KINDS = ("rotation", "reset", "restore")
 
 
 class Backup:
@@ -90,7 +97,7 @@ def test_every_kind_of_entry_is_repriced_to_the_millionth(seal, labels, rng, tab
         table.infer("a")
     table.permutation_test("flag", ["a"], permutations=20)
 
-    assert checked(holdout) | checked(table) == set(KINDS) - {"start"}
+    assert checked(holdout) | checked(table) == set(KINDS) - {"start", *OPERATORS_KINDS}
 
 
 def test_regression_with_weights_and_a_charged_sealing_is_repriced(seal, rng):
@@ -102,6 +109,17 @@ def test_regression_with_weights_and_a_charged_sealing_is_repriced(seal, rng):
 
     assert next(holdout.audit()).cost > 0
     assert "certificate" in checked(holdout)
+
+
+def test_an_operators_entries_are_free_and_a_restoration_is_pointed_out(service, holdout, cli):
+    frozen = {"before": holdout.budget().total, "after": 0.0, "restored_from": "2027-01-01"}
+    changes = [Change(kind, {"taken": "2027-01-01"}) for kind in OPERATORS_KINDS[:2]]
+    with socket_url(service.state_dir) as url:
+        for change in (*changes, Change("budget", frozen, total=0)):
+            Ledgers(Backend(url)).commit(holdout.id, change, Author(OPERATOR))
+
+    assert checked(holdout) == {"seal", "rotation", "reset", "budget"}
+    assert "A backup was restored at" in cli("verify", holdout.name).stdout
 
 
 def test_a_run_that_expired_is_priced_from_its_new_start(used, labels, store):

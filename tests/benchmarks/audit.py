@@ -149,7 +149,7 @@ def main():
         ChildService(Path(folder), "--workers", "1") as service,
         socket_url(service.state_dir) as url,
     ):
-        filler = Filler(service.client(), Backend(url))
+        filler = Filler(service.client(), Backend(url, timeout=300))
         filler.fill(entries // 100)
         time_whole_log(service, filler.answers)
         filler.fill(entries)

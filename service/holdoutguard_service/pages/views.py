@@ -106,6 +106,6 @@ def _load(schema: Schema, given: dict[str, str]) -> dict[str, Any]:
     try:
         loaded: dict[str, Any] = schema.load(given)
     except ValidationError as error:
-        name, [reason, *_] = next(iter(error.normalized_messages().items()))
+        name, [reason, *_] = next(iter(error.messages_dict.items()))
         raise InvalidRequest(f"{name}: {reason} Go back and correct it.") from None
     return loaded

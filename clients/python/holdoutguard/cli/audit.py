@@ -1,5 +1,6 @@
 """`holdoutguard audit`."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from datetime import datetime
@@ -36,6 +37,12 @@ def _moment(text: str) -> str:
         raise click.BadParameter("give a time such as 2027-01-04 or 2027-01-04T09:30") from None
 
 
+def _token_name(text: str) -> str:
+    if re.fullmatch(r"hg_.*_[0-9a-f]{48}", text.strip()):  # it must stay out of URLs
+        raise click.BadParameter("give a token's name. To use a token, set HOLDOUTGUARD_TOKEN")
+    return text
+
+
 @click.command()
 @click.argument("name", required=False)
 @click.option(
@@ -46,7 +53,9 @@ def _moment(text: str) -> str:
     help="json is JSON Lines. It and csv stream the whole log.",
 )
 @click.option("--by", type=click.Choice(["token", "run"]), help="Totals, instead of the log.")
-@click.option("--token", metavar="NAME", help="Only the entries of tokens with this name.")
+@click.option(
+    "--token", type=_token_name, metavar="NAME", help="Only the entries of tokens with this name."
+)
 @click.option("--run", metavar="NAME", help="Only the entries of this run.")
 @click.option("--kind", metavar="KIND", help="Only these: query, step, certificate, budget...")
 @click.option("--since", type=_moment, metavar="TIME", help="From then on; UTC by default.")

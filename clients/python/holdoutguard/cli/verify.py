@@ -74,6 +74,8 @@ def _report(verdict: "Verdict", earlier: tuple[str, ...]) -> Iterator[str]:
     else:
         yield f"{verdict.name}: FAILED"
         yield from verdict.problems
+    for time in verdict.restorations:
+        yield f"A backup was restored at {time}. Any answers that it lacked are not counted."
     if verdict.checkpoint:
         yield f"checkpoint {verdict.checkpoint}"
 

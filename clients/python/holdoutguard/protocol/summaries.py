@@ -24,6 +24,11 @@ def _seal(details: Details) -> str:
     return f"sealed {details['name']}{rows}" + (overridden and f"; overrode: {overridden}")
 
 
+def _budget(details: Details) -> str:
+    cause = ", as a backup was restored" if "restored_from" in details else ""
+    return f"from {details['before']:,.10g} to {details['after']:,.10g}{cause}"
+
+
 def _token(details: Details) -> str:
     allowance = "" if details["allowance"] is None else f", allowance {details['allowance']:g}"
     return f"{details['role']} token for {details['name']}{allowance}"
@@ -86,8 +91,11 @@ def _permutation_test(details: Details) -> str:
 
 _BY_KIND: dict[str, Callable[[Details], str]] = {
     "start": lambda _: "the service's first start",
+    "reset": lambda _: "replaced the admin token",
+    "restore": lambda details: f"restored the backup of {details['taken']}",
+    "rotation": lambda _: "rotated the sealing key",
     "seal": _seal,
-    "budget": lambda details: f"from {details['before']:,.10g} to {details['after']:,.10g}",
+    "budget": _budget,
     "token": _token,
     "revocation": lambda details: "of " + ", ".join(each["name"] for each in details["tokens"]),
     "retire": lambda _: "erased the sealed data",

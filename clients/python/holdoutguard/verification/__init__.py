@@ -21,7 +21,10 @@ _GROUPS: tuple[Literal["token", "run"], ...] = ("token", "run")
 
 @dataclass(frozen=True)
 class Verdict:
-    """`repriced` sums the recomputed charges. A ledger that is gone has no `checkpoint`."""
+    """`repriced` sums the recomputed charges. A ledger that is gone has no `checkpoint`.
+
+    `restorations` are the times at which the log itself says that a backup was restored.
+    """
 
     name: str
     entries: int = 0
@@ -29,6 +32,7 @@ class Verdict:
     unit: str = ""
     checkpoint: str | None = None
     problems: list[str] = field(default_factory=list)
+    restorations: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -105,5 +109,11 @@ def _verdict(name: str, unit: str, replay: Replay) -> Verdict:
     replay.finish()
     checkpoint = str(replay.transcript.checkpoint())
     return Verdict(
-        name, replay.entries, to_bits(replay.repriced), unit, checkpoint, replay.problems
+        name,
+        replay.entries,
+        to_bits(replay.repriced),
+        unit,
+        checkpoint,
+        replay.problems,
+        replay.restorations,
     )

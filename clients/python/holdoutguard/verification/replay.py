@@ -18,6 +18,7 @@ class Replay:
         self.transcript, self._repricer = Transcript(ledger, description), Repricer(description)
         self.entries = self.repriced = self._answers = 0
         self.problems: list[str] = []
+        self.restorations: list[str] = []
         self._earlier = set(earlier)
         self._marks = {checkpoint.entries for checkpoint in self._earlier}
         self._sequence = self._spent = self._total = self._unlisted = 0
@@ -34,6 +35,8 @@ class Replay:
         self._follow_balance(entry, cost, spent, total)
         self._sequence, self._spent, self._total = entry["sequence"], spent, total
         self._retired |= entry["kind"] == "retire"
+        if entry["kind"] == "restore" or "restored_from" in entry["details"]:
+            self.restorations.append(entry["time"])
         self._answers += entry["answers"]
         self._sums["token"][entry["token_id"]] += cost
         if entry["run"]:

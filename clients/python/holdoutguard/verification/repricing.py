@@ -15,7 +15,10 @@ from holdoutguard_service.stats.tally import Tally
 
 Document = Mapping[str, Any]
 
-_FREE = ("start", "budget", "token", "revocation", "retire", "calibration", "refusal")
+_FREE = (
+    *("budget", "token", "revocation", "retire", "calibration", "refusal"),
+    *("start", "reset", "restore", "rotation"),
+)
 
 
 class Discrepancy(Exception):
