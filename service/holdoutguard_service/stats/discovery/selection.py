@@ -158,7 +158,7 @@ def _in_terms_of_coefficients(
     if stop == "sequential":
         contrasts = np.diag(1 / np.diag(triangle))
     else:
-        contrasts = np.linalg.inv(np.triu(triangle))
+        contrasts = np.asarray(np.linalg.inv(np.triu(triangle)), dtype=np.float64)
     lengths = np.linalg.norm(contrasts, axis=1)
     directions = contrasts / lengths[:, None]
     slack, slopes = (np.concatenate(part) for part in zip(*blocks, strict=True))
