@@ -200,6 +200,7 @@ def test_a_wide_table_needs_sigma_and_too_much_work_is_refused(client, name, rng
     ("columns", "message"),
     [
         ({}, "at least 2 columns"),
+        (dict.fromkeys("abcde", np.broadcast_to(np.int8(0), 4_000_001) > 0), "Too many values"),
         ({"a": [1, 2], "b": [1, 2]}, "10 rows"),
         ({"a": range(12), "b": [0] * 11 + [np.inf]}, "'b', row 11"),
         ({"a": range(12), "b": range(11)}, "11 rows, not 12"),

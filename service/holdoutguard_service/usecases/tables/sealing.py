@@ -1,6 +1,6 @@
 """Seals a table as its variables, so that what no analysis may use is not even stored."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -20,10 +20,13 @@ from holdoutguard_service.usecases import sealing
 from holdoutguard_service.usecases.session import Reply, Session
 
 _PART = "variables"
+_SMALLER = "A text column counts once for each common level. Drop columns, or seal a sample."
 
 
 def seal_table(session: Session, request: Mapping[str, Any]) -> Reply:
     session.require_service_wide()
+    # Before the columns are converted, which can take many times the bytes that they came in.
+    _check_values(sum(len(each) for each in request["columns"].values() if isinstance(each, Sized)))
     columns = sealing.read_columns(request["columns"])
     rows = _checked_rows(columns)
     variables = Variables.from_columns(columns)
@@ -75,10 +78,13 @@ def _checked_rows(columns: Columns) -> int:
         if wild.any():
             problem = f"it is infinite or beyond {limits.LABEL_MAGNITUDE:g}. Leave it empty."
             raise arrays.refusal(f"column {name!r}", arrays.first_row(wild), problem)
-    remedy = "A text column counts once for each common level. Drop columns, or seal a sample."
-    limits.check(count, table_limits.VARIABLES, "variables", remedy)
-    limits.check(count * rows, table_limits.VALUES, "values (rows × variables)", remedy)
+    limits.check(count, table_limits.VARIABLES, "variables", _SMALLER)
+    _check_values(count * rows)
     return rows
+
+
+def _check_values(count: int) -> None:
+    limits.check(count, table_limits.VALUES, "values (rows × variables)", _SMALLER)
 
 
 def _describe(variables: Variables) -> list[dict[str, Any]]:
