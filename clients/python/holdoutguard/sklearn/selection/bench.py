@@ -12,6 +12,7 @@ from holdoutguard.alignment import listed
 from holdoutguard.estimation import LocalScorer, predict
 from holdoutguard.holdout import Holdout
 from holdoutguard.protocol.predictions import Form
+from holdoutguard.protocol.wire import Categorical
 from holdoutguard.sklearn.selection import models
 from holdoutguard.sklearn.selection.data import (
     Data,
@@ -23,6 +24,8 @@ from holdoutguard.sklearn.selection.data import (
 )
 from holdoutguard.sklearn.selection.shortcuts import shortcuts_for
 
+Predictions = NDArray[Any] | Categorical
+
 _ALL_ROWS = -1  # the last sample; those before it are the folds'
 
 
@@ -30,7 +33,7 @@ class Trial(NamedTuple):
     """What was asked for of a candidate's estimate and its predictions for the holdout."""
 
     estimate: float | None
-    predictions: NDArray[Any] | None
+    predictions: Predictions | None
 
 
 class Bench:
@@ -133,9 +136,9 @@ class Bench:
         model = DummyClassifier() if self._classes else DummyRegressor(strategy=centre)
         return model.fit(np.empty((len(sample.y), 0)), sample.y, sample_weight=sample.weights)
 
-    def _to_send(self, checked: NDArray[Any]) -> NDArray[Any]:
+    def _to_send(self, checked: NDArray[Any]) -> Predictions:
         if self._metric.takes == "labels":
-            return np.asarray(self._classes).take(checked)
+            return Categorical(checked, self._classes)
         return checked.astype(np.float32) if self._metric.takes == "probabilities" else checked
 
 

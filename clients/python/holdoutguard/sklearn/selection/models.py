@@ -1,5 +1,6 @@
 """Makes the user's estimator fit any subset of the columns, the same way each time."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -44,7 +45,9 @@ class Template:
     """Clones an estimator, and lets its leading ColumnTransformer ask only for columns present."""
 
     def __init__(self, estimator: Any, X: Any) -> None:
-        self.estimator = estimator
+        self._estimator = estimator
+        # An unfitted estimator of scalars needs no deep copy, which costs a tenth of a small fit.
+        self._copy = copy.copy if reads_only_numbers(estimator) else clone
         self._names = X.columns.tolist() if inputs.is_frame(X) else None
         transformer = _leading_transformer(estimator)
         parts = [] if transformer is None else transformer.transformers
@@ -52,7 +55,7 @@ class Template:
 
     def for_columns(self, columns: list[int]) -> Any:
         """An unfitted model, or None if it would read none of these columns."""
-        model = clone(self.estimator)
+        model = self._copy(self._estimator)
         transformer = _leading_transformer(model)
         if transformer is None:
             return model if columns else None

@@ -48,4 +48,4 @@ class _SlicedGaussians:
 
 def _unchecked_tree(estimator: Any, sample: Sample, _: list[int], X: NDArray[Any]) -> Any:
     rows = sample.of(X).astype(np.float32, copy=False)
-    return clone(estimator).fit(rows, sample.y, sample.weights, check_input=False)
+    return copy.copy(estimator).fit(rows, sample.y, sample.weights, check_input=False)

@@ -3,13 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 from joblib import effective_n_jobs
-from numpy.typing import NDArray
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
-from holdoutguard.sklearn.selection.bench import Bench, Trial
+from holdoutguard.sklearn.selection.bench import Bench, Predictions, Trial
 from holdoutguard.sklearn.selection.features import Features, Subset
 
 
@@ -30,7 +28,7 @@ class Trials:
             self._latest = dict(zip(subsets, found, strict=True))
         return [value for each in subsets if (value := self._latest[each].estimate) is not None]
 
-    def predictions(self, subsets: Sequence[Subset]) -> NDArray[Any]:
+    def predictions(self, subsets: Sequence[Subset]) -> list[Predictions]:
         """For the holdout's rows, in its order."""
         ready = {
             subset: trial.predictions
@@ -43,7 +41,7 @@ class Trials:
         ):
             assert trial.predictions is not None
             ready[subset] = trial.predictions
-        return np.stack([ready[subset] for subset in subsets])
+        return [ready[subset] for subset in subsets]
 
     def final_model(self, subset: Subset) -> Any:
         return self.bench.final_model(self.features.columns(subset))
