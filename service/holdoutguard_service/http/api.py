@@ -11,10 +11,11 @@ from typing import Any
 import orjson
 from flask import Request, Response, current_app, g, request
 from marshmallow import Schema, ValidationError
+from marshmallow.fields import Dict, List
 from xxhash import xxh3_128
 
 from holdoutguard.errors import HoldoutGuardError, InvalidRequest
-from holdoutguard.protocol import wire
+from holdoutguard.protocol import limits, wire
 from holdoutguard_service.http import bodies
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.session import Call, Session
@@ -127,6 +128,10 @@ def _load(schema: Schema, given: Any) -> Any:
     if unknown is not None:
         known = ", ".join(schema.load_fields)
         raise InvalidRequest(f"{unknown!r:.80} is not a field of this request. Use only: {known}.")
+    # It would also check each item of a list before the list's length.
+    for name, value in given.items():
+        if isinstance(schema.load_fields[name], (List, Dict)) and hasattr(value, "__len__"):
+            limits.check(len(value), limits.COLUMNS, f"items in `{name}`", "Send fewer.")
     try:
         return schema.load(given)
     except ValidationError as error:

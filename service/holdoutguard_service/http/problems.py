@@ -52,8 +52,8 @@ def _fault(error: Exception) -> Response:
 
 def _discard_body() -> None:
     """Read what the client is still sending, or it would see a broken connection, not the reply."""
-    length = request.content_length
-    if length and length <= limits.BODY_BYTES:
+    if (request.content_length or 0) <= limits.BODY_BYTES:
         with suppress(OSError):
-            while request.environ["wsgi.input"].read(limits.MIB):
-                pass
+            for _ in range(limits.BODY_BYTES // limits.MIB):  # a chunked body may never end
+                if not request.environ["wsgi.input"].read(limits.MIB):
+                    break

@@ -28,10 +28,11 @@ class Room:
 
     def exhausted(self, needed: int) -> BudgetExhausted:
         remedy = _REMEDIES[self.scope]
+        owner = "table" if (self.scope, self.unit) == ("holdout", "alpha") else self.scope
         if self.reserve:
             remedy = f"certify the best model with what is kept back for that, or {remedy}"
         return BudgetExhausted(
-            f"This may cost {to_bits(needed):.4g} {self.unit}, but the {self.scope} has "
+            f"This may cost {to_bits(needed):.4g} {self.unit}, but the {owner} has "
             f"{to_bits(self.available):.4g} left to spend on it. To go on, {remedy}.",
             scope=self.scope,
             needed=to_bits(needed),

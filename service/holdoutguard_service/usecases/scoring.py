@@ -7,6 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from holdoutguard.errors import InvalidRequest
+from holdoutguard.protocol import limits
 from holdoutguard.protocol.arrays import Column
 from holdoutguard.protocol.ids import Order, RowIds
 from holdoutguard.protocol.metrics import Metric, metric_for
@@ -39,6 +40,10 @@ class Scoring:
 
     def many(self, request: Mapping[str, Any]) -> NDArray[Any]:
         """The same for the request's `candidates`."""
+        size = self._form.checked_bytes(request["candidates"])
+        limits.check(
+            size, limits.BODY_BYTES, "bytes once unpacked", "Send fewer candidates at once."
+        )
         checked = self._form.many(request["candidates"], request.get("classes"))
         order = self.order(request)
         return checked if order is None else checked.take(order, axis=1)

@@ -8,7 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard.errors import InvalidRequest
+from holdoutguard.protocol import limits
 from holdoutguard.protocol.wire import Categorical, Label, Texts
+
+_MOST_FLOATS = limits.BODY_BYTES // 8
 
 Floats = NDArray[np.floating[Any]]
 Column = Floats | Categorical
@@ -31,7 +34,10 @@ def to_floats(values: Any, subject: str) -> Floats:
     if isinstance(values, np.ndarray):
         if values.dtype.kind not in "biuf":
             return to_floats(values.tolist(), subject)
-        return values if values.dtype.kind == "f" else values.astype(np.float64)
+        if values.dtype.kind == "f":
+            return values
+        limits.check(values.size, _MOST_FLOATS, "numbers", "Send fewer at once, or as float32.")
+        return values.astype(np.float64)
     if not isinstance(values, list):
         raise refusal(subject, None, "send a list of numbers.")
     if values and isinstance(values[0], list):

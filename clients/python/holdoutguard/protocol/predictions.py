@@ -60,6 +60,14 @@ class Form:
                 raise for_candidate(error, index) from None
         return np.stack(checked)
 
+    def checked_bytes(self, candidates: Any) -> int:
+        """What `many` would return at most. Bits and lone columns swell on the way."""
+        if not hasattr(candidates, "__len__") or self.takes == "labels":
+            return 0
+        columns = len(self.classes) if len(self.classes) > 2 else 1
+        single = isinstance(candidates, np.ndarray) and candidates.dtype == np.float32
+        return len(candidates) * self.rows * columns * (4 if single else 8)
+
     def _all_at_once(
         self, candidates: Any, block: NDArray[Any], columns: Sequence[Label] | None
     ) -> NDArray[Any]:

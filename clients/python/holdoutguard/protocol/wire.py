@@ -93,11 +93,13 @@ def decode(frame: Buffer, parse: Callable[[bytes], Any] = orjson.loads) -> dict[
             pass
         case _:
             raise _malformed("its header must hold `fields` and `arrays`")
-    values = 0
+    values = texts = 0
     for entry in arrays:
         shape = _shape(entry)
         values += math.prod(shape)
         limits.check(values, limits.BATCH_VALUES, "values in one request", "Send fewer at once.")
+        texts += shape[0] * (entry.get("dtype") == "text")
+        limits.check(texts, limits.ROWS, "texts in one request", "Send text columns as categories.")
         offset += -offset % _ALIGNMENT
         array, size = _decode_array(entry, shape, view[offset:])
         _place(document, entry.get("path"), array)
