@@ -879,6 +879,84 @@ paths:
           $ref: '#/components/responses/4XX'
         '503':
           $ref: '#/components/responses/503'
+  /v1/holdouts/{name}/audit/export:
+    get:
+      operationId: export_log
+      tags:
+      - Audit
+      summary: Download a holdout's log.
+      description: 'It streams, as JSON Lines or as CSV that is safe to open in a
+        spreadsheet. Roles: custodian, analyst, auditor.'
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        example: churn
+      - in: query
+        name: token
+        description: Only entries of tokens with this name.
+        schema:
+          type: string
+        required: false
+      - in: query
+        name: run
+        description: Only entries of this run.
+        schema:
+          type: string
+        required: false
+      - in: query
+        name: kind
+        description: Only entries of this kind.
+        schema:
+          type: string
+        required: false
+      - in: query
+        name: since
+        description: From this time on; UTC unless it has an offset.
+        schema:
+          type: string
+          format: date-time
+        required: false
+      - in: query
+        name: until
+        description: Before this time.
+        schema:
+          type: string
+          format: date-time
+        required: false
+      - in: query
+        name: order
+        description: Which come first.
+        schema:
+          type: string
+          default: oldest
+          enum:
+          - oldest
+          - newest
+        required: false
+      - in: query
+        name: format
+        description: '`json` is JSON Lines.'
+        schema:
+          type: string
+          default: json
+          enum:
+          - json
+          - csv
+        required: false
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/x-ndjson: {}
+            text/csv: {}
+        4XX:
+          $ref: '#/components/responses/4XX'
+        '503':
+          $ref: '#/components/responses/503'
   /v1/holdouts/{name}/totals:
     get:
       operationId: read_totals
@@ -1010,6 +1088,435 @@ paths:
           $ref: '#/components/responses/4XX'
         '503':
           $ref: '#/components/responses/503'
+  /v1/audit/export:
+    get:
+      operationId: export_service_log
+      tags:
+      - Audit
+      summary: Download the service's own log.
+      description: 'Roles: custodian, auditor.'
+      parameters:
+      - in: query
+        name: token
+        description: Only entries of tokens with this name.
+        schema:
+          type: string
+        required: false
+      - in: query
+        name: run
+        description: Only entries of this run.
+        schema:
+          type: string
+        required: false
+      - in: query
+        name: kind
+        description: Only entries of this kind.
+        schema:
+          type: string
+        required: false
+      - in: query
+        name: since
+        description: From this time on; UTC unless it has an offset.
+        schema:
+          type: string
+          format: date-time
+        required: false
+      - in: query
+        name: until
+        description: Before this time.
+        schema:
+          type: string
+          format: date-time
+        required: false
+      - in: query
+        name: order
+        description: Which come first.
+        schema:
+          type: string
+          default: oldest
+          enum:
+          - oldest
+          - newest
+        required: false
+      - in: query
+        name: format
+        description: '`json` is JSON Lines.'
+        schema:
+          type: string
+          default: json
+          enum:
+          - json
+          - csv
+        required: false
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/x-ndjson: {}
+            text/csv: {}
+        4XX:
+          $ref: '#/components/responses/4XX'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/holdouts/{name}/slices:
+    post:
+      operationId: find_slices
+      tags:
+      - Slices
+      summary: Find the slices on which predictions do badly.
+      description: 'Finding none costs 1 bit. Otherwise it costs about 12 bits, and
+        15 to 40 for each slice. Roles: custodian, analyst.'
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        example: churn
+      - name: Idempotency-Key
+        in: header
+        description: A retry with this key gets the stored reply, for 24 hours.
+        schema:
+          type: string
+          pattern: ^[\x20-\x7e]{0,255}$
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Slices'
+        4XX:
+          $ref: '#/components/responses/4XX'
+        '503':
+          $ref: '#/components/responses/503'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SliceRequest'
+            example:
+              predictions:
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              attributes:
+                age:
+                - 31
+                - 58
+                - 44
+                - null
+                - 27
+                - 63
+                plan:
+                - a
+                - b
+                - b
+                - a
+                - a
+                - b
+              k: 3
+  /v1/tables:
+    post:
+      operationId: seal_table
+      tags:
+      - Tables
+      summary: Seal a table.
+      description: 'No route returns its rows. Its description, budget, tokens and
+        log are under /v1/holdouts/{name}. It needs a service-wide token. Roles: custodian.'
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A retry with this key gets the stored reply, for 24 hours.
+        schema:
+          type: string
+          pattern: ^[\x20-\x7e]{0,255}$
+      responses:
+        '201':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Holdout'
+        4XX:
+          $ref: '#/components/responses/4XX'
+        '503':
+          $ref: '#/components/responses/503'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TableRequest'
+            example:
+              name: survey
+              columns:
+                hours:
+                - 7
+                - 6
+                - 8
+                - 5
+                - 7
+                - 9
+                - 6
+                - 8
+                - 5
+                - 7
+                - 8
+                - 4
+                naps:
+                - 1
+                - 2
+                - 0
+                - 3
+                - 1
+                - 0
+                - 2
+                - 1
+                - 4
+                - 0
+                - 1
+                - 3
+                tired:
+                - 'no'
+                - 'yes'
+                - 'no'
+                - 'yes'
+                - 'no'
+                - 'no'
+                - 'yes'
+                - 'no'
+                - 'yes'
+                - 'no'
+                - 'yes'
+                - 'yes'
+  /v1/tables/{name}/explorations:
+    post:
+      operationId: explore
+      tags:
+      - Tables
+      summary: Test factors against outcomes, down a hierarchy.
+      description: 'It costs `alpha`, the false discovery rate of the grid. Roles:
+        custodian, analyst.'
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        example: churn
+      - name: Idempotency-Key
+        in: header
+        description: A retry with this key gets the stored reply, for 24 hours.
+        schema:
+          type: string
+          pattern: ^[\x20-\x7e]{0,255}$
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Exploration'
+            application/vnd.holdoutguard.arrays:
+              schema:
+                type: string
+                contentMediaType: application/vnd.holdoutguard.arrays
+        4XX:
+          $ref: '#/components/responses/4XX'
+        '503':
+          $ref: '#/components/responses/503'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ExplorationRequest'
+            example:
+              outcomes:
+              - tired
+              hierarchy:
+                sleep:
+                - hours
+                - naps
+  /v1/tables/{name}/explorations/{exploration}:
+    get:
+      operationId: show_exploration
+      tags:
+      - Tables
+      summary: Read an exploration, with all its expansions so far.
+      description: 'Roles: custodian, analyst.'
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        example: churn
+      - name: exploration
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        example: exploration
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Exploration'
+            application/vnd.holdoutguard.arrays:
+              schema:
+                type: string
+                contentMediaType: application/vnd.holdoutguard.arrays
+        4XX:
+          $ref: '#/components/responses/4XX'
+        '503':
+          $ref: '#/components/responses/503'
+  /v1/tables/{name}/explorations/{exploration}/expansions:
+    post:
+      operationId: expand
+      tags:
+      - Tables
+      summary: Replace a group by its members, and test them under α-investing.
+      description: 'The first expansion costs the exploration''s `alpha` again, and
+        the rest are free. Roles: custodian, analyst.'
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        example: churn
+      - name: exploration
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        example: exploration
+      - name: Idempotency-Key
+        in: header
+        description: A retry with this key gets the stored reply, for 24 hours.
+        schema:
+          type: string
+          pattern: ^[\x20-\x7e]{0,255}$
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Exploration'
+            application/vnd.holdoutguard.arrays:
+              schema:
+                type: string
+                contentMediaType: application/vnd.holdoutguard.arrays
+        4XX:
+          $ref: '#/components/responses/4XX'
+        '503':
+          $ref: '#/components/responses/503'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ExpansionRequest'
+            example:
+              group: sleep
+  /v1/tables/{name}/inferences:
+    post:
+      operationId: infer
+      tags:
+      - Tables
+      summary: Select a linear model, with p-values and intervals that allow for the
+        selection.
+      description: 'It costs `alpha`. Roles: custodian, analyst.'
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        example: churn
+      - name: Idempotency-Key
+        in: header
+        description: A retry with this key gets the stored reply, for 24 hours.
+        schema:
+          type: string
+          pattern: ^[\x20-\x7e]{0,255}$
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Inference'
+        4XX:
+          $ref: '#/components/responses/4XX'
+        '503':
+          $ref: '#/components/responses/503'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/InferenceRequest'
+            example:
+              outcome: hours
+              method: lasso
+  /v1/tables/{name}/permutation-tests:
+    post:
+      operationId: permutation_test
+      tags:
+      - Tables
+      summary: Find the best subset of features, and test whether its score is luck.
+      description: 'It costs `alpha`. Roles: custodian, analyst.'
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        example: churn
+      - name: Idempotency-Key
+        in: header
+        description: A retry with this key gets the stored reply, for 24 hours.
+        schema:
+          type: string
+          pattern: ^[\x20-\x7e]{0,255}$
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PermutationTest'
+        4XX:
+          $ref: '#/components/responses/4XX'
+        '503':
+          $ref: '#/components/responses/503'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PermutationRequest'
+            example:
+              outcome: tired
+              permutations: 1000
 tags:
 - name: Holdouts
 - name: Tokens
@@ -1159,7 +1666,7 @@ components:
           type: object
           additionalProperties:
             type: array
-            items:
+            items: &id018
               type:
               - string
               - number
@@ -1594,7 +2101,7 @@ components:
           type: number
           minimum: 0.0
           maximum: 1.0e+120
-          description: 'thresholdout: σ, by default τ / 30.'
+          description: 'thresholdout: σ, by default τ / 50.'
         max_reveals:
           type: integer
           minimum: 1
@@ -1669,7 +2176,7 @@ components:
           type: number
           minimum: 0.0
           maximum: 1.0e+120
-          description: 'thresholdout: σ, by default τ / 30.'
+          description: 'thresholdout: σ, by default τ / 50.'
         max_reveals:
           type: integer
           minimum: 1
@@ -2208,6 +2715,903 @@ components:
             $ref: '#/components/schemas/Total'
       required:
       - totals
+      additionalProperties: false
+    SliceRequest:
+      type: object
+      properties:
+        ids:
+          type: array
+          items: *id011
+          description: Each row's id, if rows are in another order.
+        classes:
+          type: array
+          items: *id001
+          description: The class of each probability column, if not the holdout's
+            own order.
+        metric:
+          type: string
+          enum:
+          - error
+          - accuracy
+          - balanced_accuracy
+          - f1
+          - f1_macro
+          - roc_auc
+          - log_loss
+          - brier
+          - mse
+          - rmse
+          - mae
+          - r2
+          - neg_log_loss
+          - neg_brier_score
+          - neg_mean_squared_error
+          - neg_root_mean_squared_error
+          - neg_mean_absolute_error
+          description: By default error, or mse for regression.
+        cap:
+          type: number
+          minimum: 0.0
+          maximum: 1.0e+120
+          description: A lower cap on one row's loss than the holdout's.
+        k:
+          type: integer
+          default: 5
+          minimum: 1
+          maximum: 50
+          description: At most this many slices.
+        method:
+          type: string
+          default: lattice
+          enum:
+          - lattice
+          - tree
+          description: How to search.
+        max_depth:
+          type: integer
+          minimum: 1
+          maximum: 4
+          description: 'Literals in a slice: by default 2, or 3 in a tree.'
+        min_size:
+          type: integer
+          default: 30
+          minimum: 10
+          maximum: 5000000
+          description: The fewest rows in a slice, and outside it.
+        min_effect:
+          type: number
+          default: 0.45
+          minimum: 0.0
+          maximum: 100.0
+          description: The least effect size.
+        alpha:
+          type: number
+          default: 0.05
+          minimum: 0.0
+          maximum: 0.5
+          description: The error rate to hold.
+        correction:
+          type: string
+          default: bonferroni
+          enum:
+          - bonferroni
+          - bh
+          - alpha_investing
+          description: The control of false discoveries.
+        bins:
+          type: integer
+          default: 5
+          minimum: 2
+          maximum: 50
+          description: Bins for a numeric attribute.
+        predictions:
+          type: array
+          items: *id010
+          description: A label, a number or probabilities for each row.
+        attributes:
+          type: object
+          additionalProperties:
+            type: array
+            items: *id018
+          description: Columns to slice by, with their rows in the predictions' order.
+        sealed:
+          type: array
+          maxItems: 10000
+          description: The sealed attributes to slice by too. By default, all.
+          items:
+            type: string
+      required:
+      - predictions
+      additionalProperties: false
+    SliceCondition:
+      type: object
+      properties:
+        attribute:
+          type: string
+          description: The attribute's name.
+          examples:
+          - age
+        operator:
+          type: string
+          description: =, !=, <, <=, >, >=, is missing or is not missing.
+          examples:
+          - '>='
+        value:
+          description: Null if it takes none.
+      required:
+      - attribute
+      - operator
+      - value
+      additionalProperties: false
+    Slice:
+      type: object
+      properties:
+        description:
+          type: string
+          description: The slice in words.
+          examples:
+          - age >= 50
+        conditions:
+          type: array
+          items:
+            $ref: '#/components/schemas/SliceCondition'
+        depth:
+          type: integer
+          description: Its level in the lattice or the tree.
+          examples:
+          - 1
+        size:
+          type: integer
+          description: Its rows, or a round number below that.
+          examples:
+          - 412
+        size_is_exact:
+          type: boolean
+          description: False if it has a sealed attribute.
+          examples:
+          - true
+        loss:
+          type: number
+          description: Its mean loss, rounded to its cell.
+          examples:
+          - 0.41
+        loss_cells:
+          type: integer
+          description: The cells in that grid.
+          examples:
+          - 129
+        effect_size:
+          type: number
+          description: The effect size is at least this.
+          examples:
+          - 0.6
+        p_value:
+          type: number
+          description: The uncorrected p-value is at most this.
+          examples:
+          - 1.0e-08
+      required:
+      - conditions
+      - depth
+      - description
+      - effect_size
+      - loss
+      - loss_cells
+      - p_value
+      - size
+      - size_is_exact
+      additionalProperties: false
+    SliceCode:
+      type: object
+      properties:
+        k:
+          type: integer
+          description: Possible numbers of slices, besides none.
+          examples:
+          - 5
+        slices:
+          type: array
+          description: Slices, by depth.
+          items:
+            type: integer
+        loss_cells:
+          type: integer
+          description: Cells for the overall loss.
+          examples:
+          - 282
+        sizes:
+          type: integer
+          description: Round sizes.
+          examples:
+          - 1
+        effect_sizes:
+          type: integer
+          description: Floors for an effect size.
+          examples:
+          - 13
+        p_values:
+          type: integer
+          description: Ceilings for a p-value.
+          examples:
+          - 4
+      required:
+      - effect_sizes
+      - k
+      - loss_cells
+      - p_values
+      - sizes
+      - slices
+      additionalProperties: false
+    SliceSettings:
+      type: object
+      properties:
+        k:
+          type: integer
+          default: 5
+          minimum: 1
+          maximum: 50
+          description: At most this many slices.
+        method:
+          type: string
+          default: lattice
+          enum:
+          - lattice
+          - tree
+          description: How to search.
+        max_depth:
+          type: integer
+          minimum: 1
+          maximum: 4
+          description: 'Literals in a slice: by default 2, or 3 in a tree.'
+        min_size:
+          type: integer
+          default: 30
+          minimum: 10
+          maximum: 5000000
+          description: The fewest rows in a slice, and outside it.
+        min_effect:
+          type: number
+          default: 0.45
+          minimum: 0.0
+          maximum: 100.0
+          description: The least effect size.
+        alpha:
+          type: number
+          default: 0.05
+          minimum: 0.0
+          maximum: 0.5
+          description: The error rate to hold.
+        correction:
+          type: string
+          default: bonferroni
+          enum:
+          - bonferroni
+          - bh
+          - alpha_investing
+          description: The control of false discoveries.
+        bins:
+          type: integer
+          default: 5
+          minimum: 2
+          maximum: 50
+          description: Bins for a numeric attribute.
+      additionalProperties: false
+    Slices:
+      type: object
+      properties:
+        metric:
+          type: string
+          description: The loss.
+          examples:
+          - error
+        cap:
+          type: number
+          description: The cap on one row's loss.
+          examples:
+          - 1.0
+        overall_loss:
+          type:
+          - number
+          - 'null'
+          description: Rounded; null with no slice.
+          examples:
+          - 0.2
+        slices:
+          type: array
+          items:
+            $ref: '#/components/schemas/Slice'
+        code:
+          $ref: '#/components/schemas/SliceCode'
+        settings:
+          $ref: '#/components/schemas/SliceSettings'
+        sealed:
+          type: array
+          description: Those searched.
+          items:
+            type: string
+        digest:
+          type: string
+          description: The SHA-256 of the predictions.
+          examples:
+          - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
+        cost_bits:
+          type: number
+          description: What it cost.
+          examples:
+          - 33.2
+      required:
+      - cap
+      - code
+      - cost_bits
+      - digest
+      - metric
+      - overall_loss
+      - sealed
+      - settings
+      - slices
+      additionalProperties: false
+    TableRequest:
+      type: object
+      properties:
+        name:
+          type: string
+          pattern: ^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$
+          description: The table's name.
+        columns:
+          type: object
+          additionalProperties:
+            type: array
+            items: *id018
+          description: Numbers or text by column, with null for a gap.
+        budget_alpha:
+          type: number
+          default: 0.5
+          minimum: 0.0
+          maximum: 1.0
+          description: The α that all analyses may spend together.
+      required:
+      - columns
+      - name
+      additionalProperties: false
+    ExplorationRequest:
+      type: object
+      properties:
+        alpha:
+          type: number
+          default: 0.05
+          minimum: 0.001
+          maximum: 0.5
+          description: The error rate to hold, which is also the price.
+        outcomes:
+          type: array
+          items:
+            type: string
+            maxLength: 1024
+          description: Columns or groups.
+          minItems: 1
+        factors:
+          type: array
+          items:
+            type: string
+            maxLength: 1024
+          description: Columns or groups; by default all other columns.
+          minItems: 1
+        hierarchy:
+          type: object
+          maxLength: 10000
+          description: Each group's columns and subgroups.
+          additionalProperties:
+            type: array
+            items:
+              type: string
+              maxLength: 1024
+            description: Its members.
+            minItems: 1
+        aggregate:
+          type: string
+          enum:
+          - mean
+          - sum
+          - standardized_mean
+          - median
+          - min
+          - max
+          description: What sums up a group; by default the mean.
+        aggregates:
+          type: object
+          maxLength: 10000
+          description: For single groups.
+          additionalProperties:
+            type: string
+            enum:
+            - mean
+            - sum
+            - standardized_mean
+            - median
+            - min
+            - max
+            description: Its aggregate.
+        factor_clusters:
+          type: integer
+          minimum: 1
+          maximum: 5000000
+          description: Derive this many groups of factors by clustering.
+        outcome_clusters:
+          type: integer
+          minimum: 1
+          maximum: 5000000
+          description: Derive this many groups of outcomes by clustering.
+        max_rows:
+          type: integer
+          minimum: 1
+          maximum: 5000000
+          description: Expand factors up to this many; by default none is expanded.
+        max_columns:
+          type: integer
+          minimum: 1
+          maximum: 5000000
+          description: The same for outcomes.
+        test:
+          type: string
+          default: correlation
+          enum:
+          - correlation
+          - means
+          - pearson
+          - student
+          description: The test of each pair.
+        algorithm:
+          type: string
+          default: group_quality
+          enum:
+          - group_quality
+          - data_overview
+          description: Picks groups to expand.
+        correction:
+          type: string
+          default: bh
+          enum:
+          - bonferroni
+          - holm
+          - hochberg
+          - bh
+          - by
+          - group_bh
+          - alpha_investing
+          description: For the number of tests.
+      required:
+      - outcomes
+      additionalProperties: false
+    Exploration:
+      type: object
+      properties:
+        id:
+          type: string
+          description: The same for the same question.
+          examples: &id020
+          - 9c1185a5c5e9fc54
+        alpha:
+          type: number
+          description: The error rate held.
+          examples: &id021
+          - 0.05
+        cost:
+          type: number
+          description: The α charged; 0 for a question asked before.
+          examples: &id022
+          - 0.05
+        test:
+          type: string
+          description: The test of each pair.
+          examples:
+          - correlation
+        correction:
+          type: string
+          description: The first grid's correction.
+          examples:
+          - bh
+        factors:
+          type: array
+          description: The grid's rows.
+          items:
+            type: string
+        outcomes:
+          type: array
+          description: The grid's columns.
+          items:
+            type: string
+        groups:
+          type: object
+          description: The groups shown, and their members.
+          examples:
+          - sleep:
+            - naps
+          additionalProperties: {}
+        expanded:
+          type: array
+          description: The groups that analysts have expanded, in order.
+          items:
+            type: string
+        wealth:
+          type:
+          - number
+          - 'null'
+          description: The α-wealth, once expanded.
+          examples:
+          - 0.09
+        effect:
+          type: array
+          items:
+            type: array
+            items: &id019
+              type:
+              - number
+              - 'null'
+          description: The correlation, or the factor's mean less the outcome's.
+        p_value:
+          type: array
+          items:
+            type: array
+            items: *id019
+          description: Before correction; null for an untestable pair.
+        discovery:
+          type: array
+          items:
+            type: array
+            items:
+              type: boolean
+          description: After correction.
+        rounded:
+          type: array
+          items:
+            type: array
+            items:
+              type: boolean
+          description: Where effect and p-value are rounded toward no effect.
+      required:
+      - alpha
+      - correction
+      - cost
+      - discovery
+      - effect
+      - expanded
+      - factors
+      - groups
+      - id
+      - outcomes
+      - p_value
+      - rounded
+      - test
+      - wealth
+      additionalProperties: false
+    ExpansionRequest:
+      type: object
+      properties:
+        group:
+          type: string
+          maxLength: 1024
+          description: A group that the grid shows.
+      required:
+      - group
+      additionalProperties: false
+    InferenceRequest:
+      type: object
+      properties:
+        alpha:
+          type: number
+          default: 0.05
+          minimum: 0.001
+          maximum: 0.5
+          description: The error rate to hold, which is also the price.
+        outcome:
+          type: string
+          maxLength: 1024
+          description: The column to model.
+        features:
+          type: array
+          items: &id023
+            type: string
+            maxLength: 1024
+          description: The columns to select from; by default all others.
+          minItems: 1
+        method:
+          type: string
+          default: lasso
+          enum:
+          - lasso
+          - forward
+          description: How to select.
+        penalty:
+          type: number
+          minimum: 9.999999999999999e-51
+          maximum: 1.0e+50
+          description: λ in ½‖y − Xβ‖² + λ‖β‖₁; by default set from σ.
+        standardize:
+          type: boolean
+          description: Scale X to unit variance; by default only if no penalty is
+            given.
+        steps:
+          type: integer
+          minimum: 1
+          maximum: 50
+          description: The most steps of forward selection.
+        stop:
+          type: string
+          enum:
+          - aic
+          - fixed
+          - sequential
+          description: By default `fixed` if steps are given, and otherwise `aic`.
+        sigma:
+          type: number
+          minimum: 9.999999999999999e-51
+          maximum: 1.0e+50
+          description: The noise's standard deviation; by default estimated.
+      required:
+      - outcome
+      additionalProperties: false
+    Coefficient:
+      type: object
+      properties:
+        variable:
+          type: string
+          description: A selected variable.
+          examples:
+          - bmi
+        estimate:
+          type: number
+          description: Its least-squares coefficient.
+          examples:
+          - 5.64
+        p_value:
+          type: number
+          description: Two-sided, given the selection.
+          examples:
+          - 0.002
+        low:
+          type:
+          - number
+          - 'null'
+          description: Null if unbounded.
+          examples:
+          - 4.27
+        high:
+          type:
+          - number
+          - 'null'
+          description: Null if unbounded.
+          examples:
+          - 7.01
+        discovery:
+          type: boolean
+          description: After Bonferroni over the selected.
+          examples:
+          - true
+      required:
+      - discovery
+      - estimate
+      - high
+      - low
+      - p_value
+      - variable
+      additionalProperties: false
+    Inference:
+      type: object
+      properties:
+        id:
+          type: string
+          description: The same for the same question.
+          examples: *id020
+        alpha:
+          type: number
+          description: The error rate held.
+          examples: *id021
+        cost:
+          type: number
+          description: The α charged; 0 for a question asked before.
+          examples: *id022
+        outcome:
+          type: string
+          description: The variable modelled.
+          examples: &id024
+          - progression
+        rows:
+          type: integer
+          description: The rows used.
+          examples: &id025
+          - 442
+        method:
+          type: string
+          description: How it selected.
+          examples:
+          - lasso
+        stop:
+          type:
+          - string
+          - 'null'
+          description: Forward selection's rule.
+          examples:
+          - aic
+        features:
+          type: integer
+          description: How many it selected from.
+          examples:
+          - 10
+        penalty:
+          type:
+          - number
+          - 'null'
+          description: The lasso's λ.
+          examples:
+          - 1925.0
+        standardized:
+          type:
+          - boolean
+          - 'null'
+          description: Whether λ is for scaled X.
+          examples:
+          - true
+        sigma:
+          type:
+          - number
+          - 'null'
+          description: The noise, given or estimated.
+          examples:
+          - 54.2
+        note:
+          type:
+          - string
+          - 'null'
+          description: Why there are no coefficients.
+          examples:
+          - null
+        coefficients:
+          type: array
+          items:
+            $ref: '#/components/schemas/Coefficient'
+      required:
+      - alpha
+      - coefficients
+      - cost
+      - features
+      - id
+      - method
+      - note
+      - outcome
+      - penalty
+      - rows
+      - sigma
+      - standardized
+      - stop
+      additionalProperties: false
+    PermutationRequest:
+      type: object
+      properties:
+        alpha:
+          type: number
+          default: 0.05
+          minimum: 0.001
+          maximum: 0.5
+          description: The error rate to hold, which is also the price.
+        outcome:
+          type: string
+          maxLength: 1024
+          description: The column to model.
+        features:
+          type: array
+          items: *id023
+          description: The columns to select from; by default all others.
+          minItems: 1
+        permutations:
+          type: integer
+          default: 1000
+          minimum: 1
+          maximum: 100000
+          description: Shuffles.
+        folds:
+          type: integer
+          default: 5
+          minimum: 2
+          maximum: 10
+          description: Row i is in fold i mod this.
+        seed:
+          type: integer
+          minimum: 0
+          maximum: 9007199254740992
+          description: For the shuffles; by default a secret of the table.
+      required:
+      - outcome
+      additionalProperties: false
+    PermutationTest:
+      type: object
+      properties:
+        id:
+          type: string
+          description: The same for the same question.
+          examples: *id020
+        alpha:
+          type: number
+          description: The error rate held.
+          examples: *id021
+        cost:
+          type: number
+          description: The α charged; 0 for a question asked before.
+          examples: *id022
+        outcome:
+          type: string
+          description: The variable modelled.
+          examples: *id024
+        rows:
+          type: integer
+          description: The rows used.
+          examples: *id025
+        subsets:
+          type: integer
+          description: How many were searched.
+          examples:
+          - 63
+        folds:
+          type: integer
+          description: Of the partition.
+          examples:
+          - 5
+        permutations:
+          type: integer
+          description: How often the search was repeated.
+          examples:
+          - 1000
+        subset:
+          type: array
+          description: The features with the lowest error; of equals, the fewest.
+          items:
+            type: string
+        error:
+          type: number
+          description: Their cross-validated error.
+          examples:
+          - 0.31
+        p_value:
+          type: number
+          description: The chance of doing as well on shuffled labels.
+          examples:
+          - 0.004
+        discovery:
+          type: boolean
+          description: Whether the p-value is at most α.
+          examples:
+          - true
+        critical_error:
+          type:
+          - number
+          - 'null'
+          description: Errors up to this reject.
+          examples:
+          - 0.34
+        null_errors:
+          type: array
+          items: *id009
+          description: The lowest errors on shuffled labels.
+        null_counts:
+          type: array
+          items:
+            type: integer
+          description: How often each came up.
+      required:
+      - alpha
+      - cost
+      - critical_error
+      - discovery
+      - error
+      - folds
+      - id
+      - null_counts
+      - null_errors
+      - outcome
+      - p_value
+      - permutations
+      - rows
+      - subset
+      - subsets
       additionalProperties: false
   responses:
     4XX:
