@@ -119,6 +119,15 @@ def test_an_index_that_is_not_the_holdouts_is_refused(seal, labels, index, messa
         holdout.certify(pd.Series(labels[: len(index)], index))
 
 
+def test_a_default_index_is_not_mistaken_for_shuffled_ids(seal, labels, rng):
+    truth = pd.Series(labels, rng.permutation(2000))
+    holdout = seal(truth, ids=truth.index)
+
+    with pytest.raises(InvalidRequest, match="default index"):
+        holdout.certify(pd.Series(labels))
+    assert holdout.certify(truth.sort_index()).value == 0
+
+
 def test_probability_columns_are_matched_by_class(seal, rng):
     holdout = seal(rng.choice(["a", "b", "c"], 100))
     chances = rng.dirichlet([1, 1, 1], 100)

@@ -88,7 +88,7 @@ class Aligner:
             name = predictions.name if named else None
         else:
             if ids is None and self.row_ids and inputs.is_series(predictions):
-                ids = predictions.index
+                ids = self._index_as_ids(predictions.index)
             name = getattr(predictions, "name", None)
             name = name if isinstance(name, str) else None
         if classes is None and name is not None and str(name) in map(str, self.form.classes):
@@ -104,7 +104,20 @@ class Aligner:
             if ids not in frame.columns:
                 raise InvalidRequest(f"There is no column {ids!r} to take the ids from.")
             return frame.drop(columns=ids), frame[ids]
-        return frame, frame.index if ids is None and self.row_ids and frame is given else ids
+        if ids is None and self.row_ids and frame is given:
+            ids = self._index_as_ids(frame.index)
+        return frame, ids
+
+    def _index_as_ids(self, index: Any) -> Any:
+        """pandas numbers rows by default, and those numbers may be the holdout's ids by chance."""
+        by_default = type(index).__name__ == "RangeIndex" and index.name is None and index.step == 1
+        if by_default and self.order(index) is not None:
+            raise InvalidRequest(
+                "These rows have pandas' default index, and the holdout has these ids in another "
+                "order. If the index holds their ids, pass it as `ids`; if the rows are in the "
+                "holdout's order, pass a plain array."
+            )
+        return index
 
     def rows_of(self, table: Any, ids: Any = None) -> tuple[Any, NDArray[np.intp] | None]:
         """A frame of other data on the holdout's rows, and the order that lines it up."""
