@@ -15,6 +15,7 @@ import pytest
 from holdoutguard import ConfigurationError
 from holdoutguard.launch import ChildService
 from holdoutguard_service.server import web
+from holdoutguard_service.server.private_redis import running
 from tests.production.faults import children_of
 from tests.production.servers import HOST, eventually
 from tests.support import Http, with_error
@@ -163,6 +164,14 @@ def test_a_missing_or_wrong_key_is_never_replaced_and_the_ledger_stays_readable(
     key_file.write_bytes(b"\xef\xbb\xbf" + key.replace("\n", "\r\n").encode())  # as Notepad saves
     assert http("GET", "/readyz").status == 200
     assert spender() > spent
+
+
+def test_a_private_redis_that_cannot_load_its_files_ends_the_start(tmp_path):
+    (tmp_path / "redis").mkdir()
+    (tmp_path / "redis/appendonly.aof").write_text("damaged")
+
+    with pytest.raises(ConfigurationError, match=r"redis\.log says why"), running(tmp_path):
+        pass
 
 
 def test_a_second_service_on_one_folder_is_refused(service):

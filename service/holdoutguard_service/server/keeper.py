@@ -4,31 +4,31 @@
 script, on the standard library alone, so that it starts in milliseconds.
 """
 
+import os
 import select
 import subprocess
 import sys
-import time
 
-_FIRST_START_SECONDS = 2
+READY = b"r"
+"""From `serve`. Until then a command that ends is not restarted: it would only fail again."""
 
 
 def keep(command: list[str], lock: int) -> int:
-    began = time.monotonic()
-    served = False
-    while True:
+    def start() -> "subprocess.Popen[bytes]":
         # The command inherits the lock, so no second Redis opens these files while it lives.
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[lock])
-        while process.poll() is None:
-            if select.select([sys.stdin], [], [], 0.05)[0]:
+        return subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[lock])
+
+    process, ready = start(), False
+    while True:
+        if select.select([sys.stdin], [], [], 0.1)[0]:
+            if os.read(sys.stdin.fileno(), 1) != READY:
                 process.terminate()
                 return process.wait()
-        served = (
-            served or process.returncode <= 0 or time.monotonic() - began > _FIRST_START_SECONDS
-        )
-        if not served:
-            return process.returncode
-        if select.select([sys.stdin], [], [], 0.1)[0]:
-            return 0
+            ready = True
+        elif process.poll() is not None:
+            if not ready:
+                return process.returncode
+            process = start()
 
 
 if __name__ == "__main__":

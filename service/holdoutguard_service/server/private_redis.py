@@ -15,6 +15,7 @@ from typing import IO
 from urllib.parse import quote
 
 from holdoutguard.errors import ConfigurationError, Unavailable
+from holdoutguard_service.server.keeper import READY
 from holdoutguard_service.store.connection import Backend
 from holdoutguard_service.store.keys import SERVICE
 
@@ -116,6 +117,9 @@ def _await_ready(backend: Backend, keeper: subprocess.Popen[bytes], folder: Path
     while keeper.poll() is None:
         with suppress(Unavailable):
             backend.call(SERVICE, ("DBSIZE",))
-            return
+            backend.close()
+            assert keeper.stdin is not None
+            keeper.stdin.write(READY)
+            return keeper.stdin.flush()
         time.sleep(0.01)
     raise ConfigurationError(f"The private Redis did not start. {folder / 'redis.log'} says why.")

@@ -64,7 +64,7 @@ def await_fit(backend: Backend, stated_settings: str) -> None:
             problem = explain(error)
             if not isinstance(problem, Unavailable):
                 raise problem from None
-            if time.monotonic() > deadline:
+            if time.monotonic() > deadline and not isinstance(error, redis.BusyLoadingError):
                 raise ConfigurationError(
                     f"Cannot reach Redis: {str(error).rstrip('.')}. Start it, or check its URL."
                 ) from None

@@ -174,6 +174,10 @@ def explain(error: redis.RedisError) -> HoldoutGuardError:
                 f"Only {error} acknowledged, so a failover could lose this. Try again shortly; "
                 "if Redis's replicas are gone for good, set `min_replicas` in the Redis URL."
             )
-    return Unavailable(
-        f"Redis did not take the request ({type(error).__name__}). Try again shortly."
-    )
+        case exceptions.ResponseError() if str(error).startswith("DUMP payload"):
+            return ConfigurationError(
+                "This Redis cannot read the backup. Use the server that wrote it, or a newer one."
+            )
+    code = str(error).partition(" ")[0]  # such as MISCONF, for a full disk
+    cause = code if code.isupper() else type(error).__name__
+    return Unavailable(f"Redis did not take the request ({cause}). Try again shortly.")

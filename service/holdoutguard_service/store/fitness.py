@@ -35,10 +35,10 @@ def parse_stated(text: str) -> dict[str, str]:
 
 
 def require_fit(backend: Backend, stated: Mapping[str, str]) -> None:
-    """Check every primary. Raises redis-py's errors if one cannot be reached."""
+    """Check every primary. Raises redis-py's errors if one is out of reach, or still loading."""
     for primary in backend.primaries():
         with closing(backend.connect(primary.address)) as link:
-            info = info_fields(link.exchange(("INFO",))[0])
+            info = info_fields(link.exchange(("INFO",), ("PING",))[0])
             _require_kind(info, backend.location.kind)
             shown = {"maxmemory-policy": info.get("maxmemory_policy", "")} | _shown_settings(link)
         known = {**_HARMLESS_DEFAULTS, **stated, **{k: v for k, v in shown.items() if v}}

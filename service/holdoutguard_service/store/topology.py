@@ -68,7 +68,9 @@ class Topology:
         return primaries[bisect_right(primaries, slot, key=lambda each: each.first_slot) - 1]
 
     def expire(self) -> None:
-        self._expires = -math.inf
+        """After a failure, which may be news of a failover. A lone server has nowhere to go."""
+        if self._location.kind:
+            self._expires = -math.inf
 
     def close(self) -> None:
         if self._link:
