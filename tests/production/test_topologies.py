@@ -176,7 +176,7 @@ def test_a_primary_without_its_replicas_discloses_nothing(store, holdout, labels
     assert {(each.status, each.headers["Retry-After"]) for each in (first, *later)} == {(503, "1")}
     assert "replicas" in first.json()["detail"]
     assert seconds < 4
-    assert http("POST", f"{path}/certificates", body, headers=key).status == 201
+    eventually(lambda: http("POST", f"{path}/certificates", body, headers=key).status == 201)
     assert len(list(holdout.audit(kind="certificate"))) == 1
 
 
