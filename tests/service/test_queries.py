@@ -84,7 +84,7 @@ def test_defaults_are_useful_with_one_percent_positives(seal, rng, metric):
     honest = [
         LocalScorer(holdout, metric, own).value(guess) for own, guess in (draw() for _ in range(20))
     ]
-    overfit = run.metric.from_loss(run.metric.to_loss(np.mean(honest)) / 5)
+    overfit = run.metric.from_loss(run.metric.to_loss(np.mean(honest)) / 20)  # a training score
 
     *answers, correction = run.query_many([predictions] * 21, [*honest, overfit])
 

@@ -43,7 +43,7 @@ def _infer_task(column: Column) -> str:
     if isinstance(column, Categorical):
         if not set(map(type, column.categories)) <= {int, float}:
             return "classification"
-        column = arrays.to_floats(column.categories, "labels")[column.codes]
+        column = arrays.to_floats(column, "labels")
     if not np.array_equal(column, np.round(column)):
         return "regression"
     distinct = np.unique(column)

@@ -31,6 +31,8 @@ def first_row(mask: NDArray[np.bool_]) -> int:
 
 def to_floats(values: Any, subject: str) -> Floats:
     """An array, a list of numbers or a list of such lists, as floats. None becomes NaN."""
+    if isinstance(values, Categorical) and str not in map(type, values.categories):
+        return np.array([*values.categories, np.nan], np.float64)[values.codes.astype(np.intp)]
     if isinstance(values, np.ndarray):
         if values.dtype.kind not in "biuf":
             return to_floats(values.tolist(), subject)
