@@ -12,12 +12,13 @@ from holdoutguard import inputs
 from holdoutguard.alignment import Aligner
 from holdoutguard.cli import files
 from holdoutguard.errors import InvalidRequest
-from holdoutguard.guard import Predictions, in_order
 from holdoutguard.holdout import Holdout
 from holdoutguard.protocol.wire import Label
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from holdoutguard.guard import Predictions
 
 _USUAL_NAMES = ("prediction", "predictions", "predicted", "probability", "score")
 _TRUTH_VALUES = {"true": "1", "false": "0"}
@@ -51,7 +52,7 @@ def read_predictions(
     id_: str | None,
     columns: Sequence[str],
     separator: str | None,
-) -> Predictions:
+) -> "Predictions":
     """Checked predictions in the holdout's order, for any of its methods. This is free."""
     file = _PredictionsFile(holdout, metric, path, separator)
     ids = file.take_ids(id_)
@@ -144,7 +145,11 @@ class _PredictionsFile:
                 f"its ids with --id; or if it has none, remove the column {others[0]!r:.60}."
             )
 
-    def aligned(self, chosen: dict[str, Label | None], ids: "pd.Series[Any] | None") -> Predictions:
+    def aligned(
+        self, chosen: dict[str, Label | None], ids: "pd.Series[Any] | None"
+    ) -> "Predictions":
+        from holdoutguard.guard import in_order
+
         classes = [label for label in chosen.values() if label is not None]
         try:
             values = [self._values(self._frame[name]) for name in chosen]
