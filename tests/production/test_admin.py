@@ -10,6 +10,9 @@ import pytest
 
 from holdoutguard import BudgetExhausted, Client, ConfigurationError, Unauthorized
 from holdoutguard.launch import ChildService
+from holdoutguard_service.server.private_redis import socket_url
+from holdoutguard_service.store import archive
+from holdoutguard_service.store.connection import Backend
 from holdoutguard_service.store.keyring import Keyring
 from tests.production.commands import admin
 from tests.production.faults import SECRETS, service_on
@@ -131,6 +134,21 @@ def test_a_backup_under_load_is_consistent_and_its_restore_refunds_nothing(
         assert Http(moved.url, None)("GET", "/readyz").status == 200
 
 
+def test_a_backup_has_the_keys_that_a_commit_added_after_its_scan(own, holdout, monkeypatch):
+    scan = archive._names_by_ledger
+
+    def scan_then_start_a_run(*arguments):
+        names = scan(*arguments)
+        holdout.start_run(name="late")
+        return names
+
+    monkeypatch.setattr(archive, "_names_by_ledger", scan_then_start_a_run)
+    with socket_url(own.state_dir) as url:
+        parts = {item.part for item in archive.dump(Backend(url), [holdout.id])}
+
+    assert {"account", "sealed", "log", "document:run:late", "by:run:late"} <= parts
+
+
 def test_a_restore_over_live_holdouts_is_refused(own, holdout, labels, tmp_path):
     admin("backup", tmp_path / "backup", "--state-dir", own.state_dir)
     spent = holdout.certify(labels).cost_bits
@@ -161,6 +179,19 @@ def test_a_damaged_backup_is_refused(own, holdout, tmp_path, damage):
 
     assert result.exit_code == 2
     assert "is damaged, or is not from" in result.output
+
+
+def test_a_backup_replaces_an_earlier_one_and_no_other_file(own, tmp_path):
+    key_file = own.state_dir / "sealing-key"
+    key, backup = key_file.read_text(), tmp_path / "backup"
+    backup.touch()
+
+    results = [admin("backup", each, "--state-dir", own.state_dir) for each in (backup, backup)]
+    slip = admin("backup", key_file, "--state-dir", own.state_dir)
+
+    assert [result.exit_code for result in results] == [0, 0]
+    assert "is not a backup" in slip.output
+    assert key_file.read_text() == key
 
 
 def test_a_wrong_folder_is_named_and_left_alone(own, tmp_path):

@@ -1,5 +1,6 @@
 """A Redis of the operator's: its URL, its settings, its login, and its absence."""
 
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -142,6 +143,18 @@ def test_a_server_that_has_had_a_replica_needs_one_until_told_otherwise(redis, t
         with pytest.raises(Unavailable, match="Only 0 of the 1 replicas"):
             backend.confirm("ledger")
     assert confirms(Backend(f"{redis.url}?min_replicas=0"))
+
+
+def test_a_large_write_gives_its_replicas_longer(redis, tmp_path):
+    with Server(tmp_path / "replica", replicaof=f"{HOST} {redis.port}") as replica:
+        backend = Backend(f"{redis.url}?min_replicas=1")
+        eventually(lambda: confirms(backend))
+        replica.freeze()
+        threading.Timer(1.3, replica.thaw).start()
+
+        backend.call("ledger", ("SET", "labels", bytes(16 << 20)), durable=True)
+
+        assert replica("STRLEN", "labels") == 16 << 20
 
 
 def confirms(backend):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from holdoutguard.errors import ConfigurationError, InvalidRequest
 from holdoutguard_service.server import private_redis, secrets, state
+from holdoutguard_service.store import archive
 from holdoutguard_service.store.connection import Backend
 from holdoutguard_service.store.keyring import Keyring, new_sealing_key
 from holdoutguard_service.usecases import access, backups, rotation, setup
@@ -57,9 +58,11 @@ class Operator:
         )
 
     def back_up(self, path: Path) -> str:
+        if not archive.may_replace(path):
+            raise InvalidRequest(f"{path} exists, and is not a backup. Choose another file.")
         with self._service() as service:
             try:
-                with secrets.replacing(path) as file:
+                with secrets.replacing(path.resolve()) as file:
                     count = backups.back_up(service, file)
             except OSError as error:
                 raise InvalidRequest(

@@ -12,7 +12,7 @@ from redis import exceptions
 
 from holdoutguard.errors import ConfigurationError, HoldoutGuardError, Unavailable
 from holdoutguard_service.store.keys import key
-from holdoutguard_service.store.link import Command, Link
+from holdoutguard_service.store.link import SLOWEST_BYTES_A_SECOND, Command, Link
 from holdoutguard_service.store.location import Address, Location
 from holdoutguard_service.store.topology import Primary, Topology
 
@@ -104,6 +104,9 @@ class Backend:
         with suppress(Unavailable, ConfigurationError):
             self.call(ledger, ("BGREWRITEAOF",))
 
+    def address_of(self, ledger: str) -> Address:
+        return self._topology.primary(ledger).address
+
     def primaries(self) -> list[Primary]:
         """One for each node that holds data. Raises redis-py's errors, as `connect` does."""
         return list({each.address: each for each in self._topology.primaries()}.values())
@@ -149,6 +152,8 @@ class _UnacknowledgedError(redis.RedisError):
 def _acknowledged(
     link: Link, ledger: str, commands: tuple[Command, ...], primary: Primary, wait_ms: int
 ) -> list[Any]:
+    size = sum(len(word) for command in commands for word in command if isinstance(word, bytes))
+    wait_ms += 1000 * size // SLOWEST_BYTES_A_SECOND
     barrier = ("EVAL", _BARRIER, 1, key(ledger, "barrier"))
     *replies, _, count = link.exchange(*commands, barrier, ("WAIT", primary.replicas, wait_ms))
     if count < primary.replicas:

@@ -13,11 +13,10 @@ from holdoutguard_service.store.location import Address
 Command = tuple[Any, ...]
 """Words, each a str, bytes, int or float. A subcommand is a word of its own."""
 
-TIMEOUT_SECONDS = 5
-_DEFAULTS = {"socket_timeout": TIMEOUT_SECONDS, "socket_connect_timeout": 1}
+SLOWEST_BYTES_A_SECOND = 4 << 20
+_DEFAULTS = {"socket_timeout": 5, "socket_connect_timeout": 1}
 _FRESH_SECONDS = 0.05
 _LARGE_BYTES = 1 << 20
-_SLOWEST_BYTES_A_SECOND = 4 << 20
 
 
 class Link:
@@ -52,7 +51,7 @@ class Link:
         pieces: list[bytes | memoryview] = [packed]
         patience = {}
         if len(packed) > _LARGE_BYTES:
-            patience = {"timeout": self._timeout + len(packed) / _SLOWEST_BYTES_A_SECOND}
+            patience = {"timeout": self._timeout + len(packed) / SLOWEST_BYTES_A_SECOND}
             # The timeout bounds the sending of each piece, so no piece may be huge.
             starts = range(0, len(packed), _LARGE_BYTES)
             pieces = [memoryview(packed)[start : start + _LARGE_BYTES] for start in starts]

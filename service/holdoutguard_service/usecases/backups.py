@@ -19,10 +19,9 @@ def back_up(service: Service, file: IO[bytes]) -> int:
     ledgers: list[str] = []
 
     def items() -> Iterator[archive.Item]:
-        yield from archive.dump(service.backend, SERVICE)
+        yield from archive.dump(service.backend, [SERVICE])
         ledgers.extend(service.registry.holdouts())  # only now, to miss none that the copy lists
-        for ledger in ledgers:
-            yield from archive.dump(service.backend, ledger)
+        yield from archive.dump(service.backend, ledgers)
 
     archive.write(file, timestamp(service.own_snapshot().now_ms), items())
     return len(ledgers)
