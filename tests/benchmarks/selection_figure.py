@@ -53,7 +53,7 @@ def draw(client, file):
         ax.plot(np.arange(len(errors)) + 1, errors, label=["training", "holdout", "test"])
         ax.set_title(f"{title}: {run.describe()['spent_bits']:,.0f} bits", size=10)
         ax.grid(alpha=0.3)
-    axes[0].legend(loc="lower left")
+    axes[-1].legend(loc="lower right")
     figure.supxlabel("features selected", size=10)
     figure.supylabel("error", size=10)
     figure.savefig(file, dpi=90)

@@ -144,7 +144,9 @@ def targets(forward, strongest):
             ]
         )
     headers = ["baseline", "its overfit / no guard's", "default: overfit", "bits", "test error"]
-    return _table("Targets", main, rows, [*headers, "settings worse by 2 SE"])
+    table = _table("Targets", main, rows, [*headers, "settings worse by 2 SE"])
+    lowest = main.groupby([*SETTING, "method"])["test error"].mean().groupby(SETTING).min().mean()
+    return f"{table}\nThe best of these methods for each setting, in hindsight: {lowest:.3f}\n"
 
 
 def leaks(frame):

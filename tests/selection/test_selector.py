@@ -191,6 +191,18 @@ def test_when_the_budget_ends_it_says_so_and_certifies_the_best_set(problem, dir
     assert selector.certificate_.value < 0.2
 
 
+def test_bits_are_kept_back_for_a_dearer_certificate(problem):
+    problem.holdout.start_run("veto", "error")
+    problem.holdout.set_budget(problem.holdout.budget().reserve + 11)
+
+    with pytest.warns(UserWarning, match="budget ran out"):
+        selector = problem.fit(
+            metric="error", certificate_metric="f1", n_features_to_select=7, mechanism="veto"
+        )
+
+    assert selector.certificate_.metric == "f1"
+
+
 def test_a_budget_with_no_room_for_a_step_is_an_error_and_is_not_touched(problem):
     with pytest.raises(BudgetExhausted):
         problem.fit(run_options={"allowance_bits": 0.5})

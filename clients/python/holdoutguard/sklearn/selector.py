@@ -161,6 +161,10 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
         return search
 
     def _start_run(self, features: Features) -> Run:
+        if self.certificate_metric not in ("auto", None, self.metric_):
+            # The service keeps back the price of a certificate for each metric that has a run.
+            name = f"{self.run_name_}-certificate"
+            self.holdout.start_run("ladder", self.certificate_metric, name=name)
         options = dict(self.run_options or {})
         if self.mechanism_ in ("autoset", "aat"):
             options["direction"] = "backward" if self.direction == "backward" else "forward"
