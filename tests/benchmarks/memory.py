@@ -5,7 +5,6 @@ python -m tests.benchmarks.memory      (Linux only: it reads /proc)
 
 import re
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +56,10 @@ def largest_requests(api):
     yield "seal 5,000,000 classes with text ids", lambda: client.seal("ids", classes[::-1], ids=ids)
 
 
+def sealed_mib(redis):
+    return sum(map(redis.client.memory_usage, redis.client.keys("*:sealed"))) / limits.MIB
+
+
 def bytes_per_query(api, redis):
     """While its reply is stored, and after."""
     labels = np.random.default_rng(1).integers(0, 2, 1000)
@@ -79,11 +82,10 @@ def main():
         print("Redis, bytes a query: {} for a day, then {}\n".format(*bytes_per_query(api, redis)))
         [worker], rows = children_of(api.process.pid), []
         for name, action in largest_requests(api):
-            stored, began = redis.client.info("memory")["used_memory"], time.monotonic()
+            stored = sealed_mib(redis)
             peak = peak_mib(worker, action)
-            added = max(redis.client.info("memory")["used_memory"] - stored, 0) / limits.MIB
-            rows.append((name, peak, added, time.monotonic() - began))
-        headers = "request", "worker's peak, MiB", "added to Redis, MiB", "seconds"
+            rows.append((name, peak, sealed_mib(redis) - stored))
+        headers = "request", "worker's peak, MiB", "added to Redis, MiB"
         print(tabulate(rows, headers, floatfmt=".1f"))
 
 

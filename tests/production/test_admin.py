@@ -4,16 +4,18 @@ import gzip
 import os
 import shutil
 import stat
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from holdoutguard import BudgetExhausted, Client, ConfigurationError, Unauthorized
 from holdoutguard.launch import ChildService
-from holdoutguard_service.server.private_redis import socket_url
+from holdoutguard_service.server.private_redis import running, socket_url
 from holdoutguard_service.store import archive
 from holdoutguard_service.store.connection import Backend
 from holdoutguard_service.store.keyring import Keyring
+from holdoutguard_service.store.ledgers import Ledgers
 from tests.production.commands import admin
 from tests.production.faults import SECRETS, service_on
 from tests.production.servers import Server
@@ -147,6 +149,19 @@ def test_a_backup_has_the_keys_that_a_commit_added_after_its_scan(own, holdout, 
         parts = {item.part for item in archive.dump(Backend(url), [holdout.id])}
 
     assert {"account", "sealed", "log", "document:run:late", "by:run:late"} <= parts
+
+
+@pytest.mark.skipif(not shutil.which("redis-cli"), reason="needs redis-cli")
+def test_redis_s_own_snapshot_restores_as_the_manual_says(own, holdout, labels, tmp_path):
+    spent, snapshot = holdout.certify(labels).cost_bits, tmp_path / "redis/appendonly.aof"
+    snapshot.parent.mkdir()
+
+    command = ["redis-cli", "-s", "redis/redis.sock", "--rdb", snapshot]
+    subprocess.run(command, cwd=own.state_dir, check=True, capture_output=True)
+
+    with running(tmp_path) as url:
+        assert Ledgers(Backend(url)).snapshot(holdout.id).account.spent == round(spent * 1e6)
+    assert holdout.certify(labels).cost_bits > 0  # redis-cli was not taken for a lost replica
 
 
 def test_a_restore_over_live_holdouts_is_refused(own, holdout, labels, tmp_path):

@@ -1,5 +1,6 @@
 """The store's promises, on a real three-node Cluster and a real Sentinel group."""
 
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -7,13 +8,20 @@ from functools import cache
 
 import pytest
 
-from holdoutguard import BudgetExhausted, Client, HoldoutRetired, Unauthorized, Unavailable
+from holdoutguard import (
+    BudgetExhausted,
+    Client,
+    ConfigurationError,
+    HoldoutRetired,
+    Unauthorized,
+    Unavailable,
+)
 from holdoutguard_service.store.connection import Backend
 from tests.production.commands import admin
 from tests.production.faults import SECRETS, service_on
 from tests.production.scene import ENDPOINTS, Scene, label_of
 from tests.production.servers import Cluster, SentinelGroup, Server, eventually
-from tests.support import Http, with_error
+from tests.support import ROOT, Http, with_error
 
 STORES = {"cluster": Cluster, "sentinel": lambda folder: SentinelGroup(folder, 10_000)}
 only_sentinel = pytest.mark.parametrize("store", ["sentinel"], indirect=True)
@@ -146,6 +154,21 @@ def test_a_holdout_follows_its_slot_to_another_node(store, holdout, labels):
     assert run.query(labels, 0.5).cost_bits + first.cost_bits == pytest.approx(
         holdout.budget().spent
     )
+
+
+@only_sentinel
+def test_the_manual_s_sentinel_user_finds_the_primary(store):
+    page = (ROOT / "docs/deployment.md").read_text(encoding="utf-8")
+    rules = re.search(r"A Sentinel's user needs `(.*?)`", page)[1].split()
+    for sentinel in store.sentinels:
+        sentinel("ACL", "SETUSER", "finder", "on", ">secret", *rules)
+    url = f"{store.url}?sentinel_username=finder&sentinel_password="
+
+    [primary] = Backend(f"{url}secret").primaries()
+
+    assert (primary.address[1], primary.replicas) == (store.primary.port, 2)
+    with pytest.raises(ConfigurationError, match="refused the login"):
+        Backend(f"{url}wrong").confirm("ledger")
 
 
 @only_sentinel

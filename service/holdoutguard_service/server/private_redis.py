@@ -29,6 +29,7 @@ _SETTINGS = {
     "appendfsync": "always",
     "save": "",
     "maxmemory-policy": "noeviction",
+    "repl-diskless-sync-delay": "0",  # or `redis-cli --rdb` waits five seconds for company
     "logfile": "redis.log",
 }
 
