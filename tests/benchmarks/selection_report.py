@@ -5,7 +5,7 @@ import math
 import pandas as pd
 from tabulate import tabulate
 
-from tests.benchmarks.selection_runs import ABLATIONS, GRID
+from tests.benchmarks.selection_runs import ABLATIONS, GRID, SMOOTH_AAT
 
 KEY = ["data", "model", "seed", "direction", "leak", "method"]
 SETTING = ["data", "model"]
@@ -150,16 +150,16 @@ def targets(forward, strongest):
 
 
 def leaks(frame):
-    frame = frame[frame["direction"] == "forward"]
-    errors = frame.pivot_table("test error", ["method", *SETTING, "seed"], "leak")
+    errors = frame.pivot_table("test error", ["direction", "method", *SETTING, "seed"], "leak")
     rows = []
     for noise in errors.columns.drop(0):
-        for method, harm in (errors[noise] - errors[0]).dropna().groupby("method"):
+        for search, harm in (errors[noise] - errors[0]).dropna().groupby(["direction", "method"]):
             settings = harm.groupby(SETTING).mean()
             worst = f"{settings.max():.3f} ({', '.join(settings.idxmax())})"
-            rows.append([noise, method, _figure(harm.groupby("seed").mean()), worst])
-    headers = ["noise", "method", "rise in test error", "worst setting"]
-    return _table("Leaking columns", frame[frame["leak"] > 0], rows, headers)
+            splits = harm.groupby("seed").mean()
+            rows.append([noise, *search, len(splits), _figure(splits), worst])
+    headers = ["noise", "direction", "method", "splits", "rise in test error", "worst setting"]
+    return f"Leaking columns\n\n{tabulate(rows, headers, 'github', disable_numparse=True)}\n"
 
 
 def report(records):
@@ -177,7 +177,10 @@ def report(records):
             averages("Forward, the grid", forward, [*compared[:3], *GRID]),
             averages("Loss and mechanism", forward, [strongest, *ABLATIONS, "default"]),
             leaks(frame),
-            averages("Backward", backward, [*compared[:2], *GRID, *compared[2:], "veto"]),
+            averages(
+                "Backward", backward, [*compared[:2], *GRID, *compared[2:4], SMOOTH_AAT, "default"]
+            ),
+            averages("Floating", clean[clean["direction"] == "floating"], [SMOOTH_AAT, "default"]),
             by_setting("Backward", backward, compared),
             beside_the_thesis(clean, strongest),
         ]

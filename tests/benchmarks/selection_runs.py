@@ -11,6 +11,7 @@ _THESIS = {"metric": "error", "cv": None, "tol": 0, "patience": 1}
 _WHOLE_PATH = {"patience": 10**6}
 _UNGUARDED = {"mechanism": "thresholdout", "run_options": {"threshold": 0, "noise": 0}}
 
+SMOOTH_AAT = "AAT, Brier, out of fold"
 MAIN = {
     "no guard": _THESIS | _UNGUARDED,
     "AUTO-SET": _THESIS | {"mechanism": "autoset"},
@@ -30,7 +31,7 @@ ABLATIONS = {
     "no guard, Brier": _UNGUARDED | {"cv": None},
     "AAT, Brier, training rows": {"mechanism": "aat", "cv": None},
     "veto, Brier, training rows": {"cv": None},
-    "AAT, Brier, out of fold": {"mechanism": "aat"},
+    SMOOTH_AAT: {"mechanism": "aat"},
     "estimates alone, Brier, out of fold": {
         "mechanism": "thresholdout",
         "run_options": {"threshold": 10, "noise": 0},

@@ -20,7 +20,7 @@ from tests.benchmarks import selection_data as data
 from tests.benchmarks.selection_figure import draw
 from tests.benchmarks.selection_models import ESTIMATORS, disagreement
 from tests.benchmarks.selection_report import report
-from tests.benchmarks.selection_runs import ABLATIONS, GRID, MAIN, Fits, select
+from tests.benchmarks.selection_runs import ABLATIONS, GRID, MAIN, SMOOTH_AAT, Fits, select
 
 LEAK_NOISES = (0.5, 1.0)
 
@@ -33,11 +33,15 @@ def searches(seed, splits):
         yield from (("forward", 0, *method) for method in (GRID | ABLATIONS).items())
         for noise in LEAK_NOISES:
             yield "forward", noise, "default", MAIN["default"]
-        for method in ("AAT, Brier, out of fold", "estimates alone, Brier, out of fold"):
+        for method in (SMOOTH_AAT, "estimates alone, Brier, out of fold"):
             yield "forward", LEAK_NOISES[0], method, ABLATIONS[method]
     if seed < splits.backward:
         yield from (("backward", 0, *method) for method in (MAIN | GRID).items())
-        yield "backward", 0, "veto", {"mechanism": "veto"}
+        yield "floating", 0, "default", MAIN["default"]
+        for direction in ("backward", "floating"):
+            yield direction, 0, SMOOTH_AAT, ABLATIONS[SMOOTH_AAT]
+            yield direction, LEAK_NOISES[0], "default", MAIN["default"]
+        yield "backward", LEAK_NOISES[0], SMOOTH_AAT, ABLATIONS[SMOOTH_AAT]
 
 
 def run_split(client, arguments, name, seed, done):
@@ -89,8 +93,8 @@ def main():
     parser.add_argument("--data", type=Path, required=True, help="the folder with the CSV files")
     parser.add_argument("--out", type=Path, required=True, help="for the searches and the figure")
     parser.add_argument("--forward", type=int, default=100, help="splits for the main methods")
-    parser.add_argument("--variants", type=int, default=30, help="splits for the other methods")
-    parser.add_argument("--backward", type=int, default=20, help="splits for backward searches")
+    parser.add_argument("--variants", type=int, default=20, help="splits for the other methods")
+    parser.add_argument("--backward", type=int, default=10, help="splits for backward and floating")
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
     path, figure = arguments.out / "searches.jsonl", arguments.out / "feature-selection.png"

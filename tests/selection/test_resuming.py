@@ -43,6 +43,7 @@ def test_whichever_reply_is_lost_nothing_is_paid_twice(
     for number in itertools.count(1):
         problem.holdout = seal(problem.y_holdout)
         options = {"direction": direction, "n_features_to_select": size, "cv": None}
+        options["mechanism"] = "veto" if direction == "forward" else "aat"
         options["checkpoint"] = tmp_path / str(number)
         if not cut_off(lambda options=options: problem.fit(**options), number):
             break

@@ -46,7 +46,7 @@ def test_the_certificate_is_for_the_error_of_the_fitted_model(problem):
 
 
 @pytest.mark.parametrize("direction", ["forward", "backward", "floating"])
-@pytest.mark.parametrize("mechanism", ["auto", "veto", "aat", "autoset", "thresholdout"])
+@pytest.mark.parametrize("mechanism", ["veto", "aat", "autoset", "thresholdout"])
 def test_every_search_works_under_every_mechanism(regression, direction, mechanism):
     selector = regression.fit(
         LinearRegression(),
@@ -98,7 +98,7 @@ def test_floating_search_drops_a_feature_that_later_ones_made_useless(regression
         return np.column_stack([X[:, :3] @ [3, 2, 1] + 1.5 * rng.normal(size=len(X)), X[:, :4]])
 
     problem = regression.changed(with_proxy)
-    options = {"mechanism": "veto", "n_features_to_select": 5}
+    options = {"n_features_to_select": 5}
 
     forward = problem.fit(LinearRegression(), **options).history_
     floating = problem.fit(LinearRegression(), direction="floating", **options).history_
@@ -150,23 +150,51 @@ def with_leaks(problem, rng, columns):
     return replace(problem, X=X)
 
 
-def test_columns_that_work_on_training_rows_alone_are_vetoed_once_and_for_all(problem, rng):
-    selector = with_leaks(problem, rng, [4, 5, 6]).fit()
+@pytest.mark.parametrize("direction", ["forward", "backward", "floating"])
+def test_columns_that_work_on_training_rows_alone_are_vetoed_for_good(problem, rng, direction):
+    selector = with_leaks(problem, rng, [4, 5, 6]).fit(direction=direction)
 
     assert sorted(selector.history_["vetoed"].sum()) == ["x4", "x5", "x6"]
     assert chosen(selector)[:3] == [0, 1, 2]
     assert not selector.support_[4:].any()
+    assert selector.cost_bits_ == pytest.approx(problem.holdout.budget().spent)
 
 
-def test_if_every_feature_is_vetoed_the_constant_model_is_certified(problem, rng):
+def test_a_backward_search_ends_short_of_its_size_rather_than_keep_a_leak(problem, rng):
+    with pytest.warns(UserWarning, match="vetoed too many"):
+        selector = with_leaks(problem, rng, [4, 5, 6]).fit(
+            direction="backward", n_features_to_select=6
+        )
+
+    assert chosen(selector) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+def test_if_every_feature_is_vetoed_the_constant_model_is_certified(problem, rng, direction):
     leaky = with_leaks(problem, rng, [4, 5, 6]).changed(lambda X: X[:, 4:])
 
-    with pytest.warns(UserWarning, match="vetoed every feature"):
-        selector = leaky.fit()
+    with pytest.warns(UserWarning, match="vetoed too many"):
+        selector = leaky.fit(direction=direction)
 
     assert chosen(selector) == []
     assert selector.certificate_.low < 0.5 < selector.certificate_.high
     assert selector.cost_bits_ == pytest.approx(problem.holdout.budget().spent)
+
+
+def test_a_vetoed_drop_does_not_cost_a_better_feature_its_place(regression):
+    """Column 3 is useless on the training rows, and helps the same model on the holdout."""
+    X, y = regression.X[:, :4].copy(), regression.y
+    rest = y - LinearRegression().fit(X[:, :3], y).predict(X[:, :3])
+    X[:, 3] -= (X[:, 3] @ rest / (rest @ rest) - 0.005) * rest
+    model = LinearRegression().fit(X, y)
+    X_holdout = regression.X_holdout[:, :4].copy()
+    X_holdout[:, 3] = np.sign(model.coef_[3]) * (regression.y_holdout - model.predict(X_holdout))
+    problem = replace(regression, X=X, X_holdout=X_holdout)
+
+    selector = problem.fit(LinearRegression(), direction="backward", n_features_to_select=3)
+
+    assert selector.history_["vetoed"][1] == ("x3",)
+    assert chosen(selector) == [0, 1, 2]
 
 
 def test_patience_and_tol_decide_when_to_stop(problem):
@@ -176,13 +204,18 @@ def test_patience_and_tol_decide_when_to_stop(problem):
     assert (selector.stop_reason_, len(selector.history_)) == ("patience", 4)
 
 
-@pytest.mark.parametrize(("direction", "left"), [("forward", 2.5), ("backward", 18)])
-def test_when_the_budget_ends_it_says_so_and_certifies_the_best_set(problem, direction, left):
+@pytest.mark.parametrize(
+    ("direction", "mechanism", "left"),
+    [("forward", "veto", 2.5), ("backward", "veto", 1.5), ("backward", "aat", 18)],
+)
+def test_when_the_budget_ends_it_says_so_and_certifies_the_best_set(
+    problem, direction, mechanism, left
+):
     problem.holdout.start_run("veto", "brier")
     problem.holdout.set_budget(problem.holdout.budget().reserve + left)
 
     with pytest.warns(UserWarning, match="budget ran out.*raise the budget"):
-        selector = problem.fit(direction=direction, patience=7)
+        selector = problem.fit(direction=direction, mechanism=mechanism, patience=7)
 
     history = selector.history_
     assert selector.stop_reason_ == "budget"

@@ -156,7 +156,7 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
         )
         search = Stepwise(referee, rules)
         self.stop_reason_ = search.search()
-        if search.refusal is not None and len(search.steps) == 1:
+        if search.refusal is not None and len(search.steps) == 1 and not search.spent:
             raise search.refusal
         return search
 
@@ -191,7 +191,7 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
         if search.refusal is not None:
             message = f"The budget ran out before the search ended. {kept} {search.refusal}"
         elif rules.size not in (None, len(search.best)) or not search.best:
-            message = f"The holdout vetoed every feature that was left. {kept}"
+            message = f"The holdout vetoed too many features. {kept}"
         else:
             return
         warnings.warn(message, stacklevel=3)

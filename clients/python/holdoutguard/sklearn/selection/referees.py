@@ -20,9 +20,11 @@ class Verdict:
     """One step, filled in as it goes, since the budget may end halfway.
 
     `feature` is the one to add or drop, if any, and the other fields describe the model after that.
+    A `forced` step takes a vetoed candidate if none passes.
     """
 
     move: str
+    forced: bool = False
     feature: int | None = None
     estimate: float | None = None
     value: float | None = None
@@ -39,6 +41,10 @@ class Referee(ABC):
         row_bytes = 4 * columns if columns > 2 else 8 if takes in ("values", "scores") else 4
         self.capacity = max(1, min(limits.CANDIDATES, _STEP_BYTES // (holdout.rows * row_bytes)))
         """How many candidates fit in one request."""
+
+    def doubts(self, verdict: Verdict, start: Subset) -> bool:
+        """Whether the holdout refuses the starting model's estimate. Ask before anything else."""
+        return False
 
     @abstractmethod
     def prepare(self, start: Subset) -> None:
@@ -138,9 +144,14 @@ class VetoReferee(Referee):
     _estimate: float
     _run_knows_current = False
 
+    def doubts(self, verdict: Verdict, start: Subset) -> bool:
+        winner = self._step([start], self._estimates([start]), "add")
+        verdict.cost_bits += winner.cost_bits
+        return winner.index is None
+
     def prepare(self, start: Subset) -> None:
         (self._estimate,) = self._estimates([start])
-        self._starting_estimate = self._estimate
+        self._starting_estimate, self._run_knows_current = self._estimate, False
 
     def appraise(self, verdict: Verdict, start: Subset) -> None:
         verdict.estimate = verdict.value = self._starting_estimate
@@ -161,9 +172,10 @@ class VetoReferee(Referee):
             claimants = ranked  # a run with no model to beat holds each to its own estimate
         winner = self._first_to_pass(verdict, options, subsets, estimates, claimants)
         self._run_knows_current |= winner is not None
-        if winner is None and len(ranked) > len(claimants):
-            # It claims no gain, so there is nothing to check; the search may be crossing a plateau.
-            winner, self._run_knows_current = ranked[len(claimants)], False
+        # The others claim no gain, so there is nothing to check; the search may be on a plateau.
+        fallbacks = ranked if verdict.forced else ranked[len(claimants) :]
+        if winner is None and fallbacks:
+            winner, self._run_knows_current = fallbacks[0], False
         if winner is not None:
             verdict.feature, verdict.source = options[winner], "estimate"
             self._estimate = verdict.estimate = verdict.value = estimates[winner]

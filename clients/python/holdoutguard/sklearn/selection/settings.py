@@ -44,9 +44,7 @@ def check(selector: "GuardedFeatureSelector") -> None:
 
 
 def mechanism(selector: "GuardedFeatureSelector") -> str:
-    if selector.mechanism != "auto":
-        return selector.mechanism
-    return "veto" if selector.direction == "forward" else "aat"
+    return "veto" if selector.mechanism == "auto" else selector.mechanism
 
 
 def ranking_metric(selector: "GuardedFeatureSelector") -> str:

@@ -1,7 +1,7 @@
 """Forward, backward and floating search: which step comes next, when to stop, which set is best."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from holdoutguard.errors import BudgetExhausted
@@ -57,8 +57,10 @@ class Stepwise:
             return "budget"
 
     def _walk(self) -> str:
+        if self._move == "drop" and self._features.movable and not self._has_its_size():
+            self._screen()
         idle = 0
-        while len(self._current) != self._rules.size:
+        while not self._has_its_size():
             best, options = self.best, self._options(self._move)
             if options and len(self.steps) == 1:
                 self._referee.prepare(self._start)
@@ -73,6 +75,27 @@ class Stepwise:
             if self._rules.size is None and idle >= self._rules.patience:
                 return "patience"
         return "size"
+
+    def _has_its_size(self) -> bool:
+        size, wanted = len(self._current), self._rules.size
+        return wanted is not None and (size <= wanted if self._move == "drop" else size >= wanted)
+
+    def _screen(self) -> None:
+        """Leave out of a backward search the features that work only on the training rows.
+
+        The estimates are worse without them, so no step drops them. A forward search finds them.
+        """
+        verdict = self.steps[0].verdict
+        if not self._referee.doubts(verdict, self._start):
+            return
+        scout = Stepwise(self._referee, replace(self._rules, direction="forward", size=None))
+        scout.search()
+        verdict.cost_bits += scout.spent
+        verdict.vetoed = [feature for step in scout.steps for feature in step.verdict.vetoed]
+        self.best = self._current = self._start = self._start - set(verdict.vetoed)
+        self.steps[0] = Step(verdict, self._start)
+        if scout.refusal is not None:
+            raise scout.refusal
 
     def _backtrack(self) -> None:
         """Drop features for as long as that beats every earlier set of the smaller size."""
@@ -93,10 +116,12 @@ class Stepwise:
 
     def _step(self, move: str, options: list[int], below: float | None = None) -> bool:
         self._referee.trials.announce(f"{len(self._current)} features, {self.spent:.1f} bits")
-        verdict = Verdict(move)
+        # On the way down to a fixed size, to spare a doubtful feature is to drop a better one.
+        verdict = Verdict(move, forced=self._move == "drop" and self._rules.size is not None)
         self.steps.append(Step(verdict, self._current))
         self._referee.decide(verdict, self._current, options, below)
-        self._vetoed[move].update(verdict.vetoed)
+        if not verdict.forced:
+            self._vetoed[move].update(verdict.vetoed)
         if verdict.feature is None:
             self._forget_empty_step()
             return False
