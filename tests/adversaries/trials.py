@@ -109,7 +109,7 @@ def certify_all(trial, first=0):
 def honest_answers(client, rng, *, error, training_rows, most, rows=10_000):
     """How many answers, up to `most`, the default budget gives, and at what price.
 
-    Every candidate errs independently, which is the worst case: real ones err on the same rows.
+    Every candidate errs independently of the others.
     Its estimate comes from `training_rows` other rows.
     """
     labels = rng.random(rows) < 0.5

@@ -78,7 +78,7 @@ def one_split(client, X, y, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="a folder with ionosphere.csv")
-    parser.add_argument("--splits", type=int, default=30)
+    parser.add_argument("--splits", type=int, default=20)
     options = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     frame = pd.read_csv(options.data / "ionosphere.csv")
