@@ -65,7 +65,7 @@ def spender(own, name, labels):
 
 
 def test_only_its_owner_can_read_the_secrets_or_reach_the_private_redis(service):
-    names = "admin-token", "sealing-key", "redis", "redis/redis.sock", "redis/appendonlydir"
+    names = "admin-token", "sealing-key", "redis", "redis/redis.sock", "redis/redis.log"
 
     modes = {name: stat.S_IMODE((service.state_dir / name).stat().st_mode) for name in names}
 
