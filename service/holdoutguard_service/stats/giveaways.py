@@ -20,10 +20,11 @@ _FEW_LEVELS = 64
 def symbols(values: NDArray[Any], bins: int = _BINS) -> NDArray[Any]:
     """Class codes as they are; numbers by their quantile."""
     if values.dtype.kind != "f":
-        return values.astype(np.int32)
+        return values.astype(np.int16)
     edges = np.unique(np.quantile(values, np.arange(1, bins) / bins))
     # A value on an edge gets a bin of its own, so that a common value stays apart.
-    return edges.searchsorted(values, "left") + edges.searchsorted(values, "right")
+    below = edges.searchsorted(values, "left").astype(np.int8)
+    return below + edges.searchsorted(values, "right").astype(np.int8)
 
 
 def order_gives_away(labels: NDArray[Any]) -> bool:
@@ -33,9 +34,9 @@ def order_gives_away(labels: NDArray[Any]) -> bool:
 
 def weights_give_away(labels: NDArray[Any], weights: Floats) -> bool:
     """Whether the weights say most of what there is to know, as class weights do."""
-    levels, contexts = np.unique(weights, return_inverse=True)
-    if len(levels) > _FEW_LEVELS:
-        contexts = symbols(weights, 2 * _BINS)
+    levels = np.unique(weights)
+    few = len(levels) <= _FEW_LEVELS
+    contexts = levels.searchsorted(weights) if few else symbols(weights, 2 * _BINS)
     return _share_saved(labels, contexts) > _WEIGHT_SHARE
 
 

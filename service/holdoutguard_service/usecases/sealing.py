@@ -194,7 +194,7 @@ def _read_ids(given: Any, rows: int) -> tuple[ids.Keys, ids.Order]:
     ids.require_distinct(keys)
     items = given.items if isinstance(given, wire.Texts) else given
     if isinstance(items[0], str):
-        return keys, np.array(sorted(range(rows), key=items.__getitem__))
+        return keys, np.argsort(np.array(items, np.dtypes.StringDType()), kind="stable")
     return keys, np.argsort(keys)
 
 
