@@ -131,11 +131,18 @@ def _load(schema: Schema, given: Any) -> Any:
     # It would also check each item of a list before the list's length.
     for name, value in given.items():
         if isinstance(schema.load_fields[name], (List, Dict)) and hasattr(value, "__len__"):
-            limits.check(len(value), limits.COLUMNS, f"items in `{name}`", "Send fewer.")
+            _check_length(name, len(value))
     try:
         return schema.load(given)
     except ValidationError as error:
         raise InvalidRequest(_explain(error.messages)) from None
+
+
+def _check_length(name: str, length: int) -> None:
+    if length > limits.COLUMNS:
+        raise InvalidRequest(
+            f"Too many items in `{name}`: {length:,}. Send {limits.COLUMNS:,} at most."
+        )
 
 
 def _explain(messages: Any) -> str:
