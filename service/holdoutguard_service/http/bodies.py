@@ -12,7 +12,8 @@ from flask import Request
 from holdoutguard.errors import LimitExceeded, MalformedRequest, Unavailable
 from holdoutguard.protocol import limits, wire
 
-_PIECE_BYTES = 1 << 18
+_PIECE_BYTES = 1 << 16
+_UNGATED_BYTES = 1 << 18
 _WAIT_SECONDS = 30
 # How much memory a byte of body may take once parsed: packed bits and JSON both swell.
 _FRAME_GROWTH, _JSON_GROWTH = 8, 24
@@ -54,7 +55,7 @@ def received(request: Request) -> Iterator[wire.Buffer]:
     limit = limits.BODY_BYTES if frame else limits.JSON_BYTES
     if length is not None and length > limit:
         raise _too_large(limit)
-    if length is not None and length <= _PIECE_BYTES:
+    if length is not None and length <= _UNGATED_BYTES:
         yield _read(request.environ["wsgi.input"], length, limit)
         return
     with _GATE.holding((length or limit) * (_FRAME_GROWTH if frame else _JSON_GROWTH)):
@@ -78,6 +79,10 @@ def _read(stream: IO[bytes], length: int | None, limit: int) -> wire.Buffer:
 
 def _read_pieces(stream: IO[bytes], room: int, limit: int) -> memoryview:
     buffer, filled = np.empty(room, np.uint8).data, 0  # its pages cost nothing until written
+    if hasattr(stream, "readinto"):  # offered only for a body of known length
+        while filled < room and (count := stream.readinto(buffer[filled:])):
+            filled += count
+        return buffer[:filled]
     while piece := stream.read(_PIECE_BYTES):
         if filled + len(piece) > room:
             raise _too_large(limit)

@@ -8,10 +8,12 @@ import ssl
 import struct
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gunicorn.app.base import BaseApplication
+from gunicorn.http.body import LengthReader
 from gunicorn.workers.gthread import ThreadWorker
 
 from holdoutguard.errors import ConfigurationError
@@ -33,6 +35,11 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             pass
         return keep
 
+    def handle_request(self, req: Any, conn: Any) -> Any:
+        if isinstance(req.body.reader, LengthReader):
+            req.body.readinto = partial(_read_into, req.body, conn.sock)
+        return super().handle_request(req, conn)
+
     def _has_next_request(self, conn: Any) -> bool:
         if not self.alive or self.nr_conns - len(self.keepalived_conns) > self.cfg.threads:
             return False
@@ -45,6 +52,20 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         if not super().is_parent_alive():
             os._exit(1)
         return True
+
+
+def _read_into(body: Any, connection: socket.socket, buffer: memoryview) -> int:
+    """Straight from the socket. gunicorn's own `read` copies each byte five times or more."""
+    reader = body.reader
+    room = buffer[: reader.length]
+    held = body.buf.tell() or min(len(reader.unreader.buf.getbuffer()), len(room))
+    if held:
+        piece = body.read(min(held, len(buffer)))
+        buffer[: len(piece)] = piece
+        return len(piece)
+    count = connection.recv_into(room) if room else 0
+    reader.length -= count
+    return count
 
 
 _SETTINGS = {
