@@ -99,17 +99,23 @@ def put_document(
     public: dict[str, Any],
     secrets: dict[str, bytes],
     now_ms: int,
+    *,
+    renew: bool,
 ) -> tuple[list[Effect], Document]:
-    """Effects that rewrite a document if it is still as it was read, and what it then is."""
+    """Effects that rewrite a document if it is still as it was read, and what it then is.
+
+    `renew` puts off its expiry, which is needless if that was done a moment ago.
+    """
     part = keys.document(name)
     # A random version is not repeated after an expiry or a failover, as a counter would be.
     fields = {"version": os.urandom(8).hex().encode(), "public": orjson.dumps(public), **secrets}
     effects: list[Effect] = [
         Expect(part, "version", before.version.decode() if before else ""),
         Write("HSET", part, tuple(item for pair in fields.items() for item in pair)),
-        Write("PEXPIRE", part, (IDLE_MS,)),
-        Write("ZADD", Part.DOCUMENTS, (now_ms, name)),
     ]
+    if renew:
+        effects.append(Write("PEXPIRE", part, (IDLE_MS,)))
+        effects.append(Write("ZADD", Part.DOCUMENTS, (now_ms, name)))
     if before is None:
         effects.append(Write("ZREMRANGEBYSCORE", Part.DOCUMENTS, (0, now_ms - IDLE_MS)))
     secret = secrets.get("secret", before.secret if before else None)

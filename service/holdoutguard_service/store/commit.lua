@@ -7,9 +7,10 @@ local TURN_MS = 1000
 
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
-local sums = redis.call('HMGET', account, 'total', 'spent', 'reserve', 'entries', 'updated')
-for i = 1, 5 do sums[i] = tonumber(sums[i]) or 0 end
-local total, spent, reserve, entries, updated = unpack(sums)
+local sums =
+  redis.call('HMGET', account, 'total', 'spent', 'reserve', 'entries', 'answers', 'updated')
+for i = 1, 6 do sums[i] = tonumber(sums[i]) or 0 end
+local total, spent, reserve, entries, answers, updated = unpack(sums)
 
 local function affordable()
   if plan.needed == 0 then return true end
@@ -50,10 +51,10 @@ redis.call('XADD', log, id, 'kind', plan.kind, 'token', plan.token, 'token_id', 
   'details', details)
 for _, key in ipairs(plan.indexes) do redis.call('XADD', KEYS[key], id, '', '') end
 
-redis.call('HSET', account, 'total', total, 'spent', spent, 'entries', entries, 'updated', now)
-if entries == 1 then redis.call('HSET', account, 'created', now, 'answers', 0) end
+redis.call('HSET', account, 'total', total, 'spent', spent, 'entries', entries,
+  'answers', answers + plan.answers, 'updated', now)
+if entries == 1 then redis.call('HSET', account, 'created', now) end
 if plan.cost > 0 or plan.answers > 0 then
-  redis.call('HINCRBY', account, 'answers', plan.answers)
   redis.call('ZINCRBY', spent_by_token, plan.cost, plan.spender)
   redis.call('ZINCRBY', answers_by_token, plan.answers, plan.spender)
   if plan.run ~= '' then

@@ -142,7 +142,9 @@ class Session:
         fields = {
             field: self.cipher.encrypt(f"{name} {field}", data) for field, data in secrets.items()
         }
-        effects, self._saved = changes.put_document(name, before, public, fields, now_ms)
+        effects, self._saved = changes.put_document(
+            name, before, public, fields, now_ms, renew=not self._recalled
+        )
         return effects
 
     def transact(self, decide: Callable[[], Change | Reply]) -> Reply:

@@ -30,6 +30,8 @@ class MeanLoss(Scorer):
         labels, weights = self.labels.values, self.labels.weights
         rows_at_once = max(1, _BLOCK_BYTES // batch[0, :1].nbytes)
         candidates_at_once = max(1, rows_at_once // len(labels))
+        if weights is None and batch.nbytes <= _BLOCK_BYTES:
+            return self._from_sums(self._sums(self._row_losses(batch, labels)))
         sums = np.zeros(len(batch))
         for first in range(0, len(batch), candidates_at_once):
             chosen = slice(first, first + candidates_at_once)
@@ -37,7 +39,11 @@ class MeanLoss(Scorer):
                 rows = slice(start, start + rows_at_once)
                 block = self._row_losses(batch[chosen, rows], labels[rows])
                 sums[chosen] += self._sums(block) if weights is None else block @ weights[rows]
-        return [self._from_mean(total / len(labels)) for total in sums.tolist()]
+        return self._from_sums(sums)
+
+    def _from_sums(self, sums: NDArray[Any]) -> list[float]:
+        rows = len(self.labels.values)
+        return [self._from_mean(total / rows) for total in sums.tolist()]
 
     def loss(self, predictions: NDArray[Any]) -> float:
         return self.losses(predictions[np.newaxis])[0]
@@ -62,7 +68,9 @@ class Error(MeanLoss):
         return np.not_equal(block, labels)  # type: ignore[no-any-return]
 
     def _sums(self, block: NDArray[Any]) -> Any:
-        # Several times faster than summing booleans.
+        # Either is several times faster than summing booleans.
+        if len(block) == 1:
+            return np.array([np.count_nonzero(block)])
         return np.bitwise_count(np.packbits(block, axis=1)).sum(axis=1)
 
 
@@ -94,13 +102,12 @@ class Brier(MeanLoss):
 
 def _capped_errors(block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
     errors: Floats = block - labels
-    return errors.clip(-cap, cap, out=errors)
+    return np.minimum(np.abs(errors, out=errors), cap, out=errors)
 
 
 class AbsoluteError(MeanLoss):
     def _row_losses(self, block: NDArray[Any], labels: NDArray[Any]) -> Floats:
-        errors = _capped_errors(block, labels, self.scale.cap)
-        return np.abs(errors, out=errors)
+        return _capped_errors(block, labels, self.scale.cap)
 
 
 class SquaredError(MeanLoss):
