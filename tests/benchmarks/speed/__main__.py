@@ -19,7 +19,12 @@ RATIOS = (
     queries.plain_json,
     crowd.crowd,
 )
-FOOTPRINTS = (footprint.start_up, footprint.scaling, footprint.at_the_limits)
+FOOTPRINTS = (
+    footprint.durable_write,
+    footprint.start_up,
+    footprint.scaling,
+    footprint.at_the_limits,
+)
 
 
 def print_row(cells):

@@ -66,17 +66,19 @@ class Bench:
         self.token = sealed.issue_token("benchmark")
         return Client(self.service.url, self.token).holdout(name)
 
-    def race(self, fresh, ours, theirs):
-        """Median seconds of each side. They take turns, on the same input, new in every round."""
+    def race(self, fresh, ours, theirs, *, in_a_row):
+        """Each side's median seconds a call. They take turns on the same fresh inputs."""
         times, deadline = ([], []), None
-        while deadline is None or time.monotonic() < deadline or len(times[0]) < 4:
-            given = fresh()
+        while deadline is None or time.monotonic() < deadline or len(times[0]) < 4 * in_a_row:
+            inputs = [fresh() for _ in range(in_a_row)]
             for side, spent in zip((ours, theirs), times, strict=True):
-                began = time.perf_counter()
-                side(given)
-                spent.append(time.perf_counter() - began)
+                for given in inputs:
+                    began = time.perf_counter()
+                    side(given)
+                    spent.append(time.perf_counter() - began)
             deadline = deadline or time.monotonic() + self.seconds
-        return tuple(statistics.median(spent[1:]) for spent in times)  # the first round warms up
+        # The first round warms up.
+        return tuple(statistics.median(spent[in_a_row:]) for spent in times)
 
     def guesses(self, codes, classes, count):
         """`count` candidates' class codes, each wrong on about 15% of the rows."""

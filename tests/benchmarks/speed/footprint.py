@@ -12,6 +12,8 @@ import pandas as pd
 
 from holdoutguard.launch import ChildService
 from holdoutguard.protocol import limits
+from holdoutguard_service.server import private_redis
+from holdoutguard_service.store.connection import Backend
 from tests.benchmarks.speed.bench import CLASS_NAMES
 
 
@@ -49,6 +51,18 @@ def start_up(rng, folder):
         times.append(_timed(service.start))
         service.stop()
     yield "`holdoutguard serve`, until it answers", f"{statistics.median(times):.2f} s"
+
+
+def durable_write(rng, folder):
+    """The part of every query that no tuning removes."""
+    with private_redis.running(Path(tempfile.mkdtemp(dir=folder))) as url:
+        backend = Backend(url)
+        times = [_timed(lambda: backend.call("x", ("SET", "x", bytes(1000)))) for _ in range(2000)]
+        backend.close()
+    yield (
+        "one fsynced write to Redis, and nothing else",
+        f"{1000 * statistics.median(times):.2f} ms",
+    )
 
 
 def scaling(rng, folder):

@@ -11,6 +11,11 @@ BATCH = 64
 _TIMED_IN_SCIKIT_LEARN = 4  # of each batch; its time is the same for every candidate
 
 
+def _in_a_row(values):
+    """A search sends its requests back to back. Large inputs go singly, to spare memory."""
+    return 10 if values < 1_000_000 else 1
+
+
 def _empty_route(bench):
     transport = Transport(bench.baseline_url, "none", timeout=60, patience=10, ca_certs=None)
     return lambda body=None: transport.request("POST", "/empty", body)
@@ -20,12 +25,17 @@ def latency(bench):
     labels = bench.rng.integers(0, 2, 10_000)
     run, empty = bench.analyst_holdout(labels).start_run(), _empty_route(bench)
     times = bench.race(
-        lambda: bench.guesses(labels, 2, 1)[0], lambda p: run.query(p, 0.15), lambda _: empty()
+        lambda: bench.guesses(labels, 2, 1)[0],
+        lambda p: run.query(p, 0.15),
+        lambda _: empty(),
+        in_a_row=10,
     )
     yield Row("one query, error, 10,000 rows", "an empty route", *times, at_most=2.5)
 
 
-def _against_scikit_learn(bench, metric, rows, count, target, *, classes=2, kind="integers"):
+def _against_scikit_learn(
+    bench, metric, rows, count, target, *, classes=2, kind="integers", idle=False
+):
     codes = bench.rng.permutation(rows) % classes
     labels = dressed(codes, kind)
     holdout = bench.analyst_holdout(labels)
@@ -44,18 +54,18 @@ def _against_scikit_learn(bench, metric, rows, count, target, *, classes=2, kind
             run.query(p[0], estimate) if count == 1 else run.query_many(p, [estimate] * count)
         ),
         lambda p: [score(labels, each) for each in p[:timed]],
+        in_a_row=1 if idle else _in_a_row(rows * count),
     )
     size = "one query" if count == 1 else f"{count} queries"
-    extra = ("" if kind == "integers" else f", {kind}") + (
-        "" if classes == 2 else f", {classes} classes"
-    )
-    work = f"{size}, {metric}, {rows:,} rows{extra}"
+    notes = {kind: kind != "integers", f"{classes} classes": classes != 2, "after idling": idle}
+    work = ", ".join([size, metric, f"{rows:,} rows", *filter(notes.get, notes)])
     return Row(work, f"`{score.__name__}`", ours, theirs * count / timed, at_least=target)
 
 
 def batches(bench):
     for rows in (100, 10_000, 100_000, 1_000_000):
         yield _against_scikit_learn(bench, "error", rows, BATCH, 10)
+    yield _against_scikit_learn(bench, "error", 100, BATCH, 10, idle=True)
 
 
 def other_inputs(bench):
@@ -85,6 +95,7 @@ def _regression(bench, metric, rows):
         lambda: targets + bench.rng.normal(size=rows),
         lambda p: run.query(p, estimate),
         lambda p: empty({"predictions": p, "estimate": estimate}),
+        in_a_row=_in_a_row(rows),
     )
     return Row(f"one query, {metric}, {rows:,} rows", "same bytes, empty route", *times, at_most=2)
 
@@ -110,5 +121,6 @@ def plain_json(bench):
         ),
         lambda body: post(ours, f"/v1/holdouts/{run.holdout.name}/runs/{run.name}/queries", body),
         lambda body: post(theirs, "/v1/naive", body),
+        in_a_row=10,
     )
     yield Row("plain JSON, error, 10,000 rows", "marshmallow and scikit-learn", *times, at_least=5)
