@@ -56,6 +56,8 @@ def test_any_container_serves_for_labels_and_predictions(seal, container, kind, 
             [2, 5, 1],
             list(range(300)),
             ["a", "bb", "c"],
+            ["quiet", "loud"],
+            ["aa", "ab", "ba"],
             list("abcdefgh"),
         ]
     ),

@@ -85,7 +85,7 @@ class Holdout(Sealed):
     ) -> Certificate:
         """The score to report, with an interval that allows for all that was ever disclosed.
 
-        It costs 6 to 15 bits, and up to 12 more for a compound metric such as F1. Runs leave
+        It typically costs 6 to 12 bits, and 10 more for a compound metric such as F1. Runs leave
         enough for one. Raises BudgetExhausted otherwise.
         """
         aligner = self.aligner(metric)
