@@ -4,11 +4,11 @@ import os
 import random
 import time
 from collections.abc import Mapping
-from typing import Any, Self
-from urllib.parse import urlencode
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import SplitResult, urlencode, urlsplit
 
 import orjson
-import urllib3
 
 from holdoutguard.errors import (
     ConfigurationError,
@@ -19,6 +19,9 @@ from holdoutguard.errors import (
 )
 from holdoutguard.handover import Handover
 from holdoutguard.protocol import limits, wire
+
+if TYPE_CHECKING:
+    import urllib3  # otherwise loaded by the first request: it is a quarter of the import's time
 
 _CONNECT_SECONDS = 5
 _FIRST_CONTACT_SECONDS = 2  # a service that never answered is more likely absent than restarting
@@ -36,7 +39,7 @@ class Transport:
         address = _parse(url)
         if not (token.isascii() and token.isprintable()):
             raise ConfigurationError("The token holds characters that no token has. Copy it anew.")
-        self.url, self._prefix = url.rstrip("/"), (address.path or "").rstrip("/") + "/v1"
+        self.url, self._prefix = url.rstrip("/"), address.path.rstrip("/") + "/v1"
         self._token, self._timeout, self._patience, self._ca_certs = (
             token,
             timeout,
@@ -86,6 +89,8 @@ class Transport:
     def _attempt(
         self, method: str, target: str, content: Any, headers: dict[str, str]
     ) -> dict[str, Any]:
+        import urllib3
+
         try:
             response = self._connections().urlopen(
                 method,
@@ -119,7 +124,9 @@ class Transport:
             "Check the URL and any proxy in between."
         )
 
-    def _connections(self) -> urllib3.HTTPConnectionPool:
+    def _connections(self) -> "urllib3.HTTPConnectionPool":
+        import urllib3
+
         # A forked child must not speak on its parent's sockets.
         if self._pool is None or self._pool[0] != os.getpid():
             timeout = urllib3.Timeout(
@@ -156,15 +163,14 @@ class Transport:
             self._handover, self._token = None, os.environ.get("HOLDOUTGUARD_TOKEN", "").strip()
 
 
-def _parse(url: str) -> urllib3.util.Url:
-    try:
-        address = urllib3.util.parse_url(url)
-    except ValueError:
-        address = urllib3.util.Url()
-    if address.scheme not in ("http", "https") or not address.host or address.auth:
-        # It is not quoted: it may be the token, given in the wrong place.
-        raise ConfigurationError("The service's URL must look like http://127.0.0.1:8470.")
-    return address
+def _parse(url: str) -> SplitResult:
+    with suppress(ValueError):
+        address = urlsplit(url)
+        reachable = address.hostname and address.port != 0 and address.username is None
+        if address.scheme in ("http", "https") and reachable:
+            return address
+    # It is not quoted: it may be the token, given in the wrong place.
+    raise ConfigurationError("The service's URL must look like http://127.0.0.1:8470.")
 
 
 def _given(fields: Mapping[str, Any]) -> dict[str, Any]:
