@@ -54,9 +54,9 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         return True
 
 
-def _read_into(body: Any, connection: socket.socket, buffer: memoryview) -> int:
+def _read_into(body: Any, connection: socket.socket, target: bytearray | memoryview) -> int:
     """Straight from the socket. gunicorn's own `read` copies each byte five times or more."""
-    reader = body.reader
+    reader, buffer = body.reader, memoryview(target)  # a bytearray's slice would be a copy
     room = buffer[: reader.length]
     held = body.buf.tell() or min(len(reader.unreader.buf.getbuffer()), len(room))
     if held:
