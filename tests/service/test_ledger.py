@@ -43,16 +43,19 @@ def test_sixteen_racing_processes_never_overspend_and_the_log_adds_up(seal, labe
     assert len(received) == sum(entry.answers for entry in log) == run.describe()["answers"]
 
 
-def test_racing_runs_share_one_budget_and_certificates_count_all_of_it(seal, labels):
+def test_racing_runs_share_one_budget_and_certificates_count_all_of_it(seal, labels, service):
     holdout, predictions = seal(labels, budget_bits=3000), with_error(labels, 0.3)
+    searcher = Client(service.url, holdout.issue_token("s", allowance_bits=2950)).holdout(
+        holdout.id
+    )
 
     with ThreadPoolExecutor(7) as pool:
-        searches = [pool.submit(drain, holdout.start_run(), predictions) for _ in range(4)]
+        searches = [pool.submit(drain, searcher.start_run(), predictions) for _ in range(4)]
         issued = list(pool.map(holdout.certify, [predictions] * 3))
         assert all(search.result() for search in searches)
 
     assert sorted(each.number for each in issued) == [1, 2, 3]
-    assert holdout.budget().spent <= 3000
+    assert 2900 < holdout.totals()[0].spent <= 2950
     for entry in holdout.audit(kind="certificate"):
         assert entry.details["disclosed_bits"] == pytest.approx(entry.spent - entry.cost)
 

@@ -55,7 +55,7 @@ def test_half_the_true_mse_is_corrected_at_any_scale(seal, rng, size, metric, po
     targets = size * rng.normal(5, 1, rows)
     predictions = targets + size * rng.normal(0, 0.3, rows)
     holdout = seal(targets)
-    run = holdout.start_run(metric=metric)
+    run = holdout.start_run(metric=metric, noise=0)  # the service's noise cannot be seeded
     loss = run.metric.to_loss(LocalScorer(holdout, metric, targets).value(predictions))
 
     honest, halved = run.query_many(
@@ -80,7 +80,7 @@ def test_defaults_are_useful_with_one_percent_positives(seal, rng, metric):
     takes_labels = metric in ("error", "balanced_accuracy", "f1")
     labels, predictions = draw()
     holdout = seal(labels)
-    run = holdout.start_run(metric=metric)
+    run = holdout.start_run(metric=metric, noise=0)
     honest = [
         LocalScorer(holdout, metric, own).value(guess) for own, guess in (draw() for _ in range(20))
     ]
