@@ -136,7 +136,7 @@ def test_labels_of_one_class_are_scored_and_never_refused(name):
     one_class = scorer(name, np.zeros(50, int), 2)
     predictions = checked(name, np.zeros(50, int), 2)
 
-    certified = certificates.certify(one_class, predictions, 0, 1)
+    certified = certificates.Measurement(one_class, predictions).certify(0, 1)
 
     assert 0 <= certified.low <= certified.value <= certified.high <= 1
     assert np.isfinite(one_class.influence(predictions)).all()
@@ -167,7 +167,7 @@ def test_fresh_intervals_cover_the_truth_and_say_something(name, classes, weight
     scorers = [scorer(name, draw(), classes, weights, loss_cap=10) for _ in range(60)]
     truth = np.mean([each.loss(given) for each in scorers])
 
-    issued = [certificates.certify(each, given, 0, 1) for each in scorers]
+    issued = [certificates.Measurement(each, given).certify(0, 1) for each in scorers]
 
     assert np.mean([each.low <= truth <= each.high for each in issued]) >= 0.95
     assert all(0 < each.low <= each.value <= each.high < 8 * truth for each in issued)

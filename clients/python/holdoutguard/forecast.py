@@ -168,5 +168,6 @@ class Forecast:
             if scale.loss == "roc_auc"
             else self.population.classifier(scale.loss, loss)
         )
-        certified = certificates.certify(scorer_for(scale, labels), predictions, bits, number)
+        measured = certificates.Measurement(scorer_for(scale, labels), predictions)
+        certified = measured.certify(bits, number)
         return certified.low, certified.high

@@ -36,21 +36,28 @@ def basic_reserve(facts: Facts) -> int:
     return certificate_price(scale_for("log_loss" if facts.classes else "mse", facts))
 
 
-def certify(scorer: Scorer, predictions: NDArray[Any], bits: float, number: int) -> Certified:
-    """The holdout's certificate `number`, after `bits` were disclosed."""
-    scale, grid = scorer.scale, scorer.scale.grid
-    cell = grid.cell(scorer.loss(predictions))
-    if not scorer.compound:
-        interval = cell_interval(scale, cell, bounds.slack(bits, number))
-        return Certified(cell, grid.value(cell), *interval)
-    low, high = scorer.bounds(predictions, bits, number)
-    distances = _distances(grid.cells)
-    below = next(each for each in distances if cell - each <= grid.cell(low))
-    above = next(each for each in distances if cell + each >= grid.cell(high))
-    lowest, highest = max(cell - below, 0), min(cell + above, grid.cells - 1)
-    unbounded = scale.relative and highest == grid.cells - 1
-    upper = math.inf if unbounded else grid.edges(highest)[1]
-    return Certified(cell, grid.value(cell), grid.edges(lowest)[0], upper)
+class Measurement:
+    """All that a certificate needs of the rows, read once however often its commit is retried."""
+
+    def __init__(self, scorer: Scorer, predictions: NDArray[Any]) -> None:
+        self._scorer = scorer
+        self._cell = scorer.scale.grid.cell(scorer.loss(predictions))
+        self._means = scorer.means(predictions) if scorer.compound else None
+
+    def certify(self, bits: float, number: int) -> Certified:
+        """The holdout's certificate `number`, after `bits` were disclosed."""
+        scale, grid, cell = self._scorer.scale, self._scorer.scale.grid, self._cell
+        if not self._scorer.compound:
+            interval = cell_interval(scale, cell, bounds.slack(bits, number))
+            return Certified(cell, grid.value(cell), *interval)
+        low, high = self._scorer.bounds(self._means, bits, number)
+        distances = _distances(grid.cells)
+        below = next(each for each in distances if cell - each <= grid.cell(low))
+        above = next(each for each in distances if cell + each >= grid.cell(high))
+        lowest, highest = max(cell - below, 0), min(cell + above, grid.cells - 1)
+        unbounded = scale.relative and highest == grid.cells - 1
+        upper = math.inf if unbounded else grid.edges(highest)[1]
+        return Certified(cell, grid.value(cell), grid.edges(lowest)[0], upper)
 
 
 def cell_interval(scale: Scale, cell: int, slack: float) -> tuple[float, float]:

@@ -3,6 +3,7 @@
 import math
 import secrets
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from holdoutguard.errors import NotFound
@@ -22,10 +23,14 @@ def certify(session: Session, request: Mapping[str, Any]) -> Reply:
     checked, metric = scoring.one(request), scoring.metric
     digest, price = predictions.digest(checked), certificates.certificate_price(scoring.scale)
 
+    @cache  # not for a replay or a refusal, and not again after a lost race
+    def measured() -> certificates.Measurement:
+        return certificates.Measurement(scoring.scorer(), checked)
+
     def decide() -> Change:
         session.room(may_use_reserve=True).require(price)
         spent, number = session.account.spent, session.account.certificates + 1
-        certified = certificates.certify(scoring.scorer(), checked, to_bits(spent), number)
+        certified = measured().certify(to_bits(spent), number)
         low, high = sorted(map(metric.from_loss, (certified.low, certified.high)))
         certificate_id = f"c-{secrets.token_hex(8)}"
         details = {

@@ -52,8 +52,12 @@ class Scorer(ABC):
     def influence(self, predictions: NDArray[Any]) -> Floats:
         """Each row's first-order part in the loss, for the standard error of a paired gain."""
 
-    def bounds(self, predictions: NDArray[Any], bits: float, number: int) -> tuple[float, float]:
-        """The true losses that certificate `number` allows after `bits`, if it is compound."""
+    def means(self, predictions: NDArray[Any]) -> Any:
+        """The means that a compound loss is a function of, as `bounds` takes them."""
+        raise NotImplementedError
+
+    def bounds(self, means: Any, bits: float, number: int) -> tuple[float, float]:
+        """The true losses that certificate `number` allows after `bits`. It reads no row."""
         raise NotImplementedError
 
     def _mean_bounds(self, mean: float, slack: float, parts: int) -> tuple[float, float]:

@@ -19,7 +19,7 @@ class _Classwise(Scorer):
     def _averaged(self, classes: int) -> NDArray[np.bool_]:
         """The classes that the mean runs over, where they occur at all."""
 
-    def _shares(self, predictions: NDArray[Any]) -> tuple[Floats, Floats]:
+    def means(self, predictions: NDArray[Any]) -> tuple[Floats, Floats]:
         """For each class, the share of rows that are its hits, and that are its faults."""
         truth, weights, classes = self.labels.values, self.labels.weights, self.scale.facts.classes
         wrong = predictions != truth
@@ -31,14 +31,14 @@ class _Classwise(Scorer):
         return hits, faults
 
     def loss(self, predictions: NDArray[Any]) -> float:
-        hits, faults = self._shares(predictions)
+        hits, faults = self.means(predictions)
         counted = self._averaged(len(hits)) & (hits + faults > 0)
         if not counted.any():
             return 1.0
         return float(np.mean(faults[counted] / (self._hit_weight * hits + faults)[counted]))
 
     def influence(self, predictions: NDArray[Any]) -> Floats:
-        hits, faults = self._shares(predictions)
+        hits, faults = self.means(predictions)
         counted = self._averaged(len(hits)) & (hits + faults > 0)
         denominator = (self._hit_weight * hits + faults) ** 2 * counted.sum()
         slope = np.divide(self._hit_weight, denominator, out=np.zeros(len(hits)), where=counted)
@@ -49,9 +49,9 @@ class _Classwise(Scorer):
             np.where(truth == predicted, -(slope * faults)[truth], if_wrong)
         )
 
-    def bounds(self, predictions: NDArray[Any], bits: float, number: int) -> tuple[float, float]:
+    def bounds(self, means: Any, bits: float, number: int) -> tuple[float, float]:
         slack = bounds.slack(bits, number)
-        hits, faults = self._shares(predictions)
+        hits, faults = means
         averaged = self._averaged(len(hits))
         parts = 2 * int(averaged.sum())
         hit = self._hit_weight * np.array(

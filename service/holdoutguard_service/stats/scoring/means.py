@@ -145,15 +145,17 @@ class UnexplainedVariance(SquaredError):
         # The floor keeps the influence finite where the loss is at its top anyway.
         return 1 / max(self.labels.variance, mean / self.scale.grid.top, 1e-300)
 
-    def bounds(self, predictions: NDArray[Any], bits: float, number: int) -> tuple[float, float]:
+    def means(self, predictions: NDArray[Any]) -> tuple[float, float]:
+        return self.labels.mean(self.row_losses(predictions)), self.labels.variance
+
+    def bounds(self, means: Any, bits: float, number: int) -> tuple[float, float]:
+        squared_error, variance = means
         cap, facts, slack = self.scale.cap, self.scale.facts, bounds.slack(bits, number)
-        low, high = self._mean_bounds(
-            self.labels.mean(self.row_losses(predictions)) / cap, slack, 2
-        )
+        low, high = self._mean_bounds(squared_error / cap, slack, 2)
         # The variance is a mean over pairs of rows, so Hoeffding's bound counts half the rows.
         # No prediction enters it, so it owes nothing to the bits disclosed.
         pair_cap = facts.loss_cap**2 / 2
-        spread = self.labels.variance / pair_cap
+        spread = variance / pair_cap
         unbiased = spread * facts.effective_rows / max(facts.effective_rows - 1, 0.5)
         pairs = max(facts.effective_rows // 2, 0.5)
         least, most = bounds.interval(

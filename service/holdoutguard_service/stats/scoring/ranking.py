@@ -62,17 +62,20 @@ class RocAuc(Scorer):
         influence[~positive] = (above - loss) / max(1 - share, 1e-300)
         return self.labels.weighted(influence)
 
-    def bounds(self, predictions: NDArray[Any], bits: float, number: int) -> tuple[float, float]:
+    def means(self, predictions: NDArray[Any]) -> tuple[float, float, float]:
         """Ranks are fixed by the predictions, so three means of independent labels give the AUC.
 
         With r a row's rank scaled to [-1, 1] and p the share of positives,
         AUC = 1/2 + mean(y r) / (2 p (1 - p)). The mean is bounded apart above and below r = 0.
         """
-        labels, slack = self.labels, bounds.slack(bits, number)
+        labels = self.labels
         rank = labels.values * (2 * _share_below(predictions, labels.weights, predictions) - 1)
-        upper = self._mean_bounds(labels.mean(np.maximum(rank, 0)), slack, 3)
-        lower = self._mean_bounds(labels.mean(np.maximum(-rank, 0)), slack, 3)
-        fewest, most = self._mean_bounds(labels.mean(labels.values), slack, 3)
+        above, below = labels.mean(np.maximum(rank, 0)), labels.mean(np.maximum(-rank, 0))
+        return above, below, labels.mean(labels.values)
+
+    def bounds(self, means: Any, bits: float, number: int) -> tuple[float, float]:
+        slack = bounds.slack(bits, number)
+        upper, lower, (fewest, most) = (self._mean_bounds(mean, slack, 3) for mean in means)
         shares = (fewest, most, min(max(0.5, fewest), most))
         spreads = [max(2 * share * (1 - share), 1e-300) for share in shares]
         lifts = [
