@@ -13,6 +13,8 @@ from holdoutguard.protocol.ids import RowIds
 from holdoutguard.protocol.predictions import Form, for_candidate
 from holdoutguard.protocol.wire import Categorical
 
+Predictions = NDArray[Any] | Categorical
+
 _ID_COLUMN = "id"
 
 
@@ -31,8 +33,14 @@ class Aligner:
             predictions = [
                 row if isinstance(row, list) else np.asarray(row).tolist() for row in predictions
             ]
-        order = self.order(ids)
-        checked = self.form.one(predictions, listed(classes))
+        return self._checked(predictions, classes, self.order(ids))
+
+    def in_order(self, values: Any, classes: Any, order: NDArray[np.intp] | None) -> Predictions:
+        """`values`, checked and put in a known `order`, as the client takes them unchanged."""
+        return self.sendable(self._checked(values, classes, order))
+
+    def _checked(self, values: Any, classes: Any, order: NDArray[np.intp] | None) -> NDArray[Any]:
+        checked = self.form.one(values, listed(classes))
         return checked if order is None else checked[order]
 
     def many(self, candidates: Any, ids: Any = None, classes: Any = None) -> NDArray[Any]:
@@ -62,7 +70,7 @@ class Aligner:
             raise InvalidRequest("There are no candidates. Send at least one.")
         return np.stack(checked)
 
-    def sendable(self, checked: NDArray[Any]) -> NDArray[Any] | Categorical:
+    def sendable(self, checked: NDArray[Any]) -> Predictions:
         """Checked predictions as they go into a request: class codes go with their classes."""
         return Categorical(checked, self.form.classes) if self.form.takes == "labels" else checked
 

@@ -4,19 +4,12 @@ import warnings
 from collections.abc import Collection
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from holdoutguard.alignment import listed
+from holdoutguard.alignment import Aligner, Predictions
 from holdoutguard.errors import BudgetExhausted, InvalidRequest
 from holdoutguard.estimation import predict
 from holdoutguard.holdout import Holdout
-from holdoutguard.protocol.predictions import Form
-from holdoutguard.protocol.wire import Categorical
 from holdoutguard.results import Certificate
 from holdoutguard.run import Run
-
-Predictions = NDArray[Any] | Categorical
 
 
 class BudgetWarning(UserWarning):
@@ -35,8 +28,9 @@ class HoldoutFeatures:
 
     def __init__(self, holdout: Holdout, metric: str, X_holdout: Any) -> None:
         aligner = holdout.aligner(metric)
-        self._metric, self._form = holdout.metric(metric), aligner.form
         self.X, self._order = aligner.rows_of(X_holdout)
+        # With the order known, it needs no ids, and so takes no handle to worker processes.
+        self._metric, self._aligner = holdout.metric(metric), Aligner(aligner.form, None)
         rows = count_rows(self.X)
         if rows != holdout.rows:
             raise InvalidRequest(
@@ -47,14 +41,7 @@ class HoldoutFeatures:
     def predict(self, model: Any) -> Predictions:
         """Checked predictions in the holdout's order, as a run or a certificate takes them."""
         predictions, classes = predict(model, self.X, self._metric)
-        return in_order(self._form, predictions, classes, self._order)
-
-
-def in_order(form: Form, values: Any, classes: Any, order: NDArray[np.intp] | None) -> Predictions:
-    """`values`, checked and reordered, in a form that the client takes again unchanged."""
-    checked = form.one(values, listed(classes))
-    checked = checked if order is None else checked[order]
-    return Categorical(checked, form.classes) if form.takes == "labels" else checked
+        return self._aligner.in_order(predictions, classes, self._order)
 
 
 def count_rows(X: Any) -> int:

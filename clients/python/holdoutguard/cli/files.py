@@ -78,6 +78,14 @@ def column(frame: "pd.DataFrame", name: str, path: Path) -> str:
     )
 
 
+def at_data_row(error: InvalidRequest, rows: "pd.Index[Any]", path: Path) -> InvalidRequest:
+    """The service counts the `rows` that it was sent from 0; a user counts the file's from 1."""
+    if error.row is None:
+        return error
+    where = f"data row {rows[error.row] + 1} of {path}"
+    return InvalidRequest(str(error).replace(f"row {error.row}", where, 1))
+
+
 def whole_if_possible(values: "pd.Series[Any]") -> "pd.Series[Any]":
     """Integers again, where the file's empty rows made pandas read them as floats."""
     whole = values.dtype.kind == "f" and (values % 1 == 0).all() and values.abs().max() < 2**53

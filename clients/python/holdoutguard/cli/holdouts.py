@@ -1,6 +1,5 @@
 """`holdoutguard seal`, `split`, `budget` and `retire`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +7,11 @@ import click
 
 from holdoutguard.cli import files
 from holdoutguard.cli.connection import with_client
+from holdoutguard.cli.options import together
 from holdoutguard.client import Client
 from holdoutguard.holdout import Holdout
 
-_SEALING_OPTIONS = (
+_sealing_options = together(
     click.option("--label", required=True, metavar="COLUMN", help="The column to seal."),
     click.option("--id", "id_", metavar="COLUMN", help="Row ids, to align predictions by."),
     click.option("--weight", metavar="COLUMN", help="Row weights, for every metric."),
@@ -37,12 +37,6 @@ _SEALING_OPTIONS = (
     ),
     files.separator_option,
 )
-
-
-def _sealing_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_SEALING_OPTIONS):
-        command = option(command)
-    return command
 
 
 @click.command()

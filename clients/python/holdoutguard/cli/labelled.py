@@ -43,7 +43,7 @@ class LabelledFile:
             column = inputs.to_column(self._labels, "labels")
             self._classes = read_labels(column, None, task, None)[1]
         except InvalidRequest as error:
-            raise self._in_file(error, self.frame.index) from None
+            raise files.at_data_row(error, self.frame.index, path) from None
 
     def seal(self, client: Client, name: str, rows: "pd.Index[Any] | None" = None) -> Holdout:
         """Seal these rows of the frame, in this order, or else all."""
@@ -60,7 +60,7 @@ class LabelledFile:
                 **self._settings,
             )
         except InvalidRequest as error:
-            raise self._in_file(error, frame.index) from None
+            raise files.at_data_row(error, frame.index, self.path) from None
 
     def _refuse_label_twice(self) -> None:
         if self.label in (self.id, self._weight, *self.attributes):
@@ -95,10 +95,3 @@ class LabelledFile:
                 f"{self.path}, data row {labels.index[0] + 1}: "
                 f"the label {labels.iloc[0]!r:.40} {problem}."
             )
-
-    def _in_file(self, error: InvalidRequest, rows: "pd.Index[Any]") -> InvalidRequest:
-        """The service counts the rows that it was sent from 0; a user counts the file's from 1."""
-        if error.row is None:
-            return error
-        where = f"data row {rows[error.row] + 1} of {self.path}"
-        return InvalidRequest(str(error).replace(f"row {error.row}", where, 1))

@@ -1,6 +1,6 @@
 """A user's file of predictions, lined up with a holdout: rows by id, and columns by class."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard import inputs
-from holdoutguard.alignment import Aligner
+from holdoutguard.alignment import Aligner, Predictions
 from holdoutguard.cli import files
+from holdoutguard.cli.options import together
 from holdoutguard.errors import InvalidRequest
 from holdoutguard.holdout import Holdout
 from holdoutguard.protocol.wire import Label
@@ -18,12 +19,11 @@ from holdoutguard.protocol.wire import Label
 if TYPE_CHECKING:
     import pandas as pd
 
-    from holdoutguard.guard import Predictions
-
 _USUAL_NAMES = ("prediction", "predictions", "predicted", "probability", "score")
 _TRUTH_VALUES = {"true": "1", "false": "0"}
 
-_OPTIONS = (
+# The arguments `id_`, `columns` and `separator` of `read_predictions`.
+predictions_options = together(
     click.option("--id", "id_", metavar="COLUMN", help="Row ids.  [default: id, if it has ids]"),
     click.option(
         "--column",
@@ -37,13 +37,6 @@ _OPTIONS = (
 )
 
 
-def predictions_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Gives a command the arguments `id_`, `columns` and `separator` of `read_predictions`."""
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
-
-
 def read_predictions(
     holdout: Holdout,
     metric: str | None,
@@ -52,7 +45,7 @@ def read_predictions(
     id_: str | None,
     columns: Sequence[str],
     separator: str | None,
-) -> "Predictions":
+) -> Predictions:
     """Checked predictions in the holdout's order, for any of its methods. This is free."""
     file = _PredictionsFile(holdout, metric, path, separator)
     ids = file.take_ids(id_)
@@ -145,17 +138,13 @@ class _PredictionsFile:
                 f"its ids with --id; or if it has none, remove the column {others[0]!r:.60}."
             )
 
-    def aligned(
-        self, chosen: dict[str, Label | None], ids: "pd.Series[Any] | None"
-    ) -> "Predictions":
-        from holdoutguard.guard import in_order
-
+    def aligned(self, chosen: dict[str, Label | None], ids: "pd.Series[Any] | None") -> Predictions:
         classes = [label for label in chosen.values() if label is not None]
         try:
             values = [self._values(self._frame[name]) for name in chosen]
             predictions = values[0] if len(values) == 1 else np.column_stack(values)
             order = None if ids is None else order_of(self._aligner, ids)
-            return in_order(self._aligner.form, predictions, classes or None, order)
+            return self._aligner.in_order(predictions, classes or None, order)
         except InvalidRequest as error:
             raise self._in_file(error) from None
 
@@ -210,8 +199,7 @@ class _PredictionsFile:
     def _in_file(self, error: InvalidRequest) -> InvalidRequest:
         if error.row is None:
             return InvalidRequest(f"{self._path}: {error}")
-        where = f"data row {self._frame.index[error.row] + 1} of {self._path}"
-        return InvalidRequest(str(error).replace(f"row {error.row}", where, 1))
+        return files.at_data_row(error, self._frame.index, self._path)
 
 
 def _numbers(cells: "pd.Series[Any]") -> NDArray[Any]:

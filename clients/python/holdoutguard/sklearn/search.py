@@ -15,9 +15,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
+from holdoutguard.alignment import Predictions
 from holdoutguard.errors import BudgetExhausted, InvalidRequest
 from holdoutguard.estimation import LocalScorer, predict
-from holdoutguard.guard import Guard, HoldoutFeatures, Predictions, warn_of_stop
+from holdoutguard.guard import Guard, HoldoutFeatures, warn_of_stop
 from holdoutguard.holdout import Holdout
 from holdoutguard.run import Run
 from holdoutguard.sklearn.scoreboard import Scoreboard
