@@ -14,6 +14,7 @@ lint: $(VENV)/.with-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 openapi: $(VENV)/.with-dev
 	$(BIN)/python -m holdoutguard_service.http.openapi > openapi.yaml

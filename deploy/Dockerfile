@@ -2,6 +2,7 @@
 FROM python:3.11-slim-bookworm AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
+COPY core core
 COPY clients/python clients/python
 COPY service service
 RUN python -m venv /opt/holdoutguard \

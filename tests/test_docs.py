@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from holdoutguard.launch import ChildService
-from tests.support import ROOT
+from tests.support.helpers import ROOT
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)

@@ -3,8 +3,8 @@ import subprocess
 import sys
 import zipfile
 
-from tests.benchmarks import reusable_holdout
-from tests.support import ROOT
+from tests.support import reusable_holdout
+from tests.support.helpers import ROOT
 
 
 def test_selecting_features_on_noise_fools_a_plain_holdout_and_not_the_guard(client, name, rng):
@@ -34,14 +34,14 @@ def test_the_demo_shows_a_false_claim_beside_a_true_one(tmp_path):
     assert re.search(r"certificate +demo-search", output)
 
 
-def test_the_wheel_holds_every_file_of_both_packages(tmp_path):
+def test_the_wheel_holds_every_file_of_each_package(tmp_path):
     command = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path]
     subprocess.run(command, cwd=ROOT, capture_output=True, check=True)
 
     [wheel] = tmp_path.glob("*.whl")
     sources = {
         str(path.relative_to(folder))
-        for folder in (ROOT / "clients/python", ROOT / "service")
+        for folder in (ROOT / "core", ROOT / "clients/python", ROOT / "service")
         for path in folder.rglob("*.*")
         if "__pycache__" not in path.parts and not path.name.startswith(".")
     }

@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from holdoutguard import InvalidRequest, run
-from holdoutguard.protocol import arrays, wire
-from holdoutguard.protocol.classes import match_classes
-from tests.support import with_error
+from holdoutguard_core import wire
+from holdoutguard_core.inputs import arrays
+from holdoutguard_core.inputs.classes import match_classes
+from tests.support.helpers import with_error
 
 CONTAINERS = {
     "list": lambda values: values.tolist(),

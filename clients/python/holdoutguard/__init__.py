@@ -1,7 +1,12 @@
 """The client of holdoutguard, a service that stops searches from overfitting their holdout set."""
 
 from holdoutguard.client import Client
-from holdoutguard.errors import (
+from holdoutguard.holdout import Holdout
+from holdoutguard.planner import plan
+from holdoutguard.results import Answer, Budget, Certificate, Entry, TokenInfo, Total, Winner
+from holdoutguard.run import Run
+from holdoutguard.tables import Table
+from holdoutguard_core.errors import (
     BudgetExhausted,
     ConfigurationError,
     Conflict,
@@ -17,11 +22,6 @@ from holdoutguard.errors import (
     Unavailable,
     UnsafeLabels,
 )
-from holdoutguard.holdout import Holdout
-from holdoutguard.planner import plan
-from holdoutguard.results import Answer, Budget, Certificate, Entry, TokenInfo, Total, Winner
-from holdoutguard.run import Run
-from holdoutguard.tables import Table
 
 __all__ = [
     "Answer",

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard import inputs
-from holdoutguard.errors import InvalidRequest
-from holdoutguard.protocol.ids import RowIds
-from holdoutguard.protocol.predictions import Form, for_candidate
-from holdoutguard.protocol.wire import Categorical
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.inputs.ids import RowIds
+from holdoutguard_core.inputs.predictions import PredictionFormat, for_candidate
+from holdoutguard_core.wire import Categorical
 
 Predictions = NDArray[Any] | Categorical
 
@@ -22,7 +22,7 @@ _ID_COLUMN = "id"
 class Aligner:
     """`row_ids` fetches the holdout's ids, and is None if it has none."""
 
-    form: Form
+    form: PredictionFormat
     row_ids: Callable[[], RowIds] | None
 
     def one(self, predictions: Any, ids: Any = None, classes: Any = None) -> NDArray[Any]:

@@ -6,14 +6,16 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self
 
-from holdoutguard import inputs, local, tables
+from holdoutguard import inputs
 from holdoutguard.alignment import in_order_of, listed
-from holdoutguard.errors import ConfigurationError, InvalidRequest
 from holdoutguard.holdout import Holdout
 from holdoutguard.ledger import Ledger, segment
-from holdoutguard.protocol import arrays
 from holdoutguard.sealed import Sealed
+from holdoutguard.tables import Table
 from holdoutguard.transport import Transport
+from holdoutguard_core import state_folder
+from holdoutguard_core.errors import ConfigurationError, InvalidRequest
+from holdoutguard_core.inputs import arrays
 
 
 class Client(Ledger):
@@ -45,7 +47,7 @@ class Client(Ledger):
     @classmethod
     def local(cls, state_dir: str | Path | None = None) -> Self:
         """The admin's client for the service that runs on this machine."""
-        return cls(*local.find(None if state_dir is None else Path(state_dir)))
+        return cls(*state_folder.find(None if state_dir is None else Path(state_dir)))
 
     @property
     def url(self) -> str:
@@ -99,9 +101,24 @@ class Client(Ledger):
         """All that the token may see, retired ones too."""
         return [each for each in self.all_sealed() if isinstance(each, Holdout)]
 
-    seal_table = tables.seal_table
-    table = tables.table
-    tables = tables.tables
+    def seal_table(self, name: str, frame: Any, *, budget_alpha: float | None = None) -> Table:
+        """Seal a DataFrame or a dict of columns, for good. It takes a service-wide custodian.
+
+        `budget_alpha`, by default 0.5, is the α that all analyses may spend together.
+        """
+        body = {"name": name, "columns": inputs.to_columns(frame), "budget_alpha": budget_alpha}
+        return Table(self._transport, self._request("POST", "/tables", body))
+
+    def table(self, name: str) -> Table:
+        """The table with this name or id."""
+        found = self.sealed(name)
+        if not isinstance(found, Table):
+            raise InvalidRequest(f"{name!r} is a holdout, not a table. Use client.holdout().")
+        return found
+
+    def tables(self) -> list[Table]:
+        """All that the token may see, retired ones too."""
+        return [each for each in self.all_sealed() if isinstance(each, Table)]
 
     def sealed(self, name: str) -> Sealed:
         """The holdout or the table with this name or id."""
@@ -127,7 +144,7 @@ class Client(Ledger):
         self.close()
 
     def _handle(self, description: dict[str, Any]) -> Sealed:
-        kind = tables.Table if description["task"] == "table" else Holdout
+        kind = Table if description["task"] == "table" else Holdout
         return kind(self._transport, description)
 
     def __repr__(self) -> str:

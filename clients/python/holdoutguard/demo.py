@@ -18,9 +18,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from holdoutguard.client import Client
 from holdoutguard.display import format_table
-from holdoutguard.errors import BudgetExhausted
 from holdoutguard.holdout import Holdout
 from holdoutguard.launch import ChildService
+from holdoutguard_core.errors import BudgetExhausted
 
 _ROWS = {"train": 600, "holdout": 300, "untouched": 897}
 _TREES, _ROUNDS = 1000, 20

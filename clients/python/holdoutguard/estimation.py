@@ -7,13 +7,15 @@ from numpy.typing import NDArray
 
 from holdoutguard import inputs
 from holdoutguard.alignment import Aligner
-from holdoutguard.errors import InvalidRequest
 from holdoutguard.holdout import Holdout
-from holdoutguard.protocol import arrays
-from holdoutguard.protocol.metrics import Metric
-from holdoutguard.protocol.predictions import Form
-from holdoutguard_service.stats.scales import Facts, scale_for
-from holdoutguard_service.stats.scoring import Labels, scorer_for
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.inputs import arrays
+from holdoutguard_core.inputs.predictions import PredictionFormat
+from holdoutguard_core.labels import Labels
+from holdoutguard_core.metrics import scorer_for
+from holdoutguard_core.metrics.names import Metric
+from holdoutguard_core.metrics.scales import scale_for
+from holdoutguard_core.summary import LabelSummary
 
 
 def predict(model: Any, X: Any, metric: Metric) -> tuple[Any, Any]:
@@ -27,17 +29,6 @@ def predict(model: Any, X: Any, metric: Metric) -> tuple[Any, Any]:
     raise InvalidRequest(
         f"{metric.name} needs probabilities, and {type(model).__name__} gives none. "
         "Choose a metric on labels, such as error."
-    )
-
-
-def facts_of(holdout: Holdout) -> Facts:
-    described = holdout.description
-    return Facts(
-        holdout.rows,
-        described["effective_rows"],
-        len(holdout.classes),
-        described["loss_cap"],
-        described["balance"],
     )
 
 
@@ -57,7 +48,7 @@ class LocalScorer:
         column = inputs.to_column(labels, "labels")
         rows, classes = len(column), holdout.classes
         try:
-            values = Form("labels" if classes else "values", rows, classes).one(column)
+            values = PredictionFormat("labels" if classes else "values", rows, classes).one(column)
         except InvalidRequest as error:
             problem = str(error).replace("predictions", "training labels", 1).partition(". ")[0]
             raise InvalidRequest(
@@ -66,9 +57,9 @@ class LocalScorer:
         if weights is not None:
             weights = arrays.to_floats(inputs.to_values(weights), "weights")
             weights = weights / weights.mean()
-        self.aligner = Aligner(Form(self.metric.takes, rows, classes), None)
+        self.aligner = Aligner(PredictionFormat(self.metric.takes, rows, classes), None)
         """Brings predictions on these rows into the form that `values` takes."""
-        scale = scale_for(self.metric.loss, facts_of(holdout), cap)
+        scale = scale_for(self.metric.loss, LabelSummary.parse(holdout.description), cap)
         self._scorer = scorer_for(
             scale, Labels(values if classes else values.astype(float), weights)
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from holdoutguard.errors import ConfigurationError
+from holdoutguard_core.errors import ConfigurationError
 
 
 class MissingExtra(ConfigurationError, ImportError):

@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from holdoutguard import extras
-from holdoutguard.errors import BudgetExhausted, InvalidRequest
 from holdoutguard.estimation import LocalScorer, predict
 from holdoutguard.guard import Guard, warn_of_stop
 from holdoutguard.holdout import Holdout
 from holdoutguard.run import Run
+from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
 
 with extras.requires("flaml"):
     from flaml.automl.automl import AutoML

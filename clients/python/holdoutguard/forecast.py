@@ -9,19 +9,58 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from holdoutguard.errors import InvalidRequest
-from holdoutguard.planner import Plan
-from holdoutguard.protocol.arrays import Floats
-from holdoutguard.protocol.metrics import Metric
-from holdoutguard_service.stats import bounds, certificates, codes, description
-from holdoutguard_service.stats.scales import Facts, Scale, scale_for
-from holdoutguard_service.stats.scoring import SCORERS, Labels, scorer_for
+from holdoutguard_core import certificates, description
+from holdoutguard_core.bounds import divergence
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.inputs.arrays import Floats
+from holdoutguard_core.labels import Labels
+from holdoutguard_core.metrics import SCORERS, scorer_for
+from holdoutguard_core.metrics.names import Metric
+from holdoutguard_core.metrics.scales import Scale, scale_for
+from holdoutguard_core.pricing import codes
+from holdoutguard_core.summary import LabelSummary
 
 _QUANTILES = 1000
 _ALMOST = 1e-9
 
 Model = tuple[Labels, NDArray[Any]]
 """A few weighted rows that stand for a whole holdout, and predictions on them."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The certificate that a holdout score of `value` would get, after `disclosed_bits`.
+
+    `margin` is the farther that the interval reaches from `value`. The search and its certificate
+    take a budget of at most `needed_bits`, and the holdout has, or would get, `budget_bits`.
+    """
+
+    rows: int
+    metric: str
+    value: float
+    low: float
+    high: float
+    margin: float
+    queries: int
+    corrections: int
+    disclosed_bits: float
+    needed_bits: float
+    budget_bits: float
+
+    @property
+    def fits_budget(self) -> bool:
+        return self.needed_bits <= self.budget_bits
+
+    def __str__(self) -> str:
+        search = f" ({self.queries:,} queries, {self.corrections:,} corrected)" * bool(self.queries)
+        verdict = "within" if self.fits_budget else "more than"
+        return (
+            f"{self.rows:,} rows, after {self.disclosed_bits:,.1f} bits{search}\n"
+            f"{self.metric} {self.value:.4g} ±{self.margin:.3g}: "
+            f"95% interval [{self.low:.4g}, {self.high:.4g}]\n"
+            f"It takes up to {self.needed_bits:,.1f} bits, {verdict} the budget of "
+            f"{self.budget_bits:,.1f}."
+        )
 
 
 @dataclass(frozen=True)
@@ -50,7 +89,7 @@ class Searching:
         last = certificates.certificate_price(scale)
         if self.queries:
             worst = codes.adaptive(0, self.queries) + codes.worst_cell(scale.grid.cells)
-            last = worst + max(last, certificates.basic_reserve(scale.facts))
+            last = worst + max(last, certificates.basic_reserve(scale.summary))
         return self.disclosed(scale) + codes.to_bits(last)
 
 
@@ -62,11 +101,11 @@ class Population:
     positives: float | None
 
     @classmethod
-    def like(cls, facts: Facts, positives: float | None) -> Self:
+    def like(cls, summary: LabelSummary, positives: float | None) -> Self:
         """A holdout's public balance, 4q(1 - q), gives the share q of its rarer class roughly."""
-        if positives is None and facts.classes == 2:
-            positives = (1 - math.sqrt(1 - facts.balance)) / 2
-        return cls(facts.classes, positives)
+        if positives is None and summary.classes == 2:
+            positives = (1 - math.sqrt(1 - summary.balance)) / 2
+        return cls(summary.classes, positives)
 
     @property
     def shares(self) -> Floats:
@@ -120,16 +159,16 @@ class Forecast:
     searching: Searching
     cap: float | None = None
 
-    def margin(self, facts: Facts) -> float:
-        return self.plan(facts, 0.0).margin
+    def margin(self, summary: LabelSummary) -> float:
+        return self.plan(summary, 0.0).margin
 
-    def plan(self, facts: Facts, budget: float) -> Plan:
-        scale = scale_for(self.metric.loss, facts, self.cap)
+    def plan(self, summary: LabelSummary, budget: float) -> Plan:
+        scale = scale_for(self.metric.loss, summary, self.cap)
         loss, bits = self._loss(scale), self.searching.disclosed(scale)
         lowest, highest = self._interval(scale, loss, bits)
         low, high = sorted(map(self.metric.from_loss, (lowest, highest)))
         return Plan(
-            rows=facts.rows,
+            rows=summary.rows,
             metric=self.metric.name,
             value=self.metric.from_loss(loss) if self.value is None else self.value,
             low=low,
@@ -161,7 +200,7 @@ class Forecast:
     def _interval(self, scale: Scale, loss: float, bits: float) -> tuple[float, float]:
         number = self.searching.number
         if not SCORERS[scale.loss].compound:
-            slack = bounds.slack(bits, number)
+            slack = divergence.slack(bits, number)
             return certificates.cell_interval(scale, scale.grid.cell(loss), slack)
         labels, predictions = (
             self.population.ranker(loss)

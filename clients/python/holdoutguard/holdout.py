@@ -1,20 +1,23 @@
 """A handle on a sealed holdout."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from typing import Any
 
-from holdoutguard import planner, slices
+from holdoutguard import planner
 from holdoutguard.alignment import Aligner
+from holdoutguard.forecast import Plan
 from holdoutguard.ledger import segment
-from holdoutguard.protocol.ids import RowIds
-from holdoutguard.protocol.metrics import Metric, metric_for
-from holdoutguard.protocol.predictions import Form, digest
-from holdoutguard.protocol.wire import Label
 from holdoutguard.results import Certificate
 from holdoutguard.run import Run
 from holdoutguard.sealed import Sealed
+from holdoutguard.slices.finder import aligned
+from holdoutguard.slices.results import Slices
 from holdoutguard.transport import Transport
+from holdoutguard_core.inputs.ids import RowIds
+from holdoutguard_core.inputs.predictions import PredictionFormat, digest
+from holdoutguard_core.metrics.names import Metric, metric_for
+from holdoutguard_core.wire import Label
 
 
 class Holdout(Sealed):
@@ -108,8 +111,84 @@ class Holdout(Sealed):
         """The digest that a certificate of these predictions would record. This is free."""
         return digest(self.aligner(metric).one(predictions, ids, classes))
 
-    find_slices = slices.find_slices
-    plan = planner.plan_for_holdout
+    def find_slices(
+        self,
+        predictions: Any,
+        attributes: Any = None,
+        metric: str | None = None,
+        *,
+        sealed: str | Iterable[str] | None = None,
+        k: int | None = None,
+        method: str | None = None,
+        max_depth: int | None = None,
+        min_size: int | None = None,
+        min_effect: float | None = None,
+        alpha: float | None = None,
+        correction: str | None = None,
+        bins: int | None = None,
+        cap: float | None = None,
+        ids: Any = None,
+        classes: Any = None,
+        idempotency_key: str | None = None,
+    ) -> Slices:
+        """The top `k` (5) slices on which the loss is significantly and substantially worse.
+
+        `attributes` is a DataFrame, a dict of columns or an array, whose columns are x0, x1 and
+        so on. The attributes that were sealed with the holdout are searched too, or just those
+        named in `sealed`. docs/slices.md has the settings.
+
+        Finding nothing costs 1 bit; otherwise about 12 bits, and 15 to 40 for each slice. Raises
+        BudgetExhausted unless `k` slices could be paid for, and LimitExceeded for too large a
+        search.
+        """
+        aligner = self.aligner(metric)
+        checked, columns = aligned(aligner, predictions, attributes, ids, classes)
+        body = {
+            "predictions": aligner.sendable(checked),
+            "attributes": columns,
+            "sealed": None
+            if sealed is None
+            else [sealed]
+            if isinstance(sealed, str)
+            else list(sealed),
+            "metric": metric,
+            "k": k,
+            "method": method,
+            "max_depth": max_depth,
+            "min_size": min_size,
+            "min_effect": min_effect,
+            "alpha": alpha,
+            "correction": correction,
+            "bins": bins,
+            "cap": cap,
+        }
+        return Slices.parse(self._request("POST", "/slices", body, idempotency_key=idempotency_key))
+
+    def plan(
+        self,
+        *,
+        metric: str | None = None,
+        value: float | None = None,
+        queries: int = 0,
+        corrections: int | None = None,
+        bits: float = 0.0,
+        positives: float | None = None,
+        cap: float | None = None,
+    ) -> Plan:
+        """What this holdout's interval would be now, or after more searching. This is free.
+
+        The arguments are those of `holdoutguard.plan`, and `cap` that of `certify`.
+        """
+        return planner.plan_for_holdout(
+            self._request("GET", ""),
+            self.metric(metric),
+            value=value,
+            queries=queries,
+            corrections=corrections,
+            bits=bits,
+            positives=positives,
+            cap=cap,
+        )
 
     def metric(self, name: str | None = None) -> Metric:
         """The metric called `name`, or the default. Raises InvalidRequest if it does not suit."""
@@ -117,7 +196,7 @@ class Holdout(Sealed):
 
     def aligner(self, metric: str | None) -> Aligner:
         """What checks and aligns the predictions for `metric`, for integrations."""
-        form = Form(self.metric(metric).takes, self.rows, self.classes)
+        form = PredictionFormat(self.metric(metric).takes, self.rows, self.classes)
         return Aligner(form, self._row_ids if self.description["has_ids"] else None)
 
     def _row_ids(self) -> RowIds:

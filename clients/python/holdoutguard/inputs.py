@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from holdoutguard.errors import InvalidRequest
-from holdoutguard.protocol import arrays, ids
-from holdoutguard.protocol.wire import Categorical, Texts
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.inputs import arrays, ids
+from holdoutguard_core.wire import Categorical, Texts
 
 
 def _library(values: Any) -> str:

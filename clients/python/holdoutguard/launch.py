@@ -11,9 +11,9 @@ from typing import Self
 
 import urllib3
 
-from holdoutguard import local
 from holdoutguard.client import Client
-from holdoutguard.errors import ConfigurationError
+from holdoutguard_core import state_folder
+from holdoutguard_core.errors import ConfigurationError
 
 _PATIENCE_SECONDS = 60
 
@@ -60,7 +60,7 @@ class ChildService:
 
     def _answers(self) -> bool:
         try:
-            self.url, self.admin_token = local.find(self.state_dir)
+            self.url, self.admin_token = state_folder.find(self.state_dir)
             urllib3.request("GET", f"{self.url}/healthz", retries=False, timeout=10)
         except urllib3.exceptions.SSLError:
             pass  # it answered, with a certificate that only its own clients trust

@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import quote
 
-from holdoutguard.errors import InvalidRequest
-from holdoutguard.protocol import limits
 from holdoutguard.results import Entry, TokenInfo
 from holdoutguard.transport import Transport
+from holdoutguard_core import limits
+from holdoutguard_core.errors import InvalidRequest
 
 
 def segment(name: str) -> str:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from holdoutguard import extras
-from holdoutguard.errors import BudgetExhausted, InvalidRequest
 from holdoutguard.guard import Guard, warn_of_stop
 from holdoutguard.holdout import Holdout
-from holdoutguard.protocol.metrics import Metric
 from holdoutguard.results import Certificate
 from holdoutguard.run import Run
+from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
+from holdoutguard_core.metrics.names import Metric
 
 with extras.requires("optuna"):
     import optuna

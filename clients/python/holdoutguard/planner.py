@@ -2,55 +2,18 @@
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from holdoutguard.errors import InvalidRequest, LimitExceeded
-from holdoutguard.protocol import limits
-from holdoutguard.protocol.metrics import METRICS, metric_for
-
-if TYPE_CHECKING:
-    from holdoutguard.holdout import Holdout
+from holdoutguard.forecast import Forecast, Plan, Population, Searching
+from holdoutguard_core import limits
+from holdoutguard_core.errors import InvalidRequest, LimitExceeded
+from holdoutguard_core.metrics.names import METRICS, Metric, metric_for
+from holdoutguard_core.summary import LabelSummary
 
 _MOST_USUAL_CORRECTIONS = 10
 _MOST_QUERIES = 10**12
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The certificate that a holdout score of `value` would get, after `disclosed_bits`.
-
-    `margin` is the farther that the interval reaches from `value`. The search and its certificate
-    take a budget of at most `needed_bits`, and the holdout has, or would get, `budget_bits`.
-    """
-
-    rows: int
-    metric: str
-    value: float
-    low: float
-    high: float
-    margin: float
-    queries: int
-    corrections: int
-    disclosed_bits: float
-    needed_bits: float
-    budget_bits: float
-
-    @property
-    def fits_budget(self) -> bool:
-        return self.needed_bits <= self.budget_bits
-
-    def __str__(self) -> str:
-        search = f" ({self.queries:,} queries, {self.corrections:,} corrected)" * bool(self.queries)
-        verdict = "within" if self.fits_budget else "more than"
-        return (
-            f"{self.rows:,} rows, after {self.disclosed_bits:,.1f} bits{search}\n"
-            f"{self.metric} {self.value:.4g} ±{self.margin:.3g}: "
-            f"95% interval [{self.low:.4g}, {self.high:.4g}]\n"
-            f"It takes up to {self.needed_bits:,.1f} bits, {verdict} the budget of "
-            f"{self.budget_bits:,.1f}."
-        )
 
 
 def plan(
@@ -73,7 +36,6 @@ def plan(
     at most 10), and `bits` more. `positives` is the share of the second of two classes. Regression
     needs `loss_cap`, the largest absolute error that counts. Raises InvalidRequest.
     """
-    from holdoutguard.forecast import Forecast, Population, Searching
 
     if (margin is None) == (rows is None):
         raise InvalidRequest("Give either `margin`, to find the rows, or `rows`, for the margin.")
@@ -92,7 +54,7 @@ def plan(
     population = Population(classes if task == "classification" else 0, positives)
     searching = Searching(*_checked_search(queries, corrections, bits))
     forecast = Forecast(chosen, value, population, searching)
-    sample = population.sealed(limits.CLASSES, loss_cap).facts
+    sample = population.sealed(limits.CLASSES, loss_cap).summary
 
     def reach(rows: int) -> float:
         return forecast.margin(replace(sample, rows=rows, effective_rows=rows))
@@ -106,38 +68,33 @@ def plan(
                 f"±{reach(limits.ROWS):.3g}. Accept a wider margin, or search less."
             )
     described = population.sealed(rows, loss_cap)
-    return forecast.plan(described.facts, described.default_budget)
+    return forecast.plan(described.summary, described.default_budget)
 
 
 def plan_for_holdout(
-    holdout: "Holdout",
+    now: dict[str, Any],
+    metric: Metric,
     *,
-    metric: str | None = None,
-    value: float | None = None,
-    queries: int = 0,
-    corrections: int | None = None,
-    bits: float = 0.0,
-    positives: float | None = None,
-    cap: float | None = None,
+    value: float | None,
+    queries: int,
+    corrections: int | None,
+    bits: float,
+    positives: float | None,
+    cap: float | None,
 ) -> Plan:
-    """What this holdout's interval would be now, or after more searching. This is free.
+    """`Holdout.plan`, for the holdout that `now` describes."""
 
-    The arguments are those of `holdoutguard.plan`, and `cap` that of `certify`.
-    """
-    from holdoutguard.estimation import facts_of
-    from holdoutguard.forecast import Forecast, Population, Searching
-
-    facts, now = facts_of(holdout), holdout._request("GET", "")
-    _check_positives(positives, facts.classes)
+    summary = LabelSummary.parse(now)
+    _check_positives(positives, summary.classes)
     _check("cap", cap, 0, math.inf)
     queries, corrections, bits = _checked_search(queries, corrections, bits)
     budget = now["budget"]
     if budget["status"] == "retired":
-        raise InvalidRequest(f"{holdout.name!r} is retired, and certifies nothing. Seal new data.")
+        raise InvalidRequest(f"{now['name']!r} is retired, and certifies nothing. Seal new data.")
     searching = Searching(queries, corrections, bits + budget["spent"], now["certificates"] + 1)
-    population = Population.like(facts, positives)
-    forecast = Forecast(holdout.metric(metric), value, population, searching, cap)
-    return forecast.plan(facts, budget["total"])
+    population = Population.like(summary, positives)
+    forecast = Forecast(metric, value, population, searching, cap)
+    return forecast.plan(summary, budget["total"])
 
 
 def _checked_search(queries: int, corrections: int | None, bits: float) -> tuple[int, int, float]:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from holdoutguard import inputs
-from holdoutguard.errors import BudgetExhausted
-from holdoutguard.protocol import limits
-from holdoutguard.protocol.estimates import check_estimates
 from holdoutguard.results import Answer, Winner, parse_answers
+from holdoutguard_core import limits
+from holdoutguard_core.errors import BudgetExhausted
+from holdoutguard_core.metrics.estimates import check_estimates
 
 if TYPE_CHECKING:
     from holdoutguard.holdout import Holdout

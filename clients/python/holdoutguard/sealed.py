@@ -3,9 +3,9 @@
 from typing import Any, Literal, Self
 
 from holdoutguard.ledger import Ledger
-from holdoutguard.protocol import limits
 from holdoutguard.results import Budget, Total
 from holdoutguard.transport import Transport
+from holdoutguard_core import limits
 
 
 class Sealed(Ledger):

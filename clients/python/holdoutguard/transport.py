@@ -10,15 +10,15 @@ from urllib.parse import SplitResult, urlencode, urlsplit
 
 import orjson
 
-from holdoutguard.errors import (
+from holdoutguard.pickled_token import PickledToken
+from holdoutguard_core import limits, wire
+from holdoutguard_core.errors import (
     ConfigurationError,
     HoldoutGuardError,
     InvalidRequest,
     RateLimited,
     Unavailable,
 )
-from holdoutguard.handover import Handover
-from holdoutguard.protocol import limits, wire
 
 if TYPE_CHECKING:
     import urllib3  # otherwise loaded by the first request: it is a quarter of the import's time
@@ -46,7 +46,7 @@ class Transport:
             patience,
             ca_certs,
         )
-        self._handover: Handover | None = None
+        self._handover: PickledToken | None = None
         self._pool: tuple[int, urllib3.HTTPConnectionPool] | None = None
         self._has_answered = False
 
@@ -153,7 +153,7 @@ class Transport:
 
     def __getstate__(self) -> dict[str, Any]:
         if self._handover is None and self._token:
-            self._handover = Handover.of(self._token)
+            self._handover = PickledToken.of(self._token)
         return vars(self) | {"_token": "", "_pool": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

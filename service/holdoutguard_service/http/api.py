@@ -14,8 +14,8 @@ from marshmallow import Schema, ValidationError
 from marshmallow.fields import Dict, List
 from xxhash import xxh3_128
 
-from holdoutguard.errors import HoldoutGuardError, InvalidRequest
-from holdoutguard.protocol import limits, wire
+from holdoutguard_core import limits, wire
+from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_service.http import bodies
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.session import Call, Session
@@ -48,8 +48,8 @@ class Endpoint:
     """`view` takes the session, then the loaded `body` or `query`, then the path's other parts.
 
     `<name>` in the path is the holdout; a path without it addresses the token's own ledger.
-    `document` names the stored document to read with the session, as in "run:{run}". For
-    `optimistic`, see `Call`. `reply` documents the result, and `example` is a request body.
+    `document` names the stored document to read with the session, as in "run:{run}".
+    `reply` documents the result, and `example` is a request body.
     With `binary_reply`, a client that accepts frames gets one.
     """
 
@@ -63,26 +63,14 @@ class Endpoint:
     example: Mapping[str, Any] | None = None
     status: int = 200
     document: str = ""
-    optimistic: bool = False
     binary_reply: bool = False
     media_types: tuple[str, ...] = ()
 
     def __call__(self, name: str | None = None, **parts: str) -> Response:
         incoming: Request = request._get_current_object()  # type: ignore[attr-defined]
         key = incoming.environ.get("HTTP_IDEMPOTENCY_KEY", "") if self.method != "GET" else ""
-        call = Call(
-            bearer_token(incoming), name, self.document.format(**parts), key, self.optimistic
-        )
+        call = Call(bearer_token(incoming), name, self.document.format(**parts), key)
         session = g.session = Session(current_service(), call, self.roles)
-        try:
-            return self._respond(session, incoming, key, parts)
-        except HoldoutGuardError:
-            session.verify()
-            raise
-
-    def _respond(
-        self, session: Session, incoming: Request, key: str, parts: dict[str, str]
-    ) -> Response:
         if not _IDEMPOTENCY_KEY.fullmatch(key):
             raise InvalidRequest("An Idempotency-Key is up to 255 ASCII characters. Use a UUID.")
         digest = xxh3_128(f"{self.method} {incoming.path}\n".encode())

@@ -3,7 +3,7 @@
 from flask import Flask
 
 from holdoutguard_service import pages
-from holdoutguard_service.http import monitoring, problems, public
+from holdoutguard_service.http import durability, monitoring, problems, public
 from holdoutguard_service.http.routes import APIS
 from holdoutguard_service.usecases.service import Service
 
@@ -15,6 +15,7 @@ def create_app(service: Service) -> Flask:
     app.url_map.merge_slashes = False
     problems.install(app)
     monitoring.install(app)
+    durability.install(app, service)
     app.register_blueprint(public.blueprint)
     app.register_blueprint(pages.blueprint)
     for api in APIS:

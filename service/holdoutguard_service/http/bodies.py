@@ -9,8 +9,8 @@ import jiter
 import numpy as np
 from flask import Request
 
-from holdoutguard.errors import LimitExceeded, MalformedRequest, Unavailable
-from holdoutguard.protocol import limits, wire
+from holdoutguard_core import limits, wire
+from holdoutguard_core.errors import LimitExceeded, MalformedRequest, Unavailable
 
 _PIECE_BYTES = 1 << 16
 _UNGATED_BYTES = 1 << 18

@@ -15,7 +15,7 @@ from typing import Any
 import orjson
 from flask import has_request_context, request
 
-from holdoutguard.errors import ConfigurationError
+from holdoutguard_core.errors import ConfigurationError
 
 REQUEST_ID = "holdoutguard.request_id"
 """Its key in the WSGI environment."""

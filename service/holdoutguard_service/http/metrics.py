@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 
 from holdoutguard_service.http.api import bearer_token, current_service
 from holdoutguard_service.usecases import holdouts
-from holdoutguard_service.usecases.access import OVERSEERS
+from holdoutguard_service.usecases.authentication import OVERSEERS
 from holdoutguard_service.usecases.session import Call, Reply, Session
 
 _MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"

@@ -10,7 +10,7 @@ from apispec import APISpec
 from apispec.ext.marshmallow import MarshmallowPlugin
 from marshmallow import Schema, fields
 
-from holdoutguard.protocol import limits, wire
+from holdoutguard_core import limits, wire
 from holdoutguard_service.http import problems
 from holdoutguard_service.http.api import IDEMPOTENCY_KEY_PATTERN, Endpoint
 from holdoutguard_service.http.routes import APIS

@@ -7,8 +7,8 @@ from contextlib import suppress
 from flask import Flask, Response, request
 from werkzeug import exceptions
 
-from holdoutguard.errors import HoldoutGuardError, MalformedRequest, MethodNotAllowed, NotFound
-from holdoutguard.protocol import limits
+from holdoutguard_core import limits
+from holdoutguard_core.errors import HoldoutGuardError, MalformedRequest, MethodNotAllowed, NotFound
 from holdoutguard_service.http.api import json_response
 
 MEDIA_TYPE = "application/problem+json"

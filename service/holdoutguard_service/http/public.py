@@ -7,7 +7,6 @@ from pathlib import Path
 from flask import Blueprint, Response, send_from_directory
 
 from holdoutguard_service.http.api import current_service, json_response
-from holdoutguard_service.store.keys import SERVICE
 
 blueprint = Blueprint("public", __name__)
 
@@ -32,7 +31,6 @@ def health() -> Response:
 @blueprint.get("/readyz")
 def readiness() -> Response:
     current_service().own_cipher()
-    current_service().backend.confirm(SERVICE)
     return json_response({"status": "ready"})
 
 
@@ -53,6 +51,6 @@ def specification() -> Response:
 
 @cache
 def _specification() -> dict[str, object]:
-    from holdoutguard_service.http import openapi  # apispec would slow every start
+    from holdoutguard_service.http import openapi
 
     return openapi.build().to_dict()

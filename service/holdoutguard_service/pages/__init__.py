@@ -5,8 +5,9 @@ import math
 from flask import Blueprint, Response, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
-from holdoutguard.errors import HoldoutGuardError, Unauthorized
-from holdoutguard.protocol.summaries import counted, summarise
+from holdoutguard_core.errors import HoldoutGuardError, Unauthorized
+from holdoutguard_core.log.entries import summarise
+from holdoutguard_core.wording import counted
 from holdoutguard_service.pages import sign_in, views
 
 blueprint = Blueprint(

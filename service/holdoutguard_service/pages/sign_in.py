@@ -3,10 +3,10 @@
 from flask import Blueprint, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from holdoutguard.errors import Forbidden, Unauthorized
+from holdoutguard_core.errors import Forbidden, Unauthorized
 from holdoutguard_service.http.api import current_service
 from holdoutguard_service.store.sign_ins import SignIns
-from holdoutguard_service.usecases.access import OVERSEERS
+from holdoutguard_service.usecases.authentication import OVERSEERS
 from holdoutguard_service.usecases.session import Call, Session
 
 blueprint = Blueprint("sign_in", __name__)

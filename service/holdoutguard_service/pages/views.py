@@ -6,8 +6,8 @@ from typing import Any, Literal
 from flask import Blueprint, Response, render_template, request
 from marshmallow import Schema, ValidationError
 
-from holdoutguard.errors import InvalidRequest
-from holdoutguard.protocol.summaries import KINDS
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.log.entries import KINDS
 from holdoutguard_service.http.routes.audit import download
 from holdoutguard_service.http.schemas.audit import ExportQuery, LogQuery
 from holdoutguard_service.pages import charts

@@ -6,12 +6,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from holdoutguard.errors import ConfigurationError, InvalidRequest
+from holdoutguard_core.errors import ConfigurationError, InvalidRequest
 from holdoutguard_service.server import private_redis, secrets, state
 from holdoutguard_service.store import archive
 from holdoutguard_service.store.connection import Backend
 from holdoutguard_service.store.keyring import Keyring, new_sealing_key
-from holdoutguard_service.usecases import access, backups, rotation, setup
+from holdoutguard_service.usecases import authentication, backups, rotation, setup
 from holdoutguard_service.usecases.service import Service
 
 _TIMEOUT_SECONDS = 300  # copying a large ledger takes a while
@@ -30,7 +30,7 @@ class Operator:
             service.own_snapshot()
             if not secret.is_supplied:
                 self.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-                secret.write(access.new_admin_token())
+                secret.write(authentication.new_admin_token())
             elif not secret.read() or setup.is_admin_token(service, secret.read()):
                 raise ConfigurationError(
                     f"Put a new token in {secret.place}, as from `openssl rand -hex 24`. Then run "

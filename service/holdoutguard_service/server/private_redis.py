@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import quote
 
-from holdoutguard.errors import ConfigurationError, Unavailable
-from holdoutguard_service.server.keeper import READY
+from holdoutguard_core.errors import ConfigurationError, Unavailable
+from holdoutguard_service.server.redis_supervisor import READY
 from holdoutguard_service.store.connection import Backend
 from holdoutguard_service.store.keys import SERVICE
 
@@ -101,7 +101,7 @@ def _take_over(lock: IO[str], backend: Backend) -> None:
 
 def _start_keeper(folder: Path, lock: IO[str]) -> subprocess.Popen[bytes]:
     options = [word for name, value in _SETTINGS.items() for word in (f"--{name}", value)]
-    script = Path(__file__).with_name("keeper.py")
+    script = Path(__file__).with_name("redis_supervisor.py")
     return subprocess.Popen(
         [sys.executable, "-IS", script, str(lock.fileno()), find_server(), *options],
         cwd=folder,

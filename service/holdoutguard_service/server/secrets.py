@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from holdoutguard.errors import ConfigurationError
+from holdoutguard_core.errors import ConfigurationError
 
 
 @dataclass(frozen=True)

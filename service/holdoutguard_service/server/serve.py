@@ -5,19 +5,18 @@ import sys
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from holdoutguard import local
-from holdoutguard.errors import ConfigurationError
+from holdoutguard_core import state_folder
+from holdoutguard_core.errors import ConfigurationError
 from holdoutguard_service.http import monitoring
 from holdoutguard_service.http.app import create_app
 from holdoutguard_service.server import private_redis, secrets, state, web
 from holdoutguard_service.store.connection import Backend
 from holdoutguard_service.store.keyring import Keyring, new_sealing_key
 from holdoutguard_service.store.keys import SERVICE
-from holdoutguard_service.usecases import access, setup
+from holdoutguard_service.usecases import authentication, setup
 from holdoutguard_service.usecases.service import Service
 
 
@@ -47,20 +46,14 @@ def serve(settings: Settings) -> None:
         keyring = _prepare(backend, state_dir)
         backend.close()  # workers inherit what it knows of replicas, and none of its sockets
         url = web.url_of(listener, secure=bool(tls))
-        stack.enter_context(local.announced(state_dir, url))
+        stack.enter_context(state_folder.announced(state_dir, url))
         monitoring.prepare(state_dir)
         # Workers and their threads are the parallelism. SciPy's own BLAS loads later, if at all.
         threadpool_limits(1)
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
         def build() -> web.Application:
-            app = create_app(Service(backend, keyring, rate_limit=settings.rate_limit))
-
-            def handle(environ: dict[str, Any], start_response: Any) -> Any:
-                backend.begin()
-                return app(environ, start_response)
-
-            return handle
+            return create_app(Service(backend, keyring, rate_limit=settings.rate_limit))
 
         _say(f"Serving on {url}, with the API at {url}/docs")
         web.WebServer(
@@ -75,7 +68,7 @@ def _prepare(backend: Backend, state_dir: Path) -> Keyring:
     if service.ledgers.snapshot(SERVICE) is None:
         keyring = Keyring(key.read_all() or [key.write(new_sealing_key())])
         setup.initialise(
-            Service(backend, keyring), token.read() or token.write(access.new_admin_token())
+            Service(backend, keyring), token.read() or token.write(authentication.new_admin_token())
         )
         _say(f"First start. Back up {key.place}: without it no label can be read.")
     if setup.is_admin_token(service, token.read()):

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import redis
 
-from holdoutguard import local
-from holdoutguard.errors import ConfigurationError, Unavailable
+from holdoutguard_core import state_folder
+from holdoutguard_core.errors import ConfigurationError, Unavailable
 from holdoutguard_service.server import private_redis
-from holdoutguard_service.store import fitness
+from holdoutguard_service.store import redis_settings
 from holdoutguard_service.store.connection import Backend, explain
 
 _REDIS_PATIENCE_SECONDS = 5
@@ -46,7 +46,7 @@ def claimed(state_dir: Path) -> Iterator[None]:
 def private_redis_url(state_dir: Path) -> Iterator[str]:
     """The private Redis of the service that runs on `state_dir`, or else one started for now."""
     with ExitStack() as stack:
-        if local.running_state_dir(state_dir):
+        if state_folder.running_state_dir(state_dir):
             yield stack.enter_context(private_redis.socket_url(state_dir))
         else:
             stack.enter_context(claimed(state_dir))
@@ -55,11 +55,11 @@ def private_redis_url(state_dir: Path) -> Iterator[str]:
 
 def await_fit(backend: Backend, stated_settings: str) -> None:
     """Wait for a Redis that may still be starting, and refuse one that could forget a charge."""
-    stated = fitness.parse_stated(stated_settings)
+    stated = redis_settings.parse_stated(stated_settings)
     deadline = time.monotonic() + _REDIS_PATIENCE_SECONDS
     while True:
         try:
-            return fitness.require_fit(backend, stated)
+            return redis_settings.require_fit(backend, stated)
         except redis.RedisError as error:
             problem = explain(error)
             if not isinstance(problem, Unavailable):

@@ -16,7 +16,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.http.body import LengthReader
 from gunicorn.workers.gthread import ThreadWorker
 
-from holdoutguard.errors import ConfigurationError
+from holdoutguard_core.errors import ConfigurationError
 
 Application = Callable[[dict[str, Any], Any], Any]
 

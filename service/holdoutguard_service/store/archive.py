@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple
 
 import orjson
 
-from holdoutguard.errors import ConfigurationError, InvalidRequest
+from holdoutguard_core.errors import ConfigurationError, InvalidRequest
 from holdoutguard_service.store import keys
 from holdoutguard_service.store.connection import Backend, Command, Script
 from holdoutguard_service.store.keys import Part, key

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from holdoutguard.protocol import limits
+from holdoutguard_core import limits
+from holdoutguard_core.log.entries.base import LogEntry
 from holdoutguard_service.store import keys
 from holdoutguard_service.store.keys import Part
 from holdoutguard_service.store.records import FORMAT, Document, Grant, Record
@@ -42,7 +43,7 @@ class Change:
     worst case, never below `cost`), beyond the reserve unless `may_use_reserve`.
     """
 
-    kind: str
+    kind: type[LogEntry]
     details: dict[str, Any]
     effects: list[Effect] = field(default_factory=list)
     cost: int = 0
@@ -99,28 +100,20 @@ def put_document(
     public: dict[str, Any],
     secrets: dict[str, bytes],
     now_ms: int,
-    *,
-    renew: bool,
-) -> tuple[list[Effect], Document]:
-    """Effects that rewrite a document if it is still as it was read, and what it then is.
-
-    `renew` puts off its expiry, which is needless if that was done a moment ago.
-    """
+) -> list[Effect]:
+    """Effects that rewrite a document if it is still as it was read, and put off its expiry."""
     part = keys.document(name)
     # A random version is not repeated after an expiry or a failover, as a counter would be.
     fields = {"version": os.urandom(8).hex().encode(), "public": orjson.dumps(public), **secrets}
     effects: list[Effect] = [
         Expect(part, "version", before.version.decode() if before else ""),
         Write("HSET", part, tuple(item for pair in fields.items() for item in pair)),
+        Write("PEXPIRE", part, (IDLE_MS,)),
+        Write("ZADD", Part.DOCUMENTS, (now_ms, name)),
     ]
-    if renew:
-        effects.append(Write("PEXPIRE", part, (IDLE_MS,)))
-        effects.append(Write("ZADD", Part.DOCUMENTS, (now_ms, name)))
     if before is None:
         effects.append(Write("ZREMRANGEBYSCORE", Part.DOCUMENTS, (0, now_ms - IDLE_MS)))
-    secret = secrets.get("secret", before.secret if before else None)
-    bulk = secrets.get("bulk", before.bulk if before else None)
-    return effects, Document(fields["version"], public, secret, bulk)
+    return effects
 
 
 def note_refusal(token_id: str, last_noted: str, total: int) -> list[Effect]:

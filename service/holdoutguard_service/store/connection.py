@@ -10,10 +10,14 @@ from typing import Any
 import redis
 from redis import exceptions
 
-from holdoutguard.errors import ConfigurationError, HoldoutGuardError, Unavailable
+from holdoutguard_core.errors import ConfigurationError, HoldoutGuardError, Unavailable
 from holdoutguard_service.store.keys import key
-from holdoutguard_service.store.link import SLOWEST_BYTES_A_SECOND, Command, Link
 from holdoutguard_service.store.location import Address, Location
+from holdoutguard_service.store.node_connection import (
+    SLOWEST_BYTES_A_SECOND,
+    Command,
+    NodeConnection,
+)
 from holdoutguard_service.store.topology import Primary, Topology
 
 __all__ = ["Backend", "Command", "Script"]
@@ -41,8 +45,9 @@ class _ThreadState(threading.local):
     """A thread's own links, and the one by which its current request has reached each ledger."""
 
     def __init__(self) -> None:
-        self.links: dict[Address, Link] = {}
-        self.sources: dict[str, Link] = {}
+        self.links: dict[Address, NodeConnection] = {}
+        self.sources: dict[str, NodeConnection] = {}
+        self.unconfirmed: set[str] = set()
 
 
 class Backend:
@@ -62,6 +67,7 @@ class Backend:
     def begin(self) -> None:
         """Start a request on this thread: nothing that it read before will be used again."""
         self._thread.sources.clear()
+        self._thread.unconfirmed.clear()
 
     def call(self, ledger: str, *commands: Command, durable: bool = False) -> list[Any]:
         """The raw replies to `commands`, in one round trip. `durable` ends with `confirm`."""
@@ -71,9 +77,14 @@ class Backend:
                 self._probe(ledger, primary)
             try:
                 link = self._link(ledger, primary.address)
-                if durable and primary.replicas:
-                    return _acknowledged(link, ledger, commands, primary, _ACKNOWLEDGEMENT_MS)
-                return link.exchange(*commands) if commands else []
+                if not primary.replicas:
+                    return link.exchange(*commands) if commands else []
+                if not durable:
+                    self._thread.unconfirmed.add(ledger)
+                    return link.exchange(*commands)
+                replies = _acknowledged(link, ledger, commands, primary, _ACKNOWLEDGEMENT_MS)
+                self._thread.unconfirmed.discard(ledger)
+                return replies
             except (redis.TimeoutError, _UnacknowledgedError):
                 self._stalled.add(primary.address)
                 raise
@@ -99,6 +110,11 @@ class Backend:
         """
         self.call(ledger, durable=True)
 
+    def confirm_reads(self) -> None:
+        """`confirm` each ledger that this request has read since it last did so."""
+        for ledger in list(self._thread.unconfirmed):
+            self.confirm(ledger)
+
     def compact(self, ledger: str) -> None:
         """Ask Redis to rewrite its files, which drops what was erased. It may decline."""
         with suppress(Unavailable, ConfigurationError):
@@ -111,9 +127,9 @@ class Backend:
         """One for each node that holds data. Raises redis-py's errors, as `connect` does."""
         return list({each.address: each for each in self._topology.primaries()}.values())
 
-    def connect(self, address: Address) -> Link:
+    def connect(self, address: Address) -> NodeConnection:
         """A new link, for the caller to close."""
-        return Link(address, self._options)
+        return NodeConnection(address, self._options)
 
     def close(self) -> None:
         """Close this thread's links, as before a fork. They reopen on the next call."""
@@ -122,7 +138,7 @@ class Backend:
             link.close()
         self.begin()
 
-    def _link(self, ledger: str, address: Address) -> Link:
+    def _link(self, ledger: str, address: Address) -> NodeConnection:
         thread = self._thread
         link = thread.links.get(address)
         if link is None or not link.is_usable():
@@ -137,7 +153,7 @@ class Backend:
         if not self._probing.acquire(blocking=False):
             raise Unavailable("Redis or its replicas are not answering. Try again shortly.")
         try:
-            link = Link(primary.address, self._options | _PROBE_OPTIONS)
+            link = NodeConnection(primary.address, self._options | _PROBE_OPTIONS)
             _acknowledged(link, ledger, (), primary, _PROBE_MS)
             link.close()
             self._stalled.discard(primary.address)
@@ -150,7 +166,7 @@ class _UnacknowledgedError(redis.RedisError):
 
 
 def _acknowledged(
-    link: Link, ledger: str, commands: tuple[Command, ...], primary: Primary, wait_ms: int
+    link: NodeConnection, ledger: str, commands: tuple[Command, ...], primary: Primary, wait_ms: int
 ) -> list[Any]:
     size = sum(len(word) for command in commands for word in command if isinstance(word, bytes))
     wait_ms += 1000 * size // SLOWEST_BYTES_A_SECOND

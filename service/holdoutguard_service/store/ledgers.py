@@ -7,8 +7,8 @@ from typing import Any
 
 import orjson
 
-from holdoutguard.errors import ConfigurationError, NotFound
-from holdoutguard.protocol import limits
+from holdoutguard_core import limits
+from holdoutguard_core.errors import ConfigurationError, NotFound
 from holdoutguard_service.store import keys
 from holdoutguard_service.store.changes import IDLE_MS, Argument, Change, Expect
 from holdoutguard_service.store.connection import Backend, Script
@@ -96,11 +96,11 @@ class Ledgers:
             else:
                 writes.append((effect.command, position(effect.part), len(effect.arguments)))
                 arguments += effect.arguments
-        tags = [f"kind:{change.kind}", f"token:{grant.name}", *change.tags]
+        tags = [f"kind:{change.kind.name}", f"token:{grant.name}", *change.tags]
         if change.run:
             tags.append(f"run:{change.run}")
         plan = {
-            "kind": change.kind,
+            "kind": change.kind.name,
             "run": change.run,
             "cost": change.cost,
             "needed": change.needed,

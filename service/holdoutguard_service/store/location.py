@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 from redis.connection import parse_url
 
-from holdoutguard.errors import ConfigurationError
+from holdoutguard_core.errors import ConfigurationError
 
 Address = tuple[str, int]
 """A host and a port, or a socket's path and 0."""

@@ -19,7 +19,7 @@ _SUMS = {
 
 
 @dataclass(frozen=True)
-class Selection:
+class LogFilter:
     """Entries with every tag, from `since_ms` and before `until_ms`, that follow `cursor`."""
 
     tags: tuple[str, ...] = ()
@@ -57,23 +57,22 @@ class Log:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
 
-    def page(self, ledger: str, selection: Selection) -> Page:
+    def page(self, ledger: str, log_filter: LogFilter) -> Page:
         # Sequence numbers start at 1, so an id that ends in 0 falls between entries.
-        low = (max(selection.since_ms, 0), 0)
-        high = (2**62 if selection.until_ms is None else max(selection.until_ms, 0), 0)
-        if selection.cursor:
-            time_ms, sequence = map(int, selection.cursor.split("-"))
-            if selection.newest_first:
+        low = (max(log_filter.since_ms, 0), 0)
+        high = (2**62 if log_filter.until_ms is None else max(log_filter.until_ms, 0), 0)
+        if log_filter.cursor:
+            time_ms, sequence = map(int, log_filter.cursor.split("-"))
+            if log_filter.newest_first:
                 high = min(high, (time_ms, max(sequence - 1, 0)))
             else:
                 low = max(low, (time_ms, sequence + 1))
         first, last = (f"{time_ms}-{sequence}" for time_ms, sequence in (low, high))
-        walk = ("XREVRANGE", last, first) if selection.newest_first else ("XRANGE", first, last)
-        parts = [Part.LOG, *map(keys.index, selection.tags)]
+        walk = ("XREVRANGE", last, first) if log_filter.newest_first else ("XRANGE", first, last)
+        parts = [Part.LOG, *map(keys.index, log_filter.tags)]
         entries, cursor = self._backend.run(
-            ledger, _PAGE, [key(ledger, part) for part in parts], *walk, selection.limit
+            ledger, _PAGE, [key(ledger, part) for part in parts], *walk, log_filter.limit
         )
-        self._backend.confirm(ledger)
         return Page(list(map(_entry, entries)), cursor and cursor.decode())
 
     def entry(self, ledger: str, entry_id: str) -> Entry:
@@ -89,7 +88,6 @@ class Log:
         found = self._backend.run(
             ledger, _HISTORY, [key(ledger, part) for part in parts], first_ms, last_ms, span_ms
         )
-        self._backend.confirm(ledger)
         return [Balance(*map(int, point)) for point in reversed(found)]
 
     def sums(
@@ -102,7 +100,7 @@ class Log:
         )
         if not flat:
             return []
-        [answers] = self._backend.call(ledger, ("ZMSCORE", answers_key, *flat[::2]), durable=True)
+        [answers] = self._backend.call(ledger, ("ZMSCORE", answers_key, *flat[::2]))
         return [
             Sum(name.decode(), int(float(spent)), int(float(count)))
             for name, spent, count in zip(flat[::2], flat[1::2], answers, strict=True)

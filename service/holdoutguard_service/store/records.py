@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from holdoutguard.protocol.wire import Label
-from holdoutguard_service.stats.scales import Facts
+from holdoutguard_core.summary import LabelSummary
+from holdoutguard_core.units import UNITS, Unit
+from holdoutguard_core.wire import Label
 
 FORMAT = 1
 """The version of all that is stored. A change to it comes with a migration."""
@@ -31,8 +32,12 @@ class Record:
     extra: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
-    def facts(self) -> Facts:
-        return Facts(self.rows, self.effective_rows, len(self.classes), self.loss_cap, self.balance)
+    def summary(self) -> LabelSummary:
+        return LabelSummary.parse(vars(self))
+
+    @property
+    def budget_unit(self) -> Unit:
+        return UNITS[self.unit]
 
 
 class Account(NamedTuple):
@@ -125,9 +130,3 @@ class Snapshot:
     token_spent: int
     document: Document | None
     reply: StoredReply | None
-
-    def after(self, cost: int, document: Document) -> "Snapshot":
-        """As far as a run can tell, once a commit has charged `cost` and written `document`."""
-        account = self.account._replace(spent=self.account.spent + cost)
-        grant, token_spent = self.grant, self.token_spent + cost
-        return Snapshot(self.now_ms, account, grant, self.stored_grant, token_spent, document, None)

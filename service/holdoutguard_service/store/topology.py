@@ -19,9 +19,9 @@ from typing import NamedTuple
 import redis
 from redis.crc import key_slot
 
-from holdoutguard.errors import ConfigurationError
-from holdoutguard_service.store.link import Link, info_fields, pairs
+from holdoutguard_core.errors import ConfigurationError
 from holdoutguard_service.store.location import Address, Location
+from holdoutguard_service.store.node_connection import NodeConnection, info_fields, pairs
 
 _REFRESH_SECONDS = 1
 _SURVEY_OPTIONS = {"socket_timeout": 1}
@@ -48,7 +48,7 @@ class Topology:
         self._seeds = list(location.seeds)
         self._primaries: list[Primary] = []
         self._replicated, self._expires = False, -math.inf
-        self._link: Link | None = None
+        self._link: NodeConnection | None = None
         self._lock = threading.Lock()
 
     def primaries(self) -> list[Primary]:
@@ -90,7 +90,7 @@ class Topology:
 
     def _ask(self, seed: Address) -> Survey:
         if not (self._link and self._link.is_usable()):
-            self._link = Link(seed, self._location.seed_options | _SURVEY_OPTIONS)
+            self._link = NodeConnection(seed, self._location.seed_options | _SURVEY_OPTIONS)
         return self._survey(self._link, seed, self._location.group)
 
     def _adopt(self, survey: Survey) -> None:
@@ -102,7 +102,7 @@ class Topology:
         ]
 
 
-def _survey_server(link: Link, seed: Address, group: str) -> Survey:
+def _survey_server(link: NodeConnection, seed: Address, group: str) -> Survey:
     [info] = link.exchange(("INFO", "replication"))
     # `redis-cli --rdb` poses as a replica, with no port.
     replicas = sum(
@@ -112,7 +112,7 @@ def _survey_server(link: Link, seed: Address, group: str) -> Survey:
     return Survey([Primary(0, seed, replicas)], replicas > 0)
 
 
-def _survey_sentinel(link: Link, seed: Address, group: str) -> Survey:
+def _survey_sentinel(link: NodeConnection, seed: Address, group: str) -> Survey:
     try:
         (host, port), replicas = link.exchange(
             ("SENTINEL", "GET-MASTER-ADDR-BY-NAME", group), ("SENTINEL", "REPLICAS", group)
@@ -132,7 +132,7 @@ def _survey_sentinel(link: Link, seed: Address, group: str) -> Survey:
     return Survey([Primary(0, (host.decode(), int(port)), promotable)], replicated=True)
 
 
-def _survey_cluster(link: Link, seed: Address, group: str) -> Survey:
+def _survey_cluster(link: NodeConnection, seed: Address, group: str) -> Survey:
     try:
         ranges, nodes = link.exchange(("CLUSTER", "SLOTS"), ("CLUSTER", "NODES"))
     except redis.exceptions.NoPermissionError:
@@ -156,7 +156,7 @@ def _survey_cluster(link: Link, seed: Address, group: str) -> Survey:
     return Survey(primaries, replicated)
 
 
-_SURVEYS: dict[str, Callable[[Link, Address, str], Survey]] = {
+_SURVEYS: dict[str, Callable[[NodeConnection, Address, str], Survey]] = {
     "": _survey_server,
     "sentinel": _survey_sentinel,
     "cluster": _survey_cluster,

@@ -5,10 +5,10 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from holdoutguard.protocol import limits
-from holdoutguard_service.stats.codes import to_bits
+from holdoutguard_core import limits
+from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_service.store.keys import SERVICE
-from holdoutguard_service.store.log import Selection
+from holdoutguard_service.store.log import LogFilter
 from holdoutguard_service.store.records import Entry
 from holdoutguard_service.usecases.holdouts import margin_of, timestamp
 from holdoutguard_service.usecases.session import Reply, Session
@@ -28,22 +28,22 @@ def stream_log(session: Session, query: Mapping[str, Any]) -> Iterator[Reply]:
 
     It ends where the log did when the token was checked, however slowly it is read.
     """
-    selection, end_ms = _selection(session, query), session.account.updated_ms + 1
-    if selection.until_ms is None or selection.until_ms > end_ms:
-        selection = replace(selection, until_ms=end_ms)
+    log_filter, end_ms = _selection(session, query), session.account.updated_ms + 1
+    if log_filter.until_ms is None or log_filter.until_ms > end_ms:
+        log_filter = replace(log_filter, until_ms=end_ms)
     while True:
-        entries, cursor = _page(session, selection)
+        entries, cursor = _page(session, log_filter)
         yield from entries
         if cursor is None:
             return
-        selection = replace(selection, cursor=cursor)
+        log_filter = replace(log_filter, cursor=cursor)
 
 
-def _selection(session: Session, query: Mapping[str, Any]) -> Selection:
+def _selection(session: Session, query: Mapping[str, Any]) -> LogFilter:
     tags = [f"{name}:{query[name]}" for name in ("token", "run", "kind") if query.get(name)]
     if session.grant.role == "analyst":
         tags.append(f"token:{session.grant.name}")
-    return Selection(
+    return LogFilter(
         tuple(tags),
         _milliseconds(query.get("since")) or 0,
         _milliseconds(query.get("until")),
@@ -53,8 +53,8 @@ def _selection(session: Session, query: Mapping[str, Any]) -> Selection:
     )
 
 
-def _page(session: Session, selection: Selection) -> tuple[list[Reply], str | None]:
-    page = session.service.log.page(session.ledger, selection)
+def _page(session: Session, log_filter: LogFilter) -> tuple[list[Reply], str | None]:
+    page = session.service.log.page(session.ledger, log_filter)
     grant, unit = session.grant, session.record.unit
     # Tokens may share a name, which is all that the index goes by.
     visible = (e for e in page.entries if grant.role != "analyst" or e.token_id == grant.id)
@@ -97,7 +97,7 @@ def history(session: Session) -> list[Reply]:
     balances = session.service.log.history(
         session.ledger, account.created_ms, account.updated_ms, _HISTORY_POINTS
     )
-    in_bits = record.unit == "bits"
+    in_bits = record.budget_unit.certifies
     return [
         {
             "time_ms": each.time_ms,
@@ -113,12 +113,12 @@ def search_certificates(session: Session, id_or_digest: str) -> list[tuple[str, 
     """The latest matches in each holdout that the token may see: its id, and the log entry."""
     service = session.service
     tag = "certificate" if id_or_digest.startswith("c-") else "digest"
-    selection = Selection((f"{tag}:{id_or_digest}",), newest_first=True, limit=_MOST_MATCHES)
+    log_filter = LogFilter((f"{tag}:{id_or_digest}",), newest_first=True, limit=_MOST_MATCHES)
     ledgers = service.registry.holdouts() if session.ledger == SERVICE else [session.ledger]
     return [
         (ledger, describe_entry(entry, "bits"))
         for ledger in ledgers
-        for entry in service.log.page(ledger, selection).entries
+        for entry in service.log.page(ledger, log_filter).entries
     ]
 
 

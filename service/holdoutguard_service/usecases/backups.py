@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from holdoutguard.errors import Conflict
-from holdoutguard_service.stats.codes import to_bits
+from holdoutguard_core.errors import Conflict
+from holdoutguard_core.log import entries
+from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_service.store import archive
 from holdoutguard_service.store.changes import Change
 from holdoutguard_service.store.keys import SERVICE, Part
@@ -56,7 +57,9 @@ def restore(service: Service, path: Path, *, freeze: bool) -> dict[str, float]:
     frozen = dict(filter(None, (_freeze(service, ledger, taken) for ledger in ledgers if freeze)))
     archive.erase(backend, SERVICE)
     archive.load(backend, sorted(own, key=lambda item: item.part == Part.ACCOUNT))
-    commit_as_operator(service, SERVICE, Change("restore", {"taken": taken, "frozen": freeze}))
+    commit_as_operator(
+        service, SERVICE, Change(entries.admin.Restore, {"taken": taken, "frozen": freeze})
+    )
     return frozen
 
 
@@ -66,5 +69,7 @@ def _freeze(service: Service, ledger: str, taken: str) -> tuple[str, float] | No
         return None
     before, after = to_bits(snapshot.account.total), to_bits(snapshot.account.spent)
     details = {"before": before, "after": after, "restored_from": taken}
-    commit_as_operator(service, ledger, Change("budget", details, total=snapshot.account.spent))
+    commit_as_operator(
+        service, ledger, Change(entries.admin.Budget, details, total=snapshot.account.spent)
+    )
     return service.ledgers.record(ledger).name, before

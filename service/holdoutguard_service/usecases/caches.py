@@ -1,22 +1,17 @@
 """What a worker keeps between requests. Losing any of it costs only time."""
 
 import threading
-import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from cachetools import TTLCache
 
-from holdoutguard.protocol import limits
-from holdoutguard_service.store.records import Snapshot
+from holdoutguard_core import limits
 
 T = TypeVar("T")
 
 _CACHE_SECONDS = 3600
-_RECALL_SECONDS = 1
-_RECALLED_RUNS = 128
-_RECALLED_BYTES = 1 << 18
 
 
 class SealedCache:
@@ -46,29 +41,3 @@ class SealedCache:
         with self._lock:
             for cached in [cached for cached in self._items if cached[0] == ledger]:
                 self._items.pop(cached, None)
-
-
-class Recalled(NamedTuple):
-    """A snapshot that was read at `read_at`, with this worker's commits since then applied."""
-
-    ledger: str
-    snapshot: Snapshot
-    read_at: float
-
-
-class RecentCommits:
-    """Lets a search's next query skip its read. What is recalled may be stale."""
-
-    def __init__(self) -> None:
-        self._items: dict[Hashable, Recalled] = {}
-
-    def get(self, key: Hashable) -> Recalled | None:
-        item = self._items.get(key)
-        return item if item and time.monotonic() - item.read_at < _RECALL_SECONDS else None
-
-    def put(self, key: Hashable, item: Recalled) -> None:
-        if len(self._items) >= _RECALLED_RUNS and key not in self._items:
-            self._items = {}
-        document = item.snapshot.document
-        if document and len(document.bulk or b"") <= _RECALLED_BYTES:
-            self._items[key] = item

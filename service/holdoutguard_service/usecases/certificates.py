@@ -6,16 +6,19 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from holdoutguard.errors import NotFound
-from holdoutguard.protocol import predictions
-from holdoutguard_service.stats import bounds, certificates
-from holdoutguard_service.stats.codes import to_bits
+from holdoutguard_core import certificates
+from holdoutguard_core.bounds import divergence
+from holdoutguard_core.errors import NotFound
+from holdoutguard_core.inputs import predictions
+from holdoutguard_core.log import entries
+from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change
-from holdoutguard_service.store.log import Selection
+from holdoutguard_service.store.log import LogFilter
 from holdoutguard_service.usecases.holdouts import timestamp
 from holdoutguard_service.usecases.scoring import Scoring
 from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.transaction import transact
 
 
 def certify(session: Session, request: Mapping[str, Any]) -> Reply:
@@ -28,7 +31,7 @@ def certify(session: Session, request: Mapping[str, Any]) -> Reply:
         return certificates.Measurement(scoring.scorer(), checked)
 
     def decide() -> Change:
-        session.room(may_use_reserve=True).require(price)
+        session.spending_limit(may_use_reserve=True).require(price)
         spent, number = session.account.spent, session.account.certificates + 1
         certified = measured().certify(to_bits(spent), number)
         low, high = sorted(map(metric.from_loss, (certified.low, certified.high)))
@@ -40,7 +43,7 @@ def certify(session: Session, request: Mapping[str, Any]) -> Reply:
             "value": metric.from_loss(certified.value),
             "low": low if math.isfinite(low) else None,
             "high": high,
-            "confidence": 1 - bounds.BETA,
+            "confidence": 1 - divergence.BETA,
             "cap": scoring.scale.cap,
             "cell": certified.cell,
             "number": number,
@@ -57,7 +60,7 @@ def certify(session: Session, request: Mapping[str, Any]) -> Reply:
         ]
         tags = (f"certificate:{certificate_id}", f"digest:{digest}")
         return Change(
-            "certificate",
+            entries.vault.Certificate,
             details,
             effects,
             price,
@@ -67,11 +70,11 @@ def certify(session: Session, request: Mapping[str, Any]) -> Reply:
             tags=tags,
         )
 
-    return session.transact(decide)
+    return transact(session, decide)
 
 
 def find(session: Session, certificate_id: str) -> Reply:
-    page = session.service.log.page(session.ledger, Selection((f"certificate:{certificate_id}",)))
+    page = session.service.log.page(session.ledger, LogFilter((f"certificate:{certificate_id}",)))
     if not page.entries:
         raise NotFound(
             f"{session.record.name!r} has no certificate {certificate_id!r:.80}. Check the id and "
@@ -85,6 +88,6 @@ def list_certificates(
 ) -> Reply:
     """Newest first; with `digest`, only those that these predictions earned."""
     tag = f"digest:{digest}" if digest else "kind:certificate"
-    selection = Selection((tag,), cursor=cursor, newest_first=True, limit=limit)
-    page = session.service.log.page(session.ledger, selection)
+    log_filter = LogFilter((tag,), cursor=cursor, newest_first=True, limit=limit)
+    page = session.service.log.page(session.ledger, log_filter)
     return {"certificates": [entry.details for entry in page.entries], "cursor": page.cursor}

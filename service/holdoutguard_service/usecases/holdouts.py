@@ -2,17 +2,20 @@
 
 from datetime import UTC, datetime
 
-from holdoutguard.errors import InvalidRequest, NotFound
-from holdoutguard_service.stats import certificates, codes
-from holdoutguard_service.stats.codes import to_bits
-from holdoutguard_service.stats.scales import scale_for
-from holdoutguard_service.stats.tally import Tally
+from holdoutguard_core import certificates
+from holdoutguard_core.errors import InvalidRequest, NotFound
+from holdoutguard_core.log import entries
+from holdoutguard_core.metrics.scales import scale_for
+from holdoutguard_core.pricing import codes
+from holdoutguard_core.pricing.codes import to_bits
+from holdoutguard_core.pricing.run_code import RunCode
 from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change
 from holdoutguard_service.store.keys import SERVICE
 from holdoutguard_service.store.records import Account, Record
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.transaction import transact
 
 STATUSES = ("fresh", "worn", "exhausted", "retired")
 _WORN_SHARE = 0.25
@@ -39,7 +42,6 @@ def describe_ledger(service: Service, ledger: str) -> Reply:
     snapshot = service.ledgers.snapshot(ledger)
     if snapshot is None:
         raise NotFound(f"The holdout {ledger} is listed but has no data. Restore Redis.")
-    service.backend.confirm(ledger)
     record, account = service.ledgers.record(ledger), snapshot.account
     return {
         "id": record.id,
@@ -65,7 +67,7 @@ def describe_ledger(service: Service, ledger: str) -> Reply:
 
 
 def budget_of(record: Record, account: Account) -> Reply:
-    in_bits = record.unit == "bits"
+    in_bits = record.budget_unit.certifies
     return {
         "unit": record.unit,
         "total": to_bits(account.total),
@@ -74,21 +76,21 @@ def budget_of(record: Record, account: Account) -> Reply:
         "reserve": to_bits(account.reserve),
         "status": _status(record, account),
         "margin": margin_of(record, account.spent, account.certificates) if in_bits else None,
-        "margin_metric": certificates.margin_metric(record.facts) if in_bits else None,
+        "margin_metric": certificates.margin_metric(record.summary) if in_bits else None,
     }
 
 
 def margin_of(record: Record, spent: int, certificates_so_far: int) -> float:
-    return certificates.widest_margin(record.facts, to_bits(spent), certificates_so_far + 1)
+    return certificates.widest_margin(record.summary, to_bits(spent), certificates_so_far + 1)
 
 
 def _status(record: Record, account: Account) -> str:
     if account.retired:
         return "retired"
     first_answer = 1
-    if record.unit == "bits":
-        grid = scale_for(certificates.margin_metric(record.facts), record.facts).grid
-        first_answer = Tally().worst(codes.worst_cell(grid.cells))
+    if record.budget_unit.certifies:
+        grid = scale_for(certificates.margin_metric(record.summary), record.summary).grid
+        first_answer = RunCode().worst(codes.worst_cell(grid.cells))
     if account.total - account.spent - account.reserve < first_answer:
         return "exhausted"
     # Raising a budget makes no holdout fresh again.
@@ -102,8 +104,7 @@ def set_budget(session: Session, total: float) -> None:
     def decide() -> Change:
         session.require_active()
         account, unit = session.account, session.record.unit
-        if unit == "alpha" and total > 1:
-            raise InvalidRequest("A table's budget is a probability. Choose 1 or less.")
+        session.record.budget_unit.check_budget(total)
         effects = [changes.expect_account("total", account.total)]
         if amount < account.total:
             effects.append(changes.expect_account("spent", account.spent))
@@ -112,15 +113,20 @@ def set_budget(session: Session, total: float) -> None:
                 f"{to_bits(account.spent):g} {unit} are spent already. Choose at least that."
             )
         details = {"before": to_bits(account.total), "after": to_bits(amount)}
-        return Change("budget", details, effects, total=amount)
+        return Change(entries.admin.Budget, details, effects, total=amount)
 
-    session.transact(decide)
+    transact(session, decide)
 
 
 def retire(session: Session) -> Reply:
     service = session.service
-    session.transact(
-        lambda: {} if session.account.retired else Change("retire", {}, changes.erase_secrets())
+    transact(
+        session,
+        lambda: (
+            {}
+            if session.account.retired
+            else Change(entries.admin.Retire, {}, changes.erase_secrets())
+        ),
     )
     service.cache.forget(session.ledger)
     service.registry.abandon_stalled(session.snapshot.now_ms)

@@ -1,6 +1,7 @@
 """Moves every data key to the newest sealing key. The labels themselves are not touched."""
 
-from holdoutguard.errors import Unavailable
+from holdoutguard_core.errors import Unavailable
+from holdoutguard_core.log import entries
 from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change, Expect
 from holdoutguard_service.store.keys import SERVICE, Part, key
@@ -42,4 +43,4 @@ def _rewrap(service: Service, ledger: str) -> int:
     rewrapped = service.keyring.wrap(ledger, service.keyring.unwrap(ledger, wrapped))
     # A holdout that is retired meanwhile must not get its key back.
     effects = [Expect(Part.ACCOUNT, "state", "active"), changes.set_account("key", rewrapped)]
-    return commit_as_operator(service, ledger, Change("rotation", {}, effects))
+    return commit_as_operator(service, ledger, Change(entries.admin.Rotation, {}, effects))

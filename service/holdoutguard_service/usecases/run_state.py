@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import orjson
 
-from holdoutguard.errors import NotFound
-from holdoutguard.protocol import limits
-from holdoutguard_service.stats.codes import to_amount, to_bits
-from holdoutguard_service.stats.mechanisms import MECHANISMS, Mechanism
-from holdoutguard_service.stats.tally import Tally
+from holdoutguard_core import limits
+from holdoutguard_core.errors import NotFound
+from holdoutguard_core.pricing.codes import to_amount, to_bits
+from holdoutguard_core.pricing.run_code import RunCode
+from holdoutguard_service.mechanisms import MECHANISMS, Mechanism
 from holdoutguard_service.store.changes import Effect
+from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.session import Reply, Session
 
 
@@ -35,7 +36,7 @@ class Run:
     name: str
     settings: dict[str, Any]
     mechanism: Mechanism
-    tally: Tally
+    tally: RunCode
     spent: int = 0
     answers: int = 0
 
@@ -44,14 +45,19 @@ class Run:
         settings, document = stored_settings(session, name), session.snapshot.document
         assert document is not None
         assert document.secret is not None
-        state = orjson.loads(session.decrypt_document("secret", document.secret))
+        state = orjson.loads(sealed_data.decrypt_document(session, "secret", document.secret))
         if document.bulk:
             state["incumbent"] = np.frombuffer(
-                session.decrypt_document("bulk", document.bulk), "<f8"
+                sealed_data.decrypt_document(session, "bulk", document.bulk), "<f8"
             )
         mechanism, public = MECHANISMS[settings["mechanism"]](**state), document.public
         return cls(
-            name, settings, mechanism, Tally(**public["tally"]), public["spent"], public["answers"]
+            name,
+            settings,
+            mechanism,
+            RunCode(**public["tally"]),
+            public["spent"],
+            public["answers"],
         )
 
     def save(self, session: Session, mechanism: Mechanism) -> list[Effect]:
@@ -68,7 +74,7 @@ class Run:
             "spent": self.spent,
             "answers": self.answers,
         }
-        return session.save_document(public, **secrets)
+        return sealed_data.save_document(session, public, **secrets)
 
     @property
     def allowance_left(self) -> int | None:

@@ -7,20 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from holdoutguard.errors import BudgetExhausted, Conflict, InvalidRequest
-from holdoutguard.protocol.estimates import check_estimates
-from holdoutguard_service.stats.certificates import certificate_price
-from holdoutguard_service.stats.mechanisms import MECHANISMS, Move
-from holdoutguard_service.stats.noise import system_noise
-from holdoutguard_service.stats.scoring import Candidates
-from holdoutguard_service.stats.search import Search
-from holdoutguard_service.stats.tally import Tally
+from holdoutguard_core.certificates import certificate_price
+from holdoutguard_core.errors import BudgetExhausted, Conflict, InvalidRequest
+from holdoutguard_core.log import entries
+from holdoutguard_core.log.entries.base import LogEntry
+from holdoutguard_core.metrics import Candidates
+from holdoutguard_core.metrics.estimates import check_estimates
+from holdoutguard_core.pricing.run_code import RunCode
+from holdoutguard_service.mechanisms import MECHANISMS, Move
+from holdoutguard_service.mechanisms.answering import Answering
+from holdoutguard_service.mechanisms.noise import system_noise
 from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change
-from holdoutguard_service.usecases.room import Room
 from holdoutguard_service.usecases.run_state import Run, document_name, stored_settings
 from holdoutguard_service.usecases.scoring import Scoring
 from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.spending_limit import SpendingLimit
+from holdoutguard_service.usecases.transaction import transact
 
 Request = Mapping[str, Any]
 
@@ -42,7 +45,7 @@ def start(session: Session, request: Request) -> Reply:
     def decide() -> Change | Reply:
         if session.snapshot.document:
             return _join(Run.load(session, name), given)
-        run = Run(name, settings, kind.start(scoring.scale, settings, system_noise()), Tally())
+        run = Run(name, settings, kind.start(scoring.scale, settings, system_noise()), RunCode())
         effects = run.save(session, run.mechanism)
         reserve, price = session.account.reserve, certificate_price(scoring.scale)
         if price > reserve:
@@ -50,9 +53,9 @@ def start(session: Session, request: Request) -> Reply:
                 changes.expect_account("reserve", reserve),
                 changes.set_account("reserve", price),
             ]
-        return Change("run", run.describe(), effects, run=name)
+        return Change(entries.runs.RunStart, run.describe(), effects, run=name)
 
-    return session.transact(decide)
+    return transact(session, decide)
 
 
 def _join(run: Run, given: Request) -> Reply:
@@ -67,24 +70,24 @@ def _join(run: Run, given: Request) -> Reply:
 
 
 def describe(session: Session, name: str) -> Reply:
-    return session.transact(Run.load(session, name).describe)
+    return transact(session, Run.load(session, name).describe)
 
 
 def query(session: Session, name: str, request: Request) -> Reply:
     """Raises BudgetExhausted if the batch is cut short, after committing what it reached."""
     scoring, candidates, estimates = _score(session, name, request)
 
-    def answer(search: Search, room: Room) -> tuple[Reply, int]:
+    def answer(search: Answering, limit: SpendingLimit) -> tuple[Reply, int]:
         answers = search.query(candidates, estimates)
         if search.unaffordable is None:
             return {"answers": answers}, len(answers)
         if not answers:
-            raise _exhausted(search, room)
-        return {"answers": answers, "cut_short": _exhausted(search, room).to_problem()}, len(
+            raise _exhausted(search, limit)
+        return {"answers": answers, "cut_short": _exhausted(search, limit).to_problem()}, len(
             answers
         )
 
-    reply = _advance(session, name, scoring, "query", answer)
+    reply = _advance(session, name, scoring, entries.runs.Query, answer)
     if "cut_short" in reply:
         refusal = BudgetExhausted.from_problem(reply["cut_short"])
         refusal.details["answers"] = reply["answers"]
@@ -96,13 +99,13 @@ def step(session: Session, name: str, request: Request) -> Reply:
     scoring, candidates, estimates = _score(session, name, request)
     adds = None if request.get("move") is None else request["move"] == "add"
 
-    def choose(search: Search, room: Room) -> tuple[Reply, int]:
+    def choose(search: Answering, limit: SpendingLimit) -> tuple[Reply, int]:
         winner = search.step(candidates, estimates or [], Move(request.get("size"), adds))
         if winner is None:
-            raise _exhausted(search, room)
+            raise _exhausted(search, limit)
         return winner | {"candidates": len(candidates.losses)}, 1
 
-    return _advance(session, name, scoring, "step", choose)
+    return _advance(session, name, scoring, entries.runs.Step, choose)
 
 
 def calibrate(session: Session, name: str, request: Request) -> Reply:
@@ -113,9 +116,9 @@ def calibrate(session: Session, name: str, request: Request) -> Reply:
         run = _reload(session, name, scoring)
         mechanism = run.mechanism.calibrate(scoring.scale, request["models"], candidates, claimed)
         effects = run.save(session, mechanism)
-        return Change("calibration", run.describe(), effects, run=name)
+        return Change(entries.runs.Calibration, run.describe(), effects, run=name)
 
-    return session.transact(decide)
+    return transact(session, decide)
 
 
 def _score(
@@ -143,33 +146,33 @@ def _advance(
     session: Session,
     name: str,
     scoring: Scoring,
-    kind: str,
-    proceed: Callable[[Search, Room], tuple[Reply, int]],
+    kind: type[LogEntry],
+    proceed: Callable[[Answering, SpendingLimit], tuple[Reply, int]],
 ) -> Reply:
     """Let `proceed` take the run further, and commit its reply and its count of answers."""
 
     def decide() -> Change:
         run = _reload(session, name, scoring)
-        room = session.room(run_left=run.allowance_left)
-        search = Search(
+        limit = session.spending_limit(run_left=run.allowance_left)
+        search = Answering(
             scoring.metric,
             scoring.scale,
             run.mechanism,
             run.tally,
             system_noise(),
-            room.available,
+            limit.available,
             run.settings.get("max_reveals"),
         )
-        details, answers = proceed(search, room)
+        details, answers = proceed(search, limit)
         run.spent += search.cost
         run.answers += answers
         effects = run.save(session, search.mechanism)
         return Change(kind, details, effects, search.cost, search.needed, answers=answers, run=name)
 
-    return session.transact(decide)
+    return transact(session, decide)
 
 
-def _exhausted(search: Search, room: Room) -> BudgetExhausted:
+def _exhausted(search: Answering, limit: SpendingLimit) -> BudgetExhausted:
     if search.out_of_reveals:
         return BudgetExhausted(
             f"This run has made its {search.max_reveals} reveals. Certify the best model, or "
@@ -178,4 +181,6 @@ def _exhausted(search: Search, room: Room) -> BudgetExhausted:
             needed=1,
             remaining=0,
         )
-    return replace(room, available=room.available - search.cost).exhausted(search.unaffordable or 0)
+    return replace(limit, available=limit.available - search.cost).exhausted(
+        search.unaffordable or 0
+    )

@@ -6,14 +6,16 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from holdoutguard.errors import InvalidRequest
-from holdoutguard.protocol import limits
-from holdoutguard.protocol.arrays import Column
-from holdoutguard.protocol.ids import Order, RowIds
-from holdoutguard.protocol.metrics import Metric, metric_for
-from holdoutguard.protocol.predictions import Form
-from holdoutguard_service.stats.scales import Scale, scale_for
-from holdoutguard_service.stats.scoring import Labels, Scorer, scorer_for
+from holdoutguard_core import limits
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.inputs.arrays import Column
+from holdoutguard_core.inputs.ids import Order, RowIds
+from holdoutguard_core.inputs.predictions import PredictionFormat
+from holdoutguard_core.labels import Labels
+from holdoutguard_core.metrics import Scorer, scorer_for
+from holdoutguard_core.metrics.names import Metric, metric_for
+from holdoutguard_core.metrics.scales import Scale, scale_for
+from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.session import Session
 
 
@@ -30,7 +32,7 @@ class Scoring:
         session.require_active()
         record = session.record
         metric = metric_for(metric_name, record.task, len(record.classes))
-        return cls(session, metric, scale_for(metric.loss, record.facts, cap))
+        return cls(session, metric, scale_for(metric.loss, record.summary, cap))
 
     def one(self, request: Mapping[str, Any]) -> NDArray[Any]:
         """The request's `predictions`, checked and in the holdout's order."""
@@ -54,12 +56,14 @@ class Scoring:
         return None if ids is None else sealed_ids(self.session).order_of(ids)
 
     def scorer(self) -> Scorer:
-        return scorer_for(self.scale, self.session.sealed("labels", lambda part: Labels(**part)))
+        return scorer_for(
+            self.scale, sealed_data.read(self.session, "labels", lambda part: Labels(**part))
+        )
 
     @property
-    def _form(self) -> Form:
+    def _form(self) -> PredictionFormat:
         record = self.session.record
-        return Form(self.metric.takes, record.rows, record.classes)
+        return PredictionFormat(self.metric.takes, record.rows, record.classes)
 
 
 def sealed_ids(session: Session) -> RowIds:
@@ -67,9 +71,13 @@ def sealed_ids(session: Session) -> RowIds:
         raise InvalidRequest(
             f"{session.record.name!r} was sealed without ids. Send predictions in its row order."
         )
-    return session.sealed("ids", lambda part: RowIds(part["keys"]))
+    return sealed_data.read(session, "ids", lambda part: RowIds(part["keys"]))
 
 
 def sealed_columns(session: Session) -> dict[str, Column]:
     """A holdout's sealed attributes, or a table's columns."""
-    return session.sealed("columns", lambda part: part["columns"]) if session.record.columns else {}
+    return (
+        sealed_data.read(session, "columns", lambda part: part["columns"])
+        if session.record.columns
+        else {}
+    )

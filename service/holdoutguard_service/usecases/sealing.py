@@ -7,18 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from holdoutguard.errors import Conflict, InvalidRequest, UnsafeLabels
-from holdoutguard.protocol import arrays, ids, limits, wire
-from holdoutguard.protocol.arrays import Column
-from holdoutguard_service.stats import certificates, codes, description, giveaways
-from holdoutguard_service.stats.labels import read_labels
-from holdoutguard_service.stats.scoring import Labels
+from holdoutguard_core import certificates, description, limits, wire
+from holdoutguard_core.errors import Conflict, InvalidRequest, UnsafeLabels
+from holdoutguard_core.inputs import arrays, ids
+from holdoutguard_core.inputs.arrays import Column
+from holdoutguard_core.inputs.labels import read_labels
+from holdoutguard_core.labels import Labels
+from holdoutguard_core.log import entries
+from holdoutguard_core.pricing import codes
+from holdoutguard_service.analyses import label_leaks
 from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change
 from holdoutguard_service.store.ledgers import Author
 from holdoutguard_service.store.records import Record
-from holdoutguard_service.usecases import access, holdouts
+from holdoutguard_service.usecases import authentication, holdouts, sealed_data
 from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.transaction import transact
 
 CHECKS = ("order", "duplicate", "weights")
 
@@ -34,12 +38,12 @@ _OBJECTIONS = {
 
 @dataclass(repr=False)
 class Sealing:
-    """All that is stored at once. `disguises` are the forms by which a twin is recognised."""
+    """All that is stored at once. `canonical_forms` are the forms by which a twin is recognised."""
 
     record: Record
     parts: dict[str, dict[str, Any]]
     total: int
-    disguises: Iterable[bytes]
+    canonical_forms: Iterable[bytes]
     override: Collection[str] = ()
     overridden: list[str] = field(default_factory=list)
     reserve: int = 0
@@ -73,16 +77,16 @@ def seal_holdout(session: Session, request: Mapping[str, Any]) -> Reply:
     described = description.describe(
         labels, len(classes), declared=declared is not None, cap=request.get("loss_cap")
     )
-    facts = described.facts
+    summary = described.summary
     record = Record(
         new_id(),
         request["name"],
         "classification" if classes else "regression",
         rows=rows,
-        effective_rows=facts.effective_rows,
+        effective_rows=summary.effective_rows,
         classes=classes,
-        loss_cap=facts.loss_cap,
-        balance=facts.balance,
+        loss_cap=summary.loss_cap,
+        balance=summary.balance,
         default_budget=described.default_budget,
         has_ids=by_id is not None,
         weighted=labels.weights is not None,
@@ -93,10 +97,10 @@ def seal_holdout(session: Session, request: Mapping[str, Any]) -> Reply:
         record,
         parts,
         codes.to_amount(described.default_budget if budget is None else budget),
-        giveaways.disguises(labels.values, by_id),
+        label_leaks.canonical_forms(labels.values, by_id),
         override,
         overridden,
-        certificates.basic_reserve(facts),
+        certificates.basic_reserve(summary),
         description.sealing_price(rows, described.telling),
         {"telling": described.telling},
     )
@@ -126,9 +130,12 @@ def read_columns(given: Mapping[str, Any], rows: int | None = None) -> dict[str,
 def seal(session: Session, sealing: Sealing) -> Reply:
     """Store `sealing` under its name, and return its description."""
     service, record, began_ms = session.service, sealing.record, session.snapshot.now_ms
-    if access.HOLDOUT_ID.fullmatch(record.name):
+    if authentication.HOLDOUT_ID.fullmatch(record.name):
         raise InvalidRequest("That name has the form of a holdout's id. Choose another.")
-    fingerprints = [session.cipher.fingerprint(disguise) for disguise in sealing.disguises]
+    fingerprints = [
+        sealed_data.cipher(session).fingerprint(canonical_form)
+        for canonical_form in sealing.canonical_forms
+    ]
     stored = False
 
     def decide() -> Change:
@@ -158,11 +165,13 @@ def seal(session: Session, sealing: Sealing) -> Reply:
             service.registry.begin(record.id, began_ms)
             _open_ledger(session, sealing, details)
         return Change(
-            "seal", details, service.registry.claim(record.id, began_ms, record.name, holder, twins)
+            entries.sealing.Seal,
+            details,
+            service.registry.claim(record.id, began_ms, record.name, holder, twins),
         )
 
     try:
-        sealed_id = session.transact(decide)["id"]
+        sealed_id = transact(session, decide)["id"]
     finally:
         if stored:
             service.registry.abandon(record.id, session.grant)
@@ -182,7 +191,7 @@ def _open_ledger(session: Session, sealing: Sealing, details: dict[str, Any]) ->
         limits.check(sum(map(len, pieces)), limits.BODY_BYTES, "bytes to seal", "Seal a sample.")
         effects.append(changes.put_sealed(name, cipher.encrypt(name, b"".join(pieces))))
     details = {**details, "task": record.task, "rows": record.rows, **sealing.details}
-    change = Change("seal", details, effects, cost=sealing.cost, total=sealing.total)
+    change = Change(entries.sealing.Seal, details, effects, cost=sealing.cost, total=sealing.total)
     service.ledgers.commit(record.id, change, Author(session.grant))
 
 
@@ -199,10 +208,10 @@ def _read_ids(given: Any, rows: int) -> tuple[ids.Keys, ids.Order]:
 
 
 def _failed_checks(labels: Labels, by_id: ids.Order | None) -> list[str]:
-    symbols = giveaways.symbols(labels.values)
+    symbols = label_leaks.symbols(labels.values)
     orders = [symbols] if by_id is None else [symbols, symbols[by_id]]
-    failed = ["order"] if any(map(giveaways.order_gives_away, orders)) else []
-    if labels.weights is not None and giveaways.weights_give_away(symbols, labels.weights):
+    failed = ["order"] if any(map(label_leaks.order_gives_away, orders)) else []
+    if labels.weights is not None and label_leaks.weights_give_away(symbols, labels.weights):
         failed.append("weights")
     return failed
 

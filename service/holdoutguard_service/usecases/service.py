@@ -3,8 +3,8 @@
 import threading
 import time
 
-from holdoutguard.errors import ConfigurationError, RateLimited
-from holdoutguard.protocol import limits
+from holdoutguard_core import limits
+from holdoutguard_core.errors import ConfigurationError, RateLimited
 from holdoutguard_service.store.connection import Backend
 from holdoutguard_service.store.keyring import Cipher, Keyring
 from holdoutguard_service.store.keys import SERVICE
@@ -12,7 +12,7 @@ from holdoutguard_service.store.ledgers import Ledgers
 from holdoutguard_service.store.log import Log
 from holdoutguard_service.store.records import Snapshot
 from holdoutguard_service.store.registry import Registry
-from holdoutguard_service.usecases.caches import RecentCommits, SealedCache
+from holdoutguard_service.usecases.caches import SealedCache
 
 _LOCKS = 257
 
@@ -23,7 +23,7 @@ class Service:
     ) -> None:
         self.backend, self.keyring = backend, keyring
         self.ledgers, self.log, self.registry = Ledgers(backend), Log(backend), Registry(backend)
-        self.cache, self.recent = SealedCache(), RecentCommits()
+        self.cache = SealedCache()
         self.rate_limiter = RateLimiter(rate_limit)
         self._locks = [threading.Lock() for _ in range(_LOCKS)]
 

@@ -2,13 +2,14 @@
 
 import time
 
-from holdoutguard.errors import ConfigurationError
+from holdoutguard_core.errors import ConfigurationError
+from holdoutguard_core.log import entries
 from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change
 from holdoutguard_service.store.keys import SERVICE
 from holdoutguard_service.store.ledgers import Author
 from holdoutguard_service.store.records import Grant, Record
-from holdoutguard_service.usecases import access
+from holdoutguard_service.usecases import authentication
 from holdoutguard_service.usecases.service import Service
 
 _SHORTEST_ADMIN_TOKEN = 24
@@ -20,13 +21,22 @@ OPERATOR = Grant("operator", "(operator)", "custodian", SERVICE, hash="", create
 def admin_grant(token: str) -> Grant:
     sendable = token.isascii() and token.isprintable()
     long_enough = len(token) >= _SHORTEST_ADMIN_TOKEN
-    if not (sendable and long_enough and access.locate(token) == (SERVICE, access.ADMIN)):
+    if not (
+        sendable and long_enough and authentication.locate(token) == (SERVICE, authentication.ADMIN)
+    ):
         raise ConfigurationError(
             f"The admin token must be {_SHORTEST_ADMIN_TOKEN} or more random ASCII characters, "
             "as from `openssl rand -hex 24`."
         )
     now_ms = int(time.time() * 1000)
-    return Grant(access.ADMIN, access.ADMIN, "custodian", SERVICE, access.hash_token(token), now_ms)
+    return Grant(
+        authentication.ADMIN,
+        authentication.ADMIN,
+        "custodian",
+        SERVICE,
+        authentication.hash_token(token),
+        now_ms,
+    )
 
 
 def initialise(service: Service, admin_token: str) -> None:
@@ -34,19 +44,19 @@ def initialise(service: Service, admin_token: str) -> None:
     grant = admin_grant(admin_token)
     record = Record(SERVICE, SERVICE, task=SERVICE)
     effects = changes.open_account(record, service.keyring.new_data_key(SERVICE))
-    change = Change("start", {}, [*effects, changes.put_grant(grant)])
+    change = Change(entries.admin.Start, {}, [*effects, changes.put_grant(grant)])
     service.ledgers.commit(SERVICE, change, Author(grant))
 
 
 def is_admin_token(service: Service, token: str) -> bool:
-    grant = service.own_snapshot(token_id=access.ADMIN).grant
-    return grant is not None and grant.hash == access.hash_token(token)
+    grant = service.own_snapshot(token_id=authentication.ADMIN).grant
+    return grant is not None and grant.hash == authentication.hash_token(token)
 
 
 def replace_admin_token(service: Service, token: str) -> None:
     """The old token stops working at once, on every replica. Other tokens stay as they are."""
     commit_as_operator(
-        service, SERVICE, Change("reset", {}, [changes.put_grant(admin_grant(token))])
+        service, SERVICE, Change(entries.admin.Reset, {}, [changes.put_grant(admin_grant(token))])
     )
 
 

@@ -5,25 +5,27 @@ from dataclasses import asdict, fields
 from functools import cache
 from typing import Any
 
-from holdoutguard.errors import BudgetExhausted, InvalidRequest
-from holdoutguard.protocol import predictions
-from holdoutguard.protocol.reordering import reordered
-from holdoutguard_service.stats.codes import to_bits
-from holdoutguard_service.stats.scoring import MeanLoss
-from holdoutguard_service.stats.slices.attributes import (
+from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
+from holdoutguard_core.inputs import predictions
+from holdoutguard_core.inputs.reordering import reordered
+from holdoutguard_core.log import entries
+from holdoutguard_core.metrics import MeanLoss
+from holdoutguard_core.pricing.codes import to_bits
+from holdoutguard_core.pricing.slices import Report, price
+from holdoutguard_service.analyses.slices.attributes import (
     Attribute,
     bin_attribute,
     bin_sealed_attribute,
 )
-from holdoutguard_service.stats.slices.disclosure import Disclosure
-from holdoutguard_service.stats.slices.pricing import Report, price
-from holdoutguard_service.stats.slices.search import Options, Search
-from holdoutguard_service.stats.slices.significance import Losses
+from holdoutguard_service.analyses.slices.disclosure import Disclosure
+from holdoutguard_service.analyses.slices.search import Options, SliceSearch
+from holdoutguard_service.analyses.slices.significance import Losses
 from holdoutguard_service.store.changes import Change
-from holdoutguard_service.usecases.room import Room
 from holdoutguard_service.usecases.scoring import Scoring, sealed_columns
 from holdoutguard_service.usecases.sealing import read_columns
 from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.spending_limit import SpendingLimit
+from holdoutguard_service.usecases.transaction import transact
 
 _ROW_LOSSES = {"classification": ("error", "log_loss", "brier"), "regression": ("mse", "mae")}
 # Under a higher cap, the few rows given a probability of 0 swamp the variance and hide slices.
@@ -35,7 +37,7 @@ def find_slices(session: Session, request: Mapping[str, Any]) -> Reply:
     checked = scoring.one(request)
     options = Options(**{f.name: request[f.name] for f in fields(Options) if f.name in request})
     attributes = _attributes(scoring, request)
-    search = Search(attributes, options)
+    search = SliceSearch(attributes, options)
     disclosure = Disclosure(search, scoring.scale)
 
     @cache  # a lost race must not repeat the search
@@ -46,7 +48,7 @@ def find_slices(session: Session, request: Mapping[str, Any]) -> Reply:
         return disclosure.report(search.run(losses), losses.mean)
 
     def decide() -> Change:
-        _require_worst_case(session.room(), disclosure)
+        _require_worst_case(session.spending_limit(), disclosure)
         cost = price(report())
         details = {
             "metric": scoring.scale.loss,
@@ -58,9 +60,9 @@ def find_slices(session: Session, request: Mapping[str, Any]) -> Reply:
             "digest": predictions.digest(checked),
             "cost_bits": to_bits(cost),
         }
-        return Change("slices", details, [], cost, disclosure.worst_price(), answers=1)
+        return Change(entries.slices.Slices, details, [], cost, disclosure.worst_price(), answers=1)
 
-    return session.transact(decide)
+    return transact(session, decide)
 
 
 def _row_scoring(session: Session, metric: str | None, cap: float | None) -> Scoring:
@@ -105,11 +107,11 @@ def _sealed_names(available: list[str], wanted: list[str] | None) -> list[str]:
     return available if wanted is None else list(dict.fromkeys(wanted))
 
 
-def _require_worst_case(room: Room, disclosure: Disclosure) -> None:
-    if disclosure.worst_price() <= room.available:
+def _require_worst_case(limit: SpendingLimit, disclosure: Disclosure) -> None:
+    if disclosure.worst_price() <= limit.available:
         return
-    refusal = room.exhausted(disclosure.worst_price())
+    refusal = limit.exhausted(disclosure.worst_price())
     fewer = range(disclosure.code["k"] - 1, 0, -1)
-    fits = next((k for k in fewer if disclosure.worst_price(k) <= room.available), None)
+    fits = next((k for k in fewer if disclosure.worst_price(k) <= limit.available), None)
     advice = f" Or ask for fewer slices: k={fits} fits." if fits else ""
     raise BudgetExhausted(f"{refusal}{advice}", **refusal.details)

@@ -2,16 +2,18 @@
 
 from dataclasses import replace
 
-from holdoutguard.errors import InvalidRequest, NotFound
-from holdoutguard.protocol import limits
-from holdoutguard_service.stats.codes import to_amount, to_bits
+from holdoutguard_core import limits
+from holdoutguard_core.errors import InvalidRequest, NotFound
+from holdoutguard_core.log import entries
+from holdoutguard_core.pricing.codes import to_amount, to_bits
 from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change
 from holdoutguard_service.store.keys import SERVICE
 from holdoutguard_service.store.records import Grant
-from holdoutguard_service.usecases import access
+from holdoutguard_service.usecases import authentication
 from holdoutguard_service.usecases.holdouts import timestamp
 from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.transaction import transact
 
 
 def issue(
@@ -25,30 +27,33 @@ def issue(
         raise InvalidRequest("An analyst's token belongs to one holdout. Issue it on that holdout.")
     if allowance is not None and role != "analyst":
         raise InvalidRequest(f"Only an analyst can be held to an allowance, not a {role}. Omit it.")
-    if name == access.ADMIN:
+    if name == authentication.ADMIN:
         raise InvalidRequest("The name 'admin' belongs to the admin token. Choose another.")
 
     def decide() -> Change:
         count = session.service.ledgers.grant_count(session.ledger)
         limits.check(count + 1, limits.TOKENS, "tokens", "Share one token among a job's workers.")
-        token, token_id = access.new_token(session.ledger)
+        token, token_id = authentication.new_token(session.ledger)
         now_ms = session.snapshot.now_ms
         grant = Grant(
             token_id,
             name,
             role,
             session.ledger,
-            access.hash_token(token),
+            authentication.hash_token(token),
             now_ms,
             None if allowance is None else to_amount(allowance),
             None if expires_in is None else now_ms + round(expires_in * 1000),
         )
         details = _describe(grant)
         return Change(
-            "token", details, [changes.put_grant(grant)], reply=details | {"token": token}
+            entries.admin.Token,
+            details,
+            [changes.put_grant(grant)],
+            reply=details | {"token": token},
         )
 
-    return session.transact(decide)
+    return transact(session, decide)
 
 
 def list_tokens(session: Session) -> list[Reply]:
@@ -65,19 +70,19 @@ def revoke(session: Session, name_or_id: str) -> Reply:
             raise NotFound(
                 f"There is no token {name_or_id!r:.80} here. List the tokens to find it."
             )
-        if named[0].id == access.ADMIN:
+        if named[0].id == authentication.ADMIN:
             raise InvalidRequest(
                 "The admin token can only be replaced. Run `holdoutguard admin reset-token`."
             )
         revoked = [replace(grant, revoked=True) for grant in named if not grant.revoked]
         details = {"tokens": [_describe(grant) for grant in revoked]}
         return (
-            Change("revocation", details, list(map(changes.put_grant, revoked)))
+            Change(entries.admin.Revocation, details, list(map(changes.put_grant, revoked)))
             if revoked
             else details
         )
 
-    return session.transact(decide)
+    return transact(session, decide)
 
 
 def _describe(grant: Grant) -> Reply:

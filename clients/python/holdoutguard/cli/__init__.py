@@ -4,19 +4,9 @@ from typing import Any
 
 import click
 
-from holdoutguard.cli import (
-    admin,
-    audit,
-    certify,
-    demo,
-    holdouts,
-    plan,
-    serve,
-    slices,
-    tables,
-    tokens,
-)
-from holdoutguard.errors import HoldoutGuardError
+from holdoutguard.cli import admin, audit, certify, demo, holdouts, plan, serve, slices, tokens
+from holdoutguard.cli.tables import commands as tables
+from holdoutguard_core.errors import HoldoutGuardError
 
 
 class _Failure(click.ClickException):

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from holdoutguard import extras, local
+from holdoutguard import extras
 from holdoutguard.cli.connection import state_dir_option
 from holdoutguard.cli.serve import redis_url_option
+from holdoutguard_core import state_folder
 
 if TYPE_CHECKING:
     from holdoutguard_service.server.admin import Operator
@@ -77,7 +78,7 @@ def _operator(state_dir: Path | None, redis_url: str | None) -> "Operator":
     with extras.requires("server"):
         from holdoutguard_service.server.admin import Operator
 
-    folder = state_dir or local.running_state_dir() or local.default_state_dir()
+    folder = state_dir or state_folder.running_state_dir() or state_folder.default_state_dir()
     return Operator(folder.absolute(), redis_url)
 
 

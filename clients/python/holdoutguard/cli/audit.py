@@ -13,13 +13,14 @@ from holdoutguard.cli.connection import with_client
 from holdoutguard.cli.verify import certificate, verify
 from holdoutguard.client import Client
 from holdoutguard.display import format_table
-from holdoutguard.errors import Forbidden
 from holdoutguard.ledger import Ledger
-from holdoutguard.protocol import export
-from holdoutguard.protocol.export import Row
-from holdoutguard.protocol.summaries import counted, summarise
 from holdoutguard.results import Budget
 from holdoutguard.sealed import Sealed
+from holdoutguard_core.errors import Forbidden
+from holdoutguard_core.log import export
+from holdoutguard_core.log.entries import summarise
+from holdoutguard_core.log.export import Row
+from holdoutguard_core.wording import counted
 
 _LATEST_ENTRIES = 20
 _LARGEST_SPENDERS = 5

@@ -13,8 +13,8 @@ from holdoutguard.cli.connection import with_client
 from holdoutguard.cli.predictions import predictions_options, read_predictions
 from holdoutguard.client import Client
 from holdoutguard.holdout import Holdout
-from holdoutguard.protocol.metrics import Metric
 from holdoutguard.results import Certificate
+from holdoutguard_core.metrics.names import Metric
 
 
 @click.command()
@@ -88,10 +88,10 @@ def _earlier(
     holdout: Holdout, metric: Metric, predictions: Any, cap: float | None
 ) -> Certificate | None:
     """All of a holdout's certificates hold at once, so a repeated job need not pay again."""
-    from holdoutguard.estimation import facts_of
-    from holdoutguard_service.stats.scales import scale_for
+    from holdoutguard_core.metrics.scales import scale_for
+    from holdoutguard_core.summary import LabelSummary
 
-    wanted = metric.name, scale_for(metric.loss, facts_of(holdout), cap).cap
+    wanted = metric.name, scale_for(metric.loss, LabelSummary.parse(holdout.description), cap).cap
     issued = holdout.certificates(digest=holdout.digest(predictions, metric.name))
     return next((each for each in issued if (each.metric, each.cap) == wanted), None)
 

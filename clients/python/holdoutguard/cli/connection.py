@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from holdoutguard import local
 from holdoutguard.client import Client
-from holdoutguard.errors import ConfigurationError
+from holdoutguard_core import state_folder
+from holdoutguard_core.errors import ConfigurationError
 
 state_dir_option = click.option(
     "--state-dir",
@@ -37,10 +37,10 @@ def _connect(url: str | None, state_dir: Path | None) -> Client:
     url = url or (None if state_dir else os.environ.get("HOLDOUTGUARD_URL"))
     token = os.environ.get("HOLDOUTGUARD_TOKEN")
     if not url:
-        url, admin_token = local.find(state_dir)
+        url, admin_token = state_folder.find(state_dir)
         token = token or admin_token
-    elif not token and local.running_state_dir(state_dir):
-        local_url, admin_token = local.find(state_dir)
+    elif not token and state_folder.running_state_dir(state_dir):
+        local_url, admin_token = state_folder.find(state_dir)
         token = admin_token if url.rstrip("/") == local_url else None
     if not token:
         raise ConfigurationError(f"There is no token for {url}. Set HOLDOUTGUARD_TOKEN.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from holdoutguard.errors import InvalidRequest
+from holdoutguard_core.errors import InvalidRequest
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,9 +10,9 @@ import pandas as pd
 from holdoutguard import inputs
 from holdoutguard.cli import files
 from holdoutguard.client import Client
-from holdoutguard.errors import InvalidRequest
 from holdoutguard.holdout import Holdout
-from holdoutguard_service.stats.labels import read_labels
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.inputs.labels import read_labels
 
 
 class LabelledFile:

@@ -10,6 +10,7 @@ import orjson
 from holdoutguard import planner
 from holdoutguard.cli.connection import state_dir_option, with_client
 from holdoutguard.client import Client
+from holdoutguard.forecast import Plan
 
 _WITHOUT_HOLDOUT = ("margin", "rows", "classes", "loss_cap")
 
@@ -53,7 +54,7 @@ def plan(
     click.echo(orjson.dumps(document) if format_ == "json" else planned)
 
 
-def _plan_for(client: Client, name: str, given: dict[str, Any]) -> planner.Plan:
+def _plan_for(client: Client, name: str, given: dict[str, Any]) -> Plan:
     return client.holdout(name).plan(**given)
 
 

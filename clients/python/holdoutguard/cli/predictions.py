@@ -12,9 +12,9 @@ from holdoutguard import inputs
 from holdoutguard.alignment import Aligner, Predictions
 from holdoutguard.cli import files
 from holdoutguard.cli.options import together
-from holdoutguard.errors import InvalidRequest
 from holdoutguard.holdout import Holdout
-from holdoutguard.protocol.wire import Label
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.wire import Label
 
 if TYPE_CHECKING:
     import pandas as pd

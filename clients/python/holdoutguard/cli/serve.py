@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from holdoutguard import extras, local
+from holdoutguard import extras
 from holdoutguard.cli.connection import state_dir_option
-from holdoutguard.protocol import limits
+from holdoutguard_core import limits, state_folder
 
 _PEM_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -57,7 +57,7 @@ def serve(state_dir: Path | None, **options: Any) -> None:
         gc.freeze()
     finally:
         gc.enable()
-    serve(Settings(state_dir=state_dir or local.default_state_dir(), **options))
+    serve(Settings(state_dir=state_dir or state_folder.default_state_dir(), **options))
 
 
 COMMANDS = [serve]

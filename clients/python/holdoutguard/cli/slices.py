@@ -13,12 +13,12 @@ from holdoutguard.cli import files
 from holdoutguard.cli.connection import with_client
 from holdoutguard.cli.predictions import order_of, predictions_options, read_predictions
 from holdoutguard.client import Client
-from holdoutguard.errors import InvalidRequest
 from holdoutguard.extras import requires
 from holdoutguard.holdout import Holdout
-from holdoutguard.protocol.arrays import Column
-from holdoutguard.protocol.reordering import reordered
 from holdoutguard.slices import Slices
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.inputs.arrays import Column
+from holdoutguard_core.inputs.reordering import reordered
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
 
@@ -102,7 +102,7 @@ def _read_attributes(
     text: Sequence[str],
 ) -> dict[str, Column]:
     """The file's columns in the holdout's order. It needs ids if the holdout has them."""
-    from holdoutguard.cli.table_file import read_frame
+    from holdoutguard.cli.tables.reading import read_frame
 
     aligner, order = holdout.aligner(None), None
     cells = files.read_table(path, separator, as_text=True)

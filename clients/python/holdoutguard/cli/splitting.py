@@ -11,7 +11,7 @@ import pandas as pd
 
 from holdoutguard.cli import files
 from holdoutguard.cli.labelled import LabelledFile
-from holdoutguard.errors import HoldoutGuardError, InvalidRequest, Unavailable
+from holdoutguard_core.errors import HoldoutGuardError, InvalidRequest, Unavailable
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from holdoutguard.cli import files
 from holdoutguard.cli.connection import with_client
 from holdoutguard.cli.predictions import predictions_options, read_predictions
 from holdoutguard.client import Client
-from holdoutguard.errors import NotFound
 from holdoutguard.holdout import Holdout
 from holdoutguard.results import Certificate
+from holdoutguard_core.errors import NotFound
 
 if TYPE_CHECKING:
     from holdoutguard.verification import Verdict

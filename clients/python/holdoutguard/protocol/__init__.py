@@ -1,1 +1,1 @@
-"""What client and service must agree on: limits, metrics, arrays and their encoding."""
+"""What a program may want to know of the service's protocol."""

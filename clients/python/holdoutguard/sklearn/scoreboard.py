@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from holdoutguard.errors import BudgetExhausted, Conflict
-from holdoutguard.protocol.metrics import Metric
 from holdoutguard.results import Answer
+from holdoutguard_core.errors import BudgetExhausted, Conflict
+from holdoutguard_core.metrics.names import Metric
 
 
 class Scoreboard:

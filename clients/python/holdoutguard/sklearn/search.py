@@ -16,13 +16,13 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from holdoutguard.alignment import Predictions
-from holdoutguard.errors import BudgetExhausted, InvalidRequest
 from holdoutguard.estimation import LocalScorer, predict
 from holdoutguard.guard import Guard, HoldoutFeatures, warn_of_stop
 from holdoutguard.holdout import Holdout
 from holdoutguard.run import Run
 from holdoutguard.sklearn.scoreboard import Scoreboard
 from holdoutguard.sklearn.training import TrainingData
+from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
 
 
 def _delegated(name: str) -> Any:

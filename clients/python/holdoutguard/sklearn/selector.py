@@ -14,19 +14,19 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from holdoutguard.errors import BudgetExhausted
 from holdoutguard.estimation import predict
 from holdoutguard.holdout import Holdout
 from holdoutguard.results import Certificate
 from holdoutguard.run import Run
 from holdoutguard.sklearn.selection import history, models, settings
-from holdoutguard.sklearn.selection.bench import Bench
 from holdoutguard.sklearn.selection.data import Data, Fold, take_columns
+from holdoutguard.sklearn.selection.evaluator import Evaluator
 from holdoutguard.sklearn.selection.features import Features
 from holdoutguard.sklearn.selection.journal import Journal
-from holdoutguard.sklearn.selection.referees import Referee, ThresholdReferee, VetoReferee
+from holdoutguard.sklearn.selection.step_rules import StepRule, ThresholdReferee, VetoReferee
 from holdoutguard.sklearn.selection.stepwise import Rules, Stepwise
 from holdoutguard.sklearn.selection.trials import Trials
+from holdoutguard_core.errors import BudgetExhausted
 
 
 class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -144,14 +144,14 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
     def _trials(self, data: Data, folds: list[Fold] | None, features: Features) -> Trials:
         estimator = models.seeded(self.estimator, self.random_state)
         cap = (self.run_options or {}).get("cap")
-        bench = Bench(estimator, data, folds, self.holdout, self.metric_, cap)
+        bench = Evaluator(estimator, data, folds, self.holdout, self.metric_, cap)
         bench.rehearse()
         return Trials(bench, features, self.n_jobs, self.progress)
 
     def _search(self, trials: Trials, journal: Journal, rules: Rules) -> Stepwise:
         self.run_name_ = journal.free(lambda: f"selection-{secrets.token_hex(5)}")
         run = self._start_run(trials.features)
-        referee: Referee = (VetoReferee if run.mechanism == "veto" else ThresholdReferee)(
+        referee: StepRule = (VetoReferee if run.mechanism == "veto" else ThresholdReferee)(
             run, trials, journal
         )
         search = Stepwise(referee, rules)

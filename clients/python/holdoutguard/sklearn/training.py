@@ -9,9 +9,9 @@ from sklearn.base import clone
 from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing, get_tags, indexable
 
-from holdoutguard.errors import InvalidRequest
 from holdoutguard.estimation import LocalScorer, predict
 from holdoutguard.guard import Guard, count_rows
+from holdoutguard_core.errors import InvalidRequest
 
 Rows = NDArray[np.intp]
 

@@ -1,6 +1,5 @@
 """Where does a model fail? Slices of a sealed holdout on which its loss is high."""
 
-from holdoutguard.slices.finder import find_slices
 from holdoutguard.slices.results import Condition, Slice, Slices
 
-__all__ = ["Condition", "Slice", "Slices", "find_slices"]
+__all__ = ["Condition", "Slice", "Slices"]

@@ -1,9 +1,14 @@
 """A bar chart of slices."""
 
+from __future__ import annotations
+
 import textwrap
+from typing import TYPE_CHECKING
 
 from holdoutguard.extras import requires
-from holdoutguard.slices.results import Slices
+
+if TYPE_CHECKING:
+    from holdoutguard.slices.results import Slices
 
 with requires("plot"):
     from matplotlib import pyplot

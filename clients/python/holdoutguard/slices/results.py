@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 
 from holdoutguard.display import format_table
-from holdoutguard.protocol.wire import Label
 from holdoutguard.results import Result
+from holdoutguard_core.wire import Label
 
 if TYPE_CHECKING:
     import pandas as pd

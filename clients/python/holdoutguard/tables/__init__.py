@@ -1,7 +1,7 @@
 """Sealed tables, which analysts question without seeing their rows."""
 
 from holdoutguard.tables.exploration import Exploration
-from holdoutguard.tables.handle import Table, seal_table, table, tables
+from holdoutguard.tables.handle import Table
 from holdoutguard.tables.results import Inference, PermutationTest
 
-__all__ = ["Exploration", "Inference", "PermutationTest", "Table", "seal_table", "table", "tables"]
+__all__ = ["Exploration", "Inference", "PermutationTest", "Table"]

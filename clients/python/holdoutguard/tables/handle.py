@@ -5,16 +5,15 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from holdoutguard import inputs
-from holdoutguard.errors import InvalidRequest
 from holdoutguard.ledger import segment
 from holdoutguard.sealed import Sealed
 from holdoutguard.tables.exploration import Exploration
 from holdoutguard.tables.results import Inference, PermutationTest
+from holdoutguard_core.errors import InvalidRequest
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from holdoutguard.client import Client
 
 Names = str | int | Iterable[Any]
 
@@ -176,27 +175,3 @@ def _flatten(hierarchy: Mapping[str, Any]) -> dict[str, list[str] | None]:
                 raise InvalidRequest(f"Two groups are named {name!r}. Rename one.")
             groups[name] = listed
     return groups
-
-
-def seal_table(
-    client: "Client", name: str, frame: Any, *, budget_alpha: float | None = None
-) -> Table:
-    """Seal a DataFrame or a dict of columns, for good. It takes a service-wide custodian.
-
-    `budget_alpha`, by default 0.5, is the α that all analyses may spend together.
-    """
-    body = {"name": name, "columns": inputs.to_columns(frame), "budget_alpha": budget_alpha}
-    return Table(client._transport, client._request("POST", "/tables", body))
-
-
-def table(client: "Client", name: str) -> Table:
-    """The table with this name or id."""
-    found = client.sealed(name)
-    if not isinstance(found, Table):
-        raise InvalidRequest(f"{name!r} is a holdout, not a table. Use client.holdout().")
-    return found
-
-
-def tables(client: "Client") -> list[Table]:
-    """All that the token may see, retired ones too."""
-    return [each for each in client.all_sealed() if isinstance(each, Table)]

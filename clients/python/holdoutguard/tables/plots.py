@@ -1,12 +1,17 @@
 """Draws the results of analyses. Names are never read as TeX."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from holdoutguard.extras import requires
-from holdoutguard.tables.exploration import Exploration
-from holdoutguard.tables.results import Floats, Inference, PermutationTest
+
+if TYPE_CHECKING:
+    from holdoutguard.tables.exploration import Exploration
+    from holdoutguard.tables.results import Floats, Inference, PermutationTest
 
 with requires("plot"):
     import matplotlib.pyplot as plt

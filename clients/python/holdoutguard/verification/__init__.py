@@ -7,11 +7,11 @@ from itertools import takewhile
 from typing import Literal
 
 from holdoutguard.client import Client
-from holdoutguard.errors import Forbidden
 from holdoutguard.sealed import Sealed
 from holdoutguard.verification.checkpoints import Checkpoint
 from holdoutguard.verification.replay import Replay
-from holdoutguard_service.stats.codes import to_amount, to_bits
+from holdoutguard_core.errors import Forbidden
+from holdoutguard_core.pricing.codes import to_amount, to_bits
 
 __all__ = ["Verdict", "verify", "verify_all"]
 

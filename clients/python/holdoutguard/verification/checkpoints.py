@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from holdoutguard.errors import InvalidRequest
+from holdoutguard_core.errors import InvalidRequest
 
 _CHECKPOINT = re.compile(r"hg1:(service|h-[0-9a-f]{16}):([1-9][0-9]{0,17}):([0-9a-f]{64})")
 _FACTS = ("name", "task", "rows", "effective_rows", "classes", "loss_cap", "balance")

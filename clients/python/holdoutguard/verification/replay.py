@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from holdoutguard.protocol import limits
 from holdoutguard.verification.checkpoints import Checkpoint, Transcript
-from holdoutguard.verification.repricing import Discrepancy, Document, Repricer
-from holdoutguard_service.stats.codes import to_amount, to_bits
+from holdoutguard_core import limits
+from holdoutguard_core.log.entries import KINDS
+from holdoutguard_core.log.entries.base import Details, Discrepancy, History
+from holdoutguard_core.pricing.codes import to_amount, to_bits
 
 _MOST_PROBLEMS = 20
 
@@ -14,8 +15,8 @@ _MOST_PROBLEMS = 20
 class Replay:
     """Its memory grows with the number of runs and tokens, not with the log."""
 
-    def __init__(self, ledger: str, description: Document, earlier: Iterable[Checkpoint]) -> None:
-        self.transcript, self._repricer = Transcript(ledger, description), Repricer(description)
+    def __init__(self, ledger: str, description: Details, earlier: Iterable[Checkpoint]) -> None:
+        self.transcript, self._history = Transcript(ledger, description), History(description)
         self.entries = self.repriced = self._answers = 0
         self.problems: list[str] = []
         self.restorations: list[str] = []
@@ -25,7 +26,7 @@ class Replay:
         self._retired = False
         self._sums: dict[str, Counter[str]] = {"token": Counter(), "run": Counter()}
 
-    def add(self, entry: Document) -> None:
+    def add(self, entry: Details) -> None:
         self.entries += 1
         self.transcript.add(entry)
         if self.entries in self._marks:
@@ -42,9 +43,9 @@ class Replay:
         if entry["run"]:
             self._sums["run"][entry["run"]] += cost
 
-    def _reprice(self, entry: Document, cost: int) -> None:
+    def _reprice(self, entry: Details, cost: int) -> None:
         try:
-            price = self._repricer.price(entry, self._spent)
+            price = self._price(entry)
         except Discrepancy as discrepancy:
             self._fault(entry, str(discrepancy))
             price = cost
@@ -52,7 +53,16 @@ class Replay:
             self._fault(entry, f"it was charged {entry['cost']}, and costs {to_bits(price)}")
         self.repriced += price
 
-    def _follow_balance(self, entry: Document, cost: int, spent: int, total: int) -> None:
+    def _price(self, entry: Details) -> int:
+        if entry["kind"] not in KINDS:
+            raise Discrepancy("this release does not know that kind. Upgrade holdoutguard here")
+        self._history.spent = self._spent
+        try:
+            return KINDS[entry["kind"]](entry["details"], entry["run"]).price(self._history)
+        except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError) as error:
+            raise Discrepancy(f"its details cannot be priced ({error!r:.80})") from None
+
+    def _follow_balance(self, entry: Details, cost: int, spent: int, total: int) -> None:
         if entry["sequence"] != self._sequence + 1:
             self._fault(entry, f"it follows entry {self._sequence:,}, so entries were removed")
         elif spent != self._spent + cost:
@@ -64,7 +74,7 @@ class Replay:
         if self._retired and (cost or entry["answers"]):
             self._fault(entry, "it was answered after retirement")
 
-    def _records_new_budget(self, entry: Document) -> bool:
+    def _records_new_budget(self, entry: Details) -> bool:
         change = entry["kind"], entry["details"].get("before"), entry["details"].get("after")
         return change == ("budget", to_bits(self._total), entry["total"])
 
@@ -77,14 +87,14 @@ class Replay:
                 "checkpoint. Restoring a backup and going on from it does that.",
             )
 
-    def compare_account(self, description: Document) -> None:
+    def compare_account(self, description: Details) -> None:
         budget = description["budget"]
         pairs = {
             "entries": (description["entries"], self.entries),
             f"{budget['unit']} spent": (budget["spent"], to_bits(self.repriced)),
             f"{budget['unit']} of budget": (budget["total"], to_bits(self._total)),
             "answers": (description["answers"], self._answers),
-            "certificates": (description["certificates"], self._repricer.certificates),
+            "certificates": (description["certificates"], self._history.certificates),
         }
         for what, (stated, replayed) in pairs.items():
             if stated != replayed:
@@ -114,7 +124,7 @@ class Replay:
         if self._unlisted:
             self.problems.append(f"...and {self._unlisted:,} more.")
 
-    def _fault(self, entry: Document, reason: str) -> None:
+    def _fault(self, entry: Details, reason: str) -> None:
         self._note(f"Entry {entry['sequence']:,} ({entry['kind']!r:.40}): {reason}.")
 
     def _note(self, problem: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import certificates as schemas
 from holdoutguard_service.usecases import certificates
-from holdoutguard_service.usecases.access import ROLES, SPENDERS
+from holdoutguard_service.usecases.authentication import ROLES, SPENDERS
 from holdoutguard_service.usecases.session import Reply, Session
 
 api = Api("Certificates")

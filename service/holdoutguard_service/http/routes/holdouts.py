@@ -5,7 +5,7 @@ from typing import Any
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import holdouts as schemas
 from holdoutguard_service.usecases import holdouts, scoring, sealing
-from holdoutguard_service.usecases.access import CUSTODIANS, ROLES, SPENDERS
+from holdoutguard_service.usecases.authentication import CUSTODIANS, ROLES, SPENDERS
 from holdoutguard_service.usecases.session import Reply, Session
 
 api = Api("Holdouts")

@@ -5,7 +5,7 @@ from typing import Any
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import runs as schemas
 from holdoutguard_service.usecases import runs
-from holdoutguard_service.usecases.access import ROLES, SPENDERS
+from holdoutguard_service.usecases.authentication import ROLES, SPENDERS
 from holdoutguard_service.usecases.run_state import document_name
 from holdoutguard_service.usecases.session import Reply, Session
 
@@ -46,7 +46,6 @@ def describe_run(session: Session, run: str) -> Reply:
     roles=SPENDERS,
     body=schemas.QueryRequest(),
     reply=schemas.Answers,
-    optimistic=True,
     document=_DOCUMENT,
     example={"predictions": _ONE, "estimate": 0.21},
 )
@@ -64,7 +63,6 @@ def query(session: Session, body: dict[str, Any], run: str) -> Reply:
     roles=SPENDERS,
     body=schemas.StepRequest(),
     reply=schemas.Winner,
-    optimistic=True,
     document=_DOCUMENT,
     example=_BATCH,
 )

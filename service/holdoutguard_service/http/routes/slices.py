@@ -5,7 +5,7 @@ from typing import Any
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import slices as schemas
 from holdoutguard_service.usecases import slices
-from holdoutguard_service.usecases.access import SPENDERS
+from holdoutguard_service.usecases.authentication import SPENDERS
 from holdoutguard_service.usecases.session import Reply, Session
 
 api = Api("Slices")

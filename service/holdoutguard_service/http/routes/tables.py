@@ -5,7 +5,7 @@ from typing import Any
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import tables as schemas
 from holdoutguard_service.http.schemas.holdouts import Holdout
-from holdoutguard_service.usecases.access import CUSTODIANS, SPENDERS
+from holdoutguard_service.usecases.authentication import CUSTODIANS, SPENDERS
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.tables import explorations, models, sealing
 from holdoutguard_service.usecases.tables.analysis import document_name
@@ -13,7 +13,7 @@ from holdoutguard_service.usecases.tables.analysis import document_name
 api = Api("Tables")
 
 _EXPLORATION = "/tables/<name>/explorations/<exploration>"
-_DOCUMENT = document_name(explorations.KIND, "{exploration}")
+_DOCUMENT = document_name(explorations.KIND.name, "{exploration}")
 _COLUMNS = {
     "hours": [7, 6, 8, 5, 7, 9, 6, 8, 5, 7, 8, 4],
     "naps": [1, 2, 0, 3, 1, 0, 2, 1, 4, 0, 1, 3],

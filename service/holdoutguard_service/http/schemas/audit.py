@@ -2,7 +2,7 @@
 
 from marshmallow import Schema, fields, validate
 
-from holdoutguard.protocol import export
+from holdoutguard_core.log import export
 from holdoutguard_service.http.schemas import fields as f
 from holdoutguard_service.http.schemas.fields import documented
 

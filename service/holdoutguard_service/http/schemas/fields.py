@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from marshmallow import ValidationError, fields, validate
 
-from holdoutguard.protocol import limits
-from holdoutguard.protocol.wire import Categorical, Texts
+from holdoutguard_core import limits
+from holdoutguard_core.wire import Categorical, Texts
 
 LABEL = {"type": ["string", "number", "boolean"]}
 NUMBER = {"type": "number"}

@@ -2,7 +2,7 @@
 
 from marshmallow import Schema, fields
 
-from holdoutguard.protocol import limits
+from holdoutguard_core import limits
 from holdoutguard_service.http.schemas import fields as f
 from holdoutguard_service.http.schemas.fields import documented
 from holdoutguard_service.usecases.holdouts import STATUSES

@@ -4,11 +4,11 @@ from typing import Any
 
 from marshmallow import Schema, ValidationError, fields, validates_schema
 
-from holdoutguard.protocol import limits
-from holdoutguard.protocol.metrics import METRICS
+from holdoutguard_core import limits
+from holdoutguard_core.metrics.names import METRICS
 from holdoutguard_service.http.schemas import fields as f
 from holdoutguard_service.http.schemas.fields import documented
-from holdoutguard_service.stats.mechanisms import MECHANISMS, aat, veto
+from holdoutguard_service.mechanisms import MECHANISMS, aat, veto
 
 _LARGE = 1e120
 _CANDIDATES = {"type": "array", "items": f.PREDICTION}

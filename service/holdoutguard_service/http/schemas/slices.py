@@ -4,12 +4,12 @@ from typing import get_args
 
 from marshmallow import Schema, fields, validate
 
-from holdoutguard.protocol import limits
+from holdoutguard_core import limits
+from holdoutguard_service.analyses.slices import search
+from holdoutguard_service.analyses.slices.attributes import DEFAULT_BINS
 from holdoutguard_service.http.schemas import fields as f
 from holdoutguard_service.http.schemas.fields import documented
 from holdoutguard_service.http.schemas.runs import MetricChoice, RowLayout, predictions
-from holdoutguard_service.stats.slices import search
-from holdoutguard_service.stats.slices.attributes import DEFAULT_BINS
 
 _DEFAULT = search.Options()
 

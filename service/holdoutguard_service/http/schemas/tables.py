@@ -4,15 +4,16 @@ from typing import Any, get_args
 
 from marshmallow import Schema, ValidationError, fields, validate
 
-from holdoutguard.protocol import limits, table_limits
+from holdoutguard_core import limits
+from holdoutguard_core.tables import limits as table_limits
+from holdoutguard_service.analyses.multiple_testing import Correction
+from holdoutguard_service.analyses.tables.explore import Algorithm
+from holdoutguard_service.analyses.tables.hierarchy import Aggregate
+from holdoutguard_service.analyses.tables.inference import Method
+from holdoutguard_service.analyses.tables.pairs import Test
+from holdoutguard_service.analyses.tables.selection import MAX_STEPS, Stop
 from holdoutguard_service.http.schemas import fields as f
 from holdoutguard_service.http.schemas.fields import documented
-from holdoutguard_service.stats.corrections import Correction
-from holdoutguard_service.stats.discovery.explore import Algorithm
-from holdoutguard_service.stats.discovery.hierarchy import Aggregate
-from holdoutguard_service.stats.discovery.inference import Method
-from holdoutguard_service.stats.discovery.pairs import Test
-from holdoutguard_service.stats.discovery.selection import MAX_STEPS, Stop
 
 _NAME_LENGTH = 4 * limits.TEXT_LENGTH  # room for `column=level`
 _SMALL, _LARGE = 1 / limits.LABEL_MAGNITUDE, limits.LABEL_MAGNITUDE

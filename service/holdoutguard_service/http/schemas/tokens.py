@@ -2,10 +2,10 @@
 
 from marshmallow import Schema, fields
 
-from holdoutguard.protocol import limits
+from holdoutguard_core import limits
 from holdoutguard_service.http.schemas import fields as f
 from holdoutguard_service.http.schemas.fields import documented
-from holdoutguard_service.usecases.access import ROLES
+from holdoutguard_service.usecases.authentication import ROLES
 
 _CENTURY_SECONDS = 100 * 366 * 86_400
 

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 import orjson
 
-from holdoutguard.errors import Unavailable
-from holdoutguard_service.stats import codes
+from holdoutguard_core.errors import Unavailable
+from holdoutguard_core.log.entries.tables import Analysis
+from holdoutguard_core.pricing import codes
 from holdoutguard_service.store.changes import Change, Effect
+from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.transaction import transact
 
 _QUICK_SECONDS, _LONG_SECONDS = 0.05, 2
 _MEDIUM, _LONG = threading.BoundedSemaphore(2), threading.BoundedSemaphore(1)
@@ -37,7 +40,9 @@ def turn(seconds: float) -> Iterator[None]:
 
 def secret_rng(session: Session, purpose: str) -> np.random.Generator:
     """The same for this table and purpose every time, and unknown outside the service."""
-    return np.random.default_rng(int(session.cipher.fingerprint(f"seed {purpose}".encode()), 16))
+    return np.random.default_rng(
+        int(sealed_data.cipher(session).fingerprint(f"seed {purpose}".encode()), 16)
+    )
 
 
 def document_name(kind: str, analysis_id: str) -> str:
@@ -48,17 +53,21 @@ def check_budget(session: Session, price: Callable[[], int]) -> None:
     """Refuses, on the record and before any work, what the budget does not cover."""
 
     def decide() -> Reply:
-        session.room().require(price())
+        session.spending_limit().require(price())
         return {}
 
-    session.transact(decide)
+    transact(session, decide)
 
 
 def charge(
-    session: Session, kind: str, details: dict[str, Any], cost: int, effects: list[Effect]
+    session: Session,
+    kind: type[Analysis],
+    details: dict[str, Any],
+    cost: int,
+    effects: list[Effect],
 ) -> Change:
     """The log entry of an answer. It holds `alpha` only if that was charged."""
-    session.room().require(cost)
+    session.spending_limit().require(cost)
     price = {"alpha": codes.to_bits(cost)} if cost else {}
     return Change(kind, details | price, effects, cost=cost, needed=cost, answers=1)
 
@@ -70,11 +79,11 @@ class Question:
     For the same reason no answer is stored: a retry computes it again.
     """
 
-    def __init__(self, session: Session, kind: str, request: Mapping[str, Any]) -> None:
+    def __init__(self, session: Session, kind: type[Analysis], request: Mapping[str, Any]) -> None:
         self._session, self._kind = session, kind
-        self._amount = codes.to_amount(request["alpha"])
-        self.id = session.cipher.fingerprint(orjson.dumps([kind, request]))[:16]
-        session.open_document(document_name(kind, self.id))
+        self._amount = kind.worst_case(request["alpha"])
+        self.id = sealed_data.cipher(session).fingerprint(orjson.dumps([kind.name, request]))[:16]
+        session.open_document(document_name(kind.name, self.id))
         check_budget(session, self._price)
 
     def _price(self) -> int:
@@ -86,7 +95,7 @@ class Question:
 
         def decide() -> Change:
             cost = self._price()
-            effects = session.save_document({}, **(state if cost else {}))
+            effects = sealed_data.save_document(session, {}, **(state if cost else {}))
             return charge(session, self._kind, {"id": self.id, **summary}, cost, effects)
 
-        return {"id": self.id, "cost": session.transact(decide).get("alpha", 0.0)}
+        return {"id": self.id, "cost": transact(session, decide).get("alpha", 0.0)}

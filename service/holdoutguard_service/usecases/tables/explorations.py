@@ -8,22 +8,25 @@ from typing import Any
 import numpy as np
 import orjson
 
-from holdoutguard.errors import NotFound
-from holdoutguard.protocol import wire
-from holdoutguard_service.stats import codes
-from holdoutguard_service.stats.corrections import Investor
-from holdoutguard_service.stats.discovery import explore
-from holdoutguard_service.stats.discovery.explore import Exploration
-from holdoutguard_service.stats.discovery.pairs import PairTests
-from holdoutguard_service.stats.discovery.variables import Variables
+from holdoutguard_core import wire
+from holdoutguard_core.errors import NotFound
+from holdoutguard_core.log import entries
+from holdoutguard_core.pricing import codes
+from holdoutguard_service.analyses.multiple_testing import Investor
+from holdoutguard_service.analyses.tables import explore
+from holdoutguard_service.analyses.tables.explore import Exploration
+from holdoutguard_service.analyses.tables.pairs import PairTests
+from holdoutguard_service.analyses.tables.variables import Variables
 from holdoutguard_service.store.changes import Change
 from holdoutguard_service.store.records import Document
+from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.tables import plans
 from holdoutguard_service.usecases.tables.analysis import Question, charge, check_budget, turn
 from holdoutguard_service.usecases.tables.sealing import sealed_variables
+from holdoutguard_service.usecases.transaction import transact
 
-KIND = "exploration"
+KIND = entries.tables.Exploration
 _LOGGED_OUTCOMES = 10
 
 
@@ -47,7 +50,6 @@ def show(session: Session, exploration_id: str) -> Reply:
     """The grid as it stands. All of it has been paid for."""
     variables = sealed_variables(session)
     shown, expanded = _unpack(session, _document(session))
-    session.service.backend.confirm(session.ledger)
     reply = _render(shown, _tests(variables, shown), expanded)
     return {"id": exploration_id, "cost": 0.0, **reply}
 
@@ -78,12 +80,12 @@ def expand(session: Session, exploration_id: str, group: str) -> Reply:
             "discoveries": after.earned,
             "wealth": after.investor.wealth,
         }
-        effects = session.save_document({}, secret=_pack(after, expanded))
-        return charge(session, "expansion", details, cost, effects)
+        effects = sealed_data.save_document(session, {}, secret=_pack(after, expanded))
+        return charge(session, entries.tables.Expansion, details, cost, effects)
 
     check_budget(session, price)
     outcome(_document(session).version)  # before the commit takes its lock
-    cost = session.transact(decide).get("alpha", 0.0)
+    cost = transact(session, decide).get("alpha", 0.0)
     return {"id": exploration_id, "cost": cost, **_render(*outcome(_document(session).version))}
 
 
@@ -111,8 +113,10 @@ def _pack(shown: Exploration, expanded: list[str]) -> bytes:
 
 
 def _unpack(session: Session, document: Document) -> tuple[Exploration, list[str]]:
-    plan = plans.restore(orjson.loads(session.decrypt_document("bulk", document.bulk or b"")))
-    state = wire.decode(session.decrypt_document("secret", document.secret or b""))
+    plan = plans.restore(
+        orjson.loads(sealed_data.decrypt_document(session, "bulk", document.bulk or b""))
+    )
+    state = wire.decode(sealed_data.decrypt_document(session, "secret", document.secret or b""))
     investor, expanded = Investor(**state.pop("investor")), state.pop("expanded")
     return Exploration(plan, investor=investor, **state), expanded
 

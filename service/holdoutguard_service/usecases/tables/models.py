@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from holdoutguard.errors import InvalidRequest
-from holdoutguard.protocol import limits, table_limits
-from holdoutguard_service.stats.corrections import Floats, reject
-from holdoutguard_service.stats.discovery import inference, permutation, selection
-from holdoutguard_service.stats.discovery.hierarchy import variables_under
-from holdoutguard_service.stats.discovery.variables import (
+from holdoutguard_core import limits
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.log import entries
+from holdoutguard_core.tables import limits as table_limits
+from holdoutguard_service.analyses.multiple_testing import Floats, reject
+from holdoutguard_service.analyses.tables import inference, permutation, selection
+from holdoutguard_service.analyses.tables.hierarchy import variables_under
+from holdoutguard_service.analyses.tables.variables import (
     MIN_ROWS,
     Variables,
     only_testable,
@@ -82,7 +84,7 @@ def infer(session: Session, request: Mapping[str, Any]) -> Reply:
     model = _read_model(session, request)
     rows, count = len(model.rows), len(model.features)
     rule = _read_rule(request, rows, count)
-    question = Question(session, "inference", request)
+    question = Question(session, entries.tables.Inference, request)
     with turn((rows + 10 * count) * (count + 300) * count / 2e10):
         features, outcome = model.values()
         # Seeded by the last digits of the data, so that the same table gives the same answer.
@@ -145,7 +147,7 @@ def permutation_test(session: Session, request: Mapping[str, Any]) -> Reply:
     model = _read_model(session, request)
     rows, alpha = len(model.rows), request["alpha"]
     work = _check_search(model, request["permutations"], alpha)
-    question = Question(session, "permutation_test", request)
+    question = Question(session, entries.tables.PermutationTest, request)
     seed = request.get("seed")
     with turn(work / 5e8):
         features, outcome = model.values()

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from holdoutguard.errors import InvalidRequest
-from holdoutguard.protocol import limits, table_limits
-from holdoutguard_service.stats.discovery.explore import Plan
-from holdoutguard_service.stats.discovery.hierarchy import (
+from holdoutguard_core import limits
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.tables import limits as table_limits
+from holdoutguard_service.analyses.tables.explore import ExplorationPlan
+from holdoutguard_service.analyses.tables.hierarchy import (
     Aggregate,
     Groups,
     Hierarchy,
@@ -15,7 +16,7 @@ from holdoutguard_service.stats.discovery.hierarchy import (
     read_groups,
     variables_under,
 )
-from holdoutguard_service.stats.discovery.variables import Variables
+from holdoutguard_service.analyses.tables.variables import Variables
 
 _SIDES = ("factors", "outcomes")
 _LIMITS = ("max_rows", "max_columns")
@@ -92,7 +93,7 @@ class Draft:
         clustered = sum(n * n for n, key in zip(names, _CLUSTERS, strict=True) if key in request)
         return guess_seconds(rows, *names) + clustered / 3e7
 
-    def plan(self) -> Plan:
+    def plan(self) -> ExplorationPlan:
         """Clusters the sides that ask for it."""
         request = self._request
         # Columns that merely rise together may come in any units, unless their means are compared.
@@ -104,7 +105,7 @@ class Draft:
             for tree, option in zip(self._trees, _CLUSTERS, strict=True)
         )
         settings = {name: request[name] for name in ("test", "algorithm", "correction", "alpha")}
-        return Plan(factors, outcomes, self._limits[0], self._limits[1], **settings)
+        return ExplorationPlan(factors, outcomes, self._limits[0], self._limits[1], **settings)
 
 
 def _aggregates(groups: Groups, request: Mapping[str, Any]) -> dict[str, Aggregate]:
@@ -125,7 +126,7 @@ def guess_seconds(rows: int, factors: int, outcomes: int) -> float:
     return (factors + outcomes) * rows / 3e7 + factors * outcomes * (rows + 1000) / 2e10
 
 
-def restore(stored: Mapping[str, Any]) -> Plan:
+def restore(stored: Mapping[str, Any]) -> ExplorationPlan:
     """The plan that `dataclasses.asdict` made `stored` of."""
     sides: dict[str, Any] = {side: Hierarchy(**stored[side]) for side in _SIDES}
-    return Plan(**{**stored, **sides})
+    return ExplorationPlan(**{**stored, **sides})

@@ -5,18 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from holdoutguard.errors import InvalidRequest
-from holdoutguard.protocol import arrays, limits, table_limits
-from holdoutguard.protocol.wire import Categorical
-from holdoutguard_service.stats import codes
-from holdoutguard_service.stats.discovery.variables import (
+from holdoutguard_core import limits
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.inputs import arrays
+from holdoutguard_core.pricing import codes
+from holdoutguard_core.tables import limits as table_limits
+from holdoutguard_core.units import ALPHA
+from holdoutguard_core.wire import Categorical
+from holdoutguard_service.analyses.tables.variables import (
     MIN_ROWS,
     Columns,
     Variables,
     named_levels,
 )
 from holdoutguard_service.store.records import Record
-from holdoutguard_service.usecases import sealing
+from holdoutguard_service.usecases import sealed_data, sealing
 from holdoutguard_service.usecases.session import Reply, Session
 
 _PART = "variables"
@@ -34,7 +37,7 @@ def seal_table(session: Session, request: Mapping[str, Any]) -> Reply:
         sealing.new_id(),
         request["name"],
         "table",
-        unit="alpha",
+        unit=ALPHA.name,
         rows=rows,
         effective_rows=rows,
         default_budget=table_limits.DEFAULT_BUDGET,
@@ -43,10 +46,10 @@ def seal_table(session: Session, request: Mapping[str, Any]) -> Reply:
     )
     part = {"names": variables.names, "values": variables.values, "of_column": variables.of_column}
     total = codes.to_amount(request["budget_alpha"])
-    disguise = np.sort(variables.values, axis=1).tobytes()
+    canonical_form = np.sort(variables.values, axis=1).tobytes()
     # Another team's questions are another family of tests, so a twin is logged and not refused.
     return sealing.seal(
-        session, sealing.Sealing(record, {_PART: part}, total, [disguise], ["duplicate"])
+        session, sealing.Sealing(record, {_PART: part}, total, [canonical_form], ["duplicate"])
     )
 
 
@@ -56,7 +59,7 @@ def sealed_variables(session: Session) -> Variables:
         raise InvalidRequest(
             f"{session.record.name!r} is a holdout, not a table. Seal a table to analyse it."
         )
-    return session.sealed(_PART, lambda part: Variables(**part))
+    return sealed_data.read(session, _PART, lambda part: Variables(**part))
 
 
 def _checked_rows(columns: Columns) -> int:

@@ -12,9 +12,9 @@ from sklearn import model_selection
 from sklearn.utils import column_or_1d
 
 from holdoutguard import inputs
-from holdoutguard.errors import InvalidRequest
 from holdoutguard.holdout import Holdout
-from holdoutguard.protocol import arrays
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.inputs import arrays
 
 Rows = NDArray[np.intp]
 Fold = tuple[Rows, Rows]

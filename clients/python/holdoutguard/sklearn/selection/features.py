@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
-from holdoutguard.errors import InvalidRequest
+from holdoutguard_core.errors import InvalidRequest
 
 Subset = frozenset[int]
 """Some features, by their numbers."""

@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 
 import orjson
 
-from holdoutguard.errors import Conflict, InvalidRequest
 from holdoutguard.results import Winner
 from holdoutguard.run import Run
+from holdoutguard_core.errors import Conflict, InvalidRequest
 
 T = TypeVar("T")
 

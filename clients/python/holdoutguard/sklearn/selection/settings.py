@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 
-from holdoutguard.errors import InvalidRequest
 from holdoutguard.holdout import Holdout
 from holdoutguard.sklearn.selection.data import Data, Fold
 from holdoutguard.sklearn.selection.features import Features
 from holdoutguard.sklearn.selection.stepwise import Rules
+from holdoutguard_core.errors import InvalidRequest
 
 if TYPE_CHECKING:
     from holdoutguard.sklearn.selector import GuardedFeatureSelector

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from holdoutguard.errors import BudgetExhausted
 from holdoutguard.sklearn.selection.features import Subset
-from holdoutguard.sklearn.selection.referees import Referee, Verdict
+from holdoutguard.sklearn.selection.step_rules import StepOutcome, StepRule
+from holdoutguard_core.errors import BudgetExhausted
 
 _ROUNDING = 1e-12
 
@@ -24,20 +24,20 @@ class Rules:
 class Step(NamedTuple):
     """A verdict, and the features after it."""
 
-    verdict: Verdict
+    verdict: StepOutcome
     subset: Subset
 
 
 class Stepwise:
     """After `search`, `best` holds the result, and `refusal` what ended it if the budget did."""
 
-    def __init__(self, referee: Referee, rules: Rules) -> None:
+    def __init__(self, referee: StepRule, rules: Rules) -> None:
         self._referee, self._rules = referee, rules
         self._features, self._metric = referee.trials.features, referee.run.metric
         backward = rules.direction == "backward"
         self._move = "drop" if backward else "add"
         self._start = self._features.everything if backward else self._features.kept
-        self.steps = [Step(Verdict("start"), self._start)]
+        self.steps = [Step(StepOutcome("start"), self._start)]
         self.best = self._current = self._start
         self.refusal: BudgetExhausted | None = None
         self._losses: dict[Subset, float] = {}
@@ -117,7 +117,7 @@ class Stepwise:
     def _step(self, move: str, options: list[int], below: float | None = None) -> bool:
         self._referee.trials.announce(f"{len(self._current)} features, {self.spent:.1f} bits")
         # On the way down to a fixed size, to spare a doubtful feature is to drop a better one.
-        verdict = Verdict(move, forced=self._move == "drop" and self._rules.size is not None)
+        verdict = StepOutcome(move, forced=self._move == "drop" and self._rules.size is not None)
         self.steps.append(Step(verdict, self._current))
         self._referee.decide(verdict, self._current, options, below)
         if not verdict.forced:

@@ -7,7 +7,7 @@ from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
-from holdoutguard.sklearn.selection.bench import Bench, Predictions, Trial
+from holdoutguard.sklearn.selection.evaluator import Evaluator, Predictions, Trial
 from holdoutguard.sklearn.selection.features import Features, Subset
 
 
@@ -15,7 +15,7 @@ class Trials:
     """Only the latest batch is remembered: a search's next candidates are new ones."""
 
     def __init__(
-        self, bench: Bench, features: Features, n_jobs: int | None, progress: bool | None
+        self, bench: Evaluator, features: Features, n_jobs: int | None, progress: bool | None
     ) -> None:
         self.bench, self.features, self._n_jobs = bench, features, n_jobs
         self._latest: dict[Subset, Trial] = {}

@@ -1,0 +1,167 @@
+"""Reading, exporting and verifying a long log. It reads /proc, so it needs Linux.
+
+python -m benchmarks.audit [--entries N]
+"""
+
+import argparse
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from holdoutguard.launch import ChildService
+from holdoutguard_core.log import entries
+from holdoutguard_core.metrics.scales import scale_for
+from holdoutguard_core.pricing.codes import to_bits
+from holdoutguard_core.pricing.run_code import RunCode
+from holdoutguard_core.summary import LabelSummary
+from holdoutguard_service.server.private_redis import socket_url
+from holdoutguard_service.store.changes import Change
+from holdoutguard_service.store.connection import Backend
+from holdoutguard_service.store.ledgers import Author, Ledgers
+from tests.support.helpers import Http, with_error
+
+TOKENS, RUNS, BATCH, REPEATS = 10, 100, 1_000, 30
+
+# The command, and then its own peak memory: a child's `ru_maxrss` starts from its parent's.
+MEASURED_COMMAND = """
+import atexit, sys
+from holdoutguard.cli import main
+atexit.register(lambda: sys.stderr.write(open("/proc/self/status").read()))
+main()
+"""
+
+
+class Filler:
+    """Commits priced answers with the service's own script, but a thousand to a disk sync."""
+
+    def __init__(self, client, backend):
+        self._rng, self._backend, self._queue = np.random.default_rng(0), backend, []
+        self._labels = self._rng.integers(0, 2, 10_000)
+        self.holdout = client.seal("long", self._labels, budget_bits=1_000_000)
+        for number in range(TOKENS):
+            self.holdout.issue_token(f"team-{number}")
+        self._authors = [Author(grant) for grant in Ledgers(backend).grants(self.holdout.id)]
+        self._tallies = {
+            self.holdout.start_run(name=f"run-{n}").name: RunCode() for n in range(RUNS)
+        }
+        self._scale, self.answers = (
+            scale_for("error", LabelSummary.parse(self.holdout.description)),
+            0,
+        )
+
+    def run(self, ledger, script, keys, *arguments, durable):
+        """Stands in for the backend's, to queue a commit."""
+        self._queue.append(("EVALSHA", script.sha, len(keys), *keys, *arguments))
+        return b"committed"
+
+    def fill(self, answers):
+        ledgers = Ledgers(self)
+        while self.answers < answers:
+            for number in self._rng.integers(RUNS, size=BATCH).tolist():
+                change = self._answer(f"run-{number}")
+                ledgers.commit(self.holdout.id, change, self._authors[number % TOKENS])
+            assert set(self._backend.call(self.holdout.id, *self._queue)) == {b"committed"}
+            self._queue.clear()
+            self.answers += BATCH
+            self.holdout.certify(with_error(self._labels, 0.2))
+
+    def _answer(self, run):
+        tally, grid, estimate = self._tallies[run], self._scale.grid, self._rng.uniform(0.1, 0.3)
+        answer = {"value": estimate, "source": "estimate", "threshold": self._scale.threshold}
+        if self._rng.random() < 0.01:
+            cell = grid.cell(estimate + 0.04)
+            cost = tally.reveal(grid, cell, estimate)
+            answer.update(value=grid.value(cell), source="holdout", cell=cell, estimate=estimate)
+        else:
+            cost = tally.stand()
+        details = {"answers": [answer | {"cost_bits": to_bits(cost)}]}
+        return Change(entries.runs.Query, details, cost=cost, needed=cost, answers=1, run=run)
+
+
+def time_reads(service, holdout):
+    http = Http(service.url, service.admin_token)
+    signed_in = http("POST", "/audit/sign-in", fields={"token": service.admin_token})
+    cookie = {"Cookie": signed_in.headers["Set-Cookie"].partition(";")[0]}
+    api, page = f"/v1/holdouts/{holdout.name}", f"/audit/holdouts/{holdout.name}"
+    certificates = list(holdout.certificates())
+    middle = certificates[len(certificates) // 2]
+    cursor = f"{middle.issued.timestamp() * 1000:.0f}-1"
+    paths = {
+        "all holdouts, web page": "/audit",
+        "one holdout, web page with charts": page,
+        "the same, from the middle of the log": f"{page}?cursor={cursor}",
+        "summary": api,
+        "totals by run": f"{api}/totals?by=run",
+        "100 entries from the middle": f"{api}/audit?cursor={cursor}",
+        "1,000 entries from the middle": f"{api}/audit?cursor={cursor}&limit=1000",
+        "1,000 entries of one token, run and kind": f"{api}/audit?token=team-3&run=run-3"
+        "&kind=query&limit=1000",
+        "a token and a run that never met": f"{api}/audit?token=team-3&run=run-4&kind=query",
+        "a certificate by id": f"{api}/certificates/{middle.id}",
+    }
+    print("\n| read | median, ms | slowest, ms |\n| --- | --- | --- |")
+    for name, path in paths.items():
+        times = []
+        for _ in range(REPEATS):
+            began = time.perf_counter()
+            assert http("GET", path, headers=cookie).status == 200
+            times.append(1000 * (time.perf_counter() - began))
+        print(f"| {name} | {statistics.median(times):.1f} | {max(times):.1f} |", flush=True)
+
+
+def peak_mib(status):
+    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
+
+
+def download(service, form):
+    path = f"/v1/holdouts/long/audit/export?format={form}"
+    reply = Http(service.url, service.admin_token)("GET", path, preload_content=False)
+    assert sum(piece.count(b"\n") for piece in reply.stream()) > BATCH
+    [counter] = service.state_dir.glob("metrics/counter_*.db")  # named after the worker
+    return peak_mib(Path(f"/proc/{counter.stem.removeprefix('counter_')}/status").read_text())
+
+
+def command(service, *arguments):
+    line = [sys.executable, "-c", MEASURED_COMMAND, *arguments, "--state-dir", service.state_dir]
+    done = subprocess.run(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+    return peak_mib(done.stderr.decode())
+
+
+def time_whole_log(service, answers):
+    print(f"\n| {answers:,} answers | seconds | peak MiB |\n| --- | --- | --- |")
+    for name, measure in {
+        "JSON Lines over HTTP, in the worker": lambda: download(service, "json"),
+        "CSV over HTTP, in the worker": lambda: download(service, "csv"),
+        "`audit --format csv`": lambda: command(service, "audit", "long", "--format", "csv"),
+        "`verify`": lambda: command(service, "verify", "long"),
+    }.items():
+        began = time.perf_counter()
+        peak = measure()
+        print(f"| {name} | {time.perf_counter() - began:.1f} | {peak:.0f} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--entries", type=int, default=1_000_000)
+    entries = parser.parse_args().entries
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ChildService(Path(folder), "--workers", "1") as service,
+        socket_url(service.state_dir) as url,
+    ):
+        filler = Filler(service.client(), Backend(url, timeout=300))
+        filler.fill(entries // 100)
+        time_whole_log(service, filler.answers)
+        filler.fill(entries)
+        time_whole_log(service, filler.answers)
+        time_reads(service, filler.holdout)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,93 @@
+"""What a worker and Redis need, at the limits and in ordinary use.
+
+python -m benchmarks.memory      (Linux only: it reads /proc)
+"""
+
+import re
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from tabulate import tabulate
+
+from holdoutguard_core import limits, wire
+from tests.support.faults import children_of, service_on
+from tests.support.helpers import Http
+from tests.support.servers import Server
+
+QUERIES = 5000
+FRAME = {"Content-Type": wire.MEDIA_TYPE}
+
+
+def peak_mib(pid, action):
+    """The most that process `pid` held while `action` ran."""
+    Path(f"/proc/{pid}/clear_refs").write_text("5")
+    action()
+    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) // 1024
+
+
+def largest_requests(api):
+    rng, client, http = np.random.default_rng(0), api.client(), Http(api.url, api.admin_token)
+    rows = limits.ROWS
+    classes, amounts = rng.integers(0, 2, rows, dtype=np.int8), rng.normal(size=rows)
+
+    def batch(holdout, metric, row):
+        run = client.holdout(holdout).start_run(metric=metric)
+        size = row.nbytes // 8 if row.dtype == bool else row.nbytes
+        count = min(limits.BATCH_VALUES // rows, limits.BODY_BYTES // size)
+        body = {"candidates": np.tile(row, (count, 1)), "estimates": [0.5] * count}
+        path = f"/v1/holdouts/{holdout}/runs/{run.name}/queries"
+        response = http("POST", path, body=b"".join(wire.encode(body)), headers=FRAME)
+        assert response.status == 200, response.data
+
+    def as_json():
+        body = {"predictions": classes}
+        assert http("POST", "/v1/holdouts/classes/certificates", body).status == 201
+
+    yield "idle", lambda: None
+    yield "seal 5,000,000 classes", lambda: client.seal("classes", classes)
+    yield "seal 5,000,000 numbers", lambda: client.seal("amounts", amounts)
+    yield "5,000,000 predictions as JSON", as_json
+    yield "the largest batch, error", lambda: batch("classes", "error", classes > 0)
+    yield "the largest batch, mse", lambda: batch("amounts", "mse", amounts.astype("f4"))
+    scores = rng.random(rows, np.float32)
+    yield "the largest batch, roc_auc", lambda: batch("classes", "roc_auc", scores)
+    ids = [f"customer-{each}" for each in rng.permutation(rows)]
+    yield "seal 5,000,000 classes with text ids", lambda: client.seal("ids", classes[::-1], ids=ids)
+
+
+def sealed_mib(redis):
+    return sum(map(redis.client.memory_usage, redis.client.keys("*:sealed"))) / limits.MIB
+
+
+def bytes_per_query(api, redis):
+    """While its reply is stored, and after."""
+    labels = np.random.default_rng(1).integers(0, 2, 1000)
+    run = api.client().seal("small", labels).start_run()
+    before = redis.client.info("memory")["used_memory"]
+    for _ in range(QUERIES):
+        run.query(labels, 0.0)
+    with_replies = redis.client.info("memory")["used_memory"]
+    redis.client.delete(*redis.client.keys("*:reply:*"))
+    after = redis.client.info("memory")["used_memory"]
+    return (with_replies - before) // QUERIES, (after - before) // QUERIES
+
+
+def main():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Server(Path(folder, "redis")) as redis,
+        service_on(redis.url, Path(folder, "api")) as api,
+    ):
+        print("Redis, bytes a query: {} for a day, then {}\n".format(*bytes_per_query(api, redis)))
+        [worker], rows = children_of(api.process.pid), []
+        for name, action in largest_requests(api):
+            stored = sealed_mib(redis)
+            peak = peak_mib(worker, action)
+            rows.append((name, peak, sealed_mib(redis) - stored))
+        headers = "request", "worker's peak, MiB", "added to Redis, MiB"
+        print(tabulate(rows, headers, floatfmt=".1f"))
+
+
+if __name__ == "__main__":
+    main()

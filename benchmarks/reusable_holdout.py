@@ -1,0 +1,38 @@
+"""Dwork et al.'s experiment over HTTP: feature selection on labels that are pure noise."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from holdoutguard.launch import ChildService
+from tests.support.reusable_holdout import experiment
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=20)
+    trials = parser.parse_args().trials
+    with tempfile.TemporaryDirectory() as folder, ChildService(Path(folder)) as service:
+        outcomes = [
+            experiment(service.client(), f"noise-{n}", np.random.default_rng())
+            for n in range(trials)
+        ]
+    print("| | mean | least | most |\n| --- | --- | --- | --- |")
+    for what, values, form in (
+        ("accuracy claimed by a plain holdout", [each.plain_accuracy for each in outcomes], ".3f"),
+        ("accuracy certified", [each.certificate.value for each in outcomes], ".3f"),
+        (
+            f"bits spent, of {outcomes[0].budget.total:g}",
+            [each.budget.spent for each in outcomes],
+            ".0f",
+        ),
+    ):
+        print(
+            f"| {what} | {np.mean(values):{form}} | {min(values):{form}} | {max(values):{form}} |"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""32 client processes that share one run, against 32 with a run each."""
+
+import multiprocessing
+import statistics
+import time
+
+from benchmarks.speed.harness import Row
+
+CLIENTS = 32
+_ROUNDS = 3
+
+
+def _ask(run, candidates, barrier, seconds, counts, index):
+    run.query(candidates[0], 0.15)
+    barrier.wait()
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        run.query(candidates[counts[index] % len(candidates)], 0.15)
+        counts[index] += 1
+
+
+def _answers(bench, runs, labels):
+    """How many answers each client got. A failed request would end its process with an error."""
+    context = multiprocessing.get_context("fork")
+    barrier, counts = context.Barrier(CLIENTS), context.Array("i", CLIENTS, lock=False)
+    clients = [
+        context.Process(
+            target=_ask,
+            args=(run, bench.guesses(labels, 2, 16), barrier, bench.seconds, counts, index),
+        )
+        for index, run in enumerate(runs)
+    ]
+    for client in clients:
+        client.start()
+    for client in clients:
+        client.join()
+    assert [client.exitcode for client in clients] == [0] * CLIENTS
+    return list(counts)
+
+
+def crowd(bench):
+    labels = bench.rng.integers(0, 2, 10_000)
+    holdout = bench.analyst_holdout(labels)
+    shared, own = [], []
+    for _ in range(_ROUNDS):
+        shared.append(_answers(bench, [holdout.start_run()] * CLIENTS, labels))
+        own.append(_answers(bench, [holdout.start_run() for _ in range(CLIENTS)], labels))
+    slowest = min(min(counts) / statistics.mean(counts) for counts in shared)
+    times = (bench.seconds / statistics.median(map(sum, rounds)) for rounds in (shared, own))
+    work = (
+        f"{CLIENTS} clients on one run, for each answer (the slowest got {slowest:.0%} of the mean)"
+    )
+    yield Row(work, "a run each", *times, at_least=0.7)

@@ -1,0 +1,150 @@
+"""Fits and scores one candidate. This is all that a worker process runs."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import config_context
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+from holdoutguard import inputs
+from holdoutguard.alignment import listed
+from holdoutguard.estimation import LocalScorer, predict
+from holdoutguard.holdout import Holdout
+from holdoutguard.sklearn.selection import models
+from holdoutguard.sklearn.selection.data import (
+    Data,
+    Fold,
+    Sample,
+    is_constant,
+    take_columns,
+    take_rows,
+)
+from holdoutguard.sklearn.selection.shortcuts import shortcuts_for
+from holdoutguard_core.inputs.predictions import PredictionFormat
+from holdoutguard_core.wire import Categorical
+
+Predictions = NDArray[Any] | Categorical
+
+_ALL_ROWS = -1  # the last sample; those before it are the folds'
+
+
+class Trial(NamedTuple):
+    """What was asked for of a candidate's estimate and its predictions for the holdout."""
+
+    estimate: float | None
+    predictions: Predictions | None
+
+
+class Evaluator:
+    """Without `folds`, estimates come from the training rows themselves.
+
+    Where columns give no model, as a constant one gives no Gaussian, the constant model stands in.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        data: Data,
+        folds: list[Fold] | None,
+        holdout: Holdout,
+        metric: str,
+        cap: float | None,
+    ) -> None:
+        self._data, self._tests = data, [test for _, test in folds or []]
+        self._metric, self._classes = holdout.metric(metric), holdout.classes
+        self._template = models.Template(estimator, data.X)
+        self._weight_argument = models.weight_argument(estimator)
+        self._samples = [*(data.sample(train) for train, _ in folds or []), data.sample(None)]
+        scored = data.sample(np.concatenate(self._tests) if folds else None)
+        self._scorer = LocalScorer(holdout, metric, scored.y, weights=scored.weights, cap=cap)
+        self._X, self._X_holdout = data.X, data.X_holdout
+        plain = models.reads_only_numbers(estimator)
+        if plain and _are_numbers(data.X) and _are_numbers(data.X_holdout):
+            # scikit-learn would make this conversion at every fit, and it can cost more than one.
+            self._X, self._X_holdout = (
+                np.asarray(frame, order="F") for frame in (data.X, data.X_holdout)
+            )
+        self._gaps = data.columns_with_gaps()
+        self._known_finite = plain and not self._gaps
+        self._shortcuts = (
+            shortcuts_for(estimator, self._X, self._samples) if self._known_finite else None
+        )
+
+    def rehearse(self) -> None:
+        """Have the estimator refuse missing values now, if it will, before anything is paid."""
+        if self._gaps:
+            self.trial(self._gaps, estimate=False, predict=True, validate=True)
+
+    def trial(self, columns: list[int], *, estimate: bool, predict: bool, validate: bool) -> Trial:
+        """`validate` checks the estimator's parameters, which are the same for every candidate."""
+        options = {"skip_parameter_validation": not validate, "assume_finite": self._known_finite}
+        with config_context(**options), np.errstate(divide="ignore", invalid="ignore"):
+            try:
+                return self._trial(columns, estimate, predict)
+            except Exception as error:
+                error.add_note(f"This was the candidate with the columns {columns!r:.200} of X.")
+                raise
+
+    def final_model(self, columns: list[int]) -> Any:
+        """Fitted on all the training rows, as the user gave them."""
+        return self._fit(columns, take_columns(self._data.X, columns), self._samples[_ALL_ROWS])
+
+    def _trial(self, columns: list[int], estimate: bool, predict: bool) -> Trial:
+        X = take_columns(self._X, columns)
+        model = self._model(columns, X, _ALL_ROWS) if predict or not self._tests else None
+        value = predictions = None
+        if estimate:
+            parts = [
+                self._predict(self._model(columns, X, fold), take_rows(X, test), fold)
+                for fold, test in enumerate(self._tests)
+            ] or [self._predict(model, X, _ALL_ROWS)]
+            (value,) = self._scorer.values(np.concatenate(parts)[np.newaxis])
+        if predict:
+            X_holdout = take_columns(self._X_holdout, columns)
+            predictions = self._to_send(self._predict(model, X_holdout, _ALL_ROWS))
+        return Trial(value, predictions)
+
+    def _model(self, columns: list[int], X: Any, sample: int) -> Any:
+        if self._shortcuts and columns:
+            return self._shortcuts[sample](columns, X)
+        return self._fit(columns, X, self._samples[sample])
+
+    def _fit(self, columns: list[int], X: Any, sample: Sample) -> Any:
+        model = self._template.for_columns(columns)
+        if model is None:
+            return self._constant_model(sample)
+        weights = {} if sample.weights is None else {self._weight_argument: sample.weights}
+        try:
+            return model.fit(sample.of(X), sample.y, **weights)
+        except (ValueError, IndexError):
+            if not is_constant(sample.of(X)):
+                raise
+            return self._constant_model(sample)
+
+    def _predict(self, model: Any, X: Any, sample: int) -> NDArray[Any]:
+        values, classes = predict(model, X, self._metric)
+        values = np.asarray(values)
+        if values.dtype.kind == "f" and not np.isfinite(values).all():
+            values, classes = predict(self._constant_model(self._samples[sample]), X, self._metric)
+        if self._metric.takes == "probabilities":
+            values = values.clip(0, 1)  # an average of probabilities can round past 1
+        return PredictionFormat(self._metric.takes, X.shape[0], self._classes).one(
+            values, listed(classes)
+        )
+
+    def _constant_model(self, sample: Sample) -> Any:
+        centre = "median" if self._metric.loss == "mae" else "mean"
+        model = DummyClassifier() if self._classes else DummyRegressor(strategy=centre)
+        return model.fit(np.empty((len(sample.y), 0)), sample.y, sample_weight=sample.weights)
+
+    def _to_send(self, checked: NDArray[Any]) -> Predictions:
+        if self._metric.takes == "labels":
+            return Categorical(checked, self._classes)
+        return checked.astype(np.float32) if self._metric.takes == "probabilities" else checked
+
+
+def _are_numbers(table: Any) -> bool:
+    return inputs.is_frame(table) and all(
+        isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in table.dtypes
+    )

@@ -1,0 +1,202 @@
+"""Decides each step of a search, by asking the run in the way that suits its mechanism."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from holdoutguard.results import Winner
+from holdoutguard.run import Run
+from holdoutguard.sklearn.selection.features import Subset
+from holdoutguard.sklearn.selection.journal import Journal
+from holdoutguard.sklearn.selection.trials import Trials
+from holdoutguard_core import limits
+
+_STEP_BYTES = limits.BODY_BYTES // 2
+_CALIBRATION_MODELS = 200  # enough for a mean or a near-maximum
+
+
+@dataclass
+class StepOutcome:
+    """One step, filled in as it goes, since the budget may end halfway.
+
+    `feature` is the one to add or drop, if any, and the other fields describe the model after that.
+    A `forced` step takes a vetoed candidate if none passes.
+    """
+
+    move: str
+    forced: bool = False
+    feature: int | None = None
+    estimate: float | None = None
+    value: float | None = None
+    source: str | None = None
+    cost_bits: float = 0.0
+    vetoed: list[int] = field(default_factory=list)
+
+
+class StepRule(ABC):
+    def __init__(self, run: Run, trials: Trials, journal: Journal) -> None:
+        self.run, self.trials, self.journal = run, trials, journal
+        holdout, takes = run.holdout, run.metric.takes
+        columns = len(holdout.classes) if takes == "probabilities" else 0
+        row_bytes = 4 * columns if columns > 2 else 8 if takes in ("values", "scores") else 4
+        self.capacity = max(1, min(limits.CANDIDATES, _STEP_BYTES // (holdout.rows * row_bytes)))
+        """How many candidates fit in one request."""
+
+    def doubts(self, verdict: StepOutcome, start: Subset) -> bool:
+        """Whether the holdout refuses the starting model's estimate. Ask before anything else."""
+        return False
+
+    @abstractmethod
+    def prepare(self, start: Subset) -> None:
+        """Show the run what it needs before the first step. This is free."""
+
+    @abstractmethod
+    def appraise(self, verdict: StepOutcome, start: Subset) -> None:
+        """Fill in the value of the starting model. It takes a run that has made a step."""
+
+    @abstractmethod
+    def decide(
+        self, verdict: StepOutcome, current: Subset, options: Sequence[int], below: float | None
+    ) -> None:
+        """Choose one of `options` to move, unless the loss would not be `below` that given."""
+
+    def _estimates(self, subsets: Sequence[Subset], *, also_predict: bool = False) -> list[float]:
+        return self.journal.free(lambda: self.trials.estimates(subsets, also_predict=also_predict))
+
+    def _ranked(self, estimates: list[float]) -> list[int]:
+        return sorted(range(len(estimates)), key=lambda i: self.run.metric.to_loss(estimates[i]))
+
+    def _step(self, subsets: Sequence[Subset], estimates: list[float], move: str) -> Winner:
+        size = len(subsets[0] - self.trials.features.kept)
+        return self.journal.paid(
+            self.run,
+            lambda: self.run.step(
+                self.trials.predictions(subsets), estimates, move=move, size=size
+            ),
+        )
+
+    def _calibrate(self, models: str, subsets: Sequence[Subset], estimates: list[float]) -> None:
+        self.journal.free(
+            lambda: self.run.calibrate(models, self.trials.predictions(subsets), estimates)
+        )
+
+
+class ThresholdReferee(StepRule):
+    """For thresholdout, autoset and aat, where any candidate may win on its holdout value."""
+
+    def prepare(self, start: Subset) -> None:
+        if self.run.mechanism != "aat":
+            return
+        features = self.trials.features
+        movable, everything = sorted(features.movable), features.everything
+        ends = [("single_feature", features.kept), ("all_but_one", everything)]
+        # The first step's own candidates come last, and so are fitted only once.
+        (far, far_end), (near, _) = ends if start == everything else reversed(ends)
+        sample = movable[:: (len(movable) - 1) // _CALIBRATION_MODELS + 1]
+        for models, subsets in (
+            ("all_features", [everything]),
+            (far, [far_end ^ {feature} for feature in sample]),
+            (near, [start ^ {feature} for feature in movable]),
+        ):
+            chosen, estimates = self._shortlist(subsets)
+            self._calibrate(models, [subsets[i] for i in chosen], estimates)
+
+    def appraise(self, verdict: StepOutcome, start: Subset) -> None:
+        (estimate,) = self._estimates([start], also_predict=True)
+
+        def ask() -> Winner:
+            answer = self.run.query(self.trials.predictions([start])[0], estimate)
+            return Winner(0, answer.value, answer.source, answer.cost_bits)
+
+        winner = self.journal.paid(self.run, ask)
+        verdict.estimate, verdict.value, verdict.source = estimate, winner.value, winner.source
+        verdict.cost_bits = winner.cost_bits
+
+    def decide(
+        self, verdict: StepOutcome, current: Subset, options: Sequence[int], below: float | None
+    ) -> None:
+        subsets = [current ^ {feature} for feature in options]
+        chosen, estimates = self._shortlist(subsets)
+        winner = self._step([subsets[i] for i in chosen], estimates, verdict.move)
+        assert winner.index is not None
+        assert winner.value is not None
+        verdict.cost_bits = winner.cost_bits
+        if below is None or self.run.metric.to_loss(winner.value) < below:
+            verdict.feature, verdict.estimate = (
+                options[chosen[winner.index]],
+                estimates[winner.index],
+            )
+            verdict.value, verdict.source = winner.value, winner.source
+
+    def _shortlist(self, subsets: Sequence[Subset]) -> tuple[list[int], list[float]]:
+        """As many as fit in one request, best estimate first, and their estimates."""
+        estimates = self._estimates(subsets, also_predict=len(subsets) <= self.capacity)
+        chosen = self._ranked(estimates)[: self.capacity]
+        return chosen, [estimates[i] for i in chosen]
+
+
+class VetoReferee(StepRule):
+    """The best estimate usually passes, so candidates are sent in batches of 1, 2, 4 and so on.
+
+    The others are then never fitted on all the training rows, and never predict the holdout.
+    """
+
+    _estimate: float
+    _run_knows_current = False
+
+    def doubts(self, verdict: StepOutcome, start: Subset) -> bool:
+        winner = self._step([start], self._estimates([start]), "add")
+        verdict.cost_bits += winner.cost_bits
+        return winner.index is None
+
+    def prepare(self, start: Subset) -> None:
+        (self._estimate,) = self._estimates([start])
+        self._starting_estimate, self._run_knows_current = self._estimate, False
+
+    def appraise(self, verdict: StepOutcome, start: Subset) -> None:
+        verdict.estimate = verdict.value = self._starting_estimate
+        verdict.source = "estimate"
+
+    def decide(
+        self, verdict: StepOutcome, current: Subset, options: Sequence[int], below: float | None
+    ) -> None:
+        subsets = [current ^ {feature} for feature in options]
+        estimates = self._estimates(subsets)
+        losses = list(map(self.run.metric.to_loss, estimates))
+        ranked = [i for i in self._ranked(estimates) if below is None or losses[i] < below]
+        claimants = [i for i in ranked if losses[i] < self.run.metric.to_loss(self._estimate)]
+        if claimants and not self._run_knows_current:
+            self._calibrate("starting_model", [current], [self._estimate])
+            self._run_knows_current = True
+        elif not current and not claimants:
+            claimants = ranked  # a run with no model to beat holds each to its own estimate
+        winner = self._first_to_pass(verdict, options, subsets, estimates, claimants)
+        self._run_knows_current |= winner is not None
+        # The others claim no gain, so there is nothing to check; the search may be on a plateau.
+        fallbacks = ranked if verdict.forced else ranked[len(claimants) :]
+        if winner is None and fallbacks:
+            winner, self._run_knows_current = fallbacks[0], False
+        if winner is not None:
+            verdict.feature, verdict.source = options[winner], "estimate"
+            self._estimate = verdict.estimate = verdict.value = estimates[winner]
+
+    def _first_to_pass(
+        self,
+        verdict: StepOutcome,
+        options: Sequence[int],
+        subsets: Sequence[Subset],
+        estimates: list[float],
+        waiting: list[int],
+    ) -> int | None:
+        at_once = 1
+        while waiting:
+            batch, waiting = waiting[:at_once], waiting[at_once:]
+            winner = self._step(
+                [subsets[i] for i in batch], [estimates[i] for i in batch], verdict.move
+            )
+            verdict.cost_bits += winner.cost_bits
+            verdict.vetoed += [options[batch[i]] for i in winner.vetoed]
+            if winner.index is not None:
+                return batch[winner.index]
+            at_once = min(2 * at_once, self.capacity)
+        return None

@@ -1,0 +1,1 @@
+"""What the client and the service share. It imports neither, nor Flask or Redis."""

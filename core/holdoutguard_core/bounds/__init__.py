@@ -1,0 +1,1 @@
+"""Confidence bounds that hold at any number of rows."""

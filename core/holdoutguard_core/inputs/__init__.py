@@ -1,0 +1,1 @@
+"""Checks labels, predictions and ids, and turns them into arrays."""

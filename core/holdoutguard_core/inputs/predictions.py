@@ -1,0 +1,188 @@
+"""Checks predictions against what is public about a holdout, and gives them one form.
+
+That form is class codes for labels, the last class's probability or score for two classes, a
+column for each class beyond two, and floats for regression. No check looks at a sealed label.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from holdoutguard_core import limits
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.inputs import arrays
+from holdoutguard_core.inputs.arrays import Floats, first_row, refusal
+from holdoutguard_core.inputs.classes import codes_type, match_classes
+from holdoutguard_core.wire import Categorical, Label
+
+Takes = Literal["labels", "probabilities", "scores", "values"]
+
+_SUBJECT = "predictions"
+_SUM_TOLERANCE = 0.011  # probabilities saved with two decimals still pass
+
+
+@dataclass(frozen=True)
+class PredictionFormat:
+    """The predictions that one metric takes on one holdout."""
+
+    takes: Takes
+    rows: int
+    classes: list[Label]
+
+    def one(self, values: Any, columns: Sequence[Label] | None = None) -> NDArray[Any]:
+        """One candidate's predictions. `columns` names the class of each probability column."""
+        if self.takes == "labels":
+            return self._codes(values)
+        numbers = arrays.to_floats(values, _SUBJECT)
+        self._require_rows(numbers.shape)
+        return self._numbers(numbers, columns)
+
+    def many(self, candidates: Any, columns: Sequence[Label] | None = None) -> NDArray[Any]:
+        """Several candidates' predictions, along the first axis."""
+        block = candidates.codes if isinstance(candidates, Categorical) else candidates
+        if not isinstance(block, (list, np.ndarray)) or len(block) == 0:
+            raise refusal("candidates", None, "send a list with each candidate's predictions.")
+        limits.check(len(block), limits.CANDIDATES, "candidates", "Send fewer at once.")
+        if isinstance(block, np.ndarray) and block.shape[1:2] == (self.rows,):
+            try:
+                return self._all_at_once(candidates, block, columns)
+            except InvalidRequest:
+                pass  # one at a time, below, finds the candidate to name
+        checked = []
+        for index, values in enumerate(block):
+            if isinstance(candidates, Categorical):
+                values = Categorical(values, candidates.categories)
+            try:
+                checked.append(self.one(values, columns))
+            except InvalidRequest as error:
+                raise for_candidate(error, index) from None
+        return np.stack(checked)
+
+    def checked_bytes(self, candidates: Any) -> int:
+        """What `many` would return at most. Bits and lone columns swell on the way."""
+        if not hasattr(candidates, "__len__") or self.takes == "labels":
+            return 0
+        columns = len(self.classes) if len(self.classes) > 2 else 1
+        single = isinstance(candidates, np.ndarray) and candidates.dtype == np.float32
+        return len(candidates) * self.rows * columns * (4 if single else 8)
+
+    def _all_at_once(
+        self, candidates: Any, block: NDArray[Any], columns: Sequence[Label] | None
+    ) -> NDArray[Any]:
+        flat: Any = block.reshape(len(block) * self.rows, *block.shape[2:])
+        if isinstance(candidates, Categorical):
+            flat = Categorical(flat, candidates.categories)
+        checked = PredictionFormat(self.takes, len(flat), self.classes).one(flat, columns)
+        return checked.reshape(len(block), self.rows, *checked.shape[1:])
+
+    def _require_rows(self, shape: tuple[int, ...]) -> None:
+        if shape[:1] != (self.rows,):
+            given = shape[0] if shape else 1
+            problem = f"{given:,} rows, but the holdout has {self.rows:,}. Predict each row once."
+            raise refusal(_SUBJECT, None, problem)
+
+    def _codes(self, values: Any) -> NDArray[Any]:
+        if isinstance(values, np.ndarray):
+            values = self._flat(values)
+        if isinstance(values, (list, np.ndarray)) and len(values) == self.rows:
+            matched = match_classes(values, self.classes)
+            if matched is not None:
+                return matched
+        given = arrays.to_categorical(values, _SUBJECT)
+        given = Categorical(self._flat(given.codes), given.categories)
+        same = given.categories == self.classes
+        codes = given.codes if same else arrays.recode(given, self.classes).codes
+        if codes.dtype != bool and codes.min() < 0:
+            raise self._undeclared(given, first_row(codes < 0))
+        return codes.astype(codes_type(len(self.classes)), copy=False)
+
+    def _undeclared(self, given: Categorical, row: int) -> InvalidRequest:
+        code = int(given.codes[row])
+        found = "a missing value or NaN" if code < 0 else f"{given.categories[code]!r:.40}"
+        problem = f"{found} is not a class of this holdout. Predict one of {self._class_list()}."
+        return refusal(_SUBJECT, row, problem)
+
+    def _class_list(self) -> str:
+        shown = ", ".join(f"{label!r:.40}" for label in self.classes[:10])
+        return shown + (", ..." if len(self.classes) > 10 else "")
+
+    def _flat(self, values: NDArray[Any]) -> NDArray[Any]:
+        self._require_rows(values.shape)
+        if values.size != self.rows:
+            problem = (
+                "this metric takes one value for each row, not several. "
+                "For probabilities, choose log_loss, brier or roc_auc."
+            )
+            raise refusal(_SUBJECT, None, problem)
+        return values.reshape(self.rows)
+
+    def _numbers(self, numbers: Floats, columns: Sequence[Label] | None) -> Floats:
+        if self.takes != "probabilities":
+            arrays.require_finite(numbers, _SUBJECT)
+        elif numbers.size and not (numbers.min() >= 0 and numbers.max() <= 1):
+            arrays.require_finite(numbers, _SUBJECT)
+            problem = "a probability is outside [0, 1]. Send probabilities, not logits or percents."
+            raise refusal(_SUBJECT, first_row((numbers < 0) | (numbers > 1)), problem)
+        if self.takes == "values":
+            return self._flat(numbers)
+        if numbers.size == self.rows and len(self.classes) == 2:
+            return self._single_column(self._flat(numbers), columns)
+        return self._class_columns(numbers, self.classes if columns is None else columns)
+
+    def _single_column(self, numbers: Floats, columns: Sequence[Label] | None) -> Floats:
+        if columns is None or list(columns) == self.classes:
+            return numbers
+        # As in scikit-learn, a lone column belongs to the last class named.
+        return numbers if self._positions(columns)[-1] == 1 else 1 - numbers
+
+    def _class_columns(self, numbers: Floats, columns: Sequence[Label]) -> Floats:
+        positions = self._positions(columns)
+        if numbers.shape[1:] != (len(positions),):
+            problem = (
+                f"send {len(positions)} columns, one for each of {self._class_list()}. If the "
+                "model knows fewer classes, name its columns with `classes`."
+            )
+            raise refusal(_SUBJECT, None, problem)
+        if self.takes == "probabilities":
+            off = np.abs(numbers @ np.ones(len(positions), numbers.dtype) - 1) > _SUM_TOLERANCE
+            if off.any():
+                problem = "the probabilities do not sum to 1. Normalise each row."
+                raise refusal(_SUBJECT, first_row(off), problem)
+        if len(self.classes) == 2:
+            return numbers[:, positions.index(1)]
+        if positions == list(range(len(self.classes))):
+            return numbers
+        size = self.rows * len(self.classes) * numbers.itemsize
+        limits.check(size, limits.BODY_BYTES, "bytes of probabilities", "Send fewer at once.")
+        matched = np.zeros((self.rows, len(self.classes)), numbers.dtype)
+        matched[:, positions] = numbers
+        return matched
+
+    def _positions(self, columns: Sequence[Label]) -> list[int]:
+        # A file's header holds every class as text.
+        lookup: dict[Label, int] = {str(label): code for code, label in enumerate(self.classes)}
+        lookup |= {label: code for code, label in enumerate(self.classes)}
+        positions = [lookup.get(column, -1) for column in columns]
+        if not positions or -1 in positions or len(set(positions)) != len(positions):
+            problem = (
+                f"the columns {list(columns)[:10]!r:.200} are not distinct classes of this "
+                f"holdout. Name them after {self._class_list()}."
+            )
+            raise refusal(_SUBJECT, None, problem)
+        return positions
+
+
+def for_candidate(error: InvalidRequest, index: int) -> InvalidRequest:
+    """`error`, said of one candidate in a batch."""
+    return type(error)(f"candidate {index}, {error}", **error.details, candidate=index)
+
+
+def digest(checked: NDArray[Any]) -> str:
+    """The SHA-256 that a certificate records, the same however the predictions were sent."""
+    return hashlib.sha256(
+        np.ascontiguousarray(checked, "<f8" if checked.dtype.kind == "f" else "<u2").data
+    ).hexdigest()

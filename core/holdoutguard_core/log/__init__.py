@@ -1,0 +1,1 @@
+"""The audit log: each kind of entry, and exports."""

@@ -1,0 +1,88 @@
+"""What every kind of log entry offers."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, TypeVar, cast
+
+from holdoutguard_core.metrics.names import METRICS, Metric
+from holdoutguard_core.metrics.scales import Scale, scale_for
+from holdoutguard_core.summary import LabelSummary
+
+T = TypeVar("T")
+Details = Mapping[str, Any]
+
+KINDS: dict[str, type["LogEntry"]] = {}
+
+
+class Discrepancy(Exception):
+    """An entry contradicts itself or those before it."""
+
+
+@dataclass
+class History:
+    """What a ledger's earlier entries disclosed, on which the next one's price depends.
+
+    `vault_spent` is the part of their prices that counted against the vault, and `vault_paid`
+    what those same entries took from the budget.
+    """
+
+    description: Details
+    spent: int = 0
+    vault_spent: int = 0
+    vault_paid: int = 0
+    certificates: int = 0
+    _kept: dict[Any, Any] = field(default_factory=dict)
+
+    @cached_property
+    def summary(self) -> LabelSummary:
+        return LabelSummary.parse(self.description)
+
+    def kept(self, state: Callable[[], T]) -> T:
+        """The one instance of the class `state`, in which entries remember what they need."""
+        if state not in self._kept:
+            self._kept[state] = state()
+        return cast(T, self._kept[state])
+
+    def scale(self, details: Details) -> tuple[Metric, Scale]:
+        """The metric and the cap that `details` name."""
+        metric = METRICS[details["metric"]]
+        return metric, scale_for(metric.loss, self.summary, details["cap"])
+
+
+@dataclass(frozen=True)
+class LogEntry(ABC):
+    """A paid kind also has a static `worst_case`, which the budget must cover beforehand."""
+
+    name: ClassVar[str]
+
+    details: Details
+    run: str | None = None
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            KINDS[cls.name] = cls
+
+    @abstractmethod
+    def summary(self) -> str:
+        """A few words, for the terminal, the pages and spreadsheets alike."""
+
+    def price(self, history: History) -> int:
+        """What it costs, going only by what was disclosed. This adds it to `history`.
+
+        Raises Discrepancy if it could not have been issued as it stands.
+        """
+        return 0
+
+
+def require_cell_value(disclosed: Details, metric: Metric, scale: Scale, cell: int) -> None:
+    """A finer value would say more than its cell was charged for."""
+    if not same(disclosed["value"], metric.from_loss(scale.grid.value(cell))):
+        raise Discrepancy(f"its value {disclosed['value']} is not that of its cell, {cell}")
+
+
+def same(logged: float, recomputed: float) -> bool:
+    """Equal up to the last digits, in which two machines' mathematical libraries may differ."""
+    return math.isclose(logged, recomputed, rel_tol=1e-9)

@@ -1,0 +1,1 @@
+"""Slices, tables and checks on labels. Pure: no Flask, Redis or clock."""

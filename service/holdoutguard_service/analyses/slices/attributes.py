@@ -1,0 +1,102 @@
+"""Columns turned into a few values each, from which slices are built. No label is involved."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from holdoutguard_core import limits
+from holdoutguard_core.inputs.arrays import Column, Floats
+from holdoutguard_core.wire import Categorical
+from holdoutguard_service.analyses.slices.conditions import Condition
+from holdoutguard_service.analyses.slices.cuts import Cut, choose_cuts
+
+DEFAULT_BINS = 5
+# Sealed attributes are always binned alike, so that varying a request cannot probe them.
+SEALED_BINS = DEFAULT_BINS
+SEALED_MIN_SIZE = 30
+
+
+@dataclass(frozen=True)
+class Value:
+    """A category, a bin or "missing", held by enough rows to be named."""
+
+    cell: int
+    conditions: tuple[Condition, ...]
+    at_most: Condition | None = None  # for a bin: its rows and those of all lower bins
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """Each row's cell, and the cells that may be named. The last cell holds the missing rows."""
+
+    name: str
+    sealed: bool
+    cell_count: int
+    values: tuple[Value, ...] = field(repr=False)
+    cells: NDArray[np.unsignedinteger] = field(repr=False)
+
+
+def bin_attribute(name: str, column: Column, *, bins: int, min_size: int) -> Attribute:
+    """An attribute that came with the request."""
+    return _attribute(name, column, bins, min_size, sealed=False)
+
+
+def bin_sealed_attribute(name: str, column: Column) -> Attribute:
+    """An attribute that the analyst may not see."""
+    return _attribute(name, column, SEALED_BINS, SEALED_MIN_SIZE, sealed=True)
+
+
+def _attribute(name: str, column: Column, bins: int, min_size: int, *, sealed: bool) -> Attribute:
+    if isinstance(column, Categorical):
+        cells, sizes, values = _categories(name, column, min_size)
+    else:
+        cells, sizes, values = _bins(
+            name, column, choose_cuts(column, bins=bins, min_size=min_size)
+        )
+    values.append(Value(len(sizes) - 1, (Condition(name, "is missing"),)))
+    named = tuple(v for v in values if min_size <= sizes[v.cell] <= len(cells) - min_size)
+    return Attribute(name, sealed, len(sizes), named, cells)
+
+
+_Cells = tuple[NDArray[np.unsignedinteger], NDArray[np.intp], list[Value]]
+
+
+def _categories(name: str, column: Categorical, min_size: int) -> _Cells:
+    """One cell for each common category, by name; then one for the rare ones, which has none."""
+    categories = column.categories
+    shifted = np.add(column.codes, 1, dtype=np.intp)
+    counts = np.bincount(shifted, minlength=len(categories) + 1)
+    common = np.flatnonzero(counts[1:] >= min_size).tolist()
+    common.sort(key=lambda i: str(categories[i]))
+    longest = max((len(str(categories[i])) for i in common), default=0)
+    limits.check(longest, limits.TEXT_LENGTH, f"characters in a value of {name!r}", "Shorten it.")
+    cell_of = np.full(len(counts), len(common), dtype=np.min_scalar_type(len(common) + 1))
+    cell_of[np.array(common, dtype=np.intp) + 1] = np.arange(len(common))
+    cell_of[0] = len(common) + 1
+    sizes = np.bincount(cell_of, counts).astype(np.intp)
+    values = [Value(cell, (Condition(name, "=", categories[i]),)) for cell, i in enumerate(common)]
+    return cell_of.take(shifted), sizes, values
+
+
+def _bins(name: str, numbers: Floats, cuts: list[Cut]) -> _Cells:
+    """One cell for each stretch between cuts that holds any row, in ascending order."""
+    missing = np.isnan(numbers)
+    cells = np.zeros(len(numbers), dtype=np.uint8)
+    sizes: list[int] = []
+    values: list[Value] = []
+    left = len(numbers) - int(np.count_nonzero(missing))
+    lower: tuple[Condition, ...] = ()
+    for cut in cuts:
+        upper = Condition(name, "<=" if cut.after else "<", cut.value)
+        above = numbers > cut.value if cut.after else numbers >= cut.value
+        if size := left - int(np.count_nonzero(above)):
+            values.append(Value(len(sizes), (*lower, upper), upper))
+            sizes.append(size)
+            cells += above.view(np.uint8)
+            left -= size
+        lower = (upper.negated(),)
+    present = Condition(name, "is not missing")
+    values.append(Value(len(sizes), lower or (present,), present))
+    cells[missing] = len(sizes) + 1
+    return cells, np.array([*sizes, left, np.count_nonzero(missing)]), values

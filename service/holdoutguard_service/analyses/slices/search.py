@@ -1,0 +1,163 @@
+"""The search for the top k problematic slices, and its limits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from holdoutguard_core.errors import InvalidRequest, LimitExceeded
+from holdoutguard_core.inputs.arrays import Floats
+from holdoutguard_service.analyses.multiple_testing import reject
+from holdoutguard_service.analyses.slices.attributes import SEALED_MIN_SIZE, Attribute
+from holdoutguard_service.analyses.slices.conditions import Condition, simplify
+from holdoutguard_service.analyses.slices.lattice import Lattice
+from holdoutguard_service.analyses.slices.levels import Level, Strategy
+from holdoutguard_service.analyses.slices.significance import Losses
+from holdoutguard_service.analyses.slices.tree import Tree
+
+Method = Literal["lattice", "tree"]
+Correction = Literal["bonferroni", "bh", "alpha_investing"]
+
+STRATEGIES: dict[Method, type[Strategy]] = {"lattice": Lattice, "tree": Tree}
+DEFAULT_DEPTH: dict[Method, int] = {"lattice": 2, "tree": 3}
+
+MIN_SIZE = 10
+MAX_K = 50
+MAX_DEPTH = 4
+MAX_BINS = 50
+MAX_VALUES = 10_000
+MAX_CANDIDATES = 5_000_000
+# Time is limited by counting work beforehand. A clock would stop at a point that depends on
+# the labels, and so disclose something unpaid.
+MAX_ROW_READS = 2_000_000_000
+PASS_OVERHEAD_ROWS = 10_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What to look for. A slice must have `min_size` rows, and leave as many outside."""
+
+    k: int = 5
+    method: Method = "lattice"
+    max_depth: int | None = None
+    min_size: int = SEALED_MIN_SIZE
+    # At the paper's 0.4, noise too often lifts a diluted parent over the bar, hiding its child.
+    min_effect: float = 0.45
+    alpha: float = 0.05
+    correction: Correction = "bonferroni"
+
+
+@dataclass(frozen=True, repr=False)
+class Finding:
+    """A problematic slice with its exact figures, which never leave the service."""
+
+    conditions: tuple[Condition, ...]
+    depth: int
+    sealed: bool
+    size: int
+    loss: float
+    effect_size: float
+    p_value: float
+
+
+class SliceSearch:
+    """A search that is within the limits. Building one reads no loss, so refusing is free.
+
+    Raises InvalidRequest if no slice could be formed, and LimitExceeded past a limit.
+    """
+
+    def __init__(self, attributes: Sequence[Attribute], options: Options) -> None:
+        self.options = options
+        self.rows = len(attributes[0].cells)
+        self.sealed = {attribute.name for attribute in attributes if attribute.sealed}
+        usable = [attribute for attribute in attributes if attribute.values]
+        self._check_attributes(usable)
+        self._strategy = STRATEGIES[options.method](usable, options.min_size)
+        depths = range(1, (options.max_depth or DEFAULT_DEPTH[options.method]) + 1)
+        # For each depth, the number of slices that the answer could name.
+        self.choices = [ways for depth in depths if (ways := self._strategy.choices(depth))]
+        self._check_work()
+
+    def run(self, losses: Losses) -> list[Finding]:
+        """The top k slices: fewest literals first, then largest, then greatest effect."""
+        findings: list[Finding] = []
+        taken: list[NDArray[np.int32]] = []
+        for depth in range(1, len(self.choices) + 1):
+            level = self._strategy.level(depth, losses)
+            effects = losses.effect_sizes(level.sums)
+            eligible = effects >= self.options.min_effect
+            for literals in taken:
+                eligible &= ~level.containing(literals)
+            # The ineligible stay in the family: the losses picked the others out of it.
+            p_values = np.ones(len(effects))
+            if eligible.any():
+                p_values[eligible] = losses.p_values(level.sums[:, eligible])
+            passed = self._significant(level, p_values, depth)
+            ranked = passed[np.lexsort((-effects[passed], -level.sums[0, passed]))]
+            for i in ranked[: self.options.k - len(findings)]:
+                findings.append(self._finding(level, i, losses, effects[i], p_values[i]))
+                taken.append(level.literals[i])
+            if len(findings) == self.options.k:
+                break
+        return sorted(findings, key=lambda f: (len(simplify(f.conditions)), -f.size))
+
+    def _significant(self, level: Level, p_values: Floats, depth: int) -> NDArray[np.intp]:
+        """The candidates that pass the correction, which gives each depth an equal part of α."""
+        options = self.options
+        if not (p_values <= options.alpha).any():
+            return np.empty(0, dtype=np.intp)
+        # α-investing needs an order that ignores the losses; size is the one that we rank by.
+        order = np.argsort(-level.sums[0], kind="stable")
+        tested = np.where(p_values <= options.alpha, p_values, 1.0)[order]
+        if self._strategy.adaptive:
+            # The family is every slice that could have been reached, not the few that were.
+            counted = 1 if options.correction == "alpha_investing" else len(tested)
+            tested = np.minimum(tested * (self.choices[depth - 1] / counted), 1.0)
+        return order[reject(tested, options.alpha / len(self.choices), options.correction)]
+
+    def _finding(self, level: Level, i: int, losses: Losses, effect: float, p: float) -> Finding:
+        groups = simplify(c for each in level.literals[i] for c in self._strategy.literals[each])
+        conditions = tuple(condition for group in groups for condition in group)
+        return Finding(
+            conditions=conditions,
+            depth=len(level.literals[i]),
+            sealed=any(condition.attribute in self.sealed for condition in conditions),
+            size=int(level.sums[0, i]),
+            loss=float(losses.means(level.sums[:, i])),
+            effect_size=float(effect),
+            p_value=float(p),
+        )
+
+    def _check_attributes(self, usable: list[Attribute]) -> None:
+        min_size = self.options.min_size
+        if self.sealed and min_size < SEALED_MIN_SIZE:
+            raise InvalidRequest(
+                f"min_size is {min_size}, but a search of sealed attributes needs at least "
+                f"{SEALED_MIN_SIZE}, to protect individuals. Raise it, or pass `sealed=[]`."
+            )
+        if not usable or self.rows < 2 * min_size:
+            raise InvalidRequest(
+                f"No attribute divides these {self.rows:,} rows into a slice and a rest of at "
+                f"least {min_size:,} rows each. Lower min_size, or use coarser attributes."
+            )
+        if (values := sum(len(attribute.values) for attribute in usable)) > MAX_VALUES:
+            raise LimitExceeded(
+                f"The attributes have {values:,} values in all, and the limit is {MAX_VALUES:,}. "
+                "Raise min_size, or leave out those with the most categories."
+            )
+
+    def _check_work(self) -> None:
+        depths = range(1, len(self.choices) + 1)
+        candidates = sum(map(self._strategy.candidates, depths))
+        reads = sum(map(self._strategy.passes, depths)) * (self.rows + PASS_OVERHEAD_ROWS)
+        for what, needed, limit in (
+            ("candidate slices", candidates, MAX_CANDIDATES),
+            ("row reads", reads, MAX_ROW_READS),
+        ):
+            if needed > limit:
+                raise LimitExceeded(
+                    f"A search to depth {len(self.choices)} takes {needed:,} {what}, and the limit "
+                    f"is {limit:,}. Lower max_depth, use fewer attributes, or use method='tree'."
+                )

@@ -1,0 +1,106 @@
+"""Tree search: the nodes of a regression tree on the loss. Slices never overlap."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from holdoutguard_core.inputs.arrays import Floats
+from holdoutguard_service.analyses.slices.attributes import Attribute, Value
+from holdoutguard_service.analyses.slices.conditions import Condition
+from holdoutguard_service.analyses.slices.levels import Level
+from holdoutguard_service.analyses.slices.significance import Losses
+
+
+@dataclass(frozen=True)
+class _Node:
+    literals: tuple[int, ...]
+    rows: NDArray[np.intp] | None  # None at the root, which holds them all
+    sums: Floats
+
+
+class Tree:
+    """Splits each node where that removes most squared error.
+
+    Each value offers one split: a category against the others, or a bin and those below it
+    against those above. Rows missing a number go to a third child.
+    """
+
+    adaptive = True
+
+    def __init__(self, attributes: Sequence[Attribute], min_size: int) -> None:
+        self._attributes = attributes
+        self._min_size = min_size
+        # Value i of all the attributes' values has literal 2 i, and 2 i + 1 for its other side.
+        self.literals = [side for a in attributes for value in a.values for side in _sides(value)]
+        self._first = np.cumsum([0, *(2 * len(a.values) for a in attributes)]).tolist()
+        self._nodes: list[_Node] = []
+
+    def choices(self, depth: int) -> int:
+        """Any set of literals, since the losses decide which are reached."""
+        return math.comb(len(self.literals), depth)
+
+    def candidates(self, depth: int) -> int:
+        """Both sides of every split, at every node of the level above."""
+        return int(3 ** (depth - 1) * len(self.literals))
+
+    def passes(self, depth: int) -> int:
+        """One for each attribute, and as much again to gather each node's rows."""
+        return 2 * len(self._attributes)
+
+    def level(self, depth: int, losses: Losses) -> Level:
+        """The children of the last level's nodes."""
+        if depth == 1:
+            self._nodes = [_Node((), None, np.empty(0))]
+        self._nodes = [child for node in self._nodes for child in self._split(node, losses)]
+        sums = np.array([node.sums for node in self._nodes]).reshape(-1, losses.width).T
+        literals = np.array([node.literals for node in self._nodes], dtype=np.int32)
+        return Level(sums, literals.reshape(-1, depth))
+
+    def _split(self, node: _Node, losses: Losses) -> Iterator[_Node]:
+        tables = [losses.sum_by(a.cells, a.cell_count, node.rows) for a in self._attributes]
+        gains = [self._gains(*pair, losses) for pair in zip(self._attributes, tables, strict=True)]
+        member = int(np.argmax([gain.max() for gain in gains]))
+        if gains[member].max() == -np.inf:
+            return
+        attribute = self._attributes[member]
+        cells = attribute.cells if node.rows is None else attribute.cells[node.rows]
+        for literal, holds in _children(attribute, int(gains[member].argmax())):
+            sums = tables[member][:, holds].sum(axis=1)
+            if losses.large_enough(sums[:, None], self._min_size)[0]:
+                inside = np.flatnonzero(holds.take(cells))
+                rows = inside if node.rows is None else node.rows[inside]
+                yield _Node((*node.literals, self._first[member] + literal), rows, sums)
+
+    def _gains(self, attribute: Attribute, table: Floats, losses: Losses) -> Floats:
+        """The error that each value's split explains, or -inf if a side is too small."""
+        cells = [value.cell for value in attribute.values]
+        ordered = np.array([value.at_most is not None for value in attribute.values])
+        left = np.where(ordered, table.cumsum(axis=1)[:, cells], table[:, cells])
+        missing = table[:, -1:] * ordered
+        right = table.sum(axis=1, keepdims=True) - left - missing
+        gains = sum(losses.explained(side) for side in (left, right, missing))
+        allowed = [losses.large_enough(side, self._min_size) for side in (left, right)]
+        return np.where(allowed[0] & allowed[1], gains, -np.inf)
+
+
+def _sides(value: Value) -> list[tuple[Condition, ...]]:
+    condition = value.at_most or value.conditions[0]
+    # The lowest bin reads better as itself: `x = 0`, not `x <= 0`.
+    return [value.conditions if value.cell == 0 else (condition,), (condition.negated(),)]
+
+
+def _children(attribute: Attribute, index: int) -> Iterator[tuple[int, NDArray[np.bool_]]]:
+    """For each child of a value's split, its literal within the attribute and its cells."""
+    value, cells = attribute.values[index], np.arange(attribute.cell_count)
+    if value.at_most is None:
+        yield 2 * index, cells == value.cell
+        yield 2 * index + 1, cells != value.cell
+        return
+    missing = cells == cells[-1]
+    yield 2 * index, cells <= value.cell
+    yield 2 * index + 1, (cells > value.cell) & ~missing
+    if attribute.values[-1].cell == cells[-1]:
+        yield 2 * (len(attribute.values) - 1), missing

@@ -1,0 +1,14 @@
+"""The mechanisms. Each is an immutable state: scores and noise go in, a new state comes out."""
+
+from holdoutguard_service.mechanisms.aat import AutoAdjustThreshold
+from holdoutguard_service.mechanisms.autoset import AutoSet
+from holdoutguard_service.mechanisms.base import Choice, Mechanism, Move
+from holdoutguard_service.mechanisms.ladder import Ladder
+from holdoutguard_service.mechanisms.thresholdout import ThresholdOut
+from holdoutguard_service.mechanisms.veto import Veto
+
+__all__ = ["MECHANISMS", "Choice", "Mechanism", "Move"]
+
+MECHANISMS: dict[str, type[Mechanism]] = {
+    kind.name: kind for kind in (ThresholdOut, AutoSet, AutoAdjustThreshold, Veto, Ladder)
+}

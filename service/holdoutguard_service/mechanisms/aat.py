@@ -1,0 +1,115 @@
+"""Auto-Adjust Threshold (Koulouris, 2020, section 4.5, Algorithms 2 to 4).
+
+A parabola through the winners' holdout losses predicts the best number of features. On the way
+there, adding a feature moves the threshold toward AUTO-SET's value for complex models, and
+dropping one toward its value for simple models. The thresholds and the curve stay hidden.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.metrics import Candidates
+from holdoutguard_core.metrics.scales import Scale
+from holdoutguard_service.mechanisms.autoset import AutoSet, fitted_threshold
+from holdoutguard_service.mechanisms.base import Choice, Move
+from holdoutguard_service.mechanisms.noise import Noise
+
+CALIBRATIONS = ("single_feature", "all_but_one", "all_features")
+_BEST_FEW = 5
+
+Point = Sequence[float]
+
+
+def best_size(points: Sequence[Point]) -> float | None:
+    """The vertex of the least-squares parabola through (size, loss), if it opens upward."""
+    sizes, losses = np.transpose(points)
+    if len(set(sizes)) < 3 or np.ptp(losses) == 0:
+        return None
+    centre, width = sizes.mean(), np.ptp(sizes)
+    design = np.vander((sizes - centre) / width, 3)
+    curvature, slope, _ = np.linalg.lstsq(design, losses)[0]
+    return float(centre - width * slope / (2 * curvature)) if curvature > 0 else None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AutoAdjustThreshold(AutoSet):
+    name: ClassVar[str] = "aat"
+    options: ClassVar[tuple[str, ...]] = ("direction", "features", "max_reveals")
+
+    features: int = 0
+    size: int = 0
+    simple_threshold: float = 0.0
+    complex_threshold: float = 0.0
+    points: Sequence[Point] = ()
+    calibrated: Sequence[str] = ()
+
+    @classmethod
+    def start(cls, scale: Scale, options: Mapping[str, Any], noise: Noise) -> Self:
+        features = options.get("features")
+        if features is None:
+            raise InvalidRequest("An aat run needs `features`, the number of features in all.")
+        state = super().start(scale, options, noise)
+        return replace(state, features=features, size=0 if state.forward else features)
+
+    @property
+    def calibration(self) -> str | None:
+        return next((models for models in CALIBRATIONS if models not in self.calibrated), None)
+
+    def calibrate(
+        self, scale: Scale, models: str, candidates: Candidates, estimates: list[float]
+    ) -> Self:
+        if models not in CALIBRATIONS:
+            raise self._unsupported(f"calibration on {models}")
+        if models in self.calibrated:
+            return self  # another worker of the same run was first
+        state, losses = self, candidates.losses
+        size = {"single_feature": 1, "all_but_one": self.features - 1}.get(models, self.features)
+        if models == "single_feature":
+            threshold = fitted_threshold(scale, losses, estimates, forward=True)
+            state = replace(state, simple_threshold=threshold)
+        elif models == "all_but_one":
+            threshold = fitted_threshold(scale, losses, estimates, forward=False)
+            state = replace(state, complex_threshold=threshold)
+        # The end that the search starts from gets its point from the first step instead.
+        if models != ("single_feature" if self.forward else "all_but_one"):
+            state = state._with_point(size, float(np.mean(sorted(losses)[:_BEST_FEW])))
+        state = replace(state, calibrated=(*self.calibrated, models))
+        initial = state.simple_threshold if self.forward else state.complex_threshold
+        return replace(state, threshold=initial, fitted=state.calibration is None)
+
+    def step(
+        self, scale: Scale, candidates: Candidates, estimates: list[float], move: Move, noise: Noise
+    ) -> tuple[Choice, Self]:
+        adds = self.forward if move.adds is None else move.adds
+        change = 1 if adds else -1
+        size = self.size + change if move.size is None else move.size
+        if not 0 <= size <= self.features:
+            raise InvalidRequest(
+                f"This step goes to {size} features, and the run has {self.features}. "
+                "Give `size`, the number of features in each candidate."
+            )
+        state = replace(self, threshold=self._adjusted(size - change, adds), size=size)
+        winner, state = super(AutoAdjustThreshold, state).step(
+            scale, candidates, estimates, move, noise
+        )
+        assert winner.index is not None
+        return winner, state._with_point(size, candidates.losses[winner.index])
+
+    def _with_point(self, size: int, loss: float) -> Self:
+        """The latest loss stands for each size, so the state cannot outgrow the features."""
+        others = [point for point in self.points if point[0] != size]
+        return replace(self, points=(*others, (size, loss)))
+
+    def _adjusted(self, current: int, adds: bool) -> float:
+        target = best_size(self.points) if self.fitted else None
+        if target is None or not 0.1 * self.features <= target <= 0.9 * self.features:
+            return self.threshold
+        steps_left = target - current if self.forward else current - target
+        if steps_left <= 0:
+            return self.threshold
+        bound = self.complex_threshold if adds else self.simple_threshold
+        return self.threshold + (bound - self.threshold) / max(steps_left, 1)

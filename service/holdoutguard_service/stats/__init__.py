@@ -1,1 +1,0 @@
-"""Pure statistics: no Flask, no Redis, no clock."""

@@ -1,0 +1,51 @@
+"""Reads and writes what a ledger keeps encrypted: its sealed parts, and its documents' secrets."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from holdoutguard_core import limits, wire
+from holdoutguard_core.errors import NotFound
+from holdoutguard_service.store import changes
+from holdoutguard_service.store.changes import Effect
+from holdoutguard_service.store.keyring import Cipher
+from holdoutguard_service.usecases.session import Session
+
+T = TypeVar("T")
+
+
+def cipher(session: Session) -> Cipher:
+    session.require_active()
+    return session.service.keyring.cipher(session.ledger, session.account.wrapped_key or b"")
+
+
+def read(session: Session, name: str, build: Callable[[dict[str, Any]], T]) -> T:
+    """A sealed part, as `build` makes it from the stored arrays. The worker caches it."""
+    key = cipher(session)
+
+    def load() -> tuple[T, int]:
+        ciphertext = session.service.ledgers.sealed(session.ledger, name)
+        if ciphertext is None:
+            session.refresh()
+            session.require_active()
+            raise NotFound(f"No {name} were sealed with {session.record.name!r}.")
+        frame = key.decrypt(name, ciphertext)
+        del ciphertext
+        return build(wire.decode(frame)), len(frame) + session.record.rows
+
+    return session.service.cache.get(session.ledger, name, load)
+
+
+def decrypt_document(session: Session, field: str, ciphertext: bytes) -> bytes:
+    return cipher(session).decrypt(f"{session.call.document} {field}", ciphertext)
+
+
+def save_document(session: Session, public: dict[str, Any], **secrets: bytes) -> list[Effect]:
+    """Effects that write the open document, with its `secret` and `bulk` if they are given."""
+    name, before, now_ms = session.call.document, session.snapshot.document, session.snapshot.now_ms
+    if before is None:
+        live = session.service.ledgers.live_documents(session.ledger, now_ms)
+        remedy = f"Join an existing one; each expires after {limits.RUN_IDLE_DAYS} idle days."
+        limits.check(live + 1, limits.RUNS, "runs", remedy)
+    key = cipher(session)
+    fields = {field: key.encrypt(f"{name} {field}", data) for field, data in secrets.items()}
+    return changes.put_document(name, before, public, fields, now_ms)

@@ -1,0 +1,137 @@
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support.helpers import with_error
+
+
+@pytest.fixture
+def certify(cli, tmp_path):
+    """Saves a frame, or columns, and certifies the file."""
+
+    def run(holdout, columns, *options, file="predictions.csv", **more):
+        frame, path = pd.DataFrame(columns), tmp_path / file
+        frame.to_parquet(path) if file.endswith("parquet") else frame.to_csv(path, index=False)
+        return cli("certify", holdout.name, path, *options, **more)
+
+    return run
+
+
+@pytest.fixture
+def digest_of(certify):
+    def run(*arguments, **more):
+        result = certify(*arguments, "--format", "json", **more)
+        assert result.exit_code == 0, result.output
+        return json.loads(result.stdout)["digest"]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "words"),
+    [
+        ((), 0, "95% interval"),
+        (("--max-loss", 0.25), 0, "Passed"),
+        (("--max-loss", 0.21), 1, "cannot prove"),
+        (("--max-loss", 0.1), 1, "Failed"),
+        (("--metric", "accuracy", "--min-score", 0.75), 0, "Passed"),
+        (("--metric", "accuracy", "--min-score", 0.79), 1, "cannot prove"),
+    ],
+)
+def test_the_exit_status_follows_the_interval(certify, holdout, labels, options, status, words):
+    token = holdout.issue_token("ci")
+
+    result = certify(holdout, {"guess": with_error(labels, 0.2)}, *options, token=token)
+
+    assert (result.exit_code, words in result.output) == (status, True)
+
+
+def test_a_repeated_job_is_free_but_another_metric_or_cap_is_not(certify, holdout, labels):
+    def reused(*options):
+        result = certify(holdout, {"p": 0.2 + 0.6 * labels}, "--format", "json", *options)
+        return json.loads(result.stdout)["reused"]
+
+    jobs = [("--metric", "log_loss", "--cap", 2), ("--metric", "log_loss"), ("--metric", "brier")]
+
+    assert [reused(*job) for job in jobs * 2] == [False] * 3 + [True] * 3
+    assert len(list(holdout.certificates())) == 3
+
+
+@pytest.mark.parametrize("file", ["p.csv", "p.csv.gz", "p.parquet"])
+@pytest.mark.parametrize("spelling", [int, "{:04}".format, str, "row {}".format])
+def test_rows_are_matched_by_id(digest_of, seal, labels, spelling, file):
+    ids = list(map(spelling, range(2000)))
+    holdout, predictions = seal(labels, ids=ids), with_error(labels, 0.2)
+    frame = pd.DataFrame({"key": ids, "prediction": predictions, "note": "x"})[::-1]
+
+    assert digest_of(holdout, frame, "--id", "key", file=file) == holdout.digest(predictions)
+
+
+@pytest.mark.parametrize("classes", [("NA", "EU"), ("01", "1"), (True, False), (5, -1)])
+def test_classes_are_read_as_they_were_sealed(digest_of, seal, labels, classes):
+    named = np.array(classes)[labels]
+    holdout = seal(named)
+
+    assert digest_of(holdout, {"id": range(2000), "y": named}) == holdout.digest(named)
+
+
+def test_probability_columns_are_matched_by_class(digest_of, seal, rng):
+    holdout, shares = seal(rng.choice(list("abc"), 500)), rng.dirichlet([1, 1, 1], 500)
+    frame = pd.DataFrame(shares, columns=list("abc"))[["c", "a", "b"]]
+    named = [part for each in "bca" for part in ("--column", f"{each}=p{each}")]
+
+    by_name = digest_of(holdout, frame.assign(prediction="a"), "--metric", "log_loss")
+    by_ending = digest_of(holdout, frame.add_prefix("proba_"), "--metric", "log_loss")
+    by_option = digest_of(holdout, frame.add_prefix("p"), "--metric", "log_loss", *named)
+
+    assert by_name == by_ending == by_option == holdout.digest(shares, "log_loss")
+
+
+@pytest.mark.parametrize(("column", "options"), [("0", ()), ("p", ("--column", "0=p"))])
+def test_a_lone_column_may_belong_to_the_first_class(digest_of, holdout, labels, column, options):
+    found = digest_of(holdout, {column: 0.75 - labels / 2}, "--metric", "brier", *options)
+
+    assert found == holdout.digest(0.25 + labels / 2, "brier")
+
+
+def test_numbers_are_read_exactly(digest_of, seal, rng):
+    holdout, predictions = seal(rng.normal(size=300)), rng.normal(size=300)
+
+    assert digest_of(holdout, {"y": predictions}) == holdout.digest(predictions)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "options", "message"),
+    [
+        (lambda f: f, ("--min-score", 0.8), "Use --max-loss"),
+        (lambda f: f, ("--metric", "f1", "--max-loss", 0.2), "Use --min-score"),
+        (lambda f: f, ("--max-loss", 5), "between 0 and 1"),
+        (lambda f: f, ("--max-loss", "nan"), "between 0 and 1"),
+        (lambda f: f, ("--column", "z"), "no column 'z'"),
+        (lambda f: f, ("--column", "y", "--column", "y"), "CLASS=COLUMN"),
+        (lambda f: f, ("--metric", "brier", "--column", "7=y"), "one of the holdout's classes"),
+        (lambda f: f.rename(columns={"y": "p_0"}), ("--metric", "brier"), "Whose probabilities"),
+        (lambda f: f[["y"]].add_prefix("id;"), (), "--separator"),
+        (lambda f: f[1:], (), "1,999 rows"),
+        (lambda f: f.assign(z=1), (), "Pass --column"),
+        (lambda f: f.rename(columns={"id": "key"}), ("--column", "y"), "with --id"),
+        (lambda f: f.replace({"id": {4: 5}}), (), "data row 6 .* repeats"),
+        (lambda f: f.assign(y=f["y"].mask(f["id"] == 2)), (), "data row 3 .* missing"),
+        (lambda f: f.assign(y="0,5"), ("--metric", "brier"), "data row 1 .* not a plain number"),
+    ],
+)
+def test_a_mistake_exits_with_2_and_costs_nothing(certify, seal, labels, spoil, options, message):
+    holdout = seal(labels, ids=np.arange(2000))
+
+    result = certify(holdout, spoil(pd.DataFrame({"id": range(2000), "y": labels})), *options)
+
+    assert result.exit_code == 2
+    assert re.search(message, result.output), result.output
+    assert holdout.budget().spent == 0
+
+
+def test_an_empty_budget_is_an_error_and_no_verdict(certify, seal, labels):
+    assert certify(seal(labels, budget_bits=1), {"y": labels}, "--max-loss", 0.3).exit_code == 2

@@ -1,0 +1,100 @@
+import joblib
+import optuna
+import pytest
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.trial import TrialState
+from sklearn.model_selection import cross_val_score
+from sklearn.tree import DecisionTreeClassifier
+
+from holdoutguard import BudgetExhausted, InvalidRequest
+from holdoutguard.guard import BudgetWarning
+from holdoutguard.optuna import GuardedObjective, ask, best_trial
+from tests.support.helpers import with_error
+
+
+def objective_for(task, **options):
+    def build(trial):
+        return DecisionTreeClassifier(max_depth=trial.suggest_int("depth", 1, 8), random_state=0)
+
+    return GuardedObjective(
+        build, task.holdout, task.X, task.y, X_holdout=task.X_holdout, cv=2, **options
+    )
+
+
+def study_for(direction="minimize", **options):
+    sampler = optuna.samplers.RandomSampler(0)
+    return optuna.create_study(direction=direction, sampler=sampler, **options)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_a_study_asks_once_a_trial_and_certifies_its_winner(problem, answers, n_jobs):
+    task = problem()
+    objective = objective_for(task, metric="accuracy")
+    study = study_for(objective.direction)
+
+    study.optimize(objective, n_trials=8, n_jobs=n_jobs)
+    model, certificate = objective.certify(study)
+
+    assert answers(task.holdout) == 8
+    assert model.max_depth == study.best_params["depth"]
+    assert study.best_trial.user_attrs["holdoutguard"]["estimate"] == pytest.approx(
+        cross_val_score(model, task.X, task.y, cv=2).mean()
+    )
+    assert certificate.value == pytest.approx(model.score(task.X_holdout, task.y_holdout), abs=0.01)
+    assert task.holdout.certificate(study.user_attrs["holdoutguard_certificate"]) == certificate
+
+
+def test_worker_processes_share_a_study_and_a_named_run(problem, tmp_path):
+    task, storage = problem(), JournalStorage(JournalFileBackend(str(tmp_path / "journal")))
+    study, objective = study_for(storage=storage, study_name="s"), objective_for(task, run="night")
+
+    joblib.Parallel(2)(joblib.delayed(study.optimize)(objective, n_trials=3) for _ in range(2))
+
+    assert [(each.name, each.answers) for each in task.holdout.totals("run")] == [("night", 6)]
+    assert objective.certify(study)[1].value < 0.3
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_the_study_stops_when_the_budget_ends(problem, answers, n_jobs):
+    task = problem(budget_bits=50)
+    objective, study = objective_for(task, run=task.holdout.start_run(threshold=0)), study_for()
+
+    with pytest.warns(BudgetWarning):
+        study.optimize(objective, n_trials=100, n_jobs=n_jobs)
+
+    states = [each.state for each in study.trials]
+    assert set(states) == {TrialState.COMPLETE, TrialState.PRUNED}
+    assert states.count(TrialState.COMPLETE) == answers(task.holdout)
+    assert len(states) < 15
+    assert objective.certify(study)[1].number == 1
+
+
+def test_a_study_that_seeks_the_worst_model_is_refused_for_free(problem):
+    task = problem()
+
+    with pytest.raises(InvalidRequest, match="direction='maximize'"):
+        study_for().optimize(objective_for(task, metric="roc_auc"), n_trials=1)
+    assert task.holdout.budget().spent == 0
+
+
+def test_a_study_without_answers_has_no_winner(problem):
+    with pytest.raises(InvalidRequest, match="no winner"):
+        objective_for(problem()).certify(study_for())
+
+
+def test_under_the_ladder_the_last_new_best_wins_even_within_one_cell(seal, rng):
+    labels = rng.integers(0, 2, 10_000)
+    run, rates, study = seal(labels).start_run("ladder"), [0.4, 0.45, 0.3, 0.2997], study_for()
+
+    study.optimize(lambda trial: ask(trial, run, with_error(labels, rates[trial.number])), 4)
+
+    assert study.trials[1].state == TrialState.PRUNED
+    assert study.trials[2].value == study.trials[3].value
+    assert best_trial(study).number == 3
+
+
+def test_a_loop_of_ask_and_tell_gets_the_refusal(seal, labels):
+    run = seal(labels, budget_bits=12).start_run()
+
+    with pytest.raises(BudgetExhausted):
+        ask(study_for().ask(), run, labels, 0.1)

@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from statsmodels.stats.multitest import multipletests
+
+from holdoutguard_service.analyses.multiple_testing import Investor, adjust, invest, reject
+
+STATSMODELS = {
+    "bonferroni": "bonferroni",
+    "holm": "holm",
+    "hochberg": "simes-hochberg",
+    "bh": "fdr_bh",
+    "by": "fdr_by",
+}
+EVERY = [*STATSMODELS, "group_bh", "alpha_investing"]
+
+
+@pytest.mark.parametrize("method", STATSMODELS)
+def test_corrections_agree_with_statsmodels(method):
+    rng = np.random.default_rng(0)
+    for size in (1, 2, 7, 40, 500):
+        p = rng.choice(rng.random(size) ** 6, size)  # with ties
+        rejected, adjusted, *_ = multipletests(p, 0.05, STATSMODELS[method])
+
+        assert np.array_equal(reject(p, 0.05, method), rejected)
+        assert adjust(p, method) == pytest.approx(adjusted)
+
+
+@pytest.mark.parametrize("method", EVERY)
+def test_untestable_hypotheses_change_nothing_for_the_others(method):
+    p = np.random.default_rng(1).random(60) ** 8
+    groups = np.arange(60) // 10
+    padded = np.insert(p, [0, 30], np.nan)
+
+    rejected = reject(padded, 0.05, method, groups=np.insert(groups, [0, 30], [9, 2]))
+
+    assert rejected.any()
+    assert not rejected[np.isnan(padded)].any()
+    assert np.array_equal(rejected[~np.isnan(padded)], reject(p, 0.05, method, groups=groups))
+
+
+@pytest.mark.parametrize("method", EVERY)
+@pytest.mark.parametrize("p", [[], [np.nan, np.nan]])
+def test_a_family_with_nothing_to_test_rejects_nothing(method, p):
+    assert reject(p, 0.05, method, groups=[0] * len(p)).tolist() == [False] * len(p)
+
+
+def test_group_bh_holds_its_rate_on_many_small_groups_of_nulls():
+    rng = np.random.default_rng(2)
+    groups = np.arange(200) // 5
+
+    errors = [reject(rng.random(200), 0.05, "group_bh", groups=groups).any() for _ in range(2000)]
+
+    assert np.mean(errors) < 0.05 + 3 * np.sqrt(0.05 * 0.95 / 2000)
+
+
+def test_group_bh_finds_more_than_bh_when_discoveries_share_a_group():
+    p = np.random.default_rng(3).random(2000)
+    p[:200] = p[:200] ** 3 / 10
+
+    grouped = reject(p, 0.05, "group_bh", groups=np.arange(2000) // 200)
+
+    assert grouped[:200].sum() > 1.3 * reject(p, 0.05, "bh")[:200].sum()
+    assert np.array_equal(grouped, adjust(p, "group_bh", groups=np.arange(2000) // 200) <= 0.05)
+
+
+def test_best_foot_forward_stops_at_its_first_miss():
+    assert invest([0.04, 0.09, 0.5, 0.0], 0.05).tolist() == [True, True, False, False]
+
+
+@pytest.mark.parametrize("policy", ["best_foot_forward", "harmonic"])
+def test_investing_in_a_sequence_is_investing_one_at_a_time(policy):
+    p = np.random.default_rng(4).random(200) ** 12
+    investor, outcomes = Investor.start(0.05), []
+    for p_value in p:
+        rejected, investor = investor.test(p_value, policy)
+        outcomes.append(rejected)
+
+    assert invest(p, 0.05, policy=policy).tolist() == outcomes
+
+
+def test_a_batch_pays_for_each_miss_and_earns_for_each_rejection():
+    rejected, after = Investor.start(0.05).test_batch([0.001, 0.02, np.nan, 0.5, 0.9], stakes=0.005)
+
+    assert rejected.tolist() == [True, False, False, False, False]
+    assert after.wealth == pytest.approx(0.05 - 3 * 0.005 + 0.05)
+
+
+def test_alpha_investing_holds_the_marginal_rate():
+    rng = np.random.default_rng(5)
+    null = rng.random((1500, 60)) < 0.8
+    p = np.where(null, rng.random(null.shape), rng.random(null.shape) ** 20)
+
+    rejected = np.array([reject(row, 0.05, "alpha_investing") for row in p])
+
+    assert (rejected & null).sum(1).mean() <= 0.05 * (rejected.sum(1).mean() + 1)

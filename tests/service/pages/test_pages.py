@@ -1,0 +1,221 @@
+"""The web pages, over plain HTTP."""
+
+import html
+import re
+import time
+
+import pytest
+from cryptography.fernet import Fernet
+from hypothesis import given
+from hypothesis import strategies as st
+
+from holdoutguard_service.pages import charts, figure
+from holdoutguard_service.server.private_redis import socket_url
+from holdoutguard_service.store import sign_ins
+from holdoutguard_service.store.connection import Backend
+
+OWN_WORKERS = 2
+PAGES = ("", "/holdouts/x", "/holdouts/x/export", "/certificates?q=x", "/log", "/log/export")
+
+
+@pytest.fixture
+def sign_in(http):
+    def submit(token, headers=None, **fields):
+        form = {"fields": {"token": token, **fields}, "encode_multipart": False}
+        return http("POST", "/audit/sign-in", token=None, headers=headers, **form)
+
+    return submit
+
+
+@pytest.fixture
+def visitor(http, sign_in):
+    """Signs in, and returns a function that gets pages with the cookie."""
+
+    def signed_in(token):
+        cookie = sign_in(token).headers["Set-Cookie"].partition(";")[0]
+
+        def get(path, method="GET"):
+            return http(method, path, token=None, headers={"Cookie": cookie})
+
+        get.ticket = cookie.partition("=")[2]
+        return get
+
+    return signed_in
+
+
+@pytest.fixture
+def get(service, visitor):
+    return visitor(service.admin_token)
+
+
+def words(reply):
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", reply.data.decode())).split())
+
+
+@pytest.mark.parametrize("path", PAGES)
+def test_every_page_asks_a_stranger_to_sign_in(http, path):
+    reply = http("GET", f"/audit{path}", token=None)
+
+    assert reply.status == 302
+    assert reply.headers["Location"].startswith("/audit/sign-in")
+
+
+def test_a_wrong_token_or_an_analysts_is_told_why_and_not_echoed(holdout, sign_in):
+    for token, status, reason in (
+        ("CANARY", 401, "not known here"),
+        (" ", 401, "Paste a token"),
+        (holdout.issue_token("ann"), 403, "custodian or auditor"),
+    ):
+        reply = sign_in(token)
+        assert (reply.status, reply.headers.get("Set-Cookie")) == (status, None)
+        assert reason in words(reply)
+        assert not re.search("CANARY|hg_", reply.data.decode())
+
+
+def test_the_cookie_is_hidden_from_scripts_other_paths_and_other_sites(service, sign_in):
+    plain = sign_in(f" {service.admin_token}\n").headers["Set-Cookie"]
+    behind_tls = {"Origin": "https://guard.example", "Sec-Fetch-Site": "same-origin"}
+
+    assert set(plain.split("; ")[1:]) == {"HttpOnly", "Path=/audit", "SameSite=Lax"}
+    assert "Secure" in sign_in(service.admin_token, behind_tls).headers["Set-Cookie"]
+
+
+def test_the_cookie_opens_no_route_and_neither_it_nor_redis_holds_the_token(
+    service, get, http, store
+):
+    stored = [item for key in store.keys("*:sign-in:*") for item in store.lrange(key, 0, -1)]
+
+    for path in ("/v1/holdouts", "/metrics"):
+        assert get(path).status == http("GET", path, token=get.ticket).status == 401
+    assert stored
+    assert service.admin_token not in f"{get.ticket} {stored}"
+
+
+def test_signing_out_ends_one_ticket_and_revocation_ends_all(client, visitor, name):
+    token = client.issue_token(name, "auditor")
+    first, second = visitor(token), visitor(token)
+
+    first("/audit/sign-out", "POST")
+    assert (first("/audit").status, second("/audit").status) == (302, 200)
+
+    client.revoke_token(name)
+    assert second("/audit").status == 302
+
+
+def test_tickets_expire_and_are_few(service, monkeypatch, name):
+    with socket_url(service.state_dir) as url:
+        book = sign_ins.SignIns(Backend(url))
+        tickets = [book.begin(name) for _ in range(21)]
+        forged = f"{tickets[-1][:17]}{Fernet.generate_key().decode()[:43]}"
+
+        assert [book.token(each) for each in (*tickets[:2], forged, "é")] == ["", name, "", ""]
+        later = time.time() + sign_ins.SECONDS + 1
+        monkeypatch.setattr(time, "time", lambda: later)
+        assert book.token(tickets[-1]) == ""
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [{"Sec-Fetch-Site": "same-site"}, {"Origin": "http://other.example"}, {"Origin": "null"}],
+)
+def test_another_site_cannot_sign_a_browser_in_or_out(service, sign_in, http, headers):
+    assert sign_in(service.admin_token, headers).status == 403
+    assert http("POST", "/audit/sign-out", token=None, headers=headers).status == 403
+
+
+@pytest.mark.parametrize("wanted", ["//other.example", "https://other.example", "/audit/\r\nX: y"])
+def test_signing_in_leads_only_to_our_own_pages(service, sign_in, wanted):
+    assert sign_in(service.admin_token, next=wanted).headers["Location"] == "/audit"
+
+
+def test_an_auditor_of_one_holdout_sees_nothing_of_another(used, seal, labels, visitor):
+    get = visitor(seal(labels).issue_token("eve", "auditor"))
+
+    assert used.name not in words(get("/audit"))
+    assert "No such certificate" in words(
+        get(f"/audit/certificates?q={next(used.certificates()).id}")
+    )
+    for path in (f"/holdouts/{used.name}", f"/holdouts/{used.id}/export", "/log", "/log/export"):
+        assert get(f"/audit{path}").status == 403
+
+
+@pytest.mark.parametrize("path", ["", "/sign-in", "/log", "/holdouts/none", "/log?since=soon"])
+def test_every_page_forbids_scripts_frames_and_caching(get, path):
+    reply = get(f"/audit{path}")
+
+    assert reply.headers["Content-Type"] == "text/html; charset=utf-8"
+    assert reply.headers["Cache-Control"] == "no-store"
+    assert reply.headers["Content-Security-Policy"].startswith(
+        "default-src 'none'; style-src 'self';"
+    )
+    assert not re.search(r"<script|style=|//\w", reply.data.decode())
+
+
+def test_the_overview_puts_the_worn_out_first(seal, labels, noise_table, get):
+    retired, fresh, exhausted = seal(labels), seal(labels), seal(labels, budget_bits=1)
+    retired.retire()
+
+    page = words(get("/audit"))
+
+    assert page.index(exhausted.name) < page.index(fresh.name) < page.index(retired.name)
+    assert f"{noise_table.name} table, 200 rows fresh 0 of 0.5 alpha" in page
+
+
+def test_a_holdouts_page_agrees_with_the_api(used, get):
+    page, budget = words(get(f"/audit/holdouts/{used.name}")), used.budget()
+    [certificate] = used.certificates()
+
+    assert f"±{budget.margin:.3g} in error" in page
+    assert f"{certificate.value:.4g} {certificate.low:.4g} to {certificate.high:.4g}" in page
+    for total in used.totals() + used.totals("run"):
+        assert f"{total.name} {total.spent:.3g} {total.answers}" in page
+    for sought in (certificate.id, certificate.digest.upper()):
+        assert f"{certificate.id} {used.name}" in words(get(f"/audit/certificates?q={sought}"))
+
+
+def test_pages_render_for_tables_and_for_holdouts_with_nothing_to_show(
+    noise_table, seal, labels, get
+):
+    noise_table.infer("a")
+    empty = seal(labels, budget_bits=0)
+    empty.retire()
+
+    assert "0.05 of 0.5 alpha" in words(get(f"/audit/holdouts/{noise_table.name}"))
+    assert "None was issued" in words(get(f"/audit/holdouts/{empty.id}"))
+
+
+def test_links_keep_the_filter_through_older_pages_and_into_the_export(holdout, get):
+    for total in range(100, 130):
+        holdout.set_budget(total)
+
+    def follow(reply, label):
+        [link] = re.findall(f'href="([^"#]*)[^"]*">{label}<', reply.data.decode())
+        return get(html.unescape(link))
+
+    first = get(f"/audit/holdouts/{holdout.name}?kind=budget&token=&since=2020-01-01T00:00")
+    older = follow(first, "Older")
+
+    assert (words(first).count("budget from"), words(older).count("budget from")) == (25, 5)
+    assert "Older" not in words(older)
+    assert len(follow(older, "JSON Lines").data.splitlines()) == 30
+
+
+@pytest.mark.parametrize(
+    ("number", "shown"),
+    [(0, "0"), (1200, "1,200"), (1234567.8, "1,234,568"), (0.012345, "0.0123"), (-2.5, "-2.5")],
+)
+def test_figures_are_short_and_plain(number, shown):
+    assert figure(number) == shown
+
+
+@given(st.lists(st.tuples(st.integers(0, 10**10), st.integers(0, 10**12)), min_size=1, max_size=9))
+def test_a_chart_keeps_its_line_inside_and_its_labels_apart(steps):
+    history, now, spent = [], 1_800_000_000_000, 0
+    for wait, cost in steps:
+        now, spent = now + wait, spent + cost / 1e6
+        history.append({"time_ms": now, "spent": spent, "total": 1e7})
+
+    chart = charts.spending(history)
+
+    assert all(0 <= float(each) <= 100 for each in re.findall(r"-?[\d.]+", chart.line))
+    assert len({label for _, label in chart.levels}) == len(chart.levels) <= 6

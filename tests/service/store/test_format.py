@@ -1,0 +1,115 @@
+"""Each stored sample still opens and works, and a newer format is refused."""
+
+import gzip
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from holdoutguard import Client, ConfigurationError, HoldoutRetired, Unauthorized, verification
+from holdoutguard_service.store.keys import SERVICE, Part, key
+from holdoutguard_service.store.records import FORMAT
+from tests.support.commands import admin
+from tests.support.faults import service_on
+from tests.support.helpers import Http
+from tests.support.sample import SAMPLES, advance, logs
+from tests.support.servers import Server
+
+
+@pytest.fixture(scope="module", params=range(1, FORMAT + 1), ids="format {}".format)
+def opened(request, tmp_path_factory):
+    """A service on a sample, with `notes` on what the sample holds."""
+    backup, folder = SAMPLES / f"format-{request.param}.backup", tmp_path_factory.mktemp("sample")
+    notes = json.loads(gzip.decompress(backup.with_suffix(".json.gz").read_bytes()))
+    with Server(folder / "redis") as redis:
+        restored = admin("restore", backup, "--redis-url", redis.url, "--nothing-since")
+        assert restored.exit_code == 0, restored.output
+        with service_on(redis.url, folder / "api", **notes["secrets"]) as api:
+            api.notes, api.redis, api.http = notes, redis, Http(api.url, api.admin_token)
+            yield api
+
+
+def test_its_logs_read_as_they_did_and_still_verify(opened):
+    now = logs(opened.http)
+
+    for name, entries in opened.notes["logs"].items():
+        for then, entry in zip(entries, now[name][: len(entries)], strict=True):
+            assert then.items() <= entry.items()
+    assert [each for each in verification.verify_all(opened.client()) if not each.ok] == []
+
+
+def test_its_labels_ids_weights_and_attributes_decrypt(opened):
+    client, data = opened.client(), opened.notes["data"]
+    churn, backwards = client.holdout("churn"), slice(None, None, -1)
+    spread = np.average(np.abs(np.array(data["amounts"]) - 50), weights=data["weights"])
+
+    error = churn.certify(data["predictions"][backwards], ids=data["ids"][backwards])
+    mae = client.holdout("price").certify([50] * len(data["amounts"]), "mae")
+    [worst, *_] = churn.find_slices(data["predictions"])
+
+    assert error.value == pytest.approx(data["error"], abs=0.015)
+    assert mae.value == pytest.approx(spread, rel=0.04)
+    assert "pro" in str(worst)
+    assert len(list(churn.certificates())) == 2
+    with pytest.raises(HoldoutRetired):
+        client.holdout("retired").certify(data["labels"][:100])
+
+
+def test_its_runs_go_on_and_its_stored_reply_is_replayed(opened):
+    churn, data = opened.client().holdout("churn"), opened.notes["data"]
+    body, spent = {"predictions": data["predictions"], "estimate": 0.5}, churn.budget().spent
+
+    path = "/v1/holdouts/churn/runs/thresholdout/queries"
+    replay = opened.http("POST", path, body, headers={"Idempotency-Key": "kept"})
+
+    assert (replay.json(), churn.budget().spent) == (opened.notes["reply"], spent)
+    for name in opened.notes["runs"]:
+        run = churn.start_run(name, name=name)
+        before = run.describe()["answers"]
+        advance(run, data)
+        assert run.describe()["answers"] == before + 1 > 1
+
+
+def test_its_tokens_keep_their_standing(opened):
+    clients = {role: Client(opened.url, token) for role, token in opened.notes["tokens"].items()}
+
+    assert [holdout.name for holdout in clients["analyst"].holdouts()] == ["churn"]
+    assert len(clients["auditor"].all_sealed()) == len(opened.notes["logs"])
+    with pytest.raises(Unauthorized, match="revoked"):
+        clients["revoked"].holdouts()
+
+
+def test_its_table_and_exploration_go_on(opened):
+    table = opened.client().table("survey")
+
+    expanded = table.expand(opened.notes["exploration"], "person")
+
+    assert "spend" in str(expanded)
+    assert "spend" in str(table.infer("amount", alpha=0.01))
+
+
+def test_data_from_a_newer_release_is_refused_and_left_as_it_is(opened, tmp_path):
+    redis, account = opened.redis, key(SERVICE, Part.ACCOUNT)
+    known = redis("HGET", account, "format")
+    redis("HSET", account, "format", FORMAT + 1)
+    before, refusal = redis("DEBUG", "DIGEST"), f"format {FORMAT + 1}, .* Upgrade holdoutguard"
+    try:
+        with pytest.raises(ConfigurationError, match=refusal):
+            opened.client().holdouts()
+        with pytest.raises(ConfigurationError, match=refusal):
+            service_on(redis.url, tmp_path).start()
+        assert redis("DEBUG", "DIGEST") == before
+    finally:
+        redis("HSET", account, "format", known)
+
+
+def test_a_backup_from_a_newer_release_is_refused(opened, tmp_path):
+    backup = shutil.copy(SAMPLES / "format-1.backup", tmp_path / "newer")
+    text = gzip.decompress(backup.read_bytes()).replace(b'"format":1', b'"format":99', 1)
+    backup.write_bytes(gzip.compress(text))
+
+    result = admin("restore", backup, "--redis-url", opened.redis.url)
+
+    assert result.exit_code == 2
+    assert "is in format 99" in result.output

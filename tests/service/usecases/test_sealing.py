@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+
+from holdoutguard import (
+    BudgetExhausted,
+    Client,
+    Conflict,
+    HoldoutRetired,
+    InvalidRequest,
+    NotFound,
+    UnsafeLabels,
+)
+from tests.support.helpers import with_error
+
+
+@pytest.mark.parametrize(
+    "classes", [["no", "yes"], [False, True], [3, 7], ["a", "b", "é"], list(range(300))]
+)
+def test_labels_of_every_kind_are_scored_as_themselves(seal, classes, rng):
+    labels = [classes[code] for code in rng.permutation(3000) % len(classes)]
+
+    holdout = seal(labels)
+
+    assert (holdout.task, holdout.rows, holdout.classes) == ("classification", 3000, classes)
+    assert holdout.certify(labels).value == 0
+    assert holdout.budget().spent == next(holdout.certificates()).cost_bits
+
+
+def test_a_holdout_is_listed_and_found_by_name_or_id(client, holdout):
+    assert holdout in client.holdouts()
+    assert client.holdout(holdout.name) == client.holdout(holdout.id) == holdout
+    with pytest.raises(NotFound, match=r"no holdout 'absent\?'"):
+        client.holdout("absent?")
+
+
+def test_sorted_labels_are_sealed_only_on_the_record(client, name, labels):
+    with pytest.raises(UnsafeLabels, match="Shuffle the rows") as refusal:
+        client.seal(name, np.sort(labels))
+    holdout = client.seal(name, np.sort(labels), override=refusal.value.check)
+
+    assert next(holdout.audit()).details["overridden"] == ["order"]
+
+
+def test_ids_that_sort_the_labels_are_refused(client, name, labels):
+    with pytest.raises(UnsafeLabels, match="ids"):
+        client.seal(name, labels, ids=np.argsort(np.argsort(labels)))
+
+
+def test_weights_that_encode_the_labels_are_refused(client, name, labels):
+    with pytest.raises(UnsafeLabels, match="balanced_accuracy"):
+        client.seal(name, labels, weights=1 + 4 * labels)
+
+
+def test_the_same_labels_are_recognised_in_disguise_and_after_retirement(client, name, labels, rng):
+    order, targets = rng.permutation(2000), rng.normal(size=50)
+    client.seal(name, labels, ids=range(2000)).retire()
+    client.seal(f"{name}-r", targets)
+
+    for twin, ids in [
+        (labels, None),
+        (np.where(labels, "a", "b"), None),
+        (labels[order], order),
+        (targets[::-1], None),
+    ]:
+        with pytest.raises(UnsafeLabels, match=f"sealed before, as '{name}"):
+            client.seal(f"{name}-2", twin, ids=ids)
+    client.seal(f"{name}-3", rng.normal(size=50))
+    again = client.seal(f"{name}-2", labels, override="duplicate")
+
+    assert next(again.audit()).details["twin"] == name
+
+
+def test_a_name_is_taken_until_its_holdout_retires(client, service, name, labels):
+    first = client.seal(name, labels)
+    old = Client(service.url, first.issue_token("job")).holdout(name)
+    run = old.start_run()
+    run.query(labels, 0.0)
+    with pytest.raises(Conflict, match="taken"):
+        client.seal(name, labels[::-1])
+
+    first.retire()
+    second = client.seal(name, labels[::-1])
+
+    for attempt in (lambda: run.query(labels, 0.0), lambda: old.certify(labels), old.start_run):
+        with pytest.raises(HoldoutRetired):
+            attempt()
+    assert [entry.kind for entry in first.audit()] == ["seal", "token", "run", "query", "retire"]
+    assert first.budget().status == "retired"
+    assert client.holdout(name) == second
+    assert second.certify(labels[::-1]).value == 0
+
+
+def test_a_raised_budget_is_usable_at_once_and_logged(seal, labels):
+    holdout = seal(labels, budget_bits=45)
+    run, wrong = holdout.start_run(), [with_error(labels, 0.4)] * 5
+    with pytest.raises(BudgetExhausted):
+        run.query_many(wrong, [0.0] * 5)
+
+    holdout.set_budget(500)
+
+    assert len(run.query_many(wrong, [0.0] * 5)) == 5
+    assert next(holdout.audit(kind="budget")).details == {"before": 45, "after": 500}
+    with pytest.raises(InvalidRequest, match="spent already"):
+        holdout.set_budget(1)
+
+
+def test_an_outlier_that_sets_the_cap_is_paid_for(seal, rng):
+    holdout = seal(np.append(rng.random(500), 1e6))
+
+    assert holdout.budget().spent == next(holdout.audit()).cost_bits > 5
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ({"labels": [0, 1, None]}, "labels, row 2: it is missing"),
+        ({"labels": [0.5, float("nan"), 1]}, "labels, row 1: it is missing"),
+        ({"labels": [1]}, "at least 2 rows"),
+        ({"labels": ["a", "a"]}, "two or more classes"),
+        ({"labels": ["a", 1]}, "mix strings and numbers"),
+        ({"labels": [[0], [1]]}, "row 0: it holds several values"),
+        ({"labels": ["a", "b", "c"], "classes": ["a", "b"]}, "row 2: it is not in `classes`"),
+        ({"labels": ["a", "b"], "task": "regression"}, "row 0: it is text"),
+        ({"labels": [1e60, 0.5]}, "Rescale"),
+        ({"labels": [0, 1], "ids": [4, 4]}, "ids, row 1: it repeats"),
+        ({"labels": [0, 1], "ids": [4]}, "1 for 2 labels"),
+        ({"labels": [0, 1], "weights": [1, -1]}, "weights, row 1: it is negative"),
+        ({"labels": [0, 1], "attributes": {"age": [1]}}, "column 'age': it has 1 rows"),
+        ({"labels": [0, 1], "name": "a b"}, "name: Use up to 64"),
+        ({"labels": [0, 1], "name": "a\n"}, "name: Use up to 64"),
+        ({"labels": [0, 1], "budget": 5}, "'budget' is not a field"),
+    ],
+)
+def test_bad_labels_are_refused_by_cause(http, name, body, message):
+    response = http("POST", "/v1/holdouts", {"name": name} | body)
+
+    assert response.status == 422
+    assert message in response.json()["detail"]
+    assert http("GET", f"/v1/holdouts/{name}").status == 404

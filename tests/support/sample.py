@@ -1,0 +1,116 @@
+"""Makes the stored sample of the current format, which every later release must open.
+
+python -m tests.support.sample      (once for each format; an existing sample is never replaced)
+"""
+
+import gzip
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from holdoutguard_service.store.records import FORMAT
+from tests.support.commands import admin
+from tests.support.faults import SECRETS, service_on
+from tests.support.helpers import Http
+from tests.support.servers import Server
+
+SAMPLES = Path(__file__).with_name("samples")
+ROWS = 400
+
+
+def make_data():
+    rng = np.random.default_rng(0)
+    classes, plan = rng.integers(0, 2, ROWS), rng.choice(["basic", "pro"], ROWS)
+    wrong = rng.random(ROWS) < np.where(plan == "pro", 0.5, 0.05)
+    amounts, age = rng.normal(50, 10, ROWS).round(1), rng.integers(18, 80, ROWS)
+    return {
+        "labels": np.array(["no", "yes"])[classes].tolist(),
+        "predictions": np.array(["no", "yes"])[classes ^ wrong].tolist(),
+        "error": float(wrong.mean()),
+        "ids": [f"row-{each}" for each in rng.permutation(ROWS)],
+        "attributes": {"plan": plan.tolist(), "age": age.tolist()},
+        "amounts": amounts.tolist(),
+        "weights": rng.integers(1, 4, ROWS).tolist(),
+        "table": {
+            "amount": amounts.tolist(),
+            "spend": (amounts + rng.normal(0, 5, ROWS)).round(1).tolist(),
+            "age": age.tolist(),
+            "plan": plan.tolist(),
+        },
+    }
+
+
+def advance(run, data):
+    """One more answer from a run of any mechanism, after the calibrations that it asks for."""
+    candidates, error = [data["predictions"]] * 2, data["error"]
+    wanted = run.describe()["calibration"]
+    while wanted:
+        constant = [["no"] * ROWS], [0.5]
+        shown = constant if run.mechanism == "veto" else (candidates, [error, error + 0.01])
+        wanted = run.calibrate(wanted, *shown)
+    if run.describe()["next"] == "query":
+        return run.query(data["predictions"], None if run.mechanism == "ladder" else error)
+    return run.step(candidates, [error - 0.001, error])
+
+
+def fill(api, data):
+    """Returns what the sample's reader is to expect, beside the logs."""
+    client, http = api.client(), Http(api.url, api.admin_token)
+    given = {name: data[name] for name in ("ids", "attributes")}
+    churn = client.seal("churn", data["labels"], budget_bits=1000, **given)
+    runs = {"thresholdout": {}, "ladder": {}, "autoset": {}, "veto": {}, "aat": {"features": 3}}
+    for mechanism, options in runs.items():
+        advance(churn.start_run(mechanism, "error", name=mechanism, **options), data)
+    churn.certify(data["predictions"])
+    churn.find_slices(data["predictions"])
+    price = client.seal("price", data["amounts"], weights=data["weights"])
+    price.certify([50] * ROWS, "mae")
+    client.seal("retired", data["labels"][:100]).retire()
+    table = client.seal_table("survey", data["table"])
+    exploration = table.explore("amount", hierarchy={"person": ["age", "spend"]})
+    table.infer("amount")
+    tokens = {
+        "analyst": churn.issue_token("job", allowance_bits=200),
+        "revoked": churn.issue_token("former"),
+        "auditor": client.issue_token("compliance", "auditor"),
+    }
+    churn.revoke_token("former")
+    body, key = {"predictions": data["predictions"], "estimate": 0.5}, {"Idempotency-Key": "kept"}
+    reply = http("POST", "/v1/holdouts/churn/runs/thresholdout/queries", body, headers=key)
+    return {
+        "runs": list(runs),
+        "tokens": tokens,
+        "exploration": exploration.id,
+        "reply": reply.json(),
+    }
+
+
+def logs(http):
+    names = [each["name"] for each in http("GET", "/v1/holdouts").json()["holdouts"]]
+    return {
+        name: http("GET", f"/v1/holdouts/{name}/audit?limit=1000").json()["entries"]
+        for name in names
+    }
+
+
+def main():
+    backup, data = SAMPLES / f"format-{FORMAT}.backup", make_data()
+    if backup.exists():
+        sys.exit(f"{backup} exists. A change to what is stored needs a new FORMAT.")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Server(Path(folder, "redis")) as redis,
+        service_on(redis.url, Path(folder, "api")) as api,
+    ):
+        expected = fill(api, data) | {"logs": logs(Http(api.url, api.admin_token))}
+        print(admin("backup", backup, "--redis-url", redis.url, env=SECRETS).output, end="")
+    backup.chmod(0o644)
+    notes = json.dumps({"secrets": SECRETS, "data": data, **expected})
+    backup.with_suffix(".json.gz").write_bytes(gzip.compress(notes.encode(), mtime=0))
+
+
+if __name__ == "__main__":
+    main()
