@@ -12,10 +12,36 @@ Floats = NDArray[np.floating[Any]]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Labels:
-    """Class codes (booleans for two classes) or targets, with weights whose mean is 1."""
+    """Class codes (booleans for two classes), targets, or the hashes of texts.
+
+    `weights` have a mean of 1. `groups` number each row's group from 0, with no gaps. A **unit**
+    is what is independent of the others: a group, or without groups, a row.
+    """
 
     values: NDArray[Any]
     weights: Floats | None = None
+    groups: NDArray[np.integer[Any]] | None = None
+
+    @cached_property
+    def units(self) -> int:
+        return len(self.values) if self.groups is None else int(self.groups.max()) + 1
+
+    def take(self, rows: NDArray[np.bool_]) -> "Labels":
+        """These rows alone, with their weights rescaled and their groups renumbered."""
+        weights = None if self.weights is None else self.weights[rows]
+        if weights is not None and weights.any():
+            weights = weights / weights.mean()
+        groups = None
+        if self.groups is not None:
+            groups = np.unique(self.groups[rows], return_inverse=True)[1].astype(np.int32)
+        return Labels(self.values[rows], weights, groups)
+
+    def by_unit(self, per_row: NDArray[Any]) -> Floats:
+        """Each unit's weighted sum, scaled so that the units' mean is the rows' weighted mean."""
+        weighted = self.weighted(per_row)
+        if self.groups is None:
+            return weighted
+        return np.bincount(self.groups, weighted) * (self.units / len(self.values))
 
     def mean(self, per_row: NDArray[Any]) -> float:
         return float(np.average(per_row, weights=self.weights))

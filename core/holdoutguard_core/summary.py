@@ -19,7 +19,7 @@ class LabelSummary:
     def parse(cls, description: Mapping[str, Any]) -> Self:
         """From a holdout's description, as it is stored or as the API gives it."""
         return cls(
-            description["rows"],
+            description["rows"] - description.get("vault_rows", 0),
             description["effective_rows"],
             len(description["classes"]),
             description["loss_cap"],

@@ -1,9 +1,12 @@
 """The client of holdoutguard, a service that stops searches from overfitting their holdout set."""
 
+from holdoutguard.answers import Answer, Winner
+from holdoutguard.budget import Budget
+from holdoutguard.certificates import Certificate
 from holdoutguard.client import Client
 from holdoutguard.holdout import Holdout
 from holdoutguard.planner import plan
-from holdoutguard.results import Answer, Budget, Certificate, Entry, TokenInfo, Total, Winner
+from holdoutguard.results import Entry, TokenInfo, Total
 from holdoutguard.run import Run
 from holdoutguard.tables import Table
 from holdoutguard_core.errors import (

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from typing import Any
 
 from holdoutguard.alignment import Aligner, Predictions
+from holdoutguard.certificates import Certificate
 from holdoutguard.estimation import predict
 from holdoutguard.holdout import Holdout
-from holdoutguard.results import Certificate
 from holdoutguard.run import Run
 from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from holdoutguard import planner
 from holdoutguard.alignment import Aligner
+from holdoutguard.certificates import Certificate
 from holdoutguard.forecast import Plan
 from holdoutguard.ledger import segment
-from holdoutguard.results import Certificate
 from holdoutguard.run import Run
 from holdoutguard.sealed import Sealed
 from holdoutguard.slices.finder import aligned
@@ -16,7 +16,7 @@ from holdoutguard.slices.results import Slices
 from holdoutguard.transport import Transport
 from holdoutguard_core.inputs.ids import RowIds
 from holdoutguard_core.inputs.predictions import PredictionFormat, digest
-from holdoutguard_core.metrics.names import Metric, metric_for
+from holdoutguard_core.metrics.names import Metric, choose_metric
 from holdoutguard_core.wire import Label
 
 
@@ -31,6 +31,10 @@ class Holdout(Sealed):
     def __init__(self, transport: Transport, description: dict[str, Any]) -> None:
         super().__init__(transport, description)
         self.classes: list[Label] = description["classes"]
+        self.search_rows: int = description["search_rows"]
+        self.vault_rows: int = description["vault_rows"]
+        self.note: str | None = description["note"]
+        self.features: str | None = description["features"]
         self._ids: RowIds | None = None
 
     def issue_token(
@@ -190,9 +194,9 @@ class Holdout(Sealed):
             cap=cap,
         )
 
-    def metric(self, name: str | None = None) -> Metric:
+    def metric(self, name: str | None = None, pos_label: Label | None = None) -> Metric:
         """The metric called `name`, or the default. Raises InvalidRequest if it does not suit."""
-        return metric_for(name, self.task, len(self.classes))
+        return choose_metric(name, self.description, pos_label)
 
     def aligner(self, metric: str | None) -> Aligner:
         """What checks and aligns the predictions for `metric`, for integrations."""

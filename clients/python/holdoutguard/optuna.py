@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from holdoutguard import extras
+from holdoutguard.certificates import Certificate
 from holdoutguard.guard import Guard, warn_of_stop
 from holdoutguard.holdout import Holdout
-from holdoutguard.results import Certificate
 from holdoutguard.run import Run
 from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
 from holdoutguard_core.metrics.names import Metric

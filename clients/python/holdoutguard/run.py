@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from holdoutguard import inputs
-from holdoutguard.results import Answer, Winner, parse_answers
+from holdoutguard.answers import Answer, Winner, parse_answers
 from holdoutguard_core import limits
 from holdoutguard_core.errors import BudgetExhausted
 from holdoutguard_core.metrics.estimates import check_estimates

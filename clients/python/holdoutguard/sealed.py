@@ -2,8 +2,9 @@
 
 from typing import Any, Literal, Self
 
+from holdoutguard.budget import Budget
 from holdoutguard.ledger import Ledger
-from holdoutguard.results import Budget, Total
+from holdoutguard.results import Total
 from holdoutguard.transport import Transport
 from holdoutguard_core import limits
 

@@ -33,5 +33,5 @@ SCORERS: dict[str, type[Scorer]] = {
 }
 
 
-def scorer_for(scale: Scale, labels: Labels) -> Scorer:
-    return SCORERS[scale.loss](scale, labels)
+def scorer_for(scale: Scale, labels: Labels, positive: int = 1) -> Scorer:
+    return SCORERS[scale.loss](scale, labels, positive)

@@ -18,8 +18,8 @@ class Scorer(ABC):
     compound: ClassVar[bool] = True
     """Whether the loss is a function of several means, so that `bounds` needs the labels."""
 
-    def __init__(self, scale: Scale, labels: Labels) -> None:
-        self.scale, self.labels = scale, labels
+    def __init__(self, scale: Scale, labels: Labels, positive: int = 1) -> None:
+        self.scale, self.labels, self.positive = scale, labels, positive
 
     def losses(self, batch: NDArray[Any]) -> list[float]:
         return [self.loss(predictions) for predictions in batch]

@@ -1,9 +1,13 @@
 """The metrics by name: what each takes, and which way is better."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.predictions import Takes
+from holdoutguard_core.wire import Label
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,12 @@ class Metric:
     greater_is_better: bool = False
     perfect: float = 0.0
     binary_only: bool = False
+    pos_label: Label | None = None
+    positive: int = 1
+
+    @property
+    def worst_loss(self) -> float:
+        return 1.0 if self.takes in ("labels", "scores") else math.inf
 
     @property
     def task(self) -> str:
@@ -78,3 +88,17 @@ def metric_for(name: str | None, task: str, classes: int) -> Metric:
             "Use f1_macro, balanced_accuracy or log_loss."
         )
     return metric
+
+
+def choose_metric(
+    name: str | None, description: Mapping[str, Any], pos_label: Label | None = None
+) -> Metric:
+    """The metric that a request names, on the holdout of this `description`."""
+    classes = description["classes"]
+    metric = metric_for(name, description["task"], len(classes))
+    if pos_label is None:
+        return metric
+    if len(classes) != 2 or pos_label not in classes:
+        raise InvalidRequest(f"pos_label {pos_label!r:.40} is not one of two classes.")
+    positive = classes.index(pos_label)
+    return replace(metric, pos_label=classes[positive], positive=positive)

@@ -9,8 +9,9 @@ import orjson
 from holdoutguard_core import limits
 from holdoutguard_core.log.entries.base import LogEntry
 from holdoutguard_service.store import keys
+from holdoutguard_service.store.holdout_record import Record
 from holdoutguard_service.store.keys import Part
-from holdoutguard_service.store.records import FORMAT, Document, Grant, Record
+from holdoutguard_service.store.records import FORMAT, Document, Grant
 
 IDLE_MS = limits.RUN_IDLE_DAYS * 86_400_000
 
@@ -64,10 +65,18 @@ def set_account(name: str, value: Argument) -> Effect:
     return Write("HSET", Part.ACCOUNT, (name, value))
 
 
+def charge_vault(vault_cost: int, cost: int) -> list[Effect]:
+    """For an entry that costs the budget `cost`, and counts `vault_cost` against the vault."""
+    return [
+        Write("HINCRBY", Part.ACCOUNT, ("vault_spent", vault_cost)),
+        Write("HINCRBY", Part.ACCOUNT, ("vault_paid", cost)),
+    ]
+
+
 def open_account(record: Record, wrapped_key: bytes, reserve: int = 0) -> list[Effect]:
     values: dict[str, Argument] = {
         "format": FORMAT,
-        "record": orjson.dumps({name: vars(record)[name] for name in record.__dataclass_fields__}),
+        "record": orjson.dumps(record.public),
         "key": wrapped_key,
         "state": "active",
         "reserve": reserve,

@@ -12,13 +12,13 @@ from holdoutguard_core.errors import ConfigurationError, NotFound
 from holdoutguard_service.store import keys
 from holdoutguard_service.store.changes import IDLE_MS, Argument, Change, Expect
 from holdoutguard_service.store.connection import Backend, Script
+from holdoutguard_service.store.holdout_record import Record
 from holdoutguard_service.store.keys import Part, key
 from holdoutguard_service.store.records import (
     FORMAT,
     Account,
     Document,
     Grant,
-    Record,
     Snapshot,
     StoredReply,
 )
@@ -65,13 +65,16 @@ class Ledgers:
         clock, account, grant, spent, stored, reply = self.backend.run(
             ledger, _SNAPSHOT, [key(ledger, part) for part in parts], token_id, spender
         )
-        version, state, wrapped_key, *sums = account
+        version, state, wrapped_key, *sums, notices = account
         if version is None:
             return None
         _require_known_format(int(version))
+        amounts = (int(each or 0) for each in sums)
         return Snapshot(
             int(clock[0]) * 1000 + int(clock[1]) // 1000,
-            Account(state == b"retired", wrapped_key, *map(int, sums)),
+            Account._make(
+                (state == b"retired", wrapped_key, *amounts, orjson.loads(notices or "[]"))
+            ),
             grant and _parse_grant(grant),
             grant,
             int(float(spent or 0)),

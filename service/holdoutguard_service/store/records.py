@@ -1,47 +1,18 @@
 """What is stored. Amounts are integers, in millionths of the ledger's unit."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
-from holdoutguard_core.summary import LabelSummary
-from holdoutguard_core.units import UNITS, Unit
-from holdoutguard_core.wire import Label
-
-FORMAT = 1
+FORMAT = 2
 """The version of all that is stored. A change to it comes with a migration."""
 
 
-@dataclass(frozen=True)
-class Record:
-    """What is public about a sealed holdout or table. It never changes."""
-
-    id: str
-    name: str
-    task: str
-    unit: str = "bits"
-    rows: int = 0
-    effective_rows: float = 0
-    classes: list[Label] = field(default_factory=list)
-    loss_cap: float = 0.0
-    balance: float = 1.0
-    default_budget: float = 0.0
-    has_ids: bool = False
-    weighted: bool = False
-    columns: list[str] = field(default_factory=list)
-    extra: dict[str, Any] = field(default_factory=dict)
-
-    @cached_property
-    def summary(self) -> LabelSummary:
-        return LabelSummary.parse(vars(self))
-
-    @property
-    def budget_unit(self) -> Unit:
-        return UNITS[self.unit]
-
-
 class Account(NamedTuple):
-    """A ledger's running sums. `reserve` is what runs must leave for a certificate."""
+    """A ledger's running sums. `reserve` is what runs must leave for a certificate.
+
+    `vault_spent` is what counts against the vault, and `vault_paid` what the same entries took
+    from the budget. `notices` tell auditors, in a sentence each, of anything that befell it.
+    """
 
     retired: bool
     wrapped_key: bytes | None
@@ -54,6 +25,9 @@ class Account(NamedTuple):
     refusals: int
     created_ms: int
     updated_ms: int
+    vault_spent: int
+    vault_paid: int
+    notices: list[str]
 
 
 @dataclass(frozen=True)

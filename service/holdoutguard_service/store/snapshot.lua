@@ -10,7 +10,7 @@ end
 return {
   redis.call('TIME'),
   redis.call('HMGET', account, 'format', 'state', 'key', 'total', 'spent', 'reserve', 'entries',
-    'answers', 'certificates', 'refusals', 'created', 'updated'),
+    'answers', 'certificates', 'refusals', 'created', 'updated', 'vault_spent', 'vault_paid', 'notices'),
   grant,
   redis.call('ZSCORE', spent_by_token, spender),
   redis.call('HMGET', document, 'version', 'public', 'secret', 'bulk'),

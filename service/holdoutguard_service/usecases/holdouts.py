@@ -9,15 +9,18 @@ from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_core.pricing.run_code import RunCode
+from holdoutguard_core.pricing.vault_bits import counted_against_vault
 from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change
+from holdoutguard_service.store.holdout_record import Record
 from holdoutguard_service.store.keys import SERVICE
-from holdoutguard_service.store.records import Account, Record
+from holdoutguard_service.store.records import Account
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.transaction import transact
 
 STATUSES = ("fresh", "worn", "exhausted", "retired")
+_IN_BUDGET = ("unit", "default_budget")
 _WORN_SHARE = 0.25
 
 
@@ -44,18 +47,9 @@ def describe_ledger(service: Service, ledger: str) -> Reply:
         raise NotFound(f"The holdout {ledger} is listed but has no data. Restore Redis.")
     record, account = service.ledgers.record(ledger), snapshot.account
     return {
-        "id": record.id,
-        "name": record.name,
-        "task": record.task,
-        "rows": record.rows,
-        "effective_rows": record.effective_rows,
-        "classes": record.classes,
-        "loss_cap": record.loss_cap,
-        "balance": record.balance,
-        "has_ids": record.has_ids,
-        "weighted": record.weighted,
-        "columns": record.columns,
-        "extra": record.extra,
+        **{name: value for name, value in record.public.items() if name not in _IN_BUDGET},
+        "search_rows": record.summary.rows,
+        "notices": notices(record, account),
         "created": timestamp(account.created_ms),
         "updated": timestamp(account.updated_ms),
         "entries": account.entries,
@@ -66,6 +60,17 @@ def describe_ledger(service: Service, ledger: str) -> Reply:
     }
 
 
+def notices(record: Record, account: Account) -> list[str]:
+    """What a reader of its certificates should know: overrides, inherited spending, restores."""
+    return record.notices + account.notices
+
+
+def vault_amount(record: Record, account: Account) -> int:
+    """What sets the next interval: `vault_bits`, as an amount."""
+    has_vault = bool(record.vault_rows)
+    return counted_against_vault(account.spent, account.vault_spent, account.vault_paid, has_vault)
+
+
 def budget_of(record: Record, account: Account) -> Reply:
     in_bits = record.budget_unit.certifies
     return {
@@ -74,6 +79,7 @@ def budget_of(record: Record, account: Account) -> Reply:
         "spent": to_bits(account.spent),
         "remaining": to_bits(account.total - account.spent),
         "reserve": to_bits(account.reserve),
+        "vault_bits": to_bits(vault_amount(record, account)) if in_bits else None,
         "status": _status(record, account),
         "margin": margin_of(record, account.spent, account.certificates) if in_bits else None,
         "margin_metric": certificates.margin_metric(record.summary) if in_bits else None,

@@ -7,15 +7,13 @@ from typing import Any
 from numpy.typing import NDArray
 
 from holdoutguard_core import limits
-from holdoutguard_core.errors import InvalidRequest
-from holdoutguard_core.inputs.arrays import Column
-from holdoutguard_core.inputs.ids import Order, RowIds
+from holdoutguard_core.inputs.ids import Order
 from holdoutguard_core.inputs.predictions import PredictionFormat
-from holdoutguard_core.labels import Labels
 from holdoutguard_core.metrics import Scorer, scorer_for
-from holdoutguard_core.metrics.names import Metric, metric_for
+from holdoutguard_core.metrics.names import Metric, choose_metric
 from holdoutguard_core.metrics.scales import Scale, scale_for
-from holdoutguard_service.usecases import sealed_data
+from holdoutguard_core.wire import Label
+from holdoutguard_service.usecases import sealed_rows
 from holdoutguard_service.usecases.session import Session
 
 
@@ -28,10 +26,16 @@ class Scoring:
     scale: Scale
 
     @classmethod
-    def of(cls, session: Session, metric_name: str | None, cap: float | None) -> "Scoring":
+    def of(
+        cls,
+        session: Session,
+        metric_name: str | None,
+        cap: float | None,
+        pos_label: Label | None = None,
+    ) -> "Scoring":
         session.require_active()
         record = session.record
-        metric = metric_for(metric_name, record.task, len(record.classes))
+        metric = choose_metric(metric_name, record.public, pos_label)
         return cls(session, metric, scale_for(metric.loss, record.summary, cap))
 
     def one(self, request: Mapping[str, Any]) -> NDArray[Any]:
@@ -53,31 +57,12 @@ class Scoring:
     def order(self, request: Mapping[str, Any]) -> Order | None:
         """The request's position for each row of the holdout, if its `ids` say that they differ."""
         ids = request.get("ids")
-        return None if ids is None else sealed_ids(self.session).order_of(ids)
+        return None if ids is None else sealed_rows.sealed_ids(self.session).order_of(ids)
 
     def scorer(self) -> Scorer:
-        return scorer_for(
-            self.scale, sealed_data.read(self.session, "labels", lambda part: Labels(**part))
-        )
+        return scorer_for(self.scale, sealed_rows.search_labels(self.session), self.metric.positive)
 
     @property
     def _form(self) -> PredictionFormat:
         record = self.session.record
         return PredictionFormat(self.metric.takes, record.rows, record.classes)
-
-
-def sealed_ids(session: Session) -> RowIds:
-    if not session.record.has_ids:
-        raise InvalidRequest(
-            f"{session.record.name!r} was sealed without ids. Send predictions in its row order."
-        )
-    return sealed_data.read(session, "ids", lambda part: RowIds(part["keys"]))
-
-
-def sealed_columns(session: Session) -> dict[str, Column]:
-    """A holdout's sealed attributes, or a table's columns."""
-    return (
-        sealed_data.read(session, "columns", lambda part: part["columns"])
-        if session.record.columns
-        else {}
-    )

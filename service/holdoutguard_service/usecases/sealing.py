@@ -18,8 +18,8 @@ from holdoutguard_core.pricing import codes
 from holdoutguard_service.analyses import label_leaks
 from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change
+from holdoutguard_service.store.holdout_record import Record
 from holdoutguard_service.store.ledgers import Author
-from holdoutguard_service.store.records import Record
 from holdoutguard_service.usecases import authentication, holdouts, sealed_data
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.transaction import transact

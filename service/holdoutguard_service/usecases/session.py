@@ -7,8 +7,9 @@ from typing import Any
 from xxhash import xxh3_128_hexdigest
 
 from holdoutguard_core.errors import HoldoutRetired, NotFound
+from holdoutguard_service.store.holdout_record import Record
 from holdoutguard_service.store.keys import SERVICE
-from holdoutguard_service.store.records import Account, Record, Snapshot
+from holdoutguard_service.store.records import Account, Snapshot
 from holdoutguard_service.usecases import authentication
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.spending_limit import SpendingLimit, spending_limit

@@ -6,9 +6,10 @@ from holdoutguard_core.errors import ConfigurationError
 from holdoutguard_core.log import entries
 from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change
+from holdoutguard_service.store.holdout_record import Record
 from holdoutguard_service.store.keys import SERVICE
 from holdoutguard_service.store.ledgers import Author
-from holdoutguard_service.store.records import Grant, Record
+from holdoutguard_service.store.records import Grant
 from holdoutguard_service.usecases import authentication
 from holdoutguard_service.usecases.service import Service
 

@@ -21,7 +21,8 @@ from holdoutguard_service.analyses.slices.disclosure import Disclosure
 from holdoutguard_service.analyses.slices.search import Options, SliceSearch
 from holdoutguard_service.analyses.slices.significance import Losses
 from holdoutguard_service.store.changes import Change
-from holdoutguard_service.usecases.scoring import Scoring, sealed_columns
+from holdoutguard_service.usecases.scoring import Scoring
+from holdoutguard_service.usecases.sealed_rows import sealed_columns
 from holdoutguard_service.usecases.sealing import read_columns
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.spending_limit import SpendingLimit

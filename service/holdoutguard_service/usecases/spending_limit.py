@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from holdoutguard_core.errors import BudgetExhausted
 from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_core.units import Unit
-from holdoutguard_service.store.records import Grant, Record, Snapshot
+from holdoutguard_service.store.holdout_record import Record
+from holdoutguard_service.store.records import Grant, Snapshot
 
 _REMEDIES = {
     "holdout": "ask its custodian to raise the budget or to seal unseen data",

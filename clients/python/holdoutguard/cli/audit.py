@@ -9,12 +9,12 @@ from typing import Any
 
 import click
 
+from holdoutguard.budget import Budget
 from holdoutguard.cli.connection import with_client
 from holdoutguard.cli.verify import certificate, verify
 from holdoutguard.client import Client
 from holdoutguard.display import format_table
 from holdoutguard.ledger import Ledger
-from holdoutguard.results import Budget
 from holdoutguard.sealed import Sealed
 from holdoutguard_core.errors import Forbidden
 from holdoutguard_core.log import export

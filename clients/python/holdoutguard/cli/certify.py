@@ -8,12 +8,12 @@ from typing import Any
 import click
 import orjson
 
+from holdoutguard.certificates import Certificate
 from holdoutguard.cli import files
 from holdoutguard.cli.connection import with_client
 from holdoutguard.cli.predictions import predictions_options, read_predictions
 from holdoutguard.client import Client
 from holdoutguard.holdout import Holdout
-from holdoutguard.results import Certificate
 from holdoutguard_core.metrics.names import Metric
 
 

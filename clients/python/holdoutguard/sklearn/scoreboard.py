@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from holdoutguard.results import Answer
+from holdoutguard.answers import Answer
 from holdoutguard_core.errors import BudgetExhausted, Conflict
 from holdoutguard_core.metrics.names import Metric
 

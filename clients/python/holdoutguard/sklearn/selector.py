@@ -14,9 +14,9 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from holdoutguard.certificates import Certificate
 from holdoutguard.estimation import predict
 from holdoutguard.holdout import Holdout
-from holdoutguard.results import Certificate
 from holdoutguard.run import Run
 from holdoutguard.sklearn.selection import history, models, settings
 from holdoutguard.sklearn.selection.data import Data, Fold, take_columns

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, TypeVar, cast
 
 from holdoutguard_core.metrics.names import METRICS, Metric
 from holdoutguard_core.metrics.scales import Scale, scale_for
+from holdoutguard_core.pricing.vault_bits import counted_against_vault
 from holdoutguard_core.summary import LabelSummary
 
 T = TypeVar("T")
@@ -39,6 +40,16 @@ class History:
     @cached_property
     def summary(self) -> LabelSummary:
         return LabelSummary.parse(self.description)
+
+    @property
+    def vault_amount(self) -> int:
+        """What sets the next interval: `vault_bits`, as an amount."""
+        has_vault = bool(self.description["vault_rows"])
+        return counted_against_vault(self.spent, self.vault_spent, self.vault_paid, has_vault)
+
+    def charge_vault(self, vault_cost: int, cost: int) -> None:
+        self.vault_spent += vault_cost
+        self.vault_paid += cost
 
     def kept(self, state: Callable[[], T]) -> T:
         """The one instance of the class `state`, in which entries remember what they need."""

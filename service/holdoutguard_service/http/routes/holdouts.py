@@ -3,8 +3,9 @@
 from typing import Any
 
 from holdoutguard_service.http.api import Api
+from holdoutguard_service.http.schemas import budget
 from holdoutguard_service.http.schemas import holdouts as schemas
-from holdoutguard_service.usecases import holdouts, scoring, sealing
+from holdoutguard_service.usecases import holdouts, sealed_rows, sealing
 from holdoutguard_service.usecases.authentication import CUSTODIANS, ROLES, SPENDERS
 from holdoutguard_service.usecases.session import Reply, Session
 
@@ -49,7 +50,7 @@ def retire(session: Session) -> Reply:
     return holdouts.retire(session)
 
 
-@api.route("GET", "/holdouts/<name>/budget", roles=ROLES, reply=schemas.Budget)
+@api.route("GET", "/holdouts/<name>/budget", roles=ROLES, reply=budget.Budget)
 def read_budget(session: Session) -> Any:
     """Read the budget."""
     return holdouts.describe(session)["budget"]
@@ -59,8 +60,8 @@ def read_budget(session: Session) -> Any:
     "PUT",
     "/holdouts/<name>/budget",
     roles=CUSTODIANS,
-    body=schemas.BudgetRequest(),
-    reply=schemas.Budget,
+    body=budget.BudgetRequest(),
+    reply=budget.Budget,
     example={"total": 500},
 )
 def set_budget(session: Session, body: dict[str, Any]) -> Any:
@@ -78,4 +79,4 @@ def read_ids(session: Session) -> Reply:
 
     A client can then align predictions itself, rather than send `ids` with each request.
     """
-    return {"keys": scoring.sealed_ids(session).keys}
+    return {"keys": sealed_rows.sealed_ids(session).keys}

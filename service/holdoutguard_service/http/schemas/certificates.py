@@ -4,7 +4,7 @@ from marshmallow import Schema, fields
 
 from holdoutguard_service.http.schemas import fields as f
 from holdoutguard_service.http.schemas.fields import documented
-from holdoutguard_service.http.schemas.runs import MetricChoice, RowLayout, predictions
+from holdoutguard_service.http.schemas.predictions import MetricChoice, RowLayout, predictions
 
 
 class CertificateRequest(MetricChoice, RowLayout):

@@ -38,6 +38,16 @@ class Classes(Array):
         return value
 
 
+class Label(fields.Field[Any]):
+    def __init__(self, description: str, **options: Any) -> None:
+        super().__init__(metadata={**LABEL, "description": description}, **options)
+
+    def _deserialize(self, value: Any, attr: str | None, data: Any, **options: Any) -> Any:
+        if not isinstance(value, (str, int, float)):
+            raise ValidationError("Send a string, a number or a boolean.")
+        return value
+
+
 class Columns(fields.Field[Any]):
     """Columns by name, for `usecases.sealing.read_columns`."""
 

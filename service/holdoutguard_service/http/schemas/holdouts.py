@@ -4,8 +4,8 @@ from marshmallow import Schema, fields
 
 from holdoutguard_core import limits
 from holdoutguard_service.http.schemas import fields as f
+from holdoutguard_service.http.schemas.budget import Budget
 from holdoutguard_service.http.schemas.fields import documented
-from holdoutguard_service.usecases.holdouts import STATUSES
 from holdoutguard_service.usecases.sealing import CHECKS
 
 _TIME = "2027-01-04T09:30:00.000Z"
@@ -30,26 +30,6 @@ class SealRequest(Schema):
     override = fields.List(
         f.choice("A check.", CHECKS), metadata=f.about("Checks to override. The log records it.")
     )
-
-
-class BudgetRequest(Schema):
-    total = f.number("The new total, in the budget's unit.", 0, limits.BUDGET, required=True)
-
-
-class Budget(Schema):
-    unit = documented(fields.String, "`bits`, or `alpha` for a table.", "bits")
-    total = documented(fields.Float, "The whole budget.", 800.0)
-    spent = documented(fields.Float, "The sum of the log's charges.", 31.4)
-    remaining = documented(fields.Float, "Total less spent.", 768.6)
-    reserve = documented(fields.Float, "What runs must leave for a certificate.", 10.95)
-    status = documented(fields.String, f"One of {', '.join(STATUSES)}.", "fresh")
-    margin = documented(
-        fields.Float,
-        "How far a certificate could reach from its value now.",
-        0.037,
-        allow_none=True,
-    )
-    margin_metric = documented(fields.String, "The margin's metric.", "error", allow_none=True)
 
 
 class Holdout(Schema):

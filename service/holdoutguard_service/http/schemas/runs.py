@@ -5,29 +5,13 @@ from typing import Any
 from marshmallow import Schema, ValidationError, fields, validates_schema
 
 from holdoutguard_core import limits
-from holdoutguard_core.metrics.names import METRICS
 from holdoutguard_service.http.schemas import fields as f
 from holdoutguard_service.http.schemas.fields import documented
+from holdoutguard_service.http.schemas.predictions import MetricChoice, RowLayout, predictions
 from holdoutguard_service.mechanisms import MECHANISMS, aat, veto
 
 _LARGE = 1e120
 _CANDIDATES = {"type": "array", "items": f.PREDICTION}
-
-
-class MetricChoice(Schema):
-    metric = f.choice("By default error, or mse for regression.", METRICS)
-    cap = f.number("A lower cap on one row's loss than the holdout's.", 0, _LARGE, above=True)
-
-
-class RowLayout(Schema):
-    """How a request's predictions line up with the holdout."""
-
-    ids = f.Array({"type": ["string", "integer"]}, "Each row's id, if rows are in another order.")
-    classes = f.Classes("The class of each probability column, if not the holdout's own order.")
-
-
-def predictions(**options: Any) -> f.Array:
-    return f.Array(f.PREDICTION, "A label, a number or probabilities for each row.", **options)
 
 
 class RunRequest(MetricChoice):

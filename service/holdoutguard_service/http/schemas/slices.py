@@ -9,7 +9,7 @@ from holdoutguard_service.analyses.slices import search
 from holdoutguard_service.analyses.slices.attributes import DEFAULT_BINS
 from holdoutguard_service.http.schemas import fields as f
 from holdoutguard_service.http.schemas.fields import documented
-from holdoutguard_service.http.schemas.runs import MetricChoice, RowLayout, predictions
+from holdoutguard_service.http.schemas.predictions import MetricChoice, RowLayout, predictions
 
 _DEFAULT = search.Options()
 

@@ -18,7 +18,7 @@ from holdoutguard_service.analyses.tables.variables import (
     Variables,
     named_levels,
 )
-from holdoutguard_service.store.records import Record
+from holdoutguard_service.store.holdout_record import Record
 from holdoutguard_service.usecases import sealed_data, sealing
 from holdoutguard_service.usecases.session import Reply, Session
 

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from holdoutguard import extras
-from holdoutguard.results import Certificate
+from holdoutguard.certificates import Certificate
 from holdoutguard.sklearn.selection.features import Features
 from holdoutguard.sklearn.selection.stepwise import Stepwise
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from holdoutguard.results import Winner
+from holdoutguard.answers import Winner
 from holdoutguard.run import Run
 from holdoutguard.sklearn.selection.features import Subset
 from holdoutguard.sklearn.selection.journal import Journal
