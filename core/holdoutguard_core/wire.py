@@ -22,6 +22,7 @@ Buffer = bytes | memoryview
 
 _ALIGNMENT = 8
 _NUMBERS = {name: np.dtype("<" + name) for name in ("u1", "u2", "i1", "i2", "i4", "i8", "f4", "f8")}
+_STORED_AS = {"bits": "u1", "hash": "i8"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,7 +43,18 @@ class Texts:
     items: list[str]
 
 
-Array = NDArray[Any] | Categorical | Texts
+@dataclass(frozen=True, eq=False, repr=False)
+class Hashes:
+    """Strings by their 64-bit hashes, which must not be mistaken for numbers."""
+
+    keys: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+
+Array = NDArray[Any] | Categorical | Texts | Hashes
+ARRAY_TYPES = (np.ndarray, Categorical, Texts, Hashes)
 
 
 def encode(document: Mapping[str, Any]) -> list[Buffer]:
@@ -53,7 +65,7 @@ def encode(document: Mapping[str, Any]) -> list[Buffer]:
     def lift(fields: Mapping[str, Any], path: list[str]) -> dict[str, Any]:
         plain = {}
         for name, value in fields.items():
-            if isinstance(value, (np.ndarray, Categorical, Texts)):
+            if isinstance(value, ARRAY_TYPES):
                 entry, data = _encode_array(value)
                 arrays.append({"path": [*path, name], **entry})
                 buffers.extend((data, bytes(-len(data) % _ALIGNMENT)))
@@ -74,6 +86,9 @@ def _encode_array(array: Array) -> tuple[dict[str, Any], Buffer]:
     if isinstance(array, Categorical):
         entry, data = _encode_array(array.codes)
         return {**entry, "categories": array.categories}, data
+    if isinstance(array, Hashes):
+        entry, data = _encode_array(array.keys)
+        return {**entry, "dtype": "hash"}, data
     if array.dtype == bool:
         name, packed = "bits", np.packbits(array, axis=-1)
     else:
@@ -122,15 +137,17 @@ def _decode_array(entry: dict[str, Any], shape: list[int], view: memoryview) -> 
     name = entry.get("dtype")
     if name == "text":
         return _decode_texts(entry.get("bytes"), shape, view)
-    dtype = _NUMBERS.get("u1" if name == "bits" else str(name))
+    dtype = _NUMBERS.get(_STORED_AS.get(str(name), str(name)))
     if dtype is None:
-        raise _malformed(f"an array's dtype must be bits, text or one of {', '.join(_NUMBERS)}")
+        raise _malformed(f"an array's dtype must be bits, text, hash or {', '.join(_NUMBERS)}")
     stored = [*shape[:-1], (shape[-1] + 7) // 8] if name == "bits" else shape
     size = math.prod(stored) * dtype.itemsize
     _require(size <= len(view), "an array is cut short")
     array = np.frombuffer(view[:size], dtype).reshape(stored)
     if name == "bits":
         array = np.unpackbits(array, axis=-1, count=shape[-1]).view(bool)
+    if name == "hash":
+        return Hashes(array), size
     if "categories" in entry:
         return _categorical(array, entry["categories"]), size
     return array, size

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,21 +10,31 @@ from numpy.typing import NDArray
 
 from holdoutguard import inputs
 from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.inputs.arrays import Column
 from holdoutguard_core.inputs.ids import RowIds
-from holdoutguard_core.inputs.predictions import PredictionFormat, for_candidate
-from holdoutguard_core.wire import Categorical
+from holdoutguard_core.inputs.predictions import PredictionFormat, for_candidate, stacked
+from holdoutguard_core.inputs.rows import Mask, RowMatcher
+from holdoutguard_core.wire import Categorical, Hashes
 
-Predictions = NDArray[Any] | Categorical
+Predictions = NDArray[Any] | Categorical | Hashes
 
 _ID_COLUMN = "id"
 
 
 @dataclass(frozen=True)
 class Aligner:
-    """`row_ids` fetches the holdout's ids, and is None if it has none."""
+    """`row_ids` fetches the holdout's ids, and is None if it has none.
+
+    With `search_mask`, it takes all rows or just the search rows, and gives the search rows.
+    """
 
     form: PredictionFormat
     row_ids: Callable[[], RowIds] | None
+    search_mask: Callable[[], Mask] | None = None
+
+    @cached_property
+    def _matcher(self) -> RowMatcher:
+        return RowMatcher(self.form.rows, self.row_ids, self.form.search_rows, self.search_mask)
 
     def one(self, predictions: Any, ids: Any = None, classes: Any = None) -> NDArray[Any]:
         """Checked predictions in the holdout's order. `ids` may name a column of a frame."""
@@ -33,7 +44,7 @@ class Aligner:
             predictions = [
                 row if isinstance(row, list) else np.asarray(row).tolist() for row in predictions
             ]
-        return self._checked(predictions, classes, self.order(ids))
+        return self._matcher.take(self.form.one(predictions, listed(classes)), _to_ids(ids))
 
     def in_order(self, values: Any, classes: Any, order: NDArray[np.intp] | None) -> Predictions:
         """`values`, checked and put in a known `order`, as the client takes them unchanged."""
@@ -45,13 +56,12 @@ class Aligner:
 
     def many(self, candidates: Any, ids: Any = None, classes: Any = None) -> NDArray[Any]:
         """The same for a batch. In a frame, each column is a candidate."""
-        if isinstance(candidates, np.ndarray):
-            order = self.order(ids)
+        if isinstance(candidates, (np.ndarray, Categorical, Hashes)):
             checked = self.form.many(candidates, listed(classes))
-            return checked if order is None else checked.take(order, axis=1)
+            return self._matcher.take(checked, _to_ids(ids), axis=1)
         if inputs.is_frame(candidates):
             frame, ids = self._split_ids(candidates, ids)
-            by_row = len(frame) != self.form.rows == frame.shape[1]
+            by_row = not self.form.fits(len(frame)) and self.form.fits(frame.shape[1])
             if by_row:
                 return self.many(frame.to_numpy(), None, classes)
             return self._each(
@@ -68,19 +78,22 @@ class Aligner:
                 raise for_candidate(error, index) from None
         if not checked:
             raise InvalidRequest("There are no candidates. Send at least one.")
-        return np.stack(checked)
+        return stacked(checked)
 
     def sendable(self, checked: NDArray[Any]) -> Predictions:
         """Checked predictions as they go into a request: class codes go with their classes."""
-        return Categorical(checked, self.form.classes) if self.form.takes == "labels" else checked
+        return self.form.sendable(checked)
 
-    def order(self, ids: Any) -> NDArray[np.intp] | None:
-        """For each row of the holdout, its position in `ids`. None if they are in order."""
-        if ids is None:
-            return None
-        if self.row_ids is None:
-            raise InvalidRequest("This holdout was sealed without ids. Send rows in its order.")
-        return self.row_ids().order_of(inputs.to_ids(ids))
+    def order(self, ids: Any, rows: int | None = None) -> NDArray[np.intp] | None:
+        """For each row wanted, its position in `ids` or among `rows`. None if nothing moves."""
+        return self._matcher.order(_to_ids(ids), rows)
+
+    def in_holdout_order(self, ids: Any) -> bool:
+        """Whether rows with these ids would be read the same without them."""
+        by_id, by_position = self.order(ids), self.order(None, len(ids))
+        if by_id is None or by_position is None:
+            return by_id is by_position
+        return np.array_equal(by_id, by_position)
 
     def _unpack(self, predictions: Any, ids: Any, classes: Any) -> tuple[Any, Any, Any]:
         if isinstance(predictions, Mapping):
@@ -119,7 +132,7 @@ class Aligner:
     def _index_as_ids(self, index: Any) -> Any:
         """pandas numbers rows by default, and those numbers may be the holdout's ids by chance."""
         by_default = type(index).__name__ == "RangeIndex" and index.name is None and index.step == 1
-        if by_default and self.order(index) is not None:
+        if by_default and not self.in_holdout_order(index):
             raise InvalidRequest(
                 "These rows have pandas' default index, and the holdout has these ids in another "
                 "order. If the index holds their ids, pass it as `ids`; if the rows are in the "
@@ -131,7 +144,19 @@ class Aligner:
         """A frame of other data on the holdout's rows, and the order that lines it up."""
         if inputs.is_frame(table):
             table, ids = self._split_ids(table, ids)
-        return table, self.order(ids)
+        if ids is not None or isinstance(table, Mapping):
+            return table, self.order(ids)
+        return table, self.order(None, table.shape[0] if hasattr(table, "shape") else len(table))
+
+    def columns(self, table: Any, ids: Any = None) -> dict[str, Column]:
+        """A frame or a dict of other data on the holdout's rows, as columns in its order."""
+        if inputs.is_frame(table):
+            table, ids = self._split_ids(table, ids)
+        return self._matcher.columns(inputs.to_columns(table), _to_ids(ids))
+
+
+def _to_ids(ids: Any) -> Any:
+    return None if ids is None else inputs.to_ids(ids)
 
 
 def listed(classes: Any) -> Sequence[Any] | None:

@@ -1,8 +1,11 @@
 """A handle on a sealed holdout."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
+
+import numpy as np
 
 from holdoutguard import planner
 from holdoutguard.alignment import Aligner
@@ -16,6 +19,7 @@ from holdoutguard.slices.results import Slices
 from holdoutguard.transport import Transport
 from holdoutguard_core.inputs.ids import RowIds
 from holdoutguard_core.inputs.predictions import PredictionFormat, digest
+from holdoutguard_core.inputs.rows import Mask
 from holdoutguard_core.metrics.names import Metric, choose_metric
 from holdoutguard_core.wire import Label
 
@@ -36,6 +40,7 @@ class Holdout(Sealed):
         self.note: str | None = description["note"]
         self.features: str | None = description["features"]
         self._ids: RowIds | None = None
+        self._search_mask: Mask | None = None
 
     def issue_token(
         self,
@@ -59,6 +64,7 @@ class Holdout(Sealed):
         max_reveals: int | None = None,
         allowance_bits: float | None = None,
         cap: float | None = None,
+        pos_label: Label | None = None,
         direction: str | None = None,
         features: int | None = None,
     ) -> Run:
@@ -75,6 +81,7 @@ class Holdout(Sealed):
             "max_reveals": max_reveals,
             "allowance_bits": allowance_bits,
             "cap": cap,
+            "pos_label": _plain(pos_label),
             "direction": direction,
             "features": features,
         }
@@ -86,6 +93,7 @@ class Holdout(Sealed):
         metric: str | None = None,
         *,
         cap: float | None = None,
+        pos_label: Label | None = None,
         ids: Any = None,
         classes: Any = None,
         idempotency_key: str | None = None,
@@ -95,9 +103,14 @@ class Holdout(Sealed):
         It typically costs 6 to 12 bits, and 10 more for a compound metric such as F1. Runs leave
         enough for one. Raises BudgetExhausted otherwise.
         """
-        aligner = self.aligner(metric)
+        aligner = self.aligner(metric, pos_label)
         checked = aligner.sendable(aligner.one(predictions, ids, classes))
-        body = {"predictions": checked, "metric": metric, "cap": cap}
+        body = {
+            "predictions": checked,
+            "metric": metric,
+            "cap": cap,
+            "pos_label": _plain(pos_label),
+        }
         reply = self._request("POST", "/certificates", body, idempotency_key=idempotency_key)
         return Certificate.parse(reply)
 
@@ -110,10 +123,16 @@ class Holdout(Sealed):
         return map(Certificate.parse, self._pages("/certificates", "certificates", digest=digest))
 
     def digest(
-        self, predictions: Any, metric: str | None = None, *, ids: Any = None, classes: Any = None
+        self,
+        predictions: Any,
+        metric: str | None = None,
+        *,
+        pos_label: Label | None = None,
+        ids: Any = None,
+        classes: Any = None,
     ) -> str:
         """The digest that a certificate of these predictions would record. This is free."""
-        return digest(self.aligner(metric).one(predictions, ids, classes))
+        return digest(self.aligner(metric, pos_label).one(predictions, ids, classes))
 
     def find_slices(
         self,
@@ -131,6 +150,7 @@ class Holdout(Sealed):
         correction: str | None = None,
         bins: int | None = None,
         cap: float | None = None,
+        pos_label: Label | None = None,
         ids: Any = None,
         classes: Any = None,
         idempotency_key: str | None = None,
@@ -145,7 +165,7 @@ class Holdout(Sealed):
         BudgetExhausted unless `k` slices could be paid for, and LimitExceeded for too large a
         search.
         """
-        aligner = self.aligner(metric)
+        aligner = self.search_aligner(metric, pos_label)
         checked, columns = aligned(aligner, predictions, attributes, ids, classes)
         body = {
             "predictions": aligner.sendable(checked),
@@ -165,6 +185,7 @@ class Holdout(Sealed):
             "correction": correction,
             "bins": bins,
             "cap": cap,
+            "pos_label": _plain(pos_label),
         }
         return Slices.parse(self._request("POST", "/slices", body, idempotency_key=idempotency_key))
 
@@ -196,12 +217,28 @@ class Holdout(Sealed):
 
     def metric(self, name: str | None = None, pos_label: Label | None = None) -> Metric:
         """The metric called `name`, or the default. Raises InvalidRequest if it does not suit."""
-        return choose_metric(name, self.description, pos_label)
+        return choose_metric(name, self.description, _plain(pos_label))
 
-    def aligner(self, metric: str | None) -> Aligner:
-        """What checks and aligns the predictions for `metric`, for integrations."""
-        form = PredictionFormat(self.metric(metric).takes, self.rows, self.classes)
+    def search_mask(self) -> Mask:
+        """For each row, in the holdout's order, whether searches read it. This is free."""
+        if self._search_mask is None:
+            mask = self._request("GET", "/search-rows")["mask"] if self.vault_rows else True
+            self._search_mask = np.broadcast_to(np.asarray(mask, bool), self.rows)  # read-only
+        return self._search_mask
+
+    def aligner(self, metric: str | None, pos_label: Label | None = None) -> Aligner:
+        """What checks and aligns predictions for all rows, for integrations."""
+        chosen = self.metric(metric, pos_label)
+        form = PredictionFormat(chosen.takes, self.rows, self.classes, chosen.positive)
         return Aligner(form, self._row_ids if self.description["has_ids"] else None)
+
+    def search_aligner(self, metric: str | None, pos_label: Label | None = None) -> Aligner:
+        """The same for a search: it takes all rows or the search rows, and gives the latter."""
+        aligner = self.aligner(metric, pos_label)
+        if not self.vault_rows:
+            return aligner
+        form = replace(aligner.form, search_rows=self.search_rows)
+        return Aligner(form, aligner.row_ids, self.search_mask)
 
     def _row_ids(self) -> RowIds:
         if self._ids is None:
@@ -209,4 +246,9 @@ class Holdout(Sealed):
         return self._ids
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_ids": None}
+        return vars(self) | {"_ids": None, "_search_mask": None}
+
+
+def _plain(label: Any) -> Label | None:
+    plain: Label | None = label.item() if isinstance(label, np.generic) else label
+    return plain

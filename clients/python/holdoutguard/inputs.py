@@ -7,7 +7,7 @@ import numpy as np
 
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs import arrays, ids
-from holdoutguard_core.wire import Categorical, Texts
+from holdoutguard_core.wire import ARRAY_TYPES, Categorical, Texts
 
 
 def _library(values: Any) -> str:
@@ -29,7 +29,7 @@ def without_polars(values: Any) -> Any:
 
 def to_values(values: Any) -> Any:
     """One value for each row, as a list, an array or categories."""
-    if isinstance(values, (list, np.ndarray, Categorical)):
+    if isinstance(values, (list, *ARRAY_TYPES)):
         return values
     values = without_polars(values)
     if hasattr(values, "factorize"):  # a pandas Series, Index or array

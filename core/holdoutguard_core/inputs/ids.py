@@ -31,13 +31,19 @@ def to_keys(ids: Any) -> Keys:
 class RowIds:
     """A holdout's ids, in the order of its rows."""
 
-    def __init__(self, keys: Keys) -> None:
-        self.keys = keys
+    def __init__(self, keys: Keys, owner: str = "the holdout") -> None:
+        self.keys, self._owner = keys, owner
         self._ranking: Order | None = None
+        self._search: RowIds | None = None
 
-    def order_of(self, ids: Any) -> Order | None:
+    def of_search_rows(self, positions: Order) -> "RowIds":
+        if self._search is None:
+            self._search = RowIds(self.keys[positions], "the holdout's search part")
+        return self._search
+
+    def order_of(self, ids: Any, keys: Keys | None = None) -> Order | None:
         """For each row of the holdout, its position in `ids`. None if they are in order."""
-        keys = to_keys(ids)
+        keys = to_keys(ids) if keys is None else keys
         if np.array_equal(keys, self.keys):
             return None
         if self._ranking is None:
@@ -52,7 +58,7 @@ class RowIds:
             row = first_row(unknown)
             given = np.asarray(ids.items[row] if isinstance(ids, Texts) else ids[row]).item()
             problem = (
-                f"the holdout has no id {given!r:.40}. Index the predictions by the ids that "
+                f"{self._owner} has no id {given!r:.40}. Index the predictions by the ids that "
                 "were sealed, or send a plain array in the holdout's order."
             )
             raise refusal("ids", row, problem)

@@ -6,7 +6,7 @@ column for each class beyond two, and floats for regression. No check looks at a
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -17,9 +17,11 @@ from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs import arrays
 from holdoutguard_core.inputs.arrays import Floats, first_row, refusal
 from holdoutguard_core.inputs.classes import codes_type, match_classes
-from holdoutguard_core.wire import Categorical, Label
+from holdoutguard_core.inputs.ids import to_keys
+from holdoutguard_core.inputs.rows import require_rows
+from holdoutguard_core.wire import Categorical, Hashes, Label
 
-Takes = Literal["labels", "probabilities", "scores", "values"]
+Takes = Literal["labels", "probabilities", "scores", "values", "texts"]
 
 _SUBJECT = "predictions"
 _SUM_TOLERANCE = 0.011  # probabilities saved with two decimals still pass
@@ -27,27 +29,37 @@ _SUM_TOLERANCE = 0.011  # probabilities saved with two decimals still pass
 
 @dataclass(frozen=True)
 class PredictionFormat:
-    """The predictions that one metric takes on one holdout."""
+    """The predictions that one metric takes on one holdout.
+
+    A lone, unnamed column of scores is for the class whose code is `positive`. With `search_rows`,
+    predictions for just so many rows pass too.
+    """
 
     takes: Takes
     rows: int
     classes: list[Label]
+    positive: int = 1
+    search_rows: int | None = None
 
     def one(self, values: Any, columns: Sequence[Label] | None = None) -> NDArray[Any]:
         """One candidate's predictions. `columns` names the class of each probability column."""
         if self.takes == "labels":
             return self._codes(values)
+        if self.takes == "texts":
+            return self._hashes(values)
         numbers = arrays.to_floats(values, _SUBJECT)
         self._require_rows(numbers.shape)
         return self._numbers(numbers, columns)
 
     def many(self, candidates: Any, columns: Sequence[Label] | None = None) -> NDArray[Any]:
         """Several candidates' predictions, along the first axis."""
+        if isinstance(candidates, Hashes):
+            candidates = [Hashes(keys) for keys in np.atleast_2d(candidates.keys)]
         block = candidates.codes if isinstance(candidates, Categorical) else candidates
         if not isinstance(block, (list, np.ndarray)) or len(block) == 0:
             raise refusal("candidates", None, "send a list with each candidate's predictions.")
         limits.check(len(block), limits.CANDIDATES, "candidates", "Send fewer at once.")
-        if isinstance(block, np.ndarray) and block.shape[1:2] == (self.rows,):
+        if isinstance(block, np.ndarray) and block.ndim > 1 and self.fits(block.shape[1]):
             try:
                 return self._all_at_once(candidates, block, columns)
             except InvalidRequest:
@@ -60,35 +72,58 @@ class PredictionFormat:
                 checked.append(self.one(values, columns))
             except InvalidRequest as error:
                 raise for_candidate(error, index) from None
-        return np.stack(checked)
+        return stacked(checked)
+
+    def fits(self, rows: int) -> bool:
+        return rows in (self.rows, self.search_rows)
+
+    def sendable(self, checked: NDArray[Any]) -> NDArray[Any] | Categorical | Hashes:
+        """Checked predictions in a form that `one` or `many` turns back into exactly the same."""
+        if self.takes == "labels":
+            return Categorical(checked, self.classes)
+        if self.takes == "texts":
+            return Hashes(checked)
+        if len(self.classes) != 2 or self.positive == 1:
+            return checked
+        return -checked if self.takes == "scores" else np.stack([1 - checked, checked], axis=-1)
 
     def checked_bytes(self, candidates: Any) -> int:
         """What `many` would return at most. Bits and lone columns swell on the way."""
-        if not hasattr(candidates, "__len__") or self.takes == "labels":
+        if not hasattr(candidates, "__len__") or self.takes in ("labels", "texts"):
             return 0
         columns = len(self.classes) if len(self.classes) > 2 else 1
         single = isinstance(candidates, np.ndarray) and candidates.dtype == np.float32
-        return len(candidates) * self.rows * columns * (4 if single else 8)
+        return len(candidates) * (self.search_rows or self.rows) * columns * (4 if single else 8)
 
     def _all_at_once(
         self, candidates: Any, block: NDArray[Any], columns: Sequence[Label] | None
     ) -> NDArray[Any]:
-        flat: Any = block.reshape(len(block) * self.rows, *block.shape[2:])
+        flat: Any = block.reshape(len(block) * block.shape[1], *block.shape[2:])
         if isinstance(candidates, Categorical):
             flat = Categorical(flat, candidates.categories)
-        checked = PredictionFormat(self.takes, len(flat), self.classes).one(flat, columns)
-        return checked.reshape(len(block), self.rows, *checked.shape[1:])
+        checked = replace(self, rows=len(flat)).one(flat, columns)
+        return checked.reshape(*block.shape[:2], *checked.shape[1:])
 
     def _require_rows(self, shape: tuple[int, ...]) -> None:
-        if shape[:1] != (self.rows,):
-            given = shape[0] if shape else 1
-            problem = f"{given:,} rows, but the holdout has {self.rows:,}. Predict each row once."
-            raise refusal(_SUBJECT, None, problem)
+        require_rows(shape[0] if shape else 1, self.rows, self.search_rows, _SUBJECT)
+
+    def _hashes(self, values: Any) -> NDArray[Any]:
+        if isinstance(values, Hashes):
+            return self._flat(values.keys)
+        given = arrays.to_categorical(
+            self._flat(values) if isinstance(values, np.ndarray) else values, _SUBJECT
+        )
+        codes = self._flat(given.codes).astype(np.intp)
+        is_text = np.array([*(isinstance(each, str) for each in given.categories), False])[codes]
+        if not is_text.all():
+            problem = 'it is not text. Give each answer as a string, and "" for none.'
+            raise refusal(_SUBJECT, first_row(~is_text), problem)
+        return to_keys(list(map(str, given.categories)))[codes]
 
     def _codes(self, values: Any) -> NDArray[Any]:
         if isinstance(values, np.ndarray):
             values = self._flat(values)
-        if isinstance(values, (list, np.ndarray)) and len(values) == self.rows:
+        if isinstance(values, (list, np.ndarray)) and self.fits(len(values)):
             matched = match_classes(values, self.classes)
             if matched is not None:
                 return matched
@@ -112,13 +147,13 @@ class PredictionFormat:
 
     def _flat(self, values: NDArray[Any]) -> NDArray[Any]:
         self._require_rows(values.shape)
-        if values.size != self.rows:
+        if values.size != len(values):
             problem = (
                 "this metric takes one value for each row, not several. "
                 "For probabilities, choose log_loss, brier or roc_auc."
             )
             raise refusal(_SUBJECT, None, problem)
-        return values.reshape(self.rows)
+        return values.reshape(-1)
 
     def _numbers(self, numbers: Floats, columns: Sequence[Label] | None) -> Floats:
         if self.takes != "probabilities":
@@ -129,15 +164,16 @@ class PredictionFormat:
             raise refusal(_SUBJECT, first_row((numbers < 0) | (numbers > 1)), problem)
         if self.takes == "values":
             return self._flat(numbers)
-        if numbers.size == self.rows and len(self.classes) == 2:
+        if numbers.size == len(numbers) and len(self.classes) == 2:
             return self._single_column(self._flat(numbers), columns)
         return self._class_columns(numbers, self.classes if columns is None else columns)
 
     def _single_column(self, numbers: Floats, columns: Sequence[Label] | None) -> Floats:
-        if columns is None or list(columns) == self.classes:
-            return numbers
         # As in scikit-learn, a lone column belongs to the last class named.
-        return numbers if self._positions(columns)[-1] == 1 else 1 - numbers
+        code = self.positive if columns is None else self._positions(columns)[-1]
+        if code == 1:
+            return numbers
+        return -numbers if self.takes == "scores" else 1 - numbers
 
     def _class_columns(self, numbers: Floats, columns: Sequence[Label]) -> Floats:
         positions = self._positions(columns)
@@ -156,9 +192,9 @@ class PredictionFormat:
             return numbers[:, positions.index(1)]
         if positions == list(range(len(self.classes))):
             return numbers
-        size = self.rows * len(self.classes) * numbers.itemsize
+        size = len(numbers) * len(self.classes) * numbers.itemsize
         limits.check(size, limits.BODY_BYTES, "bytes of probabilities", "Send fewer at once.")
-        matched = np.zeros((self.rows, len(self.classes)), numbers.dtype)
+        matched = np.zeros((len(numbers), len(self.classes)), numbers.dtype)
         matched[:, positions] = numbers
         return matched
 
@@ -176,6 +212,12 @@ class PredictionFormat:
         return positions
 
 
+def stacked(checked: list[NDArray[Any]]) -> NDArray[Any]:
+    if len({len(each) for each in checked}) > 1:
+        raise refusal("candidates", None, "their lengths differ. Predict the same rows in each.")
+    return np.stack(checked)
+
+
 def for_candidate(error: InvalidRequest, index: int) -> InvalidRequest:
     """`error`, said of one candidate in a batch."""
     return type(error)(f"candidate {index}, {error}", **error.details, candidate=index)
@@ -183,6 +225,5 @@ def for_candidate(error: InvalidRequest, index: int) -> InvalidRequest:
 
 def digest(checked: NDArray[Any]) -> str:
     """The SHA-256 that a certificate records, the same however the predictions were sent."""
-    return hashlib.sha256(
-        np.ascontiguousarray(checked, "<f8" if checked.dtype.kind == "f" else "<u2").data
-    ).hexdigest()
+    stored = "<f8" if checked.dtype.kind == "f" else "<i8" if checked.itemsize == 8 else "<u2"
+    return hashlib.sha256(np.ascontiguousarray(checked, stored).data).hexdigest()

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from numpy.typing import NDArray
 
 from holdoutguard_core import limits
+from holdoutguard_core.inputs.arrays import Column
 from holdoutguard_core.inputs.ids import Order
 from holdoutguard_core.inputs.predictions import PredictionFormat
+from holdoutguard_core.inputs.rows import RowMatcher
 from holdoutguard_core.metrics import Scorer, scorer_for
 from holdoutguard_core.metrics.names import Metric, choose_metric
 from holdoutguard_core.metrics.scales import Scale, scale_for
@@ -39,30 +42,45 @@ class Scoring:
         return cls(session, metric, scale_for(metric.loss, record.summary, cap))
 
     def one(self, request: Mapping[str, Any]) -> NDArray[Any]:
-        """The request's `predictions`, checked and in the holdout's order."""
-        checked = self._form.one(request["predictions"], request.get("classes"))
-        order = self.order(request)
-        return checked if order is None else checked[order]
+        """The search rows' `predictions`, checked and in order. The request may hold all rows."""
+        checked = self._format(search=True).one(request["predictions"], request.get("classes"))
+        return self._matcher(search=True).take(checked, request.get("ids"))
 
     def many(self, request: Mapping[str, Any]) -> NDArray[Any]:
         """The same for the request's `candidates`."""
-        size = self._form.checked_bytes(request["candidates"])
+        expected = self._format(search=True)
+        size = expected.checked_bytes(request["candidates"])
         limits.check(
             size, limits.BODY_BYTES, "bytes once unpacked", "Send fewer candidates at once."
         )
-        checked = self._form.many(request["candidates"], request.get("classes"))
-        order = self.order(request)
-        return checked if order is None else checked.take(order, axis=1)
+        checked = expected.many(request["candidates"], request.get("classes"))
+        return self._matcher(search=True).take(checked, request.get("ids"), axis=1)
+
+    def all_rows(self, request: Mapping[str, Any], field: str = "predictions") -> NDArray[Any]:
+        """Every row's prediction, checked and in order, for certificates and gates."""
+        checked = self._format(search=False).one(request[field], request.get("classes"))
+        return self._matcher(search=False).take(checked, request.get("ids"))
+
+    def columns(self, given: Mapping[str, Column], request: Mapping[str, Any]) -> dict[str, Column]:
+        """The search rows, in order, of columns that came with the request."""
+        return self._matcher(search=True).columns(given, request.get("ids"))
 
     def order(self, request: Mapping[str, Any]) -> Order | None:
-        """The request's position for each row of the holdout, if its `ids` say that they differ."""
-        ids = request.get("ids")
-        return None if ids is None else sealed_rows.sealed_ids(self.session).order_of(ids)
+        return self._matcher(search=False).order(request.get("ids"))
 
     def scorer(self) -> Scorer:
         return scorer_for(self.scale, sealed_rows.search_labels(self.session), self.metric.positive)
 
-    @property
-    def _form(self) -> PredictionFormat:
-        record = self.session.record
-        return PredictionFormat(self.metric.takes, record.rows, record.classes)
+    def _format(self, *, search: bool) -> PredictionFormat:
+        record, metric = self.session.record, self.metric
+        search_rows = record.rows - record.vault_rows if search else None
+        return PredictionFormat(
+            metric.takes, record.rows, record.classes, metric.positive, search_rows
+        )
+
+    def _matcher(self, *, search: bool) -> RowMatcher:
+        record, ids = self.session.record, partial(sealed_rows.sealed_ids, self.session)
+        if not search:
+            return RowMatcher(record.rows, ids)
+        mask = partial(sealed_rows.search_mask, self.session)
+        return RowMatcher(record.rows, ids, record.rows - record.vault_rows, mask)

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 from marshmallow import ValidationError, fields, validate
 
 from holdoutguard_core import limits
-from holdoutguard_core.wire import Categorical, Texts
+from holdoutguard_core.wire import ARRAY_TYPES
 
 LABEL = {"type": ["string", "number", "boolean"]}
 NUMBER = {"type": "number"}
@@ -22,7 +21,7 @@ class Array(fields.Field[Any]):
         super().__init__(metadata=metadata, **options)
 
     def _deserialize(self, value: Any, attr: str | None, data: Any, **options: Any) -> Any:
-        if not isinstance(value, (list, np.ndarray, Categorical, Texts)):
+        if not isinstance(value, (list, *ARRAY_TYPES)):
             raise ValidationError("Send a list.")
         return value
 

@@ -1,0 +1,79 @@
+"""Which of the rows that were sent stands for which row of a holdout."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.inputs.arrays import Column, refusal
+from holdoutguard_core.inputs.ids import Order, RowIds, to_keys
+from holdoutguard_core.wire import Categorical
+
+Mask = NDArray[np.bool_]
+
+
+def require_rows(given: int, rows: int, search_rows: int | None, subject: str) -> None:
+    """Refuses any count but all of a holdout's `rows`, or its `search_rows` if those will do."""
+    if given not in (rows, search_rows):
+        part = "" if search_rows in (None, rows) else f", of which {search_rows:,} are search rows"
+        problem = f"{given:,} rows, but the holdout has {rows:,}{part}. Give each row once."
+        raise refusal(subject, None, problem)
+
+
+@dataclass(frozen=True)
+class RowMatcher:
+    """Finds all of a holdout's rows, or with `search_mask`, just its search rows.
+
+    `row_ids` and `search_mask` fetch theirs when first needed. `row_ids` is None with no ids.
+    """
+
+    rows: int
+    row_ids: Callable[[], RowIds] | None = None
+    search_rows: int | None = None
+    search_mask: Callable[[], Mask | None] | None = None
+
+    def order(self, ids: Any, given: int | None = None) -> Order | None:
+        """For each row wanted, its position among the `given` rows. None if nothing moves."""
+        if ids is None:
+            return None if given in (None, self.search_rows) else self._search_positions
+        if self.row_ids is None:
+            raise InvalidRequest("This holdout was sealed without ids. Send rows in its order.")
+        keys, search = to_keys(ids), self._search_positions
+        if given not in (None, len(keys)):
+            problem = f"there are {len(keys):,} for {given:,} rows. Give each row one."
+            raise refusal("ids", None, problem)
+        if search is not None and len(keys) == self.search_rows:
+            return self.row_ids().of_search_rows(search).order_of(ids, keys)
+        order = self.row_ids().order_of(ids, keys)
+        if order is None or search is None:
+            return search if order is None else order
+        return order[search]
+
+    def take(self, checked: NDArray[Any], ids: Any, axis: int = 0) -> NDArray[Any]:
+        """The rows wanted, in the holdout's order."""
+        order = self.order(ids, checked.shape[axis])
+        return checked if order is None else checked.take(order, axis)
+
+    def columns(self, columns: Mapping[str, Column], ids: Any) -> dict[str, Column]:
+        """The same for columns of other data on the holdout's rows."""
+        for name, column in columns.items():
+            require_rows(len(column), self.rows, self.search_rows, f"column {name!r}")
+        orders = {given: self.order(ids, given) for given in set(map(len, columns.values()))}
+        return {name: _take(column, orders[len(column)]) for name, column in columns.items()}
+
+    @cached_property
+    def _search_positions(self) -> Order | None:
+        mask = self.search_mask and self.search_mask()
+        return None if mask is None else np.flatnonzero(mask)
+
+
+def _take(column: Column, order: Order | None) -> Column:
+    if order is None:
+        return column
+    if isinstance(column, Categorical):
+        return Categorical(column.codes[order], column.categories)
+    return column[order]
