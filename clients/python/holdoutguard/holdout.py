@@ -55,7 +55,7 @@ class Holdout(Sealed):
 
     def start_run(
         self,
-        mechanism: str = "thresholdout",
+        mechanism: str | None = None,
         metric: str | None = None,
         *,
         name: str | None = None,
@@ -68,9 +68,10 @@ class Holdout(Sealed):
         direction: str | None = None,
         features: int | None = None,
     ) -> Run:
-        """Start a search, or join the run called `name`. This is free.
+        """Start a search, under ThresholdOut by default, or join the run called `name`, free.
 
-        Raises Conflict if that run has other settings. docs/mechanisms.md explains them.
+        To join, the name is enough. Raises Conflict if a setting that you give differs from that
+        run's. docs/mechanisms.md explains them.
         """
         settings = {
             "mechanism": mechanism,
