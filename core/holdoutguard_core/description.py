@@ -1,7 +1,7 @@
-"""What a holdout's description says of its labels. Each fact is coarse.
+"""What a holdout's description says of its labels. Each fact is coarse, and of the search rows.
 
 A fact that would be the same without any few rows says nothing about single rows, and is free.
-One that hinges on them is charged.
+One that hinges on them is charged. All that it says of the vault is which classes are only there.
 """
 
 import math
@@ -11,12 +11,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.arrays import Floats
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.summary import LabelSummary
 
 FEW_ROWS = 3
+SEARCH_UNITS = 200
+"""About the fewest units that the default vault leaves to searches."""
+
+# Few steps, so that a holdout which gains or loses some rows keeps its share. Under a third, one
+# short search costs certificates less width than the missing rows would.
+_VAULT_SHARES = (2 / 3, 1 / 2, 1 / 3)
+_SMALLEST_BUDGET = 100.0
 _ROUND_NUMBERS = (1, 1.5, 2, 3, 5, 7)
 _LOG_LOSS_CAP = 10.0
 
@@ -30,25 +38,51 @@ class Description:
     telling: dict[str, int]
 
 
-def describe(labels: Labels, classes: int, *, declared: bool, cap: float | None) -> Description:
-    """`declared` says whether the custodian gave the classes, and `cap` is the custodian's."""
-    rows = len(labels.values)
-    effective = rows if labels.weights is None else _effective_rows(labels.weights)
+def default_vault(units: int) -> float:
+    """The vault's share of a holdout with this many independent rows, or groups."""
+    return next(
+        (share for share in _VAULT_SHARES if round(units * (1 - share)) >= SEARCH_UNITS), 0.0
+    )
+
+
+def describe(
+    labels: Labels,
+    classes: int,
+    *,
+    declared: bool,
+    cap: float | None,
+    vault_rows: int = 0,
+) -> Description:
+    """`labels` are the search rows. `declared` classes and a `cap` are the custodian's choice."""
+    rows, effective = len(labels.values), effective_units(labels)
     if classes:
         counts = np.bincount(labels.values, minlength=classes)
         summary = LabelSummary(rows, effective, classes, cap or _LOG_LOSS_CAP, _balance(counts))
-        # A declared class that is rare or absent still shows, through the balance.
-        rare = int(np.sum(counts <= FEW_ROWS))
-        entropy, telling = (
-            _coarse_entropy(counts),
-            {"rare_classes": min(rare, 1) if declared else rare},
-        )
-    else:
+        rare = int(np.sum(counts <= round(FEW_ROWS * rows / (rows + vault_rows))))
+        entropy, telling = _coarse_entropy(counts), {"rare_classes": rare}
+        if declared:  # one that is rare or absent still shows, through the balance
+            telling["rare_classes"] = min(rare, 1)
+        elif vault_rows:
+            telling["vault_classes"] = int(np.sum(counts == 0))
+    elif labels.values.dtype.kind == "f":
+        if cap is None and vault_rows and labels.values.min() == labels.values.max():
+            raise InvalidRequest(
+                "All the search rows would have the same label, which gives searches no scale. "
+                "Seal more rows, or set `vault` to 0."
+            )
         inferred, steps = _cap_and_outlier_steps(labels.values)
         summary = LabelSummary(rows, effective, 0, cap or inferred)
         entropy, telling = 1.0, {"outlier_steps": 0 if cap else steps}
-    budget = min(8 * math.sqrt(rows), rows * entropy / 2)
-    return Description(summary, round(budget, 1), {k: n for k, n in telling.items() if n})
+    else:
+        summary, entropy, telling = LabelSummary(rows, effective, 0, 1.0, text=True), 1.0, {}
+    budget = _default_budget(rows + vault_rows, entropy, has_vault=bool(vault_rows))
+    return Description(summary, budget, {fact: count for fact, count in telling.items() if count})
+
+
+def _default_budget(rows: int, entropy: float, *, has_vault: bool) -> float:
+    """With no vault, each bit that a search spends widens certificates, so fewer are allowed."""
+    allowed = (30 if has_vault else 8) * math.sqrt(rows)
+    return round(max(_SMALLEST_BUDGET, min(allowed, rows * entropy / 2)), 1)
 
 
 def sealing_price(rows: int, telling: dict[str, int]) -> int:
@@ -56,6 +90,20 @@ def sealing_price(rows: int, telling: dict[str, int]) -> int:
     steps = telling.get("outlier_steps")
     rare = telling.get("rare_classes", 0) * codes.uniform(rows + 1)
     return rare + (codes.rank(steps, steps) if steps else 0)
+
+
+def vault_price(rows: int, telling: dict[str, int]) -> int:
+    """The part of `sealing_price` that counts against the vault: classes found only there."""
+    return telling.get("vault_classes", 0) * codes.uniform(rows + 1)
+
+
+def effective_units(labels: Labels) -> float:
+    """How many equal units would measure as well (Kish, 1965), rounded down by under 10%."""
+    if labels.weights is None and labels.groups is None:
+        return labels.units
+    totals = labels.by_unit(np.ones(len(labels.values)))
+    share = float(totals.mean() ** 2 / np.mean(totals**2))
+    return max(1.0, round(labels.units * math.pow(2, math.floor(8 * math.log2(share) + 1e-9) / 8)))
 
 
 def entropy_bits(counts: NDArray[Any]) -> float:
@@ -74,12 +122,6 @@ def _balance(counts: NDArray[Any]) -> float:
     """1 for equally common classes, 4q(1 - q) for a share q of positives; a power of 2."""
     harmonic = len(counts) ** 2 / np.sum(1 / np.maximum(counts, FEW_ROWS)) / counts.sum()
     return min(1.0, math.pow(2, round(math.log2(harmonic))))
-
-
-def _effective_rows(weights: Floats) -> float:
-    """Total weight over the largest, for which the guarantee holds; rounded down by under 10%."""
-    share = 1 / float(weights.max())
-    return max(1.0, len(weights) * math.pow(2, math.floor(8 * math.log2(share) + 1e-9) / 8))
 
 
 def _cap_and_outlier_steps(targets: Floats) -> tuple[float, int]:

@@ -7,13 +7,14 @@ from typing import Any, Self
 
 @dataclass(frozen=True)
 class LabelSummary:
-    """It describes the rows that searches read. `classes` is 0 for regression."""
+    """It describes the rows that searches read. `classes` is 0 for regression and for text."""
 
     rows: int
     effective_rows: float
     classes: int
     loss_cap: float
     balance: float = 1.0
+    text: bool = False
 
     @classmethod
     def parse(cls, description: Mapping[str, Any]) -> Self:
@@ -24,6 +25,7 @@ class LabelSummary:
             len(description["classes"]),
             description["loss_cap"],
             description["balance"],
+            description.get("task") == "text",
         )
 
     @property

@@ -6,6 +6,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from holdoutguard import inputs
 from holdoutguard.alignment import in_order_of, listed
 from holdoutguard.holdout import Holdout
@@ -16,6 +18,9 @@ from holdoutguard.transport import Transport
 from holdoutguard_core import state_folder
 from holdoutguard_core.errors import ConfigurationError, InvalidRequest
 from holdoutguard_core.inputs import arrays
+from holdoutguard_core.wire import Categorical, Texts
+
+_MOST_CATEGORIES = 100_000
 
 
 class Client(Ledger):
@@ -61,31 +66,44 @@ class Client(Ledger):
         task: str | None = None,
         classes: Any = None,
         ids: Any = None,
+        groups: Any = None,
+        vault: float | None = None,
         weights: Any = None,
         attributes: Any = None,
         loss_cap: float | None = None,
         budget_bits: float | None = None,
+        note: str | None = None,
+        features: str | None = None,
+        features_digest: str | None = None,
         override: str | Iterable[str] = (),
     ) -> Holdout:
         """Seal `labels`, for good: nobody can read them back. It takes a service-wide custodian.
 
-        Raises UnsafeLabels if their order or their weights give them away, or if they were sealed
+        Pass `groups` if rows are related, as those of one customer are. `vault` is the share of
+        the rows that only certificates read.
+
+        Raises UnsafeLabels if their order, ids or weights give them away, or if they were sealed
         before, unless `override` names that check: "order", "weights" or "duplicate".
         docs/holdouts.md explains the other arguments.
         """
         weights, attributes = in_order_of(labels, weights), in_order_of(labels, attributes)
         body = {
             "name": name,
-            "labels": inputs.to_column(labels, "labels"),
+            "labels": _fit_header(inputs.to_column(labels, "labels")),
             "task": task,
             "classes": listed(classes),
             "ids": None if ids is None else inputs.ids_to_seal(ids),
+            "groups": _groups_to_seal(in_order_of(labels, groups)),
+            "vault": vault,
             "weights": None
             if weights is None
             else arrays.to_floats(inputs.to_values(weights), "weights"),
             "attributes": None if attributes is None else inputs.to_columns(attributes),
             "loss_cap": loss_cap,
             "budget_bits": budget_bits,
+            "note": note,
+            "features": features,
+            "features_digest": features_digest,
             "override": [override] if isinstance(override, str) else list(override),
         }
         return Holdout(self._transport, self._request("POST", "/holdouts", body))
@@ -101,12 +119,16 @@ class Client(Ledger):
         """All that the token may see, retired ones too."""
         return [each for each in self.all_sealed() if isinstance(each, Holdout)]
 
-    def seal_table(self, name: str, frame: Any, *, budget_alpha: float | None = None) -> Table:
+    def seal_table(
+        self, name: str, frame: Any, *, groups: Any = None, budget_alpha: float | None = None
+    ) -> Table:
         """Seal a DataFrame or a dict of columns, for good. It takes a service-wide custodian.
 
         `budget_alpha`, by default 0.5, is the α that all analyses may spend together.
+        `groups` gives each row's group, such as its patient, if rows are related.
         """
         body = {"name": name, "columns": inputs.to_columns(frame), "budget_alpha": budget_alpha}
+        body["groups"] = _groups_to_seal(in_order_of(frame, groups))
         return Table(self._transport, self._request("POST", "/tables", body))
 
     def table(self, name: str) -> Table:
@@ -149,3 +171,26 @@ class Client(Ledger):
 
     def __repr__(self) -> str:
         return f"Client({self.url!r})"
+
+
+def _groups_to_seal(groups: Any) -> Any:
+    if groups is None:
+        return None
+    if isinstance(groups, str):
+        raise InvalidRequest(f"groups: pass each row's group, such as frame[{groups!r}].")
+    values = inputs.without_polars(groups)
+    if isinstance(values, (list, range)) and set(map(type, values)) == {int}:
+        values = np.asarray(values)
+    # As floats, long integers would lose digits, and so merge groups.
+    if getattr(getattr(values, "dtype", None), "kind", "") in ("i", "u"):
+        return inputs.to_values(values)
+    return _fit_header(inputs.to_columns({"groups": values})["groups"])
+
+
+def _fit_header(column: arrays.Column) -> arrays.Column | Texts:
+    """Categories go in a request's header, which is too small for very many."""
+    if not isinstance(column, Categorical) or len(column.categories) <= _MOST_CATEGORIES:
+        return column
+    if column.codes.min() < 0 or set(map(type, column.categories)) != {str}:
+        return column
+    return Texts(np.array(column.categories, object)[column.codes].tolist())

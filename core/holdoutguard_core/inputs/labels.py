@@ -6,11 +6,13 @@ import numpy as np
 
 from holdoutguard_core import limits
 from holdoutguard_core.errors import InvalidRequest
-from holdoutguard_core.inputs import arrays
+from holdoutguard_core.inputs import arrays, ids
 from holdoutguard_core.inputs.arrays import Column, Floats, first_row, refusal
 from holdoutguard_core.inputs.classes import codes_type
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.wire import Categorical, Label
+
+TASKS = ("classification", "regression", "text")
 
 _SURELY_CLASSES = 20
 _LARGEST_EXACT_INTEGER = 2**53
@@ -19,7 +21,7 @@ _LARGEST_EXACT_INTEGER = 2**53
 def read_labels(
     values: Any, weights: Any, task: str | None, classes: list[Label] | None
 ) -> tuple[Labels, list[Label]]:
-    """The labels and their classes, which are empty for regression."""
+    """The labels and their classes, which are empty for regression and for text."""
     column = arrays.to_column(values, "labels")
     if len(column) < 2:
         raise refusal("labels", None, "a holdout needs at least 2 rows.")
@@ -31,10 +33,10 @@ def read_labels(
     scaled = None if weights is None else _weights(weights, len(column))
     if task is None:
         task = "classification" if classes is not None else _infer_task(column)
-    if task == "regression":
+    if task != "classification":
         if classes is not None:
-            raise InvalidRequest("A regression holdout has no classes. Leave `classes` out.")
-        return Labels(_targets(column), scaled), []
+            raise InvalidRequest(f"A {task} holdout has no classes. Leave `classes` out.")
+        return Labels(_text_hashes(column) if task == "text" else _targets(column), scaled), []
     coded = _class_codes(column, classes)
     codes = coded.codes.astype(codes_type(len(coded.categories)))
     return Labels(codes, scaled), coded.categories
@@ -71,11 +73,21 @@ def _targets(column: Column) -> Floats:
     return targets
 
 
+def _text_hashes(column: Column) -> ids.Keys:
+    found = arrays.to_categorical(column, "labels")
+    other = np.array([not isinstance(label, str) for label in found.categories])[found.codes]
+    if other.any():
+        problem = "it is not a string. Write each answer as the text that a model must give."
+        raise refusal("labels", first_row(other), problem)
+    return ids.to_keys(list(map(str, found.categories)))[found.codes]
+
+
 def _class_codes(column: Column, declared: list[Label] | None) -> Categorical:
     found = arrays.to_categorical(column, "labels")
     used = np.flatnonzero(np.bincount(found.codes)).tolist()
     classes = [found.categories[code] for code in used] if declared is None else declared
-    limits.check(len(classes), limits.CLASSES, "classes", 'For numbers, set task="regression".')
+    remedy = 'For numbers, set task="regression", and for free answers, task="text".'
+    limits.check(len(classes), limits.CLASSES, "classes", remedy)
     classes = [_plain(label) for label in classes]
     if len({isinstance(label, str) for label in classes}) > 1:
         raise InvalidRequest("The classes mix strings and numbers. Convert them to one kind.")

@@ -1,39 +1,37 @@
 """Seals a holdout: checks the labels, encrypts them, opens a ledger and claims the name."""
 
 import secrets
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from holdoutguard_core import certificates, description, limits, wire
-from holdoutguard_core.errors import Conflict, InvalidRequest, UnsafeLabels
+from holdoutguard_core.errors import Conflict, InvalidRequest
 from holdoutguard_core.inputs import arrays, ids
 from holdoutguard_core.inputs.arrays import Column
+from holdoutguard_core.inputs.groups import read_groups
 from holdoutguard_core.inputs.labels import read_labels
+from holdoutguard_core.label_leaks import Names
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.log import entries
 from holdoutguard_core.pricing import codes
-from holdoutguard_service.analyses import label_leaks
+from holdoutguard_core.wire import Categorical
 from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change
 from holdoutguard_service.store.holdout_record import Record
 from holdoutguard_service.store.ledgers import Author
-from holdoutguard_service.usecases import authentication, holdouts, sealed_data
+from holdoutguard_service.usecases import (
+    authentication,
+    dealing,
+    holdouts,
+    sealed_data,
+    sealing_checks,
+)
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.transaction import transact
-
-CHECKS = ("order", "duplicate", "weights")
-
-_OBJECTIONS = {
-    "order": "The order of the rows, or of their ids, gives the labels away, as when they are "
-    "sorted. Shuffle the rows, features and labels alike, and number them afresh",
-    "weights": "The weights give the labels away, as class weights do. Leave them out and use "
-    "balanced_accuracy or f1_macro",
-    "duplicate": "These labels were sealed before, as {twin!r}, and a second sealing would reset "
-    "their budget. Use that holdout or raise its budget",
-}
 
 
 @dataclass(repr=False)
@@ -49,6 +47,7 @@ class Sealing:
     reserve: int = 0
     cost: int = 0
     details: dict[str, Any] = field(default_factory=dict)
+    vault_cost: int = 0
 
 
 def new_id() -> str:
@@ -62,55 +61,91 @@ def seal_holdout(session: Session, request: Mapping[str, Any]) -> Reply:
         request["labels"], request.get("weights"), request.get("task"), declared
     )
     rows = len(labels.values)
-    parts: dict[str, dict[str, Any]] = {
-        "labels": {"values": labels.values, "weights": labels.weights}
-    }
-    by_id = None
-    if request.get("ids") is not None:
-        keys, by_id = _read_ids(request["ids"], rows)
-        parts["ids"] = {"keys": keys}
+    keys, id_names = _read_ids(request.get("ids"), rows)
+    groups = None if request.get("groups") is None else read_groups(request["groups"], rows)
+    if groups:
+        labels = replace(labels, groups=groups.codes)
     columns = read_columns(request.get("attributes") or {}, rows)
+    overridden = sealing_checks.check_labels(labels, id_names, groups, override)
+
+    unit_keys = groups.keys[groups.codes] if groups else np.arange(rows) if keys is None else keys
+    lots = dealing.draw_lots(sealed_data.cipher(session), unit_keys)
+    share = request.get("vault", 0.0)
+    search, vault = labels, None
+    parts: dict[str, dict[str, Any]] = {}
+    if share:
+        mask, search, vault = dealing.deal(labels, lots, share)
+        columns = {name: _take(column, mask) for name, column in columns.items()}
+        parts = {"vault": _stored(vault), "search_mask": {"mask": mask}}
+    parts["labels"] = _stored(search)
+    if keys is not None:
+        parts["ids"] = {"keys": keys}
     if columns:
         parts["columns"] = {"columns": columns}
-    overridden = [_overrule(check, override) for check in _failed_checks(labels, by_id)]
 
+    cap, vault_rows = request.get("loss_cap"), rows - len(search.values)
     described = description.describe(
-        labels, len(classes), declared=declared is not None, cap=request.get("loss_cap")
+        search, len(classes), declared=declared is not None, cap=cap, vault_rows=vault_rows
     )
     summary = described.summary
     record = Record(
         new_id(),
         request["name"],
-        "classification" if classes else "regression",
+        request.get("task") or ("classification" if classes else "regression"),
         rows=rows,
         effective_rows=summary.effective_rows,
         classes=classes,
         loss_cap=summary.loss_cap,
         balance=summary.balance,
         default_budget=described.default_budget,
-        has_ids=by_id is not None,
+        has_ids=keys is not None,
         weighted=labels.weights is not None,
         columns=list(columns),
+        vault=share,
+        vault_rows=vault_rows,
+        vault_effective_rows=description.effective_units(vault) if vault else 0,
+        groups=len(groups) if groups else 0,
+        classes_declared=declared is not None,
+        loss_cap_chosen=cap is not None,
+        note=request.get("note"),
+        features=request.get("features"),
+        features_digest=request.get("features_digest"),
+        notices=sealing_checks.notices(overridden),
     )
     budget = request.get("budget_bits")
     sealing = Sealing(
         record,
         parts,
         codes.to_amount(described.default_budget if budget is None else budget),
-        label_leaks.canonical_forms(labels.values, by_id),
+        _canonical_forms(labels.values, id_names),
         override,
         overridden,
         certificates.basic_reserve(summary),
         description.sealing_price(rows, described.telling),
         {"telling": described.telling},
+        description.vault_price(rows, described.telling),
     )
     if sealing.cost > sealing.total:
         raise InvalidRequest(
             f"Describing these labels costs {codes.to_bits(sealing.cost):.1f} bits, as that hinges "
             "on a few rare rows, and the budget is smaller. Seal more rows, merge rare classes, "
-            "or set `budget_bits`."
+            'or set `budget_bits`. For free answers, set task="text".'
         )
     return seal(session, sealing)
+
+
+def _stored(labels: Labels) -> dict[str, Any]:
+    return {"values": labels.values, "weights": labels.weights, "groups": labels.groups}
+
+
+def _take(column: Column, rows: NDArray[np.bool_]) -> Column:
+    """These rows alone, without the categories that only other rows have."""
+    if not isinstance(column, Categorical):
+        return column[rows]
+    taken = Categorical(column.codes[rows], column.categories)
+    present, first_rows = np.unique(taken.codes[taken.codes >= 0], return_index=True)
+    by_appearance = present[np.argsort(first_rows)].tolist()
+    return arrays.recode(taken, [column.categories[code] for code in by_appearance])
 
 
 def read_columns(given: Mapping[str, Any], rows: int | None = None) -> dict[str, Column]:
@@ -151,7 +186,7 @@ def seal(session: Session, sealing: Sealing) -> Reply:
         }
         twin = max(twins.values(), default="")
         overridden = sealing.overridden + (
-            [_overrule("duplicate", sealing.override, twin)] if twin else []
+            [sealing_checks.overrule("duplicate", sealing.override, twin=twin)] if twin else []
         )
         details = {
             "id": record.id,
@@ -184,6 +219,7 @@ def _open_ledger(session: Session, sealing: Sealing, details: dict[str, Any]) ->
     wrapped_key = service.keyring.new_data_key(record.id)
     cipher = service.keyring.cipher(record.id, wrapped_key)
     effects = changes.open_account(record, wrapped_key, sealing.reserve)
+    effects += changes.charge_vault(sealing.vault_cost, sealing.vault_cost)
     for name, part in sealing.parts.items():
         pieces = wire.encode(part)
         # What is stored must be readable again, so the limits of a request hold for it too.
@@ -195,32 +231,33 @@ def _open_ledger(session: Session, sealing: Sealing, details: dict[str, Any]) ->
     service.ledgers.commit(record.id, change, Author(session.grant))
 
 
-def _read_ids(given: Any, rows: int) -> tuple[ids.Keys, ids.Order]:
-    """The ids' keys, and the order that sorts the ids."""
+def _read_ids(given: Any, rows: int) -> tuple[ids.Keys | None, Names | None]:
+    """The ids' keys, and the ids as they were given."""
+    if given is None:
+        return None, None
     keys = ids.to_keys(given)
     if len(keys) != rows:
         raise arrays.refusal("ids", None, f"{len(keys):,} for {rows:,} labels. Give each row one.")
     ids.require_distinct(keys)
     items = given.items if isinstance(given, wire.Texts) else given
-    if isinstance(items[0], str):
-        return keys, np.argsort(np.array(items, np.dtypes.StringDType()), kind="stable")
-    return keys, np.argsort(keys)
+    return keys, items if isinstance(items[0], str) else keys
 
 
-def _failed_checks(labels: Labels, by_id: ids.Order | None) -> list[str]:
-    symbols = label_leaks.symbols(labels.values)
-    orders = [symbols] if by_id is None else [symbols, symbols[by_id]]
-    failed = ["order"] if any(map(label_leaks.order_gives_away, orders)) else []
-    if labels.weights is not None and label_leaks.weights_give_away(symbols, labels.weights):
-        failed.append("weights")
-    return failed
-
-
-def _overrule(check: str, override: Collection[str], twin: str = "") -> str:
-    """Refuse the sealing, unless the custodian overrides `check`."""
-    if check not in override:
-        raise UnsafeLabels(
-            f"{_OBJECTIONS[check].format(twin=twin)}, or override {check!r}, which is logged.",
-            check=check,
-        )
-    return check
+def _canonical_forms(values: NDArray[Any], id_names: Names | None) -> Iterator[bytes]:
+    """Forms in which the same labels are recognised after renaming classes or moving rows."""
+    if values.dtype.itemsize == 8:
+        if len(np.unique(values)) > min(64, len(values) / 2):
+            yield (np.sort(values) + 0.0).tobytes()
+            return
+        values = np.unique(values, return_inverse=True)[1]
+    orders = [values]
+    if id_names is not None:
+        text = isinstance(id_names, list)
+        sortable = np.array(id_names, np.dtypes.StringDType()) if text else id_names
+        orders.append(values[np.argsort(sortable, kind="stable")])
+    for ordered in orders:
+        class_codes = ordered.astype(np.uint16)
+        present, first_rows = np.unique(class_codes, return_index=True)
+        by_appearance = np.zeros(present[-1] + 1, "<u2")
+        by_appearance[present[np.argsort(first_rows)]] = np.arange(len(present))
+        yield by_appearance[class_codes].tobytes()

@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from holdoutguard_core import description
+from holdoutguard_core import description, label_leaks
 from holdoutguard_core.inputs.labels import read_labels
-from holdoutguard_service.analyses import label_leaks
 
 
 def describe(values, **options):
@@ -37,7 +36,7 @@ def test_task_and_classes_are_inferred(values, classes):
 
 @pytest.mark.parametrize(
     ("counts", "budget"),
-    [((5000, 5000), 800), ((48, 52), 50), ((9900, 100), 312.5), ((990, 10), 31.2)],
+    [((5000, 5000), 800), ((48, 52), 100), ((9900, 100), 312.5), ((990, 10), 100)],
 )
 def test_the_default_budget_is_capped_by_half_the_entropy(counts, budget):
     assert describe(np.repeat([0, 1], counts)).default_budget == budget

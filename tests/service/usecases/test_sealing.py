@@ -34,7 +34,7 @@ def test_a_holdout_is_listed_and_found_by_name_or_id(client, holdout):
 
 
 def test_sorted_labels_are_sealed_only_on_the_record(client, name, labels):
-    with pytest.raises(UnsafeLabels, match="Shuffle the rows") as refusal:
+    with pytest.raises(UnsafeLabels, match="sorted by their label") as refusal:
         client.seal(name, np.sort(labels))
     holdout = client.seal(name, np.sort(labels), override=refusal.value.check)
 

@@ -1,6 +1,6 @@
 """The entry that opens a holdout's or a table's log."""
 
-from holdoutguard_core.description import sealing_price
+from holdoutguard_core.description import sealing_price, vault_price
 from holdoutguard_core.log.entries.base import History, LogEntry
 from holdoutguard_core.wording import counted
 
@@ -15,4 +15,7 @@ class Seal(LogEntry):
         return f"sealed {details['name']}{rows}" + (overridden and f"; overrode: {overridden}")
 
     def price(self, history: History) -> int:
-        return sealing_price(self.details.get("rows", 0), self.details.get("telling", {}))
+        rows, telling = self.details.get("rows", 0), self.details.get("telling", {})
+        against_vault = vault_price(rows, telling)
+        history.charge_vault(against_vault, against_vault)
+        return sealing_price(rows, telling)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import budget
 from holdoutguard_service.http.schemas import holdouts as schemas
@@ -80,3 +82,19 @@ def read_ids(session: Session) -> Reply:
     A client can then align predictions itself, rather than send `ids` with each request.
     """
     return {"keys": sealed_rows.sealed_ids(session).keys}
+
+
+@api.route(
+    "GET",
+    "/holdouts/<name>/search-rows",
+    roles=ROLES,
+    reply=schemas.SearchRows,
+    binary_reply=True,
+)
+def read_search_rows(session: Session) -> Reply:
+    """Read which rows are search rows.
+
+    Runs and slices read only these, so a client may send predictions for them alone.
+    """
+    mask = sealed_rows.search_mask(session)
+    return {"mask": np.ones(session.record.rows, bool) if mask is None else mask}

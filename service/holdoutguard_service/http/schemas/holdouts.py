@@ -1,22 +1,41 @@
 """Sealing, descriptions and budgets."""
 
-from marshmallow import Schema, fields
+from marshmallow import Schema, fields, validate
 
 from holdoutguard_core import limits
+from holdoutguard_core.inputs.labels import TASKS
 from holdoutguard_service.http.schemas import fields as f
 from holdoutguard_service.http.schemas.budget import Budget
 from holdoutguard_service.http.schemas.fields import documented
-from holdoutguard_service.usecases.sealing import CHECKS
+from holdoutguard_service.usecases.sealing_checks import CHECKS
 
 _TIME = "2027-01-04T09:30:00.000Z"
+_NOTE_LENGTH = 2_000
+_ADDRESS_LENGTH = 1_000
+
+
+def _free_text(description: str, longest: int) -> fields.String:
+    fits = validate.Length(max=longest, error=f"Use at most {longest:,} characters.")
+    # Control characters could rewrite a terminal that shows the text.
+    printable = validate.Regexp(
+        r"^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]*$", error="Remove its control characters."
+    )
+    return fields.String(validate=[fits, printable], metadata=f.about(description))
 
 
 class SealRequest(Schema):
     name = f.path_name("The holdout's name.", required=True)
-    labels = f.Array(f.LABEL, "A class or a number for each row.", required=True)
-    task = f.choice("Inferred from the labels by default.", ("classification", "regression"))
-    classes = f.Classes("In the order of probability columns; the last is the positive class.")
+    labels = f.Array(f.LABEL, "A class, a number or a text for each row.", required=True)
+    task = f.choice("Inferred from the labels by default, but never as text.", TASKS)
+    classes = f.Classes("In the order of probability columns.")
     ids = f.Array({"type": ["string", "integer"]}, "An id for each row, to align predictions by.")
+    groups = f.Array(f.LABEL, "Each row's group, such as its customer, if rows are related.")
+    vault = f.number(
+        "The share of rows or groups that only certificates read. By default 2/3, or less if "
+        "they are few. With 0, searches and certificates both read all rows.",
+        0,
+        0.99,
+    )
     weights = f.Array(f.NUMBER, "A weight for each row, used by every metric.")
     attributes = f.Columns("Columns to find slices by, which analysts may not see.")
     loss_cap = f.number(
@@ -24,9 +43,10 @@ class SealRequest(Schema):
         1 / limits.LABEL_MAGNITUDE,
         limits.LABEL_MAGNITUDE * 10,
     )
-    budget_bits = f.number(
-        "By default the lesser of 8 sqrt(rows) and half the labels' entropy.", 0, limits.BUDGET
-    )
+    budget_bits = f.number("By default up to 30 sqrt(rows).", 0, limits.BUDGET)
+    note = _free_text("What the labels mean, for whoever gets a token.", _NOTE_LENGTH)
+    features = _free_text("Where the features are. The service never fetches it.", _ADDRESS_LENGTH)
+    features_digest = _free_text("A digest of the features' file.", limits.TEXT_LENGTH)
     override = fields.List(
         f.choice("A check.", CHECKS), metadata=f.about("Checks to override. The log records it.")
     )
@@ -35,15 +55,30 @@ class SealRequest(Schema):
 class Holdout(Schema):
     id = documented(fields.String, "Never changes, and works as a name.", "h-5f0c2a9e41d7b386")
     name = documented(fields.String, "Free again once the holdout is retired.", "churn")
-    task = documented(fields.String, "classification, regression or table.", "classification")
+    task = documented(fields.String, "classification, regression, text or table.", "classification")
     rows = documented(fields.Integer, "How many rows are sealed.", 10000)
-    effective_rows = documented(fields.Float, "The rows that count, given the weights.", 10000)
+    groups = documented(fields.Integer, "How many groups they form, or 0 without groups.", 0)
+    vault = documented(fields.Float, "The share that was dealt to the vault.", 2 / 3)
+    search_rows = documented(fields.Integer, "The rows that searches read.", 3341)
+    vault_rows = documented(fields.Integer, "The rows that only certificates read.", 6659)
+    effective_rows = documented(fields.Float, "Search rows, allowing for weights and groups.", 3341)
+    vault_effective_rows = documented(fields.Float, "The same for the vault.", 6659)
     classes = f.Classes("In the order of probability columns.", required=True)
+    classes_declared = documented(fields.Boolean, "Whether the custodian listed them.", False)
+    loss_cap_chosen = documented(fields.Boolean, "Whether the custodian set `loss_cap`.", False)
     loss_cap = documented(fields.Float, "The cap on a row's log-loss or absolute error.", 10.0)
     balance = documented(fields.Float, "1 for equally common classes; a power of 2.", 0.5)
     has_ids = documented(fields.Boolean, "Whether rows have ids.", False)
     weighted = documented(fields.Boolean, "Whether rows have weights.", False)
     columns = fields.List(fields.String(), required=True, metadata=f.about("Sealed columns."))
+    note = documented(fields.String, "The custodian's note.", "Left in 30 days?", allow_none=True)
+    features = documented(
+        fields.String, "Where the features are.", "s3://ml/a.csv", allow_none=True
+    )
+    features_digest = documented(fields.String, "Their file's digest.", "9f86d0", allow_none=True)
+    notices = fields.List(
+        fields.String(), required=True, metadata=f.about("What readers of its results should know.")
+    )
     extra = documented(fields.Dict, "More about a table.", {})
     created = documented(fields.DateTime, "When it was sealed.", _TIME)
     updated = documented(fields.DateTime, "The time of its last log entry.", _TIME)
@@ -56,6 +91,10 @@ class Holdout(Schema):
 
 class Holdouts(Schema):
     holdouts = fields.List(fields.Nested(Holdout), required=True)
+
+
+class SearchRows(Schema):
+    mask = f.Array({"type": "boolean"}, "For each row, whether searches read it.", required=True)
 
 
 class RowKeys(Schema):
