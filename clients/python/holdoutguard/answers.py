@@ -9,9 +9,10 @@ from holdoutguard.results import Result
 class Answer(NamedTuple):
     """A guarded value. It steers a search, and is not a score to report.
 
-    `source` is "estimate" if your estimate stands, and otherwise "holdout". `threshold` is None
-    where it is hidden. Under the Ladder, `value` is the best so far, and `improved` says whether
-    this candidate set it.
+    `source` is "estimate" if your `estimate` stands, and `value` is then `estimate + shift`.
+    Otherwise it is "holdout". `shift` is 0 until the run learns that all estimates are off.
+    `threshold` is None where it is hidden or unused. With no estimate, `improved` says whether
+    this candidate is the best so far; under the Ladder, `value` is always that best.
     """
 
     value: float
@@ -19,9 +20,11 @@ class Answer(NamedTuple):
     threshold: float | None
     cost_bits: float
     improved: bool | None = None
+    shift: float = 0.0
+    estimate: float | None = None
 
 
-def parse_answers(documents: list[dict[str, Any]]) -> list[Answer]:
+def parse_answers(documents: list[dict[str, Any]], estimates: list[float] | None) -> list[Answer]:
     return [
         Answer(
             each["value"],
@@ -29,8 +32,10 @@ def parse_answers(documents: list[dict[str, Any]]) -> list[Answer]:
             each["threshold"],
             each["cost_bits"],
             each.get("improved"),
+            each.get("shift", 0.0),
+            estimates[index] if estimates else None,
         )
-        for each in documents
+        for index, each in enumerate(documents)
     ]
 
 
@@ -43,3 +48,4 @@ class Winner(Result):
     source: str
     cost_bits: float
     vetoed: list[int] = field(default_factory=list)
+    shift: float = 0.0

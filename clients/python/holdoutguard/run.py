@@ -1,5 +1,6 @@
 """A handle on a run: one search under one mechanism and one metric."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +9,9 @@ from holdoutguard import inputs
 from holdoutguard.answers import Answer, Winner, parse_answers
 from holdoutguard_core import limits
 from holdoutguard_core.errors import BudgetExhausted
+from holdoutguard_core.mechanisms import RunInputs
 from holdoutguard_core.metrics.estimates import check_estimates
+from holdoutguard_core.pricing.shift import Shift
 
 if TYPE_CHECKING:
     from holdoutguard.holdout import Holdout
@@ -21,15 +24,19 @@ class Run:
 
     Bad input raises InvalidRequest before anything is charged. A call is retried safely by itself;
     pass an `idempotency_key` to make a repeat by a later process free as well.
+
+    `takes` says what its mechanism takes. `chosen_cap` is None unless it was started with a cap.
     """
 
     def __init__(self, holdout: "Holdout", description: dict[str, Any]) -> None:
         self.holdout = holdout
         self.name: str = description["name"]
         self.mechanism: str = description["mechanism"]
-        self.metric = holdout.metric(description["metric"])
+        self.metric = holdout.metric(description["metric"], description.get("pos_label"))
         self.cap: float = description["cap"]
-        self._aligner = holdout.aligner(self.metric.name)
+        self.chosen_cap: float | None = description["chosen_cap"]
+        self.takes = RunInputs.parse(description["takes"])
+        self._aligner = holdout.search_aligner(self.metric.name, self.metric.pos_label)
 
     def query(
         self,
@@ -42,16 +49,17 @@ class Run:
     ) -> Answer:
         """Ask about one candidate. `estimate` is your own value of the metric for it.
 
-        An estimate that stands soon costs next to nothing, and a correction 8 to 25 bits.
-        Raises BudgetExhausted if what is left does not cover a correction.
+        An estimate that stands soon costs next to nothing, and a correction 5 to 25 bits. With no
+        estimate, a value costs about 3 bits. Raises BudgetExhausted if what is left does not
+        cover the worst case.
         """
         checked = self._aligner.one(predictions, ids, classes)
-        estimates = self._estimates(None if estimate is None else [estimate], 1)
+        estimates = self._estimates(None if estimate is None else [estimate], 1, for_query=True)
         body = {
             "predictions": self._aligner.sendable(checked),
             "estimate": estimates and estimates[0],
         }
-        return parse_answers(self._post("queries", body, idempotency_key)["answers"])[0]
+        return parse_answers(self._post("queries", body, idempotency_key)["answers"], estimates)[0]
 
     def query_many(
         self,
@@ -64,27 +72,28 @@ class Run:
     ) -> list[Answer]:
         """Ask about candidates in order, at the price of single queries and far faster.
 
-        If the budget ends on the way, `BudgetExhausted.answers` holds those that were paid for.
+        If anything stops it on the way, such as BudgetExhausted or Ctrl-C, that exception's
+        `answers` holds those received so far.
         """
         batch = self._aligner.many(prediction_rows, ids, classes)
-        claimed = self._estimates(estimates, len(batch))
+        claimed = self._estimates(estimates, len(batch), for_query=True)
         at_once = min(limits.CANDIDATES, max(1, _BATCH_BYTES // batch[0].nbytes))
-        answers: list[Answer] = []
-        for start in range(0, len(batch), at_once):
-            part = slice(start, start + at_once)
-            body = {
-                "candidates": self._aligner.sendable(batch[part]),
-                "estimates": claimed and np.array(claimed[part]),
-            }
-            try:
-                reply = self._post(
-                    "queries", body, idempotency_key and f"{idempotency_key}/{start}"
-                )
-            except BudgetExhausted as refusal:
-                refusal.answers = answers + parse_answers(refusal.details.pop("answers", []))
-                raise
-            answers += parse_answers(reply["answers"])
-        return answers
+        received: list[dict[str, Any]] = []
+        try:
+            for start in range(0, len(batch), at_once):
+                part = slice(start, start + at_once)
+                body = {
+                    "candidates": self._aligner.sendable(batch[part]),
+                    "estimates": claimed and np.array(claimed[part]),
+                }
+                key = idempotency_key and f"{idempotency_key}/{start}"
+                received += self._post("queries", body, key)["answers"]
+        except BaseException as error:
+            if isinstance(error, BudgetExhausted):
+                received += error.details.pop("answers", [])
+            vars(error)["answers"] = parse_answers(received, claimed)
+            raise
+        return parse_answers(received, claimed)
 
     def step(
         self,
@@ -119,6 +128,24 @@ class Run:
         wanted: str | None = self._post("calibrations", body, None)["calibration"]
         return wanted
 
+    def shift(self) -> Shift:
+        """By how much the run now takes estimates to be off. It is false if by nothing."""
+        description = self.describe()
+        return Shift(self.metric, description["shift"], description["relative"])
+
+    def comparable(self, answers: Iterable[Answer]) -> list[float]:
+        """The values of `answers`, for ranking early and late ones together. This is free.
+
+        Each estimate that stood gets the shift of now, in place of the one known at its time.
+        """
+        shift = self.shift()
+        return [
+            each.estimate + shift.of(each.estimate)
+            if each.source == "estimate" and each.estimate is not None
+            else each.value
+            for each in answers
+        ]
+
     def describe(self) -> dict[str, Any]:
         """Its settings and counts, and in `next` and `calibration` what it needs now."""
         return self.holdout._request("GET", f"/runs/{self.name}")
@@ -132,9 +159,11 @@ class Run:
             "estimates": self._estimates(estimates, len(batch)),
         }
 
-    def _estimates(self, estimates: Any, candidates: int) -> list[float] | None:
+    def _estimates(
+        self, estimates: Any, candidates: int, *, for_query: bool = False
+    ) -> list[float] | None:
         values = None if estimates is None else inputs.to_values(estimates)
-        return check_estimates(values, candidates, self.metric, self.mechanism)
+        return check_estimates(values, candidates, self.metric, self.takes, for_query=for_query)
 
     def _post(self, route: str, body: dict[str, Any], key: str | None) -> dict[str, Any]:
         return self.holdout._request(

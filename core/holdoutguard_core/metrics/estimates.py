@@ -6,6 +6,7 @@ import numpy as np
 
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs import arrays
+from holdoutguard_core.mechanisms import RunInputs
 from holdoutguard_core.metrics.names import Metric
 
 _LARGEST_LOSS = 1e120
@@ -13,17 +14,19 @@ _ROUNDING = 1e-9
 
 
 def check_estimates(
-    estimates: Any, candidates: int, metric: Metric, mechanism: str
+    estimates: Any, candidates: int, metric: Metric, takes: RunInputs, *, for_query: bool
 ) -> list[float] | None:
-    """One possible value of `metric` for each candidate, or None under the Ladder."""
-    if mechanism == "ladder":
+    """One possible value of `metric` for each candidate, or None if the run can do without."""
+    if takes.estimates == "none":
         if estimates is not None:
-            raise InvalidRequest("A ladder run takes no estimate. Leave it out.")
+            raise InvalidRequest("This run takes no estimate. Leave it out.")
         return None
     if estimates is None:
+        if for_query and takes.estimates == "optional":
+            return None
         raise InvalidRequest(
-            f"A {mechanism} run needs an estimate of each candidate's {metric.name}, such as its "
-            "cross-validated value. If you have none, start a ladder run."
+            f"This needs an estimate of each candidate's {metric.name}, such as its "
+            "cross-validated value. If you have none, send queries to a thresholdout run."
         )
     numbers = arrays.to_floats(estimates, "estimates")
     if numbers.shape != (candidates,):
@@ -31,13 +34,15 @@ def check_estimates(
             f"There are {candidates:,} candidates and {np.size(numbers):,} estimates. "
             "Send one for each."
         )
-    worst = 1.0 if metric.takes in ("labels", "scores") else _LARGEST_LOSS
+    worst = min(metric.worst_loss, _LARGEST_LOSS)
     low, high = sorted((metric.from_loss(-_ROUNDING), metric.from_loss(worst + _ROUNDING)))
     values: list[float] = numbers.tolist()
     for index, value in enumerate(values):
         if not low <= value <= high:
             reach = "or less" if metric.greater_is_better else "or more"
-            span = "from 0 to 1" if worst == 1 else f"{metric.perfect:g} {reach}"
+            span = f"{metric.perfect:g} {reach}"
+            if worst < _LARGEST_LOSS:
+                span = "from {:g} to {:g}".format(*sorted(map(metric.from_loss, (0.0, worst))))
             raise InvalidRequest(
                 f"candidate {index}, estimate: {value:g} is not a value of {metric.name}, which is "
                 f"finite and {span}. Check the metric and its sign.",

@@ -4,11 +4,13 @@ Amounts are integers, in millionths of a bit, rounded up.
 """
 
 import math
+from collections.abc import Sequence
 
 UNIT = 1_000_000
 """Amounts in one bit."""
 
 _NEARBY_CELLS = 20
+_TYPICAL_MISS = 3
 
 
 def price(probability: float) -> int:
@@ -30,27 +32,40 @@ def uniform(choices: int) -> int:
 
 def adaptive(count: int, answers: int) -> int:
     """One of two outcomes, seen `count` times in `answers` so far (Krichevsky and Trofimov)."""
-    return price((count + 0.5) / (answers + 1))
+    return price(adaptive_chance(count, answers))
+
+
+def adaptive_chance(count: int, answers: int) -> float:
+    return (count + 0.5) / (answers + 1)
 
 
 def rank(position: int | None, candidates: int) -> int:
     """The candidate at `position`, counted from 1, or with None, none of them."""
-    return price(1 / (candidates + 1 if position is None else position * (position + 1)))
+    return price(rank_chance(position, candidates))
 
 
-def worst_rank(candidates: int) -> int:
-    return rank(candidates or None, candidates)
+def rank_chance(position: int | None, candidates: int) -> float:
+    return 1 / (candidates + 1 if position is None else position * (position + 1))
 
 
-def cell_near(cell: int, expected: int, cells: int) -> int:
-    """A cell of a grid, with half of the probability kept for the cells around `expected`.
+def cell_near(cell: int, expected: int, forecasts: Sequence[int], cells: int) -> int:
+    """A cell of a grid: anywhere, within reach of `expected`, or close to one of `forecasts`.
 
-    Most corrections land just past the threshold, so this saves them about 3 bits.
+    Most corrections land just past the threshold, and repeat the last one's gap or its value.
     """
     nearby = abs(cell - expected) <= _NEARBY_CELLS
     window = min(cells - 1, expected + _NEARBY_CELLS) - max(0, expected - _NEARBY_CELLS) + 1
-    return price(0.5 / cells + 0.5 * nearby / window)
+    if not forecasts:
+        return price(0.5 / cells + 0.5 * nearby / window)
+    close = sum(_distance_chance(abs(cell - forecast)) for forecast in forecasts) / len(forecasts)
+    return price(0.25 / cells + 0.25 * nearby / window + 0.5 * close)
+
+
+def _distance_chance(distance: int) -> float:
+    """Half of the probability lies within 2 cells, and the tails on both sides fall slowly."""
+    either_side = _TYPICAL_MISS / ((distance + _TYPICAL_MISS) * (distance + _TYPICAL_MISS + 1))
+    return either_side / 2 if distance else either_side
 
 
 def worst_cell(cells: int) -> int:
-    return price(0.5 / cells)
+    return price(0.25 / cells)

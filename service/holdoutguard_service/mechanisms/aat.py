@@ -18,7 +18,6 @@ from holdoutguard_service.mechanisms.autoset import AutoSet, fitted_threshold
 from holdoutguard_service.mechanisms.base import Choice, Move
 from holdoutguard_service.mechanisms.noise import Noise
 
-CALIBRATIONS = ("single_feature", "all_but_one", "all_features")
 _BEST_FEW = 5
 
 Point = Sequence[float]
@@ -38,7 +37,6 @@ def best_size(points: Sequence[Point]) -> float | None:
 @dataclass(frozen=True, eq=False, repr=False)
 class AutoAdjustThreshold(AutoSet):
     name: ClassVar[str] = "aat"
-    options: ClassVar[tuple[str, ...]] = ("direction", "features", "max_reveals")
 
     features: int = 0
     size: int = 0
@@ -57,12 +55,13 @@ class AutoAdjustThreshold(AutoSet):
 
     @property
     def calibration(self) -> str | None:
-        return next((models for models in CALIBRATIONS if models not in self.calibrated), None)
+        wanted = self.takes.calibrations
+        return next((models for models in wanted if models not in self.calibrated), None)
 
     def calibrate(
         self, scale: Scale, models: str, candidates: Candidates, estimates: list[float]
     ) -> Self:
-        if models not in CALIBRATIONS:
+        if models not in self.takes.calibrations:
             raise self._unsupported(f"calibration on {models}")
         if models in self.calibrated:
             return self  # another worker of the same run was first

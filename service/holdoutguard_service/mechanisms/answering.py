@@ -6,11 +6,10 @@ Whether a search goes on depends only on what it has disclosed, never on the nex
 from dataclasses import dataclass, field
 from typing import Any
 
+from holdoutguard_core.log.entries.runs import Query, Step
 from holdoutguard_core.metrics import Candidates
-from holdoutguard_core.metrics.names import Metric
-from holdoutguard_core.metrics.scales import Scale
-from holdoutguard_core.pricing import codes
-from holdoutguard_core.pricing.run_code import RunCode
+from holdoutguard_core.pricing.codes import to_bits
+from holdoutguard_core.pricing.run_history import Priced, RunHistory
 from holdoutguard_service.mechanisms import Mechanism, Move
 from holdoutguard_service.mechanisms.noise import Noise
 
@@ -25,10 +24,8 @@ class Answering:
     worst case that it could not cover.
     """
 
-    metric: Metric
-    scale: Scale
     mechanism: Mechanism
-    tally: RunCode
+    history: RunHistory
     noise: Noise
     available: int
     max_reveals: int | None = None
@@ -38,46 +35,41 @@ class Answering:
 
     @property
     def out_of_reveals(self) -> bool:
-        return self.max_reveals is not None and self.tally.revealed >= self.max_reveals
+        return self.max_reveals is not None and self.history.reveals >= self.max_reveals
 
     def query(self, candidates: Candidates, estimates: list[float] | None) -> list[Disclosure]:
         """An answer for each candidate, in order, as far as the budget goes."""
-        answers, worst_cell = [], codes.worst_cell(self.scale.grid.cells)
+        answers = []
         for index in range(len(candidates.losses)):
-            if not self._covers(self.tally.worst(worst_cell)):
+            if not self._covers(Query.worst_case(self.history, has_estimate=bool(estimates))):
                 break
-            estimate = None if estimates is None else estimates[index]
-            claimed = 0.0 if estimate is None else self.metric.to_loss(estimate)
-            revealed, self.mechanism = self.mechanism.query(candidates, index, claimed, self.noise)
-            answers.append(self._disclose(revealed, estimate, claimed))
+            if estimates:
+                cost, answer = self._check_estimate(candidates, index, estimates[index])
+            else:
+                cost, answer = self._without_estimate(candidates, index)
+            answers.append(self._charge(cost, answer))
         return answers
 
     def step(self, candidates: Candidates, estimates: list[float], move: Move) -> Disclosure | None:
         """The winner, or None if the budget does not cover a step."""
-        claimed = [self.metric.to_loss(estimate) for estimate in estimates]
-        contenders = self.mechanism.contenders(claimed)
-        with_value = self.mechanism.step_discloses_value
-        worst_value = self.tally.worst(codes.worst_cell(self.scale.grid.cells)) if with_value else 0
-        if not self._covers(codes.worst_rank(len(contenders)) + worst_value):
+        expected = [self.history.expected_loss(estimate) for estimate in estimates]
+        contenders = self.mechanism.contenders(expected)
+        if not self._covers(Step.worst_case(self.history, len(contenders))):
             return None
         choice, self.mechanism = self.mechanism.step(
-            self.scale, candidates, claimed, move, self.noise
+            self.history.scale, candidates, expected, move, self.noise
         )
-        rank = None if choice.index is None else contenders.index(choice.index) + 1
-        rank_cost = codes.rank(rank, len(contenders))
-        self.cost += rank_cost
-        winner: Disclosure = {"index": choice.index, "rank": rank, "contenders": len(contenders)}
-        if with_value and choice.index is not None:
-            value = self._disclose(
-                choice.revealed, estimates[choice.index], claimed[choice.index], rank_cost
-            )
-            return winner | value
-        return winner | {
-            "value": None if choice.index is None else estimates[choice.index],
-            "source": "estimate",
-            "vetoed": contenders if rank is None else contenders[: rank - 1],
-            "cost_bits": codes.to_bits(rank_cost),
-        }
+        index = choice.index
+        rank = None if index is None else contenders.index(index) + 1
+        rank_cost = self.history.code.rank(rank, len(contenders))
+        winner: Disclosure = {"index": index, "rank": rank, "contenders": len(contenders)}
+        if index is None or self.history.takes.vetoes:
+            winner["value"] = None if index is None else estimates[index]
+            winner["source"] = "estimate"
+            winner["vetoed"] = contenders if rank is None else contenders[: rank - 1]
+            return self._charge(rank_cost, winner)
+        cost, answer = self._disclose(choice.revealed, estimates[index], in_query=False)
+        return self._charge(rank_cost + cost, winner | answer)
 
     def _covers(self, worst: int) -> bool:
         if self.cost + worst > self.available or self.out_of_reveals:
@@ -86,28 +78,35 @@ class Answering:
         self.needed = max(self.needed, self.cost + worst)
         return True
 
-    def _disclose(
-        self, revealed: float | None, estimate: float | None, claimed: float, paid: int = 0
-    ) -> Disclosure:
-        grid = self.scale.grid
-        if revealed is None:
-            cost = self.tally.stand()
-        else:
-            cost = self.tally.reveal(
-                grid, grid.cell(revealed), None if estimate is None else claimed
-            )
+    def _charge(self, cost: int, answer: Disclosure) -> Disclosure:
         self.cost += cost
-        answer: Disclosure = {
-            "value": estimate,
-            "source": "estimate",
-            "threshold": self.mechanism.public_threshold(claimed),
-            "cost_bits": (cost + paid) / codes.UNIT,
-        }
-        if revealed is None and estimate is not None:
-            return answer
-        cell = self.tally.last_cell
-        assert cell is not None
-        answer.update(value=self.metric.from_loss(grid.value(cell)), source="holdout", cell=cell)
-        return answer | (
-            {"improved": revealed is not None} if estimate is None else {"estimate": estimate}
-        )
+        answer["cost_bits"] = to_bits(cost)
+        return answer
+
+    def _check_estimate(self, candidates: Candidates, index: int, estimate: float) -> Priced:
+        expected = self.history.expected_loss(estimate)
+        revealed, self.mechanism = self.mechanism.query(candidates, index, expected, self.noise)
+        return self._disclose(revealed, estimate, in_query=True)
+
+    def _disclose(self, revealed: float | None, estimate: float, *, in_query: bool) -> Priced:
+        history, shift = self.history, self.history.shift.of(estimate)
+        threshold = self.mechanism.public_threshold(history.metric.to_loss(estimate + shift))
+        answer = {"value": estimate + shift, "source": "estimate", "threshold": threshold}
+        if shift:
+            answer["shift"] = shift
+        if revealed is None:
+            return history.stand(in_query=in_query), answer
+        cell = history.scale.grid.cell(revealed)
+        cost, correction = history.correct(estimate, cell, in_query=in_query)
+        return cost, answer | correction
+
+    def _without_estimate(self, candidates: Candidates, index: int) -> Priced:
+        history, grid = self.history, self.history.scale.grid
+        if history.takes.estimates == "optional":
+            loss = candidates.losses[index]
+            improved, self.mechanism = self.mechanism.compare_with_best(loss)
+            cost, answer = history.rank(grid.cell(loss), improved=improved)
+        else:
+            best, self.mechanism = self.mechanism.query(candidates, index, 0.0, self.noise)
+            cost, answer = history.report_best(None if best is None else grid.cell(best))
+        return cost, answer | {"threshold": None}

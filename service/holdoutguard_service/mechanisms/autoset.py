@@ -33,8 +33,6 @@ def fitted_threshold(
 @dataclass(frozen=True, eq=False, repr=False)
 class AutoSet(ThresholdOut):
     name: ClassVar[str] = "autoset"
-    options: ClassVar[tuple[str, ...]] = ("direction", "max_reveals")
-    usual_request: ClassVar[str] = "step"
     sigma_share: ClassVar[float] = 1 / 15
 
     forward: bool = True

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.arrays import Floats
+from holdoutguard_core.mechanisms import INPUTS, RunInputs
 from holdoutguard_core.metrics import Candidates
 from holdoutguard_core.metrics.scales import Scale
 from holdoutguard_service.mechanisms.noise import Noise
@@ -29,19 +30,19 @@ class Choice:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Mechanism:
-    """All fields are secret. `incumbent` is the best model so far, as each row's influence."""
+    """All fields are secret. `incumbent` is the best model so far, as each unit's influence."""
 
     name: ClassVar[str]
-    options: ClassVar[tuple[str, ...]] = ()
-    usual_request: ClassVar[str]
-    takes_estimates: ClassVar[bool] = True
-    step_discloses_value: ClassVar[bool] = True
 
     incumbent: Floats | None = None
 
     @classmethod
     def start(cls, scale: Scale, options: Mapping[str, Any], noise: Noise) -> Self:
         return cls()
+
+    @property
+    def takes(self) -> RunInputs:
+        return INPUTS[self.name]
 
     @property
     def calibration(self) -> str | None:
@@ -61,6 +62,10 @@ class Mechanism:
         """The loss to disclose, or None if the estimate (or the best so far) stands."""
         raise self._unsupported("queries")
 
+    def compare_with_best(self, loss: float) -> tuple[bool, Self]:
+        """For a query that leaves out an optional estimate: whether `loss` is the lowest yet."""
+        raise self._unsupported("query without an estimate")
+
     def step(
         self, scale: Scale, candidates: Candidates, estimates: list[float], move: Move, noise: Noise
     ) -> tuple[Choice, Self]:
@@ -74,6 +79,6 @@ class Mechanism:
 
     def _unsupported(self, request: str) -> InvalidRequest:
         return InvalidRequest(
-            f"A {self.name} run takes no {request}. Send a {self.usual_request}, "
+            f"A {self.name} run takes no {request}. Send a {self.takes.requests[0]}, "
             "or start a run under another mechanism."
         )

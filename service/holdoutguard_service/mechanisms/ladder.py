@@ -17,9 +17,6 @@ _ROUNDING = 1e-9  # a gain on one row equals its standard error, and must not co
 @dataclass(frozen=True, eq=False, repr=False)
 class Ladder(Mechanism):
     name: ClassVar[str] = "ladder"
-    options: ClassVar[tuple[str, ...]] = ("max_reveals",)
-    usual_request: ClassVar[str] = "query"
-    takes_estimates: ClassVar[bool] = False
 
     loss: float = 0.0
 

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 
 from holdoutguard_core.metrics import Candidates
 from holdoutguard_core.metrics.scales import Scale
+from holdoutguard_core.pricing.shift import shortened
 from holdoutguard_service.mechanisms.base import Choice, Mechanism, Move
 from holdoutguard_service.mechanisms.noise import Noise
 
@@ -17,8 +18,6 @@ from holdoutguard_service.mechanisms.noise import Noise
 @dataclass(frozen=True, eq=False, repr=False)
 class ThresholdOut(Mechanism):
     name: ClassVar[str] = "thresholdout"
-    options: ClassVar[tuple[str, ...]] = ("threshold", "noise", "max_reveals")
-    usual_request: ClassVar[str] = "query"
     # At 1 / 30, the noise's tail, not a real gap, causes most of an honest search's reveals.
     sigma_share: ClassVar[float] = 1 / 50
 
@@ -26,6 +25,7 @@ class ThresholdOut(Mechanism):
     relative: bool = False
     sigma: float | None = None
     offset: float = 0.0  # the threshold's noise, in units of 2σ
+    lowest: float | None = None  # of the losses that came with no estimate
 
     @classmethod
     def start(cls, scale: Scale, options: Mapping[str, Any], noise: Noise) -> Self:
@@ -38,7 +38,7 @@ class ThresholdOut(Mechanism):
         )
 
     def public_threshold(self, estimate: float) -> float | None:
-        return self.threshold * estimate if self.relative else self.threshold
+        return shortened(self.threshold * estimate) if self.relative else self.threshold
 
     def query(
         self, candidates: Candidates, index: int, estimate: float, noise: Noise
@@ -49,6 +49,11 @@ class ThresholdOut(Mechanism):
         if abs(loss - estimate) <= threshold + sigma * (2 * self.offset + 4 * next(noise)):
             return None, self
         return loss + sigma * next(noise), replace(self, offset=next(noise))
+
+    def compare_with_best(self, loss: float) -> tuple[bool, Self]:
+        if self.lowest is not None and loss >= self.lowest:
+            return False, self
+        return True, replace(self, lowest=loss)
 
     def step(
         self, scale: Scale, candidates: Candidates, estimates: list[float], move: Move, noise: Noise

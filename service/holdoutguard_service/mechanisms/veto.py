@@ -14,7 +14,6 @@ from holdoutguard_core.metrics.scales import Scale
 from holdoutguard_service.mechanisms.base import Choice, Mechanism, Move
 from holdoutguard_service.mechanisms.noise import Noise
 
-CALIBRATION = "starting_model"
 _STANDARD_ERRORS = 3
 _ROUNDING = 1e-9  # an exact claim must pass even where the standard error is zero
 
@@ -22,21 +21,19 @@ _ROUNDING = 1e-9  # an exact claim must pass even where the standard error is ze
 @dataclass(frozen=True, eq=False, repr=False)
 class Veto(Mechanism):
     name: ClassVar[str] = "veto"
-    usual_request: ClassVar[str] = "step"
-    step_discloses_value: ClassVar[bool] = False
 
     loss: float = 0.0
     estimate: float | None = None  # the incumbent's, which the analyst knows
 
     @property
     def calibration(self) -> str | None:
-        return CALIBRATION if self.estimate is None else None
+        return self.takes.calibrations[0] if self.estimate is None else None
 
     def calibrate(
         self, scale: Scale, models: str, candidates: Candidates, estimates: list[float]
     ) -> Self:
         """Take a model as the one to beat."""
-        if models != CALIBRATION:
+        if models not in self.takes.calibrations:
             raise self._unsupported(f"calibration on {models}")
         if len(estimates) != 1:
             raise InvalidRequest("A veto run starts from one model. Send a single candidate.")

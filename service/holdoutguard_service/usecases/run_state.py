@@ -9,10 +9,11 @@ import orjson
 from holdoutguard_core import limits
 from holdoutguard_core.errors import NotFound
 from holdoutguard_core.pricing.codes import to_amount, to_bits
-from holdoutguard_core.pricing.run_code import RunCode
+from holdoutguard_core.pricing.run_history import RunHistory
 from holdoutguard_service.mechanisms import MECHANISMS, Mechanism
 from holdoutguard_service.store.changes import Effect
 from holdoutguard_service.usecases import sealed_data
+from holdoutguard_service.usecases.scoring import Scoring
 from holdoutguard_service.usecases.session import Reply, Session
 
 
@@ -31,12 +32,16 @@ def stored_settings(session: Session, name: str) -> dict[str, Any]:
     return settings
 
 
+def scoring_for(session: Session, settings: dict[str, Any]) -> Scoring:
+    return Scoring.of(session, settings["metric"], settings["cap"], settings.get("pos_label"))
+
+
 @dataclass(repr=False)
 class Run:
     name: str
     settings: dict[str, Any]
     mechanism: Mechanism
-    tally: RunCode
+    history: RunHistory
     spent: int = 0
     answers: int = 0
 
@@ -51,14 +56,11 @@ class Run:
                 sealed_data.decrypt_document(session, "bulk", document.bulk), "<f8"
             )
         mechanism, public = MECHANISMS[settings["mechanism"]](**state), document.public
-        return cls(
-            name,
-            settings,
-            mechanism,
-            RunCode(**public["tally"]),
-            public["spent"],
-            public["answers"],
-        )
+        scoring = scoring_for(session, settings)
+        history = RunHistory(scoring.metric, scoring.scale, settings, public)
+        if "chosen_cap" not in settings:
+            settings = settings | _settings_missing_from_format_1(scoring)
+        return cls(name, settings, mechanism, history, public["spent"], public["answers"])
 
     def save(self, session: Session, mechanism: Mechanism) -> list[Effect]:
         """Effects that store the run, with `mechanism` as its new state."""
@@ -70,7 +72,7 @@ class Run:
         self.mechanism = mechanism
         public = {
             "settings": self.settings,
-            "tally": vars(self.tally),
+            **self.history.stored(),
             "spent": self.spent,
             "answers": self.answers,
         }
@@ -86,9 +88,19 @@ class Run:
         return {
             "name": self.name,
             **self.settings,
-            "next": "calibration" if wanted else self.mechanism.usual_request,
+            "takes": vars(self.mechanism.takes),
+            "next": "calibration" if wanted else self.mechanism.takes.requests[0],
             "calibration": wanted,
             "answers": self.answers,
-            "reveals": self.tally.revealed,
+            "reveals": self.history.reveals,
+            "shift": self.history.shift.amount,
+            "relative": self.history.shift.relative,
             "spent_bits": to_bits(self.spent),
         }
+
+
+def _settings_missing_from_format_1(scoring: Scoring) -> dict[str, Any]:
+    """Such a run's cap was chosen if it is not the holdout's. A certificate of r2 takes none."""
+    scale, usual = scoring.scale, Scoring.of(scoring.session, scoring.metric.name, None).scale
+    chosen = scale.cap != usual.cap and scale.loss != "r2"
+    return {"chosen_cap": scale.cap if chosen else None, "code": 1, "prior": [0, 0]}

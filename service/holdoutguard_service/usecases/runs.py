@@ -11,15 +11,17 @@ from holdoutguard_core.certificates import certificate_price
 from holdoutguard_core.errors import BudgetExhausted, Conflict, InvalidRequest
 from holdoutguard_core.log import entries
 from holdoutguard_core.log.entries.base import LogEntry
+from holdoutguard_core.mechanisms import DEFAULT_MECHANISM, INPUTS
 from holdoutguard_core.metrics import Candidates
 from holdoutguard_core.metrics.estimates import check_estimates
-from holdoutguard_core.pricing.run_code import RunCode
-from holdoutguard_service.mechanisms import MECHANISMS, Move
+from holdoutguard_core.pricing import run_code
+from holdoutguard_core.pricing.run_history import RunHistory
+from holdoutguard_service.mechanisms import MECHANISMS, Mechanism, Move
 from holdoutguard_service.mechanisms.answering import Answering
 from holdoutguard_service.mechanisms.noise import system_noise
-from holdoutguard_service.store import changes
-from holdoutguard_service.store.changes import Change
-from holdoutguard_service.usecases.run_state import Run, document_name, stored_settings
+from holdoutguard_service.store import answer_counts, changes
+from holdoutguard_service.store.changes import Change, Effect
+from holdoutguard_service.usecases.run_state import Run, document_name, scoring_for, stored_settings
 from holdoutguard_service.usecases.scoring import Scoring
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.spending_limit import SpendingLimit
@@ -27,35 +29,52 @@ from holdoutguard_service.usecases.transaction import transact
 
 Request = Mapping[str, Any]
 
-_COMMON_SETTINGS = ("name", "mechanism", "metric", "cap", "allowance_bits")
+_COMMON_SETTINGS = ("mechanism", "metric", "pos_label", "cap", "allowance_bits")
 
 
 def start(session: Session, request: Request) -> Reply:
     """Start a run, or join the one of that name if it has the settings given."""
     given = {setting: value for setting, value in request.items() if value is not None}
-    kind = MECHANISMS[given["mechanism"]]
-    foreign = sorted(given.keys() - {*_COMMON_SETTINGS, *kind.options})
-    if foreign:
-        raise InvalidRequest(f"A {kind.name} run has no `{foreign[0]}`. Leave it out.")
+    kind = MECHANISMS[given.get("mechanism", DEFAULT_MECHANISM)]
     name = given.pop("name", None) or f"{kind.name}-{secrets.token_hex(5)}"
-    scoring = Scoring.of(session, given.get("metric"), given.get("cap"))
-    settings = given | {"metric": scoring.metric.name, "cap": scoring.scale.cap}
     session.open_document(document_name(name))
 
     def decide() -> Change | Reply:
         if session.snapshot.document:
             return _join(Run.load(session, name), given)
-        run = Run(name, settings, kind.start(scoring.scale, settings, system_noise()), RunCode())
-        effects = run.save(session, run.mechanism)
-        reserve, price = session.account.reserve, certificate_price(scoring.scale)
-        if price > reserve:
-            effects += [
-                changes.expect_account("reserve", reserve),
-                changes.set_account("reserve", price),
-            ]
+        scoring = Scoring.of(session, given.get("metric"), given.get("cap"), given.get("pos_label"))
+        settings = _new_settings(kind, scoring, given)
+        settings["prior"] = answer_counts.read(session.service.ledgers, session.ledger, kind.name)
+        mechanism = kind.start(scoring.scale, settings, system_noise())
+        run = Run(name, settings, mechanism, RunHistory(scoring.metric, scoring.scale, settings))
+        effects = run.save(session, mechanism) + _reserve_a_certificate(session, scoring)
         return Change(entries.runs.RunStart, run.describe(), effects, run=name)
 
     return transact(session, decide)
+
+
+def _new_settings(kind: type[Mechanism], scoring: Scoring, given: Request) -> dict[str, Any]:
+    foreign = sorted(given.keys() - {*_COMMON_SETTINGS, *INPUTS[kind.name].settings})
+    if foreign:
+        raise InvalidRequest(f"A {kind.name} run has no `{foreign[0]}`. Leave it out.")
+    if "cap" in given and scoring.metric.loss == "r2":
+        raise InvalidRequest("A cap would flatter r2. Leave `cap` out, or use mse or rmse.")
+    return {
+        **given,
+        "mechanism": kind.name,
+        "metric": scoring.metric.name,
+        "pos_label": scoring.metric.pos_label,
+        "cap": scoring.scale.cap,
+        "chosen_cap": given.get("cap"),
+        "code": run_code.VERSION,
+    }
+
+
+def _reserve_a_certificate(session: Session, scoring: Scoring) -> list[Effect]:
+    reserve, price = session.account.reserve, certificate_price(scoring.scale)
+    if price <= reserve:
+        return []
+    return [changes.expect_account("reserve", reserve), changes.set_account("reserve", price)]
 
 
 def _join(run: Run, given: Request) -> Reply:
@@ -75,7 +94,7 @@ def describe(session: Session, name: str) -> Reply:
 
 def query(session: Session, name: str, request: Request) -> Reply:
     """Raises BudgetExhausted if the batch is cut short, after committing what it reached."""
-    scoring, candidates, estimates = _score(session, name, request)
+    scoring, candidates, estimates = _score(session, name, request, for_query=True)
 
     def answer(search: Answering, limit: SpendingLimit) -> tuple[Reply, int]:
         answers = search.query(candidates, estimates)
@@ -83,9 +102,8 @@ def query(session: Session, name: str, request: Request) -> Reply:
             return {"answers": answers}, len(answers)
         if not answers:
             raise _exhausted(search, limit)
-        return {"answers": answers, "cut_short": _exhausted(search, limit).to_problem()}, len(
-            answers
-        )
+        refusal = _exhausted(search, limit).to_problem()
+        return {"answers": answers, "cut_short": refusal}, len(answers)
 
     reply = _advance(session, name, scoring, entries.runs.Query, answer)
     if "cut_short" in reply:
@@ -122,22 +140,23 @@ def calibrate(session: Session, name: str, request: Request) -> Reply:
 
 
 def _score(
-    session: Session, name: str, request: Request
+    session: Session, name: str, request: Request, *, for_query: bool = False
 ) -> tuple[Scoring, Candidates, list[float] | None]:
     settings = stored_settings(session, name)
-    scoring = Scoring.of(session, settings["metric"], settings["cap"])
+    scoring = scoring_for(session, settings)
     if "candidates" in request:
         batch, estimates = scoring.many(request), request.get("estimates")
     else:
         batch, estimate = scoring.one(request)[np.newaxis], request.get("estimate")
         estimates = None if estimate is None else [estimate]
-    checked = check_estimates(estimates, len(batch), scoring.metric, settings["mechanism"])
+    takes = INPUTS[settings["mechanism"]]
+    checked = check_estimates(estimates, len(batch), scoring.metric, takes, for_query=for_query)
     return scoring, Candidates(scoring.scorer(), batch), checked
 
 
 def _reload(session: Session, name: str, scoring: Scoring) -> Run:
     run = Run.load(session, name)
-    if (run.settings["metric"], run.settings["cap"]) != (scoring.metric.name, scoring.scale.cap):
+    if (run.history.metric, run.history.scale.cap) != (scoring.metric, scoring.scale.cap):
         raise Conflict(f"The run {name!r} expired and was started anew meanwhile. Join it again.")
     return run
 
@@ -154,19 +173,15 @@ def _advance(
     def decide() -> Change:
         run = _reload(session, name, scoring)
         limit = session.spending_limit(run_left=run.allowance_left)
-        search = Answering(
-            scoring.metric,
-            scoring.scale,
-            run.mechanism,
-            run.tally,
-            system_noise(),
-            limit.available,
-            run.settings.get("max_reveals"),
-        )
+        code, max_reveals = run.history.code, run.settings.get("max_reveals")
+        stood, revealed = code.stood, code.revealed
+        search = Answering(run.mechanism, run.history, system_noise(), limit.available, max_reveals)
         details, answers = proceed(search, limit)
         run.spent += search.cost
         run.answers += answers
-        effects = run.save(session, search.mechanism)
+        effects = run.save(session, search.mechanism) + answer_counts.add(
+            run.mechanism.name, code.stood - stood, code.revealed - revealed
+        )
         return Change(kind, details, effects, search.cost, search.needed, answers=answers, run=name)
 
     return transact(session, decide)

@@ -7,12 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from holdoutguard_core import certificates
 from holdoutguard_core.metrics.grids import ArcsineGrid, GeometricGrid
-from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing import codes
+from holdoutguard_core.pricing.ranking_code import RankingCode
 from holdoutguard_core.pricing.run_code import RunCode
-from holdoutguard_core.summary import LabelSummary
 
 
 def mass(prices):
@@ -38,45 +36,82 @@ def test_rank_with_none(candidates):
     prices = [codes.rank(position, candidates) for position in [None, *range(1, candidates + 1)]]
 
     assert_a_tight_code(prices)
-    assert max(prices) == codes.worst_rank(candidates)
 
 
-@given(st.integers(2, 1000), st.floats(0, 1))
-def test_cell_near(cells, where):
-    prices = [codes.cell_near(cell, round(where * (cells - 1)), cells) for cell in range(cells)]
+@given(st.integers(2, 1000), st.floats(0, 1), st.lists(st.integers(-50, 1050), max_size=2))
+def test_cell_near(cells, where, forecasts):
+    expected = round(where * (cells - 1))
+    prices = [codes.cell_near(cell, expected, forecasts, cells) for cell in range(cells)]
 
-    assert_a_tight_code(prices)
+    assert (0.499 if forecasts else 0.999) < mass(prices) <= 1 + 1e-12
     assert max(prices) <= codes.worst_cell(cells)
 
 
-@given(
-    st.integers(0, 999), st.integers(0, 999), st.none() | st.floats(0, 1), st.none() | st.just(9)
-)
-def test_a_runs_next_answer_and_its_worst_case(stood, revealed, estimate, last_cell):
-    grid, tally = ArcsineGrid.for_rows(100), RunCode(stood, revealed, last_cell)
+GRID = ArcsineGrid.for_rows(100)
+CELLS = st.integers(0, GRID.cells - 1)
+PRIORS = st.tuples(st.integers(0, 10**6), st.integers(0, 10**6))
 
-    prices = [copy.copy(tally).reveal(grid, cell, estimate) for cell in range(grid.cells)]
-    prices.append(copy.copy(tally).stand())
+
+def answer(code, grid, cell, estimate):
+    return code.stand() if cell is None else code.reveal(grid, cell, estimate)
+
+
+@given(st.sampled_from([1, 2]), PRIORS, st.lists(st.none() | CELLS), st.none() | st.floats(0, 1))
+def test_a_runs_next_answer_and_its_worst_case(version, prior, earlier, estimate):
+    code = RunCode(version=version, prior=prior)
+    for cell in earlier:
+        answer(code, GRID, cell, estimate)
+
+    prices = [answer(copy.copy(code), GRID, cell, estimate) for cell in [None, *range(GRID.cells)]]
+
+    assert (0.999 if version == 1 else 0.499) < mass(prices) <= 1 + 1e-12
+    assert max(prices) <= code.worst(codes.worst_cell(GRID.cells))
+
+
+@given(st.lists(st.none() | st.integers(1, 9)), st.integers(0, 200))
+def test_a_runs_next_rank_and_its_worst_case(earlier, candidates):
+    code = RunCode()
+    for position in earlier:
+        code.rank(position, 9)
+
+    prices = [copy.copy(code).rank(each, candidates) for each in [None, *range(1, candidates + 1)]]
 
     assert_a_tight_code(prices)
-    assert max(prices) <= tally.worst(codes.worst_cell(grid.cells))
+    assert max(prices) == code.worst_rank(candidates)
 
 
-def test_whole_transcripts():
-    grid = ArcsineGrid(cells=4)
+@given(st.lists(CELLS))
+def test_the_next_value_with_no_estimate_and_its_worst_case(earlier):
+    code, best = RankingCode(), GRID.cells - 1
+    for cell in earlier:
+        (code.new_best if cell <= best else code.behind)(GRID, cell)
+        best = min(best, cell)
 
+    bands = {copy.deepcopy(code).behind(GRID, c) for c in range(best, GRID.cells) if earlier}
+    bests = [copy.deepcopy(code).new_best(GRID, cell) for cell in range(best + 1)]
+
+    prices = [price for price, *_ in [*bands, *bests]]
+    assert 0.1 < mass(prices) <= 1 + 1e-12
+    assert max(prices) <= code.worst(GRID)
+
+
+@pytest.mark.parametrize("prior", [(0, 0), (500, 3)])
+def test_whole_transcripts(prior):
     def price(outcomes):
-        tally = RunCode()
-        return sum(tally.stand() if c is None else tally.reveal(grid, c, 0.3) for c in outcomes)
+        code = RunCode(prior=prior)
+        return sum(answer(code, ArcsineGrid(cells=4), cell, 0.3) for cell in outcomes)
 
-    assert_a_tight_code(map(price, itertools.product([None, *range(4)], repeat=4)))
+    assert 0.5 < mass(map(price, itertools.product([None, *range(4)], repeat=4))) <= 1
 
 
-def test_a_compound_certificate_pays_for_its_bounds_too():
-    scale = scale_for("f1", LabelSummary(10_000, 10_000, 2, 10))
-    outcomes = scale.grid.cells * len(certificates._distances(scale.grid.cells)) ** 2
+@given(PRIORS, st.lists(st.none() | CELLS))
+def test_a_misleading_prior_costs_at_most_three_bits(prior, outcomes):
+    with_prior, alone = (
+        codes.to_bits(sum(answer(code, GRID, cell, 0.3) for cell in outcomes))
+        for code in (RunCode(prior=prior), RunCode())
+    )
 
-    assert 0.999 < outcomes * mass([certificates.certificate_price(scale)]) <= 1
+    assert with_prior <= alone + 3.001
 
 
 def test_prices_are_whole_millionths_rounded_up():

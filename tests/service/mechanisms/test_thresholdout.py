@@ -7,7 +7,7 @@ from scipy import stats
 from holdoutguard_core.metrics.names import METRICS
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing.codes import UNIT
-from holdoutguard_core.pricing.run_code import RunCode
+from holdoutguard_core.pricing.run_history import RunHistory
 from holdoutguard_core.summary import LabelSummary
 from holdoutguard_service.mechanisms import Move, ThresholdOut
 from holdoutguard_service.mechanisms.answering import Answering
@@ -22,9 +22,8 @@ def scored(*losses):
 
 
 def search(bits, **options):
-    return Answering(
-        METRICS["error"], SCALE, GUARD, RunCode(), itertools.repeat(0.0), bits * UNIT, **options
-    )
+    history = RunHistory(METRICS["error"], SCALE, {"mechanism": "thresholdout", "code": 2})
+    return Answering(GUARD, history, itertools.repeat(0.0), bits * UNIT, **options)
 
 
 def test_an_estimate_within_the_threshold_stands_and_changes_nothing():
@@ -54,10 +53,10 @@ def test_the_operating_systems_noise_is_laplace():
 
 
 def test_whether_a_query_is_answered_does_not_depend_on_its_outcome():
-    for bits in range(9, 14):
+    for bits in range(9, 15):
         agreeing, differing = (search(bits).query(scored(loss), [0.2]) for loss in (0.2, 0.9))
 
-        assert len(agreeing) == len(differing) == (bits >= 12)
+        assert len(agreeing) == len(differing) == (bits >= 13)
 
 
 def test_a_batch_stops_where_its_worst_case_is_no_longer_covered():
@@ -75,7 +74,7 @@ def test_a_step_discloses_its_winner_alone_and_counts_only_that():
     winner = going.step(scored(0.9, 0.31, 0.8), [0.1, 0.3, 0.2], Move())
 
     assert (winner["index"], winner["rank"], winner["value"]) == (1, 3, 0.3)
-    assert (going.tally.stood, going.tally.revealed) == (1, 0)
+    assert (going.history.code.stood, going.history.code.revealed) == (1, 0)
     assert winner["cost_bits"] == pytest.approx(1 + 3.584963)
 
 

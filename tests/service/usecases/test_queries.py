@@ -10,7 +10,8 @@ def test_an_honest_estimate_stands_and_a_false_one_is_corrected(holdout, labels)
 
     honest, false = run.query(predictions, estimate=0.201), run.query(predictions, estimate=0.02)
 
-    assert honest == (0.201, "estimate", pytest.approx(2.5 / 2000**0.5), 1, None)
+    threshold = pytest.approx(2.5 / holdout.search_rows**0.5)
+    assert honest == (0.201, "estimate", threshold, 1, None, 0, 0.201)
     assert (false.source, false.value) == ("holdout", pytest.approx(0.2, abs=0.03))
     assert holdout.budget().spent == pytest.approx(1 + false.cost_bits)
 
@@ -159,7 +160,6 @@ def test_one_bad_candidate_is_named_and_nothing_is_charged(
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ({"predictions": GOOD}, "needs an estimate"),
         ({"predictions": GOOD, "estimate": 21}, "from 0 to 1"),
         ({"predictions": GOOD, "estimate": "0.2"}, "estimate: Send a number"),
         ({"predictions": GOOD, "estimate": 0.2, "extra": 1}, "'extra' is not a field"),

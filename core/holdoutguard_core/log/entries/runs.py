@@ -1,42 +1,19 @@
 """The entries of a run: its start, and its calibrations, queries and steps."""
 
-from dataclasses import dataclass, field
+from collections import Counter
 
-from holdoutguard_core.log.entries.base import (
-    Details,
-    Discrepancy,
-    History,
-    LogEntry,
-    require_cell_value,
-)
-from holdoutguard_core.metrics.names import Metric
-from holdoutguard_core.metrics.scales import Scale
+from holdoutguard_core.log.entries.base import Details, Discrepancy, History, LogEntry, same
 from holdoutguard_core.pricing import codes
-from holdoutguard_core.pricing.run_code import RunCode
+from holdoutguard_core.pricing.run_history import RunHistory
 from holdoutguard_core.wording import counted
 
 
-@dataclass
-class _Run:
-    metric: Metric
-    scale: Scale
-    code: RunCode = field(default_factory=RunCode)
-
-    def price(self, answer: Details) -> int:
-        if answer["source"] == "estimate":
-            return self.code.stand()
-        estimate, cell = answer.get("estimate"), answer["cell"]
-        if answer.get("improved") is False:
-            cost, cell = self.code.stand(), self.code.last_cell
-        else:
-            claimed = None if estimate is None else self.metric.to_loss(estimate)
-            cost = self.code.reveal(self.scale.grid, cell, claimed)
-        require_cell_value(answer, self.metric, self.scale, cell)
-        return cost
-
-
-class _Runs(dict[str | None, _Run]):
+class _Runs(dict[str | None, RunHistory]):
     """Each run so far, by name."""
+
+
+class _AnswerCounts(Counter[tuple[str, bool]]):
+    """For each mechanism, how many answers stood (False) and how many were reveals (True)."""
 
 
 class RunStart(LogEntry):
@@ -46,8 +23,16 @@ class RunStart(LogEntry):
         return f"started {self.details['mechanism']} on {self.details['metric']}"
 
     def price(self, history: History) -> int:
+        run, counts = (
+            RunHistory(*history.scale(self.details), self.details),
+            history.kept(_AnswerCounts),
+        )
+        # Other runs may have gone on between reading the counts and logging this entry.
+        for revealed, count in zip((False, True), run.code.prior, strict=True):
+            if not 0 <= count <= counts[run.mechanism, revealed]:
+                raise Discrepancy("its prior counts answers that were never given")
         # An expired run starts anew under its old name.
-        history.kept(_Runs)[self.run] = _Run(*history.scale(self.details))
+        history.kept(_Runs)[self.run] = run
         return 0
 
 
@@ -71,7 +56,15 @@ class Query(LogEntry):
         return said + ("; cut short" if "cut_short" in self.details else "")
 
     def price(self, history: History) -> int:
-        return sum(map(history.kept(_Runs)[self.run].price, self.details["answers"]))
+        run = history.kept(_Runs)[self.run]
+        return sum(_reprice(each, run, history, in_query=True) for each in self.details["answers"])
+
+    @staticmethod
+    def worst_case(run: RunHistory, *, has_estimate: bool) -> int:
+        """The most that the run's next answer can cost."""
+        if run.takes.estimates == "optional" and not has_estimate:
+            return run.ranking.worst(run.scale.grid)
+        return run.code.worst(codes.worst_cell(run.scale.grid.cells))
 
 
 class Step(LogEntry):
@@ -85,17 +78,44 @@ class Step(LogEntry):
 
     def price(self, history: History) -> int:
         winner, run = self.details, history.kept(_Runs)[self.run]
-        cost = codes.rank(winner["rank"], winner["contenders"])
-        if "vetoed" not in winner:
-            return cost + run.price(winner)
+        cost = run.code.rank(winner["rank"], winner["contenders"])
+        if not run.takes.vetoes:
+            return cost + _reprice(winner, run, history, in_query=False)
         if winner["source"] != "estimate":
             raise Discrepancy("it holds a holdout value, which such a step does not disclose")
         return cost
 
+    @staticmethod
+    def worst_case(run: RunHistory, contenders: int) -> int:
+        value = 0 if run.takes.vetoes else Query.worst_case(run, has_estimate=True)
+        return run.code.worst_rank(contenders) + value
+
+
+def _reprice(logged: Details, run: RunHistory, history: History, *, in_query: bool) -> int:
+    """Give the answer again, as the service gave it."""
+    counts = history.kept(_AnswerCounts)
+    if logged["source"] == "estimate":
+        counts[run.mechanism, False] += 1
+        return run.stand(in_query=in_query)
+    if "estimate" in logged:
+        counts[run.mechanism, True] += 1
+        cost, answer = run.correct(logged["estimate"], logged["cell"], in_query=in_query)
+    elif run.takes.estimates == "optional":
+        cost, answer = run.rank(logged["cell"], improved=logged["improved"])
+    else:
+        counts[run.mechanism, logged["improved"]] += 1
+        cost, answer = run.report_best(logged["cell"] if logged["improved"] else None)
+    # A finer value would say more than was charged for.
+    if logged["cell"] != answer["cell"] or not same(logged["value"], answer["value"]):
+        raise Discrepancy(f"its value {logged['value']} is not that of its cell, {answer['cell']}")
+    return cost
+
 
 def _describe(answer: Details) -> str:
     if answer["source"] == "estimate":
-        return f"estimate {answer['value']:.4g} stands"
+        shift = answer.get("shift", 0)
+        shifted = f", shifted by {shift:+.3g}" if shift else ""
+        return f"estimate {answer['value'] - shift:.4g} stands{shifted}"
     if "improved" in answer:
-        return f"{'new best' if answer['improved'] else 'best is still'} {answer['value']:.4g}"
+        return f"{'new best' if answer['improved'] else 'no new best;'} {answer['value']:.4g}"
     return f"estimate {answer['estimate']:.4g} corrected to {answer['value']:.4g}"

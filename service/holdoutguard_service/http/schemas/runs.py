@@ -5,17 +5,17 @@ from typing import Any
 from marshmallow import Schema, ValidationError, fields, validates_schema
 
 from holdoutguard_core import limits
+from holdoutguard_core.mechanisms import INPUTS
 from holdoutguard_service.http.schemas import fields as f
 from holdoutguard_service.http.schemas.fields import documented
 from holdoutguard_service.http.schemas.predictions import MetricChoice, RowLayout, predictions
-from holdoutguard_service.mechanisms import MECHANISMS, aat, veto
 
 _LARGE = 1e120
 _CANDIDATES = {"type": "array", "items": f.PREDICTION}
 
 
 class RunRequest(MetricChoice):
-    mechanism = f.choice("The guard.", MECHANISMS, load_default="thresholdout")
+    mechanism = f.choice("A new run's is thresholdout by default.", INPUTS)
     name = f.path_name("Joins the run of this name, or starts it. Random by default.")
     threshold = f.number("thresholdout: τ, in the metric's units.", 0, _LARGE)
     noise = f.number("thresholdout: σ, by default τ / 50.", 0, _LARGE)
@@ -25,7 +25,24 @@ class RunRequest(MetricChoice):
     features = f.integer("aat: how many features there are in all.", 1, 10**6)
 
 
+class RunInputs(Schema):
+    estimates = documented(fields.String, "`required`, `optional` or `none`.", "optional")
+    requests = fields.List(fields.String(), metadata=f.about("`query`, `step`; the usual first."))
+    calibrations = fields.List(fields.String(), metadata=f.about("The models that it asks to see."))
+    settings = fields.List(fields.String(), metadata=f.about("The mechanism's own settings."))
+    vetoes = documented(fields.Boolean, "Whether a step tells only which one passed.", False)
+    shifts = documented(fields.Boolean, "Whether it learns how far off the estimates are.", True)
+
+
 class Run(RunRequest):
+    takes = fields.Nested(RunInputs, required=True)
+    chosen_cap = documented(fields.Float, "The cap, if one was asked for.", None, allow_none=True)
+    shift = documented(fields.Float, "What it now adds to the loss of an estimate.", 0.0)
+    relative = documented(fields.Boolean, "Whether `shift` is a share of that loss.", False)
+    code = documented(fields.Integer, "The version of the code that prices its answers.", 2)
+    prior = fields.List(
+        fields.Integer(), metadata=f.about("Earlier runs' answers that stood, and their reveals.")
+    )
     next = documented(fields.String, "What to send: query, step or calibration.", "query")
     calibration = documented(fields.String, "The models to calibrate on.", None, allow_none=True)
     answers = documented(fields.Integer, "Answers so far.", 0)
@@ -35,7 +52,7 @@ class Run(RunRequest):
 
 class QueryRequest(RowLayout):
     predictions = predictions()
-    estimate = f.Number(metadata=f.about("Your own estimate of the metric. None for the Ladder."))
+    estimate = f.Number(metadata=f.about("Your own estimate of the metric, if you have one."))
     candidates = f.Array(_CANDIDATES, "For a batch: each candidate's predictions.")
     estimates = f.Array(f.NUMBER, "For a batch: each candidate's estimate.")
 
@@ -64,7 +81,7 @@ class StepRequest(_Batch):
 class CalibrationRequest(_Batch):
     models = f.choice(
         "What the candidates are, as the run's `calibration` asks.",
-        (*aat.CALIBRATIONS, veto.CALIBRATION),
+        [models for takes in INPUTS.values() for models in takes.calibrations],
         required=True,
     )
 
@@ -76,7 +93,8 @@ class Answer(Schema):
     cost_bits = documented(fields.Float, "What this answer cost.", 0.07)
     cell = documented(fields.Integer, "A holdout value's cell in the grid.", 190, required=False)
     estimate = documented(fields.Float, "The estimate that was corrected.", 0.1, required=False)
-    improved = documented(fields.Boolean, "ladder: whether it is a new best.", True, required=False)
+    shift = documented(fields.Float, "Added to the estimate; left out if 0.", 0.07, required=False)
+    improved = documented(fields.Boolean, "With no estimate: is it the best?", True, required=False)
 
 
 class Answers(Schema):
