@@ -62,7 +62,7 @@ def test_whether_a_query_is_answered_does_not_depend_on_its_outcome():
 def test_a_batch_stops_where_its_worst_case_is_no_longer_covered():
     going = search(30)
 
-    answers = going.query(scored(0.9, 0.9, 0.9, 0.9), [0.2] * 4)
+    answers = going.query(scored(0.9, 0.5, 0.7, 0.9), [0.2] * 4)
 
     assert len(answers) == 2
     assert going.cost <= going.needed <= 30 * UNIT < going.cost + going.unaffordable

@@ -166,7 +166,7 @@ def test_one_bad_candidate_is_named_and_nothing_is_charged(
         ({"predictions": GOOD, "estimates": [0.2]}, "Send `predictions` and `estimate`"),
         ({"candidates": [GOOD], "estimates": [0.2, 0.2]}, "1 candidates and 2 estimates"),
         ({"candidates": [], "estimates": []}, "each candidate's predictions"),
-        ({"predictions": GOOD, "estimate": 0.2, "ids": [1]}, "sealed without ids"),
+        ({"predictions": GOOD, "estimate": 0.2, "ids": list(range(2000))}, "sealed without ids"),
     ],
 )
 def test_a_bad_request_is_refused_by_cause(holdout, http, body, message):
