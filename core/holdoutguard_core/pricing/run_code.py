@@ -98,3 +98,8 @@ class RunCode:
             + early * codes.rank_chance(position, candidates)
         )
         return codes.price(votes / (self.steps + _IMAGINED_STEPS))
+
+
+def worst_first_answer(grid: Grid) -> int:
+    """The most that a new run's first answer can cost, whatever its prior."""
+    return codes.price((1 - _TRUST_IN_PRIOR) / 2) + codes.worst_cell(grid.cells)
