@@ -162,7 +162,7 @@ def test_a_token_is_created_listed_and_revoked(cli, holdout, service):
 
 def test_budget_and_retire(cli, holdout):
     assert "0 of 900 bits" in cli("budget", holdout.name, "--set", 900).stdout
-    assert cli("retire", holdout.name).exit_code == 1  # not confirmed
+    assert cli("retire", holdout.name).exit_code == 2  # not confirmed
     cli("retire", holdout.name, "--yes")
 
     assert cli("budget", holdout.name).stdout.startswith("retired")
