@@ -2,6 +2,10 @@
 
 from typing import Any, ClassVar
 
+from holdoutguard_core.tokens import redact
+
+PROBLEM_TYPE = "urn:holdoutguard:problem:"
+
 
 class HoldoutGuardError(Exception):
     """Base of every error. `details` holds its numbers, which are attributes too."""
@@ -11,7 +15,7 @@ class HoldoutGuardError(Exception):
     _by_code: ClassVar[dict[str, type["HoldoutGuardError"]]] = {}
 
     def __init__(self, message: str, **details: Any) -> None:
-        super().__init__(message)
+        super().__init__(redact(message))  # it may quote a token that was given as a name
         self.details = details
         vars(self).update(details)
 
@@ -21,7 +25,7 @@ class HoldoutGuardError(Exception):
     def to_problem(self) -> dict[str, Any]:
         """The error as an RFC 9457 problem document."""
         return {
-            "type": f"urn:holdoutguard:problem:{self.code}",
+            "type": PROBLEM_TYPE + self.code,
             "title": self.code.replace("_", " ").capitalize(),
             "status": self.status,
             "code": self.code,

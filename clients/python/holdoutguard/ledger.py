@@ -8,7 +8,8 @@ from urllib.parse import quote
 from holdoutguard.results import Entry, TokenInfo
 from holdoutguard.transport import Transport
 from holdoutguard_core import limits
-from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.errors import InvalidRequest, NotFound
+from holdoutguard_core.tokens import public_id
 
 
 def segment(name: str) -> str:
@@ -27,8 +28,10 @@ class Ledger:
 
     def revoke_token(self, name_or_id: str) -> list[TokenInfo]:
         """Revoke the token with this id, or all with this name, at once. Returns those revoked."""
-        if name_or_id.startswith("hg_") and len(name_or_id) > limits.NAME_LENGTH:
-            name_or_id = name_or_id.split("_")[-2]  # the token itself, which must stay out of URLs
+        name_or_id = public_id(name_or_id)
+        # Only a listed name goes into the URL: any other text may be an admin token.
+        if not any(name_or_id in (each.id, each.name) for each in self.tokens()):
+            raise NotFound("No token here has that name or id. List the tokens to find it.")
         reply = self._request("DELETE", f"/tokens{segment(name_or_id)}")
         return [TokenInfo.parse(each) for each in reply["tokens"]]
 
@@ -45,7 +48,7 @@ class Ledger:
         """The log, fetched page by page. It is free. An analyst sees only its own entries."""
         order = "newest" if newest_first else "oldest"
         filters = {
-            "token": token,
+            "token": token and public_id(token),
             "run": run,
             "kind": kind,
             "since": _iso(since),

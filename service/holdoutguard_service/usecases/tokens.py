@@ -6,6 +6,7 @@ from holdoutguard_core import limits
 from holdoutguard_core.errors import InvalidRequest, NotFound
 from holdoutguard_core.log import entries
 from holdoutguard_core.pricing.codes import to_amount, to_bits
+from holdoutguard_core.tokens import holds_token
 from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change
 from holdoutguard_service.store.keys import SERVICE
@@ -29,6 +30,8 @@ def issue(
         raise InvalidRequest(f"Only an analyst can be held to an allowance, not a {role}. Omit it.")
     if name == authentication.ADMIN:
         raise InvalidRequest("The name 'admin' belongs to the admin token. Choose another.")
+    if holds_token(name, session.call.token):
+        raise InvalidRequest("The name holds a token, and auditors see names. Choose another.")
 
     def decide() -> Change:
         count = session.service.ledgers.grant_count(session.ledger)
@@ -67,9 +70,8 @@ def revoke(session: Session, name_or_id: str) -> Reply:
         grants = session.service.ledgers.grants(session.ledger)
         named = [grant for grant in grants if name_or_id in (grant.id, grant.name)]
         if not named:
-            raise NotFound(
-                f"There is no token {name_or_id!r:.80} here. List the tokens to find it."
-            )
+            # It is not quoted: it may be a token.
+            raise NotFound("No token here has that name or id. List the tokens to find it.")
         if named[0].id == authentication.ADMIN:
             raise InvalidRequest(
                 "The admin token can only be replaced. Run `holdoutguard admin reset-token`."
