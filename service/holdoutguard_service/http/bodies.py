@@ -1,7 +1,6 @@
 """Reads request bodies within the limits, in JSON or as frames."""
 
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -10,85 +9,82 @@ import numpy as np
 from flask import Request
 
 from holdoutguard_core import limits, wire
-from holdoutguard_core.errors import LimitExceeded, MalformedRequest, Unavailable
+from holdoutguard_core.errors import LimitExceeded, MalformedRequest
+from holdoutguard_core.limits import MIB
+from holdoutguard_service.http.lanes import Lane
 
 _PIECE_BYTES = 1 << 16
-_UNGATED_BYTES = 1 << 18
-_WAIT_SECONDS = 30
+_SMALL_BYTES, _MEDIUM_BYTES = MIB // 4, 4 * MIB
 # How much memory a byte of body may take once parsed: packed bits and JSON both swell.
 _FRAME_GROWTH, _JSON_GROWTH = 8, 24
-
-
-class _MemoryGate:
-    """Lets large bodies in while they fit together. The very largest go one at a time."""
-
-    def __init__(self, capacity: int) -> None:
-        self._capacity = self._free = capacity
-        self._changed = threading.Condition()
-
-    @contextmanager
-    def holding(self, size: int) -> Iterator[None]:
-        size = min(size, self._capacity)
-        with self._changed:
-            if not self._changed.wait_for(lambda: self._free >= size, _WAIT_SECONDS):
-                raise Unavailable("This worker is busy with other large requests. Try again.")
-            self._free -= size
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._free += size
-                self._changed.notify_all()
-
-
-_GATE = _MemoryGate(384 * limits.MIB)
+_MEDIUM = Lane(slots=4, memory=96 * MIB, waiting_bytes=64 * MIB)
+_LARGE = Lane(slots=2, memory=288 * MIB, waiting_bytes=128 * MIB)
 
 
 def _is_frame(request: Request) -> bool:
     return bool(request.environ.get("CONTENT_TYPE", "").startswith(wire.MEDIA_TYPE))
 
 
+def _lane_for(size: int) -> Lane:
+    return _MEDIUM if size <= _MEDIUM_BYTES else _LARGE
+
+
 @contextmanager
 def received(request: Request) -> Iterator[wire.Buffer]:
-    """The body, which counts against the worker's memory for as long as the context lasts."""
+    """The body. Unless it is small, it holds a place in its lane as long as the context lasts."""
     frame, length = _is_frame(request), request.content_length
     limit = limits.BODY_BYTES if frame else limits.JSON_BYTES
+    # Not werkzeug's stream, which would silently cut a chunked body at the limit.
+    stream = request.environ["wsgi.input"]
     if length is not None and length > limit:
         raise _too_large(limit)
-    if length is not None and length <= _UNGATED_BYTES:
-        yield _read(request.environ["wsgi.input"], length, limit)
+    if length is not None and length <= _SMALL_BYTES:
+        yield _read(stream, length, limit, lambda _: None)
         return
-    with _GATE.holding((length or limit) * (_FRAME_GROWTH if frame else _JSON_GROWTH)):
-        # A chunked body has no length, and werkzeug would silently cut it at the limit.
-        yield _read(request.environ["wsgi.input"], length, limit)
+    with _lane_for(length or limit).receiving() as count:
+        body = _read(stream, length, limit, count)
+        if len(body) <= _SMALL_BYTES:
+            yield body
+            return
+        with _lane_for(len(body)).running(len(body) * (_FRAME_GROWTH if frame else _JSON_GROWTH)):
+            yield body
 
 
-def _read(stream: IO[bytes], length: int | None, limit: int) -> wire.Buffer:
+def _read(
+    stream: IO[bytes], length: int | None, limit: int, count: Callable[[int], None]
+) -> wire.Buffer:
     body: wire.Buffer
     try:
         if length is not None and length <= _PIECE_BYTES:
             body = stream.read(length)
         else:
-            body = _read_pieces(stream, limit if length is None else length, limit)
+            body = _read_pieces(stream, limit if length is None else length, count)
     except OSError:
-        raise MalformedRequest("The body broke off or is badly chunked. Send it again.") from None
+        raise MalformedRequest(
+            "The body stalled, broke off or is badly chunked. Send it again."
+        ) from None
     if length is not None and len(body) < length:
         raise MalformedRequest("The body is shorter than its Content-Length. Send it again.")
     return body
 
 
-def _read_pieces(stream: IO[bytes], room: int, limit: int) -> memoryview:
-    buffer, filled = np.empty(room, np.uint8).data, 0  # its pages cost nothing until written
-    if hasattr(stream, "readinto"):  # offered only for a body of known length
-        while filled < room and (count := stream.readinto(buffer[filled:])):
-            filled += count
-        return buffer[:filled]
-    while piece := stream.read(_PIECE_BYTES):
-        if filled + len(piece) > room:
-            raise _too_large(limit)
-        buffer[filled : filled + len(piece)] = piece
-        filled += len(piece)
+def _read_pieces(stream: IO[bytes], most: int, count: Callable[[int], None]) -> memoryview:
+    buffer, filled = np.empty(most, np.uint8).data, 0  # its pages cost nothing until written
+    while size := _read_piece(stream, buffer[filled:], most):
+        filled += size
+        if filled > _SMALL_BYTES:
+            count(size)
     return buffer[:filled]
+
+
+def _read_piece(stream: IO[bytes], target: memoryview, most: int) -> int:
+    if hasattr(stream, "readinto"):  # offered only for a body of known length
+        return int(stream.readinto(target[:_MEDIUM_BYTES]))
+    piece = stream.read(_PIECE_BYTES)
+    if len(piece) > len(target):
+        raise _too_large(most)
+    target[: len(piece)] = piece
+    return len(piece)
 
 
 def _too_large(limit: int) -> LimitExceeded:

@@ -17,12 +17,15 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from flask import Flask, g
 
 from holdoutguard_service.http import logs
+from holdoutguard_service.http.prefix import honouring_prefix
 
 Observe = Callable[[str, str, int, float], None]
 
 _GIVEN_ID = re.compile(r"[A-Za-z0-9-]{8,64}")  # a token has underscores
 _METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))
 _ROUTINE = frozenset(("/healthz", "/readyz", "/metrics"))
+
+_logger = logging.getLogger("holdoutguard")
 
 
 def prepare(state_dir: Path) -> None:
@@ -38,22 +41,22 @@ def install(app: Flask) -> None:
     """Runs in each worker."""
     from holdoutguard_service.http.metrics import Metrics
 
-    metrics, log = Metrics(), logs.Writer(logs.least_level())
-    log.capture("holdoutguard", log.least)
-    log.capture("gunicorn.error", max(log.least, logging.WARNING))
+    metrics = Metrics()
+    logs.start()
     app.add_url_rule("/metrics", "metrics", metrics.scrape)
-    app.wsgi_app = Monitor(app.wsgi_app, metrics.observe, log)  # type: ignore[method-assign]
+    app.wsgi_app = Monitor(honouring_prefix(app.wsgi_app), metrics.observe)  # type: ignore[method-assign]
 
 
 class Monitor:
     """WSGI middleware, which costs less than Flask's hooks and sees every reply."""
 
-    def __init__(self, app: WSGIApplication, observe: Observe, log: logs.Writer) -> None:
-        self._app, self._observe, self._log = app, observe, log
+    def __init__(self, app: WSGIApplication, observe: Observe) -> None:
+        self._app, self._observe = app, observe
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         began, request_id = perf_counter(), environ.get("HTTP_X_REQUEST_ID")
-        if not (request_id and _GIVEN_ID.fullmatch(request_id)):
+        is_plain = request_id and _GIVEN_ID.fullmatch(request_id)
+        if not is_plain or request_id in environ.get("HTTP_AUTHORIZATION", ""):
             request_id = f"{random.getrandbits(64):016x}"
         environ[logs.REQUEST_ID] = request_id
 
@@ -71,7 +74,7 @@ class Monitor:
         method = method if method in _METHODS else "other"
         self._observe(method, route, status, seconds)
         level = logging.INFO if status < 400 else logging.WARNING if status < 500 else logging.ERROR
-        if level < self._log.least or (status < 400 and route in _ROUTINE):
+        if not _logger.isEnabledFor(level) or (status < 400 and route in _ROUTINE):
             return
         session = g.get("session")
         fields = {
@@ -84,4 +87,5 @@ class Monitor:
             "ledger": session and session.ledger,
             "token_id": session and session.grant.id,
         }
-        self._log.add(level, fields)
+        # `log` would search the stack for its caller, which no line shows.
+        _logger.handle(logging.LogRecord(_logger.name, level, "", 0, fields, None, None))

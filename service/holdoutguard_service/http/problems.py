@@ -9,9 +9,11 @@ from werkzeug import exceptions
 
 from holdoutguard_core import limits
 from holdoutguard_core.errors import HoldoutGuardError, MalformedRequest, MethodNotAllowed, NotFound
-from holdoutguard_service.http.api import json_response
+from holdoutguard_core.tokens import redact
+from holdoutguard_service.http.api import bearer_token, json_response
 
 MEDIA_TYPE = "application/problem+json"
+_PIECE_BYTES = 1 << 17
 
 _logger = logging.getLogger("holdoutguard")
 
@@ -24,7 +26,8 @@ def install(app: Flask) -> None:
 
 def _problem(error: HoldoutGuardError) -> Response:
     _discard_body()
-    response = json_response(error.to_problem(), error.status, MEDIA_TYPE)
+    problem = error.to_problem() | {"detail": redact(str(error), bearer_token(request))}
+    response = json_response(problem, error.status, MEDIA_TYPE)
     if error.status in (429, 503):
         response.headers["Retry-After"] = "1"
     elif error.status == 401:
@@ -52,8 +55,10 @@ def _fault(error: Exception) -> Response:
 
 def _discard_body() -> None:
     """Read what the client is still sending, or it would see a broken connection, not the reply."""
-    if (request.content_length or 0) <= limits.BODY_BYTES:
+    stream = request.environ["wsgi.input"]
+    # gunicorn marks a body that stalled, and reading on would wait for it a second time.
+    if (request.content_length or 0) <= limits.BODY_BYTES and not getattr(stream, "failed", False):
         with suppress(OSError):
-            for _ in range(limits.BODY_BYTES // limits.MIB):  # a chunked body may never end
-                if not request.environ["wsgi.input"].read(limits.MIB):
+            for _ in range(limits.BODY_BYTES // _PIECE_BYTES):  # a chunked body may never end
+                if not stream.read(_PIECE_BYTES):
                     break

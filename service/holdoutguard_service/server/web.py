@@ -1,77 +1,27 @@
 """Runs a WSGI application under gunicorn."""
 
 import errno
-import os
-import select
 import socket
 import ssl
-import struct
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gunicorn.app.base import BaseApplication
-from gunicorn.http.body import LengthReader
-from gunicorn.workers.gthread import ThreadWorker
 
 from holdoutguard_core.errors import ConfigurationError
+from holdoutguard_service.server.worker import Worker
 
 Application = Callable[[dict[str, Any], Any], Any]
 
-STALL_SECONDS = 60
 _PORT_PATIENCE_SECONDS = 2
-_LINGER_MS = 2
-
-
-class Worker(ThreadWorker):  # type: ignore[misc]
-    def handle(self, conn: Any) -> Any:
-        """Serve a connection for as long as its requests follow closely, and nobody waits.
-
-        That saves two hand-overs between threads for each request of a search.
-        """
-        while (keep := super().handle(conn)) is True and self._has_next_request(conn):
-            pass
-        return keep
-
-    def handle_request(self, req: Any, conn: Any) -> Any:
-        if isinstance(req.body.reader, LengthReader):
-            req.body.readinto = partial(_read_into, req.body, conn.sock)
-        return super().handle_request(req, conn)
-
-    def _has_next_request(self, conn: Any) -> bool:
-        if not self.alive or self.nr_conns - len(self.keepalived_conns) > self.cfg.threads:
-            return False
-        poller = select.poll()
-        poller.register(conn.sock, select.POLLIN)
-        return bool(poller.poll(_LINGER_MS))
-
-    def is_parent_alive(self) -> bool:
-        """An orphan goes at once, to free the port for the next start. Its clients will retry."""
-        if not super().is_parent_alive():
-            os._exit(1)
-        return True
-
-
-def _read_into(body: Any, connection: socket.socket, target: bytearray | memoryview) -> int:
-    """Straight from the socket. gunicorn's own `read` copies each byte five times or more."""
-    reader, buffer = body.reader, memoryview(target)  # a bytearray's slice would be a copy
-    room = buffer[: reader.length]
-    held = body.buf.tell() or min(len(reader.unreader.buf.getbuffer()), len(room))
-    if held:
-        piece = body.read(min(held, len(buffer)))
-        buffer[: len(piece)] = piece
-        return len(piece)
-    count = connection.recv_into(room) if room else 0
-    reader.length -= count
-    return count
-
-
 _SETTINGS = {
     # The sync worker closes every connection, and gthread by default keeps one for only 2 s.
     "worker_class": Worker,
-    "threads": 8,
+    # Threads start only as they are needed, and most of a crowd of them wait for slow clients.
+    "threads": 1000,
+    "worker_connections": 2000,
     "keepalive": 75,
     "graceful_timeout": 10,
     "timeout": 120,
@@ -128,11 +78,8 @@ def listen(host: str, port: int) -> socket.socket:
                     f"Cannot listen on {host}:{port}: {reason}. Choose another --port or --host."
                 ) from None
         time.sleep(0.05)
-    # Connections inherit these options, so they are set before the first can arrive.
+    # Connections inherit this option, so it is set before the first can arrive.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    # Without a timeout, a client that vanishes in mid-request would keep a thread for good.
-    for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
-        listener.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", STALL_SECONDS, 0))
     return listener
 
 

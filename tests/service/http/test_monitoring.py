@@ -1,12 +1,14 @@
 """Metrics, request logs and the example alerts."""
 
+import atexit
+import io
 import json
 import logging
-import os
 import re
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 import yaml
@@ -16,6 +18,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from holdoutguard_core.errors import ConfigurationError
 from holdoutguard_service.http import logs, monitoring, problems
 from tests.support.helpers import ROOT, Http
+from tests.support.servers import eventually
 
 OWN_WORKERS = 2
 
@@ -129,23 +132,32 @@ def test_nothing_that_a_caller_sends_reaches_the_log_or_the_metrics(service, hol
     assert not any(secret in written for secret in ("CANARY", token, service.admin_token))
 
 
-def test_a_fault_is_logged_with_its_request_but_without_its_message(capfd, monkeypatch):
-    app, label = Flask("test"), "CANARY"
+@contextmanager
+def logging_to(stream):
+    """On leaving, all that was queued has been written."""
+    with pytest.MonkeyPatch.context() as patch:
+        for logger in map(logging.getLogger, ("holdoutguard", "gunicorn.error")):
+            for attribute in ("handlers", "propagate", "level"):
+                patch.setattr(logger, attribute, getattr(logger, attribute))
+        listener = logs.start(stream)
+        atexit.unregister(listener.stop)
+        yield listener
+        listener.stop()
+
+
+def test_a_fault_is_logged_with_its_request_but_without_its_message(monkeypatch):
+    app, label, log = Flask("test"), "CANARY", io.StringIO()
     app.add_url_rule("/fault", "fault", lambda: int(label))
     app.add_url_rule("/fine", "fine", lambda: "")
     problems.install(app)
-    for attribute in ("handlers", "propagate", "level"):
-        logger = logging.getLogger("holdoutguard")
-        monkeypatch.setattr(logger, attribute, getattr(logger, attribute))
-    log = logs.Writer(logging.WARNING)
-    log.capture("holdoutguard", log.least)
-    app.wsgi_app = monitoring.Monitor(app.wsgi_app, lambda *_: None, log)
+    app.wsgi_app = monitoring.Monitor(app.wsgi_app, lambda *_: None)
+    monkeypatch.setenv("HOLDOUTGUARD_LOG_LEVEL", "warning")
 
-    app.test_client().get("/fine")
-    reply = app.test_client().get("/fault")
-    log.flush()
+    with logging_to(log):
+        app.test_client().get("/fine")
+        reply = app.test_client().get("/fault")
 
-    fault, request = map(json.loads, capfd.readouterr().err.splitlines())
+    fault, request = map(json.loads, log.getvalue().splitlines())
     assert fault["request_id"] == request["request_id"] == reply.headers["X-Request-Id"]
     assert (request["level"], request["status"]) == ("error", 500)
     assert "ValueError" in fault["message"]
@@ -153,18 +165,18 @@ def test_a_fault_is_logged_with_its_request_but_without_its_message(capfd, monke
 
 
 def test_a_log_that_nobody_reads_holds_no_request_up_and_counts_what_it_drops():
-    reading, writing = os.pipe()
-    log, counts = logs.Writer(logging.INFO, writing), Counter()
-    for number in range(30_000):
-        log.add(logging.INFO, {"event": "request", "number": number})
+    log, logger = io.StringIO(), logging.getLogger("holdoutguard")
+    with logging_to(log) as listener:
+        with listener.handlers[0].lock:  # as a write to a full pipe holds it
+            for number in range(12_000):
+                logger.info({"event": "request", "number": number})
+        eventually(listener.queue.empty)
+        logger.info({"event": "request"})
 
-    with os.fdopen(reading) as pipe:
-        while counts.total() < 30_000:
-            line = json.loads(pipe.readline())
-            counts[line["event"]] += line.get("lines", 1)
-    os.close(writing)
-
-    assert counts.total() == 30_000
+    counts = Counter()
+    for line in map(json.loads, log.getvalue().splitlines()):
+        counts[line["event"]] += line.get("lines", 1)
+    assert counts.total() == 12_001
     assert counts["dropped"] > 0
 
 
