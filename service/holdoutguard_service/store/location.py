@@ -66,6 +66,11 @@ class Location:
         return cls(kind, seeds, unquote(group), options, options | sentinel_login, least)
 
 
+def name_of(address: Address) -> str:
+    host, port = address
+    return f"{host}:{port}" if port else host
+
+
 def _address(host: str, default_port: int) -> Address:
     parts = urlsplit(f"//{host}")
     return parts.hostname or "", parts.port or default_port

@@ -1,5 +1,6 @@
 """One connection to one Redis node."""
 
+import logging
 import time
 from typing import Any
 
@@ -8,7 +9,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from holdoutguard_service.store.location import Address
+from holdoutguard_service.store.location import Address, name_of
 
 Command = tuple[Any, ...]
 """Words, each a str, bytes, int or float. A subcommand is a word of its own."""
@@ -17,6 +18,9 @@ SLOWEST_BYTES_A_SECOND = 4 << 20
 _DEFAULTS = {"socket_timeout": 5, "socket_connect_timeout": 1}
 _FRESH_SECONDS = 0.05
 _LARGE_BYTES = 1 << 20
+_SLOW_SECONDS = 1
+
+_logger = logging.getLogger("holdoutguard")
 
 
 class NodeConnection:
@@ -32,6 +36,7 @@ class NodeConnection:
             **place, **options, protocol=2, retry=Retry(NoBackoff(), 0), driver_info=None
         )
         self._connection.connect()
+        self._name, self.timed_out = name_of(address), False
         self._used, self._broken = time.monotonic(), False
 
     def is_usable(self) -> bool:
@@ -44,7 +49,22 @@ class NodeConnection:
         return not self._broken
 
     def exchange(self, *commands: Command) -> list[Any]:
-        """The replies, in one round trip. If Redis refuses a command, the link stays usable."""
+        """The replies, in one round trip. If Redis refuses a command, this stays usable."""
+        began = time.monotonic()
+        try:
+            return self._exchange(commands)
+        except redis.TimeoutError:
+            self.timed_out = True
+            raise
+        finally:
+            if (seconds := time.monotonic() - began) > _SLOW_SECONDS:
+                outcome = "gave no answer" if self._broken else "gave its answer"
+                names = ", ".join(dict.fromkeys(str(command[0]) for command in commands))
+                _logger.warning(
+                    "Redis at %s %s to %s in %.1f s.", self._name, outcome, names, seconds
+                )
+
+    def _exchange(self, commands: tuple[Command, ...]) -> list[Any]:
         self._broken = True  # until every reply is read
         # redis-py's own packing takes as long as Redis does to commit.
         packed = b"".join(map(hiredis.pack_command, commands))

@@ -15,6 +15,13 @@ from holdoutguard_service.store.keys import SERVICE, key
 SECONDS = 8 * 3600
 _BROWSERS_PER_TOKEN = 20
 _TICKET = re.compile(r"([0-9a-f]{16})\.([A-Za-z0-9_-]{43})")
+# A script that begins with DEL may write even when Redis is out of memory. These lists are short.
+_BEGIN = """
+redis.call('DEL', KEYS[2])
+redis.call('LPUSH', KEYS[1], ARGV[1])
+redis.call('LTRIM', KEYS[1], 0, ARGV[2])
+redis.call('PEXPIRE', KEYS[1], ARGV[3])
+"""
 
 
 class SignIns:
@@ -25,12 +32,9 @@ class SignIns:
         """A ticket for `token`. Past the limit on browsers, the token's oldest ticket ends."""
         handle = hashlib.sha256(f"sign-in {token}".encode()).hexdigest()[:16]
         secret, stored_at = Fernet.generate_key(), _key(handle)
-        self._backend.call(
-            SERVICE,
-            ("LPUSH", stored_at, Fernet(secret).encrypt(token.encode())),
-            ("LTRIM", stored_at, 0, _BROWSERS_PER_TOKEN - 1),
-            ("PEXPIRE", stored_at, SECONDS * 1000),
-        )
+        ciphertext, last = Fernet(secret).encrypt(token.encode()), _BROWSERS_PER_TOKEN - 1
+        keys = stored_at, key(SERVICE, "barrier")
+        self._backend.call(SERVICE, ("EVAL", _BEGIN, 2, *keys, ciphertext, last, SECONDS * 1000))
         return f"{handle}.{secret.decode().rstrip('=')}"
 
     def token(self, ticket: str) -> str:

@@ -9,6 +9,7 @@ redis-py's Sentinel and Cluster clients are not used, because WAIT covers only t
 sends it, and they choose connections themselves.
 """
 
+import logging
 import math
 import threading
 import time
@@ -20,11 +21,13 @@ import redis
 from redis.crc import key_slot
 
 from holdoutguard_core.errors import ConfigurationError
-from holdoutguard_service.store.location import Address, Location
+from holdoutguard_service.store.location import Address, Location, name_of
 from holdoutguard_service.store.node_connection import NodeConnection, info_fields, pairs
 
 _REFRESH_SECONDS = 1
 _SURVEY_OPTIONS = {"socket_timeout": 1}
+
+_logger = logging.getLogger("holdoutguard")
 
 
 class Primary(NamedTuple):
@@ -48,7 +51,7 @@ class Topology:
         self._seeds = list(location.seeds)
         self._primaries: list[Primary] = []
         self._replicated, self._expires = False, -math.inf
-        self._link: NodeConnection | None = None
+        self._connection: NodeConnection | None = None
         self._lock = threading.Lock()
 
     def primaries(self) -> list[Primary]:
@@ -73,8 +76,8 @@ class Topology:
             self._expires = -math.inf
 
     def close(self) -> None:
-        if self._link:
-            self._link.close()
+        if self._connection:
+            self._connection.close()
 
     def _refresh(self) -> None:
         for seeds_left in reversed(range(len(self._seeds))):
@@ -89,11 +92,19 @@ class Topology:
         self._expires = time.monotonic() + _REFRESH_SECONDS
 
     def _ask(self, seed: Address) -> Survey:
-        if not (self._link and self._link.is_usable()):
-            self._link = NodeConnection(seed, self._location.seed_options | _SURVEY_OPTIONS)
-        return self._survey(self._link, seed, self._location.group)
+        if not (self._connection and self._connection.is_usable()):
+            self._connection = NodeConnection(seed, self._location.seed_options | _SURVEY_OPTIONS)
+        return self._survey(self._connection, seed, self._location.group)
 
     def _adopt(self, survey: Survey) -> None:
+        before, now = (
+            sorted({name_of(each.address) for each in primaries})
+            for primaries in (self._primaries, survey.primaries)
+        )
+        if before and before != now:
+            _logger.warning(
+                "Redis's primary changed from %s to %s.", *map(", ".join, (before, now))
+            )
         self._replicated |= survey.replicated
         least = self._location.min_replicas
         least = int(self._replicated) if least is None else least
@@ -102,8 +113,8 @@ class Topology:
         ]
 
 
-def _survey_server(link: NodeConnection, seed: Address, group: str) -> Survey:
-    [info] = link.exchange(("INFO", "replication"))
+def _survey_server(connection: NodeConnection, seed: Address, group: str) -> Survey:
+    [info] = connection.exchange(("INFO", "replication"))
     # `redis-cli --rdb` poses as a replica, with no port.
     replicas = sum(
         name.startswith("slave") and "state=online" in value and "port=0," not in value
@@ -112,10 +123,12 @@ def _survey_server(link: NodeConnection, seed: Address, group: str) -> Survey:
     return Survey([Primary(0, seed, replicas)], replicas > 0)
 
 
-def _survey_sentinel(link: NodeConnection, seed: Address, group: str) -> Survey:
+def _survey_sentinel(connection: NodeConnection, seed: Address, group: str) -> Survey:
     try:
-        (host, port), replicas = link.exchange(
-            ("SENTINEL", "GET-MASTER-ADDR-BY-NAME", group), ("SENTINEL", "REPLICAS", group)
+        (host, port), replicas, summary = connection.exchange(
+            ("SENTINEL", "GET-MASTER-ADDR-BY-NAME", group),
+            ("SENTINEL", "REPLICAS", group),
+            ("SENTINEL", "MASTER", group),
         )
     except redis.exceptions.NoPermissionError:
         raise
@@ -129,12 +142,14 @@ def _survey_sentinel(link: NodeConnection, seed: Address, group: str) -> Survey:
         and not {"s_down", "disconnected"} & set(replica["flags"].split(","))
         for replica in map(pairs, replicas)
     )
-    return Survey([Primary(0, (host.decode(), int(port)), promotable)], replicated=True)
+    # One with `replica-announced no` is counted but not listed, so its health is unknown.
+    unlisted = max(int(pairs(summary)["num-slaves"]) - len(replicas), 0)
+    return Survey([Primary(0, (host.decode(), int(port)), promotable + unlisted)], replicated=True)
 
 
-def _survey_cluster(link: NodeConnection, seed: Address, group: str) -> Survey:
+def _survey_cluster(connection: NodeConnection, seed: Address, group: str) -> Survey:
     try:
-        ranges, nodes = link.exchange(("CLUSTER", "SLOTS"), ("CLUSTER", "NODES"))
+        ranges, nodes = connection.exchange(("CLUSTER", "SLOTS"), ("CLUSTER", "NODES"))
     except redis.exceptions.NoPermissionError:
         raise
     except redis.ResponseError:

@@ -213,7 +213,7 @@ def test_what_was_read_from_one_primary_is_never_confirmed_by_the_next(store):
     store.settle()
     eventually(lambda: backend.primaries()[0].address != old)
 
-    with pytest.raises(Unavailable, match="failed over during this request"):
+    with pytest.raises(Unavailable, match="closed or moved in mid-request"):
         backend.confirm("ledger")
     backend.begin()
     backend.confirm("ledger")
