@@ -21,6 +21,7 @@ ENV HOLDOUTGUARD_STATE_DIR=/var/lib/holdoutguard
 USER 10001:10001
 VOLUME /var/lib/holdoutguard
 EXPOSE 8470
-HEALTHCHECK --start-period=30s CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8470/readyz')"]
+# The state folder says where the service listens. Its certificate names the outside, not loopback.
+HEALTHCHECK --start-period=30s CMD ["python", "-c", "import os, urllib3; url = open(os.environ['HOLDOUTGUARD_STATE_DIR'] + '/url').read(); urllib3.disable_warnings(); exit(urllib3.PoolManager(cert_reqs='NONE', timeout=10).request('GET', url + '/readyz', retries=False).status != 200)"]
 ENTRYPOINT ["holdoutguard"]
 CMD ["serve", "--host", "0.0.0.0"]

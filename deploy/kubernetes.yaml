@@ -44,7 +44,8 @@ spec:
             timeoutSeconds: 10
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            # Plain /readyz also fails when Redis is full, and then nobody could retire a holdout.
+            httpGet: {path: "/readyz?for=reading", port: http}
             periodSeconds: 5
             timeoutSeconds: 5
           resources:

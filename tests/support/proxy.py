@@ -1,16 +1,46 @@
-"""A TCP proxy on loopback that can lose or hold back the replies that pass through it."""
+"""Proxies on loopback that lose replies, slow uploads down, or stand for a company's own."""
 
+import base64
 import socket
 import threading
+import time
 from contextlib import suppress
 
 from tests.support.servers import HOST
 
 
-class Proxy:
-    def __init__(self, port):
-        self._port, self._listener = port, socket.create_server((HOST, 0))
+class Listener:
+    """Gives each connection to `serve`, on a thread of its own."""
+
+    def __init__(self, serve):
+        self._serve, self._listener = serve, socket.create_server((HOST, 0))
         self.port = self._listener.getsockname()[1]
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                client, _ = self._listener.accept()
+                threading.Thread(target=self._run, args=(client,), daemon=True).start()
+
+    def _run(self, client):
+        with suppress(OSError), client:
+            self._serve(client)
+
+    def __enter__(self):
+        threading.Thread(target=self._accept, daemon=True).start()
+        return self
+
+    def __exit__(self, *exception):
+        _hang_up(self._listener)
+        self._listener.close()
+
+
+class Proxy(Listener):
+    """Can lose or hold back the replies that pass through it."""
+
+    def __init__(self, port):
+        super().__init__(self._pass_on)
+        self._port = port
         self._sockets, self._traps, self._closed = set(), [], threading.Event()
 
     def lose_reply(self, marker, after_seconds=0):
@@ -22,14 +52,8 @@ class Proxy:
         self._traps.append((marker, after_seconds, sprung))
         return sprung
 
-    def _accept(self):
-        with suppress(OSError):
-            while True:
-                client, _ = self._listener.accept()
-                threading.Thread(target=self._serve, args=(client,), daemon=True).start()
-
-    def _serve(self, client):
-        with suppress(OSError), client, socket.create_connection((HOST, self._port)) as server:
+    def _pass_on(self, client):
+        with socket.create_connection((HOST, self._port)) as server:
             self._sockets |= {client, server}
             for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -58,17 +82,47 @@ class Proxy:
         self._traps += armed
         _hang_up(client)
 
-    def __enter__(self):
-        threading.Thread(target=self._accept, daemon=True).start()
-        return self
-
     def __exit__(self, *exception):
         self._closed.set()
-        for each in (self._listener, *self._sockets):
+        super().__exit__(*exception)
+        for each in list(self._sockets):
             _hang_up(each)
-        self._listener.close()
 
 
 def _hang_up(end):
     with suppress(OSError):
         end.shutdown(socket.SHUT_RDWR)
+
+
+def relay(client, port, first=b"", pause=0):
+    """Passes bytes both ways until either end hangs up, with a `pause` after each piece sent."""
+
+    def copy(source, target, pause):
+        with suppress(OSError):
+            while piece := source.recv(1 << 16):
+                target.sendall(piece)
+                time.sleep(pause)
+        _hang_up(target)
+
+    with socket.create_connection((HOST, port)) as server:
+        server.sendall(first)
+        threading.Thread(target=copy, args=(server, client, 0), daemon=True).start()
+        copy(client, server, pause)
+
+
+class ForwardProxy(Listener):
+    """What HTTPS_PROXY names. Whatever host is asked for, it reaches only `port` on loopback."""
+
+    def __init__(self, port, login=""):
+        super().__init__(self._forward)
+        self._port, self._login, self.heads = port, base64.b64encode(login.encode()), []
+
+    def _forward(self, client):
+        self.heads.append(head := client.recv(1 << 16))
+        if self._login not in head:
+            client.sendall(b"HTTP/1.1 407 Login\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+        elif head.startswith(b"CONNECT"):
+            client.sendall(b"HTTP/1.1 200 Connected\r\n\r\n")
+            relay(client, self._port)
+        else:
+            relay(client, self._port, head)

@@ -6,28 +6,32 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self
-from urllib.parse import SplitResult, urlencode, urlsplit
+from urllib.parse import SplitResult, unquote, urlencode, urlsplit
 
 import orjson
 
 from holdoutguard.pickled_token import PickledToken
 from holdoutguard_core import limits, wire
 from holdoutguard_core.errors import (
+    PROBLEM_TYPE,
     ConfigurationError,
     HoldoutGuardError,
     InvalidRequest,
+    LimitExceeded,
     RateLimited,
     Unavailable,
 )
+from holdoutguard_core.receipts import Receipts
+from holdoutguard_core.tokens import holds_token
 
 if TYPE_CHECKING:
     import urllib3  # otherwise loaded by the first request: it is a quarter of the import's time
 
-_CONNECT_SECONDS = 5
 _FIRST_CONTACT_SECONDS = 2  # a service that never answered is more likely absent than restarting
 _LONGEST_PAUSE_SECONDS = 1
 _JOINED_BYTES = 1 << 16  # below this, one write beats one for each array
-_CONNECTIONS = 64
+_PIECE_BYTES = 1 << 18  # the timeout bounds the sending of each piece, not of the whole body
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
 class Transport:
@@ -46,9 +50,10 @@ class Transport:
             patience,
             ca_certs,
         )
-        self._handover: PickledToken | None = None
+        self._pickled_token: PickledToken | None = None
         self._pool: tuple[int, urllib3.HTTPConnectionPool] | None = None
         self._has_answered = False
+        self._receipts = Receipts()
 
     def request(
         self,
@@ -66,7 +71,10 @@ class Transport:
                 "before loading it, or get a new handle from a Client."
             )
         target = self._prefix + path + (f"?{urlencode(_given(query))}" if query else "")
+        if holds_token(unquote(target), self._token):
+            raise InvalidRequest("A token was given where a name belongs. Give the name instead.")
         headers = {"Authorization": f"Bearer {self._token}", "Accept": f"{wire.MEDIA_TYPE}, */*"}
+        headers |= self._receipts.headers_for(target)
         if method != "GET":
             headers["Idempotency-Key"] = idempotency_key or os.urandom(16).hex()
         content = None if body is None else _encode(body, headers)
@@ -91,8 +99,13 @@ class Transport:
     ) -> dict[str, Any]:
         import urllib3
 
+        from holdoutguard import connections
+
+        pool = self._connections()
+        if pool.proxy and self.url.lower().startswith("http:"):  # https goes through a tunnel
+            target = f"http://{urlsplit(self.url).netloc}{target}"
         try:
-            response = self._connections().urlopen(
+            response = pool.urlopen(
                 method,
                 target,
                 content,
@@ -101,43 +114,20 @@ class Transport:
                 redirect=False,
                 assert_same_host=False,
             )
-        except urllib3.exceptions.SSLError as error:
-            raise ConfigurationError(
-                f"TLS with {self.url} failed: {error}. Check `ca_certs`."
-            ) from None
         except urllib3.exceptions.HTTPError as error:
-            raise Unavailable(
-                f"No answer from {self.url} ({type(error).__name__}). Check that the service runs."
-            ) from None
+            raise connections.explain(error, self.url, proxied=bool(pool.proxy)) from None
+        if response.status == 407:
+            raise connections.proxy_refusal()
         self._has_answered = True
-        media_type = response.headers.get("Content-Type", "")
-        if media_type == "application/json" and response.status < 300:
-            reply: dict[str, Any] = orjson.loads(response.data)
-            return reply
-        if media_type == wire.MEDIA_TYPE:
-            return wire.decode(response.data)
-        if media_type == "application/problem+json":
-            raise HoldoutGuardError.from_problem(orjson.loads(response.data))
-        kind = Unavailable if response.status in (429, 500, 502, 503, 504) else ConfigurationError
-        raise kind(
-            f"{self.url} answered {response.status}, and not as holdoutguard does. "
-            "Check the URL and any proxy in between."
-        )
+        self._receipts.keep(target, response.headers)
+        return _read_reply(response, self.url)
 
     def _connections(self) -> "urllib3.HTTPConnectionPool":
-        import urllib3
-
         # A forked child must not speak on its parent's sockets.
         if self._pool is None or self._pool[0] != os.getpid():
-            timeout = urllib3.Timeout(
-                connect=min(_CONNECT_SECONDS, self._timeout), read=self._timeout
-            )
-            secure = self.url.lower().startswith("https")
-            tls: dict[str, Any] = {"ca_certs": self._ca_certs} if secure else {}
-            pool = urllib3.connection_from_url(
-                self.url, maxsize=_CONNECTIONS, timeout=timeout, **tls
-            )
-            self._pool = os.getpid(), pool
+            from holdoutguard.connections import open_pool
+
+            self._pool = os.getpid(), open_pool(self.url, self._timeout, self._ca_certs)
         return self._pool[1]
 
     def close(self) -> None:
@@ -152,22 +142,49 @@ class Transport:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        if self._handover is None and self._token:
-            self._handover = PickledToken.of(self._token)
+        if self._pickled_token is None and self._token:
+            self._pickled_token = PickledToken.of(self._token)
         return vars(self) | {"_token": "", "_pool": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._token = self._handover.token() if self._handover else ""
+        self._token = self._pickled_token.token() if self._pickled_token else ""
         if not self._token:
-            self._handover, self._token = None, os.environ.get("HOLDOUTGUARD_TOKEN", "").strip()
+            self._pickled_token, self._token = (
+                None,
+                os.environ.get("HOLDOUTGUARD_TOKEN", "").strip(),
+            )
+
+
+def _read_reply(response: "urllib3.BaseHTTPResponse", url: str) -> dict[str, Any]:
+    """Raises the service's problem, or one for what a gateway sent in its place."""
+    media_type = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+    if media_type == wire.MEDIA_TYPE:
+        return wire.decode(response.data)
+    try:
+        document = orjson.loads(response.data) if media_type.endswith("json") else None
+    except orjson.JSONDecodeError:
+        document = None
+    if isinstance(document, dict) and response.status < 300:
+        return document
+    if isinstance(document, dict) and str(document.get("type")).startswith(PROBLEM_TYPE):
+        raise HoldoutGuardError.from_problem(document)
+    if response.status == 413:
+        raise LimitExceeded(
+            f"A proxy in front of {url} refused the body as too large. Raise its limit, such as "
+            f"nginx's client_max_body_size, to {limits.BODY_BYTES // limits.MIB} MiB."
+        )
+    raise (Unavailable if response.status in _PASSING_STATUSES else ConfigurationError)(
+        f"{url} answered {response.status}, and not as holdoutguard does. "
+        "Check the URL and any proxy in between."
+    )
 
 
 def _parse(url: str) -> SplitResult:
     with suppress(ValueError):
         address = urlsplit(url)
         reachable = address.hostname and address.port != 0 and address.username is None
-        if address.scheme in ("http", "https") and reachable:
+        if address.scheme in ("http", "https") and reachable and not holds_token(url):
             return address
     # It is not quoted: it may be the token, given in the wrong place.
     raise ConfigurationError("The service's URL must look like http://127.0.0.1:8470.")
@@ -190,4 +207,10 @@ def _encode(body: Mapping[str, Any], headers: dict[str, str]) -> bytes | list[wi
     size = sum(map(len, pieces))
     limits.check(size, limits.BODY_BYTES, "bytes in one request", "Send fewer, or as float32.")
     headers.update({"Content-Type": wire.MEDIA_TYPE, "Content-Length": str(size)})
-    return b"".join(pieces) if size < _JOINED_BYTES else pieces
+    if size < _JOINED_BYTES:
+        return b"".join(pieces)
+    return [
+        memoryview(piece)[start : start + _PIECE_BYTES]
+        for piece in pieces
+        for start in range(0, len(piece), _PIECE_BYTES)
+    ]

@@ -1,6 +1,9 @@
 """Signing in with a token, and out again. Only the pages read the cookie; /v1 never does."""
 
-from flask import Blueprint, g, redirect, render_template, request, url_for
+import hmac
+import secrets
+
+from flask import Blueprint, Response, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from holdoutguard_core.errors import Forbidden, Unauthorized
@@ -11,7 +14,8 @@ from holdoutguard_service.usecases.session import Call, Session
 
 blueprint = Blueprint("sign_in", __name__)
 
-_COOKIE = "holdoutguard"
+_COOKIE, _FORM_COOKIE = "holdoutguard", "holdoutguard-form"
+_FORMS = ("pages.sign_in.submit", "pages.sign_in.sign_out")
 _FORM_BYTES = 16_384
 
 
@@ -45,6 +49,8 @@ def submit() -> ResponseReturnValue:
         return render_template("sign_in.html", next=wanted, problem=str(error)), error.status
     is_ours = wanted.startswith(f"{_home()}/") and wanted.isprintable()
     response = redirect(wanted if is_ours else _home(), 303)
+    # The new cookie replaces the old one, which signing out could then no longer end.
+    _sign_ins().end(request.cookies.get(_COOKIE, ""))
     # Behind a proxy that ends TLS, only the browser's Origin tells that the site is https.
     secure = request.is_secure or (request.origin or "").startswith("https:")
     ticket = _sign_ins().begin(token)
@@ -61,12 +67,34 @@ def sign_out() -> ResponseReturnValue:
     return response
 
 
+@blueprint.url_defaults
+def _add_form_check(endpoint: str, values: dict[str, str]) -> None:
+    """Each form's address repeats a random cookie, which another site cannot read."""
+    if endpoint in _FORMS:
+        check = request.cookies.get(_FORM_COOKIE) or secrets.token_hex(16)
+        values["check"] = g.setdefault("form_check", check)
+
+
+@blueprint.after_app_request
+def _set_form_cookie(response: Response) -> Response:
+    if response.status_code == 200 and "form_check" in g and not request.cookies.get(_FORM_COOKIE):
+        response.set_cookie(_FORM_COOKIE, g.form_check, path=_home(), httponly=True, samesite="Lax")
+    return response
+
+
 def _require_own_form() -> None:
-    """Browsers send Sec-Fetch-Site to https and to localhost, and Origin with every form."""
+    """Browsers send Sec-Fetch-Site to https and to localhost, and Origin with every form.
+
+    A proxy may replace the Host that Origin should match. The form's check then decides.
+    """
     site, origin = request.headers.get("Sec-Fetch-Site"), request.origin
-    own = (
-        site == "same-origin" if site else not origin or origin.partition("://")[2] == request.host
-    )
+    if site:
+        own = site == "same-origin"
+    elif not origin or origin.partition("://")[2] == request.host:
+        own = True
+    else:
+        cookie, check = request.cookies.get(_FORM_COOKIE, ""), request.args.get("check", "")
+        own = bool(cookie) and hmac.compare_digest(cookie.encode(), check.encode())
     if not own:
         raise Forbidden("This form was sent from another site. Use the service's own page.")
 

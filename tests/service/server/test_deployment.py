@@ -20,6 +20,7 @@ from holdoutguard_service.store.connection import Backend
 from tests.support.commands import admin
 from tests.support.faults import SECRETS, service_on
 from tests.support.helpers import ROOT, Http
+from tests.support.nginx import make_certificate
 from tests.support.scene import ENDPOINTS, Scene, label_of
 from tests.support.servers import HOST, Server, eventually, free_port
 
@@ -61,17 +62,22 @@ def url_for(redis, given):
     return re.sub("@.*", f"@{HOST}:{redis.port}", expanded(given))
 
 
+def is_healthy(api):
+    _, *check = json.loads(instruction("HEALTHCHECK").partition("CMD ")[2])
+    env = {"HOLDOUTGUARD_STATE_DIR": str(api.state_dir)}
+    return subprocess.run([sys.executable, *check], env=env, check=False).returncode == 0
+
+
 def test_the_image_s_command_and_health_check_work_on_compose_s_redis(tmp_path, labels):
     services = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
     with redis_running(services["redis"]["command"], tmp_path / "redis") as redis:
         env = {name: url_for(redis, url) for name, url in services["api"]["environment"].items()}
         with api_running(json.loads(instruction("CMD")), tmp_path / "api", env) as api:
-            _, *check = json.loads(instruction("HEALTHCHECK").partition("CMD ")[2])
-            check = [word.replace("http://127.0.0.1:8470", api.url) for word in check]
-
-            assert subprocess.run([sys.executable, *check], check=False).returncode == 0
+            assert is_healthy(api)
             assert api.client().seal("churn", labels).certify(labels).value < 0.01
             assert redis("DBSIZE") > 0
+            redis.kill()
+            assert not is_healthy(api)
 
 
 def test_the_image_is_not_root_and_copies_only_what_exists():
@@ -119,12 +125,7 @@ def test_the_systemd_unit_runs_a_command_that_exists():
 
 @pytest.fixture(scope="module")
 def certificate(tmp_path_factory):
-    """By the command in the manual."""
-    folder = tmp_path_factory.mktemp("tls")
-    page = (ROOT / "docs/operations.md").read_text(encoding="utf-8")
-    command = re.search(r"^openssl req (.*\\\n)*.*$", page, re.MULTILINE)[0]
-    subprocess.run(command, shell=True, cwd=folder, check=True, capture_output=True)
-    return str(folder / "cert.pem"), str(folder / "key.pem")
+    return make_certificate(tmp_path_factory.mktemp("tls"))
 
 
 def test_every_route_and_admin_command_works_over_tls_as_the_manual_s_acl_user(
@@ -148,6 +149,7 @@ def test_every_route_and_admin_command_works_over_tls_as_the_manual_s_acl_user(
             with pytest.raises(ConfigurationError, match="TLS with https://"):
                 api.client().holdouts()
             assert Client(api.url, api.admin_token, ca_certs=cert).holdouts() == []
+            assert is_healthy(api)
             monkeypatch.setenv("SSL_CERT_FILE", cert)
             scene = Scene(Http(api.url, api.admin_token))
             failed = [label_of(each) for each in ENDPOINTS if scene.send(each).status >= 500]
