@@ -5,7 +5,7 @@ Nothing secret goes in, so the shift is free, and `verify` learns the same one f
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from statistics import median
+from statistics import fmean, median
 
 from holdoutguard_core.metrics.names import Metric
 
@@ -70,7 +70,7 @@ class ShiftLearner:
         middle = median(gaps)
         tolerance = threshold * (1 + middle) if relative else threshold
         agreeing = [gap for gap in gaps if abs(gap - middle) <= tolerance]
-        return median(agreeing) if len(agreeing) >= max(_AGREEING, recent // 2 + 1) else None
+        return fmean(agreeing) if len(agreeing) >= max(_AGREEING, recent // 2 + 1) else None
 
     def _halfway(self, threshold: float) -> float | None:
         """If corrections keep just passing one side of the threshold, the usual gap is inside."""

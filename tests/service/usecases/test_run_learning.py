@@ -1,0 +1,201 @@
+"""What runs learn from their own answers: a shift, the best so far, and cheaper prices."""
+
+import numpy as np
+import pytest
+
+from holdoutguard import BudgetExhausted, Conflict, InvalidRequest, Unavailable
+from holdoutguard_core import limits
+from holdoutguard_core.mechanisms import INPUTS
+from tests.support.helpers import with_error
+
+
+@pytest.fixture
+def large(seal, rng):
+    """A holdout of 10,000 rows, and the labels of its search rows."""
+    labels = rng.integers(0, 2, 10_000)
+    holdout = seal(labels, vault=2 / 3)
+    return holdout, labels[holdout.search_mask()]
+
+
+@pytest.fixture
+def verifies(cli):
+    def check(holdout):
+        result = cli("verify", holdout.name)
+        assert result.exit_code == 0, result.output
+
+    return check
+
+
+@pytest.mark.parametrize(("metric", "sign"), [("error", 1), ("accuracy", -1)])
+def test_a_thousand_estimates_off_by_the_same_cost_under_100_bits(
+    large, rng, verifies, metric, sign
+):
+    holdout, labels = large
+    run, errors = holdout.start_run(metric=metric, noise=0), rng.uniform(0.1, 0.2, 1000)
+    batch = labels ^ (rng.random((1000, len(labels))) < errors[:, None] + 0.07)
+    estimates = run.metric.from_loss(errors)
+
+    answers = run.query_many(batch, estimates)
+
+    assert holdout.budget().spent < 100
+    assert [answer.source for answer in answers[:4]] == ["holdout"] * 3 + ["estimate"]
+    assert answers[-1].shift == pytest.approx(0.07 * sign, abs=0.015)
+    assert answers[-1].value == estimates[-1] + answers[-1].shift
+    assert float(str(run.shift())) == pytest.approx(answers[-1].shift, abs=0.001)
+    verifies(holdout)
+
+
+@pytest.mark.parametrize(
+    "estimates",
+    [
+        [0.01, *[0.3] * 9],
+        [0.01, 0.6, 0.15, 0.9, 0.3],
+        [0.3, 0.3, 0.1] * 10,
+        [0.0] * 6,
+    ],
+    ids=["one wild", "wild ones that disagree", "a minority that agrees", "perfect scores"],
+)
+def test_wild_estimates_shift_nothing(large, estimates):
+    holdout, labels = large
+    run = holdout.start_run(noise=0)
+
+    answers = run.query_many([with_error(labels, 0.3)] * len(estimates), estimates)
+
+    assert not run.shift()
+    assert [each.source == "estimate" for each in answers] == [each == 0.3 for each in estimates]
+
+
+def test_a_shift_passes_over_a_wild_estimate_and_follows_a_change(large):
+    holdout, labels = large
+    run, batch = holdout.start_run(noise=0), [with_error(labels, 0.3)] * 5
+
+    first = run.query_many(batch, [0.2, 0.9, 0.2, 0.2, 0.2])[-1]
+    second = run.query_many(batch, [0.3] * 5)[-1]
+
+    assert (first.source, first.shift) == ("estimate", pytest.approx(0.1, abs=0.005))
+    assert (second.source, second.shift) == ("estimate", pytest.approx(0, abs=0.005))
+
+
+def test_a_gap_just_inside_the_threshold_is_learnt_too(large):
+    holdout, labels = large
+    run = holdout.start_run(noise=0, threshold=0.05)
+
+    answers = run.query_many([with_error(labels, 0.3)] * 100, [0.26, 0.26, 0.26, 0.245] * 25)
+
+    assert sum(answer.source == "holdout" for answer in answers) == 5
+
+
+@pytest.mark.parametrize("metric", ["mse", "neg_root_mean_squared_error", "r2"])
+def test_a_relative_shift_puts_early_and_late_answers_on_one_footing(seal, rng, verifies, metric):
+    targets = rng.normal(size=6000)
+    holdout = seal(targets, vault=0.5)
+    run, misses = holdout.start_run(metric=metric, noise=0), np.array([0.5, 0.2, 0.3, 0.4, 0.6])
+    losses = misses if "root" in metric else misses**2
+    true = run.metric.from_loss(losses)
+    claimed = run.metric.from_loss(losses / [1.01, 1.5, 1.5, 1.5, 1.5])
+
+    answers = run.query_many(targets + misses[:, None], claimed)
+
+    assert [each.source for each in answers] == ["estimate", *["holdout"] * 3, "estimate"]
+    assert (answers[0].value, answers[0].shift) == (claimed[0], 0)
+    assert answers[-1].value == pytest.approx(true[-1], rel=0.08)
+    early, *rest = run.comparable(answers)
+    assert run.metric.to_loss(early) == pytest.approx(1.5 * losses[0], rel=0.08)
+    assert rest == [each.value for each in answers[1:]]
+    assert str(run.shift()).endswith("% of the loss")
+    verifies(holdout)
+
+
+@pytest.mark.parametrize("metric", ["error", "accuracy"])
+def test_with_no_estimate_the_best_value_is_the_best_candidates(large, rng, verifies, metric):
+    holdout, labels = large
+    wrong = rng.random((200, len(labels))) < 0.13 + rng.exponential(0.01, (200, 1))
+    run, exact = holdout.start_run(metric=metric), wrong.mean(axis=1)
+
+    answers = [run.query(labels ^ wrong[0]), *run.query_many(labels ^ wrong[1:])]
+
+    told, best = (
+        run.metric.to_loss(np.array([each.value for each in answers])),
+        np.minimum.accumulate(exact),
+    )
+    assert all(told[:count].argmin() == exact[:count].argmin() for count in range(1, 201))
+    assert [each.improved for each in answers] == [True, *(np.diff(best) < 0)]
+    cell = 0.5 * (0.25 / len(labels)) ** 0.5
+    assert (np.abs(told - exact) <= cell + 0.6 * (exact - best)).all()
+    assert holdout.budget().spent < 600
+    assert run.describe()["reveals"] == 200
+    verifies(holdout)
+
+
+def test_the_best_of_300_epochs_is_found_however_flat_the_curve(seal, rng):
+    targets, epochs = rng.normal(size=3000), np.arange(300)
+    holdout = seal(targets, vault=0.5)
+    misses = 0.3 + np.exp(-epochs / 20) + 1e-4 * epochs
+
+    answers = holdout.start_run(metric="mae").query_many(targets + misses[:, None])
+
+    assert np.argmin([each.value for each in answers]) == misses.argmin()
+    assert holdout.budget().spent < 2 * len(epochs)
+
+
+def test_a_night_of_honest_queries_soon_costs_under_a_bit(large, verifies):
+    holdout, labels = large
+    batch = [with_error(labels, 0.2)] * 50
+
+    nights = [holdout.start_run(noise=0).query_many(batch, [0.2] * 50) for _ in range(10)]
+
+    first, *_, last = (sum(each.cost_bits for each in night) for night in nights)
+    assert last < 0.3 < 3 < first
+    assert holdout.start_run().describe()["prior"] == [500, 0]
+    assert holdout.start_run("ladder").describe()["prior"] == [0, 0]
+    verifies(holdout)
+
+
+@pytest.mark.parametrize("mechanism", INPUTS)
+def test_a_name_is_enough_to_join_a_run_and_to_learn_what_it_takes(holdout, mechanism):
+    needed = {"features": 3} if "features" in INPUTS[mechanism].settings else {}
+    holdout.start_run(mechanism, "f1", name="shared", pos_label=0, **needed)
+
+    run = holdout.start_run(name="shared")
+
+    assert (run.mechanism, run.takes, run.chosen_cap) == (mechanism, INPUTS[mechanism], None)
+    assert (run.metric.name, run.metric.pos_label) == ("f1", 0)
+    with pytest.raises(Conflict, match="pos_label=0, not 1"):
+        holdout.start_run(name="shared", pos_label=1)
+
+
+def test_a_step_needs_estimates_though_a_query_does_not(holdout, labels):
+    with pytest.raises(InvalidRequest, match="needs an estimate"):
+        holdout.start_run().step([labels], None)
+
+
+def test_a_run_remembers_a_chosen_cap_and_r2_takes_none(seal, rng):
+    holdout = seal(rng.normal(size=500))
+
+    assert holdout.start_run(metric="mae", cap=1.5).chosen_cap == 1.5
+    with pytest.raises(InvalidRequest, match="cap"):
+        holdout.start_run(metric="r2", cap=1.5)
+
+
+@pytest.mark.parametrize(
+    "error", [Unavailable("down"), BudgetExhausted("spent"), KeyboardInterrupt(), MemoryError()]
+)
+def test_any_error_in_a_later_part_carries_the_answers_paid_for(
+    holdout, labels, monkeypatch, error
+):
+    run, sent = holdout.start_run(noise=0), []
+    post = run._post
+
+    def fail_the_third(*request):
+        sent.append(request)
+        if len(sent) == 3:
+            raise error
+        return post(*request)
+
+    monkeypatch.setattr(limits, "CANDIDATES", 2)
+    monkeypatch.setattr(run, "_post", fail_the_third)
+
+    with pytest.raises(type(error)) as stop:
+        run.query_many([labels] * 6, np.arange(6) / 1000)
+
+    assert [answer.value for answer in stop.value.answers] == [0, 0.001, 0.002, 0.003]
