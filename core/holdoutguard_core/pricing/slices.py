@@ -69,6 +69,13 @@ def slice_price(code: Code, depth: int, loss_cells: int, size_is_exact: bool) ->
     return sum(map(codes.uniform, (*which, *figures, code["p_values"])))
 
 
+def worst_price(code: Code) -> int:
+    """The most that any report can cost. No slice's grid is finer than that of all rows."""
+    depths = range(1, len(code["slices"]) + 1)
+    dearest = max(slice_price(code, depth, code["loss_cells"], False) for depth in depths)
+    return opening_price(code, code["k"]) + code["k"] * dearest
+
+
 def slice_grid(scale: Scale, size: float) -> Grid:
     """A grid as coarse as a holdout of `size` rows would get."""
     summary = scale.summary

@@ -7,11 +7,11 @@ from typing import Any
 
 from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
 from holdoutguard_core.inputs import predictions
-from holdoutguard_core.inputs.reordering import reordered
-from holdoutguard_core.log import entries
-from holdoutguard_core.metrics import MeanLoss
+from holdoutguard_core.log.entries.slices import Slices
+from holdoutguard_core.metrics import SCORERS, MeanLoss
+from holdoutguard_core.metrics.names import METRICS, Metric
 from holdoutguard_core.pricing.codes import to_bits
-from holdoutguard_core.pricing.slices import Report, price
+from holdoutguard_core.pricing.slices import Code, Report, price
 from holdoutguard_service.analyses.slices.attributes import (
     Attribute,
     bin_attribute,
@@ -27,29 +27,30 @@ from holdoutguard_service.usecases.sealing import read_columns
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.spending_limit import SpendingLimit
 from holdoutguard_service.usecases.transaction import transact
+from holdoutguard_service.usecases.turns import turn
 
-_ROW_LOSSES = {"classification": ("error", "log_loss", "brier"), "regression": ("mse", "mae")}
+_VALUES_BINNED_PER_SECOND = 3e7
 # Under a higher cap, the few rows given a probability of 0 swamp the variance and hide slices.
 _LOG_LOSS_CAP = 5.0
 
 
 def find_slices(session: Session, request: Mapping[str, Any]) -> Reply:
-    scoring = _row_scoring(session, request.get("metric"), request.get("cap"))
+    scoring = _row_scoring(session, request)
     checked = scoring.one(request)
     options = Options(**{f.name: request[f.name] for f in fields(Options) if f.name in request})
-    attributes = _attributes(scoring, request)
-    search = SliceSearch(attributes, options)
+    search = SliceSearch(_attributes(scoring, request), options)
     disclosure = Disclosure(search, scoring.scale)
 
     @cache  # a lost race must not repeat the search
     def report() -> Report:
-        scorer = scoring.scorer()
-        assert isinstance(scorer, MeanLoss)
-        losses = Losses(scorer.row_losses(checked), scorer.labels.weights)
-        return disclosure.report(search.run(losses), losses.mean)
+        with turn(search.seconds):
+            scorer = scoring.scorer()
+            assert isinstance(scorer, MeanLoss)
+            losses = Losses(scorer.row_losses(checked), scorer.labels.weights)
+            return disclosure.report(search.run(losses), losses.mean)
 
     def decide() -> Change:
-        _require_worst_case(session.spending_limit(), disclosure)
+        _require_worst_case(session.spending_limit(), disclosure.code)
         cost = price(report())
         details = {
             "metric": scoring.scale.loss,
@@ -61,27 +62,34 @@ def find_slices(session: Session, request: Mapping[str, Any]) -> Reply:
             "digest": predictions.digest(checked),
             "cost_bits": to_bits(cost),
         }
-        return Change(entries.slices.Slices, details, [], cost, disclosure.worst_price(), answers=1)
+        return Change(Slices, details, [], cost, Slices.worst_case(disclosure.code), answers=1)
 
     return transact(session, decide)
 
 
-def _row_scoring(session: Session, metric: str | None, cap: float | None) -> Scoring:
-    scoring = Scoring.of(session, metric, cap)
-    allowed = _ROW_LOSSES[scoring.metric.task]
-    if scoring.metric.loss not in allowed:
+def _row_scoring(session: Session, request: Mapping[str, Any]) -> Scoring:
+    name, cap, pos_label = map(request.get, ("metric", "cap", "pos_label"))
+    scoring = Scoring.of(session, name, cap, pos_label)
+    metric = scoring.metric
+    if not _is_mean_of_rows(metric):
+        suitable = (m for m in METRICS.values() if m.task == metric.task and _is_mean_of_rows(m))
         raise InvalidRequest(
-            f"{scoring.metric.name} is not a mean of one loss for each row, so slices cannot be "
-            f"tested on it. Choose from {', '.join(allowed)}."
+            f"{metric.name} is not a mean of one loss for each row, so slices cannot be tested "
+            f"on it. Choose from {', '.join(dict.fromkeys(each.loss for each in suitable))}."
         )
-    if cap is None and scoring.metric.loss == "log_loss":
-        return Scoring.of(session, metric, min(scoring.scale.cap, _LOG_LOSS_CAP))
+    if cap is None and metric.loss == "log_loss":
+        return Scoring.of(session, name, min(scoring.scale.cap, _LOG_LOSS_CAP), pos_label)
     return scoring
 
 
+def _is_mean_of_rows(metric: Metric) -> bool:
+    """RMSE and R² are computed from such a mean, and are not one themselves."""
+    scorer = SCORERS[metric.loss]
+    return issubclass(scorer, MeanLoss) and scorer._from_mean is MeanLoss._from_mean
+
+
 def _attributes(scoring: Scoring, request: Mapping[str, Any]) -> list[Attribute]:
-    session = scoring.session
-    given = read_columns(request.get("attributes", {}), session.record.rows)
+    session, given = scoring.session, request.get("attributes", {})
     sealed = _sealed_names(session.record.columns, request.get("sealed"))
     if clash := next((name for name in sealed if name in given), None):
         raise InvalidRequest(
@@ -93,10 +101,12 @@ def _attributes(scoring: Scoring, request: Mapping[str, Any]) -> list[Attribute]
             "There is nothing to slice by. Send `attributes`, such as the holdout's features."
         )
     binning = {"bins": request["bins"], "min_size": request["min_size"]}
-    return [
-        bin_attribute(name, column, **binning)
-        for name, column in reordered(given, scoring.order(request)).items()
-    ] + [bin_sealed_attribute(name, sealed_columns(session)[name]) for name in sealed]
+    values = (len(given) + len(sealed)) * session.record.summary.rows
+    with turn(values / _VALUES_BINNED_PER_SECOND):
+        columns = scoring.columns(read_columns(given), request)
+        own = [bin_attribute(name, column, **binning) for name, column in columns.items()]
+        stored = sealed_columns(session) if sealed else {}
+        return own + [bin_sealed_attribute(name, stored[name]) for name in sealed]
 
 
 def _sealed_names(available: list[str], wanted: list[str] | None) -> list[str]:
@@ -108,11 +118,11 @@ def _sealed_names(available: list[str], wanted: list[str] | None) -> list[str]:
     return available if wanted is None else list(dict.fromkeys(wanted))
 
 
-def _require_worst_case(limit: SpendingLimit, disclosure: Disclosure) -> None:
-    if disclosure.worst_price() <= limit.available:
+def _require_worst_case(limit: SpendingLimit, code: Code) -> None:
+    if Slices.worst_case(code) <= limit.available:
         return
-    refusal = limit.exhausted(disclosure.worst_price())
-    fewer = range(disclosure.code["k"] - 1, 0, -1)
-    fits = next((k for k in fewer if disclosure.worst_price(k) <= limit.available), None)
+    refusal = limit.exhausted(Slices.worst_case(code))
+    fewer = range(code["k"] - 1, 0, -1)
+    fits = next((k for k in fewer if Slices.worst_case({**code, "k": k}) <= limit.available), None)
     advice = f" Or ask for fewer slices: k={fits} fits." if fits else ""
     raise BudgetExhausted(f"{refusal}{advice}", **refusal.details)

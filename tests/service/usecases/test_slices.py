@@ -31,6 +31,12 @@ def people():
 
 
 @pytest.fixture
+def seal(seal):
+    """With no vault, unless a test asks for one, every row is a search row."""
+    return lambda labels, **options: seal(labels, **{"vault": 0} | options)
+
+
+@pytest.fixture
 def frame(people):
     return people[0]
 
@@ -60,6 +66,36 @@ def test_the_slice_is_found_measured_charged_and_logged(holdout, predictions, pe
     )
 
 
+def test_slices_count_the_search_rows_and_never_read_the_vault(seal, labels, predictions, people):
+    frame, inside, _ = people
+    holdout = seal(labels, vault=0.25, budget_bits=1_000)
+    search = holdout.search_mask()
+    spoiled = np.where(search, predictions, 1 - labels)
+
+    found = holdout.find_slices(predictions, frame)
+
+    assert [(str(each), each.size) for each in found] == [(WORST, (inside & search).sum())]
+    assert holdout.find_slices(spoiled, frame) == found
+    assert holdout.find_slices(predictions[search], frame[search]) == found
+    assert holdout.find_slices(predictions, frame[search]) == found
+    assert holdout.budget().spent == pytest.approx(4 * found.cost_bits)
+
+
+def test_probabilities_may_be_those_of_the_first_class(holdout, labels, frame):
+    of_one = np.abs(labels - np.where(frame.mobile, 0.45, 0.05))
+
+    found = holdout.find_slices(1 - of_one, frame, "brier", pos_label=0)
+
+    assert [str(each) for each in found] == ["mobile = True"]
+    assert found[0].loss == pytest.approx(0.45**2, rel=0.03)
+
+
+@pytest.mark.parametrize("metric", ["rmse", "r2"])
+def test_a_function_of_a_mean_is_refused(seal, frame, rng, metric):
+    with pytest.raises(InvalidRequest, match="Choose from mse, mae"):
+        seal(rng.normal(size=ROWS)).find_slices(np.zeros(ROWS), frame, metric)
+
+
 @pytest.mark.parametrize("classes", [["no", "yes"], [1, 2]])
 def test_classes_need_not_be_zero_and_one(seal, labels, predictions, frame, classes):
     found = seal(np.take(classes, labels)).find_slices(np.take(classes, predictions), frame)
@@ -87,7 +123,7 @@ def test_noise_costs_one_bit(holdout, frame, rng):
     found = holdout.find_slices(rng.integers(0, 2, ROWS), frame)
 
     assert (list(found), found.cost_bits, found.overall_loss) == ([], 1, None)
-    assert str(found).startswith("No slice of 30 rows or more")
+    assert str(found).startswith("No slice of 30 search rows or more")
     assert found.to_frame().shape == (0, 6)
 
 
@@ -213,7 +249,7 @@ def test_an_auditor_may_not_search(service, holdout, predictions, frame):
         ({"sealed": "salary"}, "No attribute 'salary' was sealed"),
         ({"sealed": []}, "nothing to slice by"),
         ({"attributes": {"age": np.arange(ROWS)}}, "both a sealed attribute and one of yours"),
-        ({"attributes": {"x": [1, 2]}}, "2 rows, not 2,000"),
+        ({"attributes": {"x": [1, 2]}}, "2 rows, but the holdout has 2,000"),
         ({"attributes": ["age"]}, "`sealed=`"),
         ({"attributes": {"x": ["y" * 300, "n"] * 1_000}}, "characters in a value of 'x'"),
         ({"min_size": 20}, "protect individuals"),

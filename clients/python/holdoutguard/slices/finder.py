@@ -10,13 +10,12 @@ from holdoutguard import inputs
 from holdoutguard.alignment import Aligner, in_order_of
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.arrays import Column
-from holdoutguard_core.inputs.reordering import reordered
 
 
 def aligned(
     aligner: Aligner, predictions: Any, attributes: Any, ids: Any, classes: Any
 ) -> tuple[NDArray[Any], dict[str, Column]]:
-    """The predictions and the attributes, both in the holdout's order."""
+    """The predictions and the attributes, both as the search rows in the holdout's order."""
     if attributes is None:
         return aligner.one(predictions, ids, classes), {}
     if isinstance(attributes, (str, list, tuple)):
@@ -30,10 +29,10 @@ def aligned(
         attributes = in_order_of(predictions, attributes)
     elif ids is None:
         _require_one_order(aligner, predictions, attributes)
-    table, order = aligner.rows_of(attributes, ids)
+    columns = aligner.columns(attributes, ids)
     if isinstance(ids, str) and not inputs.is_frame(predictions):
         ids = attributes[ids]
-    return aligner.one(predictions, ids, classes), reordered(inputs.to_columns(table), order)
+    return aligner.one(predictions, ids, classes), columns
 
 
 def _require_one_order(aligner: Aligner, predictions: Any, attributes: Any) -> None:
@@ -42,7 +41,7 @@ def _require_one_order(aligner: Aligner, predictions: Any, attributes: Any) -> N
     described = _own_ids(attributes)
     if (predicted is None) != (described is None):
         known = described if predicted is None else predicted
-        if aligner.order(known) is not None:
+        if not aligner.in_holdout_order(known):
             raise InvalidRequest(
                 "Only one of the predictions and the attributes has ids, and they are not in the "
                 "holdout's order. If both follow those ids, pass them as `ids=`."

@@ -27,12 +27,12 @@ def draw(found: Slices, ax: Axes | None) -> Axes:
         return ax
     places = range(len(found))
     bars = ax.barh(places, [each.loss for each in found], height=0.62, color="#c8553d")
-    notes = [f"{each.size_text} rows, effect ≥ {each.effect_size:g}" for each in found]
+    notes = [f"{each.size_text} search rows, effect ≥ {each.effect_size:g}" for each in found]
     ax.bar_label(bars, notes, padding=5, fontsize="small")
     # Without parse_math, a dollar sign in a category would start a formula.
     ax.set_yticks(places, [_label(str(each)) for each in found], parse_math=False)
     ax.set_ylim(len(found) - 0.5, -0.5)
-    ax.set_xlim(0, 1.45 * max(found.overall_loss, *(each.loss for each in found)) or 1)
+    ax.set_xlim(0, 1.55 * max(found.overall_loss, *(each.loss for each in found)) or 1)
     ax.set_xlabel(found.metric)
     ax.axvline(found.overall_loss, color="#222222", linestyle="--", linewidth=1)
     overall = f"all rows: {found.overall_loss:.3g}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 
 from holdoutguard.display import format_table
+from holdoutguard.extras import requires
 from holdoutguard.results import Result
 from holdoutguard_core.wire import Label
 
@@ -25,7 +26,7 @@ class Condition(NamedTuple):
 
 @dataclass(frozen=True)
 class Slice(Result):
-    """The rows that meet all `conditions`.
+    """The search rows that meet all `conditions`.
 
     `loss` is rounded, `effect_size` is a floor and `p_value` is a ceiling. `size` is a floor too
     unless `size_is_exact`.
@@ -83,7 +84,7 @@ class Slices(Result, Sequence[Slice]):
     def __repr__(self) -> str:
         if not self.slices:
             return (
-                f"No slice of {self.settings['min_size']:,} rows or more was found whose "
+                f"No slice of {self.settings['min_size']:,} search rows or more was found whose "
                 f"{self.metric} is significantly worse, with an effect size of at least "
                 f"{self.settings['min_effect']:g}. This cost {self.cost_bits:.1f} bits."
             )
@@ -91,14 +92,15 @@ class Slices(Result, Sequence[Slice]):
             (str(s), s.size_text, f"{s.loss:.3g}", f">= {s.effect_size:g}", f"<= {s.p_value:g}")
             for s in self.slices
         ]
-        table = format_table(["slice", "rows", self.metric, "effect size", "p-value"], rows)
+        table = format_table(["slice", "search rows", self.metric, "effect size", "p-value"], rows)
         capped = "" if self.cap == 1 else f", each row's capped at {self.cap:g}"
         overall = f"Overall {self.metric} is {self.overall_loss:.3g}{capped}."
         return f"{table}\n{overall} This cost {self.cost_bits:.1f} bits."
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each slice."""
-        import pandas as pd
+        with requires("pandas"):
+            import pandas as pd
 
         rows = [(str(each), *(getattr(each, name) for name in _FIGURES)) for each in self.slices]
         return pd.DataFrame(rows, columns=["slice", *_FIGURES])

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard.display import format_table
+from holdoutguard.extras import requires
 from holdoutguard.tables.results import Analysis, Floats
 
 if TYPE_CHECKING:
@@ -51,7 +52,8 @@ class Exploration(Analysis):
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each pair."""
-        import pandas as pd
+        with requires("pandas"):
+            import pandas as pd
 
         names = pd.MultiIndex.from_product(
             [self.factors, self.outcomes], names=["factor", "outcome"]

@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from holdoutguard import inputs
+from holdoutguard.extras import requires
 from holdoutguard.ledger import segment
 from holdoutguard.sealed import Sealed
 from holdoutguard.tables.exploration import Exploration
@@ -26,7 +27,8 @@ class Table(Sealed):
 
     def describe(self) -> "pd.DataFrame":
         """The variables: their column, kind (number, binary or untestable) and gaps. It is free."""
-        import pandas as pd
+        with requires("pandas"):
+            import pandas as pd
 
         return pd.DataFrame(self.description["extra"]["variables"]).astype({"missing": "Int64"})
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard.display import format_table
+from holdoutguard.extras import requires
 from holdoutguard.results import Result
 
 if TYPE_CHECKING:
@@ -76,7 +77,8 @@ class Inference(Analysis):
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each selected variable."""
-        import pandas as pd
+        with requires("pandas"):
+            import pandas as pd
 
         return pd.DataFrame({name: getattr(self, name) for name in _COEFFICIENT})
 
@@ -128,7 +130,8 @@ class PermutationTest(Analysis):
 
     def to_frame(self) -> "pd.DataFrame":
         """The null histogram: each `error`, its `count`, and whether it `rejects`."""
-        import pandas as pd
+        with requires("pandas"):
+            import pandas as pd
 
         frame = pd.DataFrame({"error": self.null_errors, "count": self.null_counts})
         bound = -1 if self.critical_error is None else self.critical_error

@@ -8,6 +8,10 @@ from holdoutguard_core.wording import counted
 class Slices(LogEntry):
     name = "slices"
 
+    @staticmethod
+    def worst_case(code: slices.Code) -> int:
+        return slices.worst_price(code)
+
     def summary(self) -> str:
         found = self.details["slices"]
         first = f", first: {found[0]['description']}" if found else ""

@@ -9,9 +9,7 @@ from holdoutguard_core.pricing.slices import (
     Code,
     Report,
     ReportedSlice,
-    opening_price,
     slice_grid,
-    slice_price,
 )
 from holdoutguard_service.analyses.slices.attributes import SEALED_MIN_SIZE
 from holdoutguard_service.analyses.slices.conditions import describe
@@ -39,14 +37,6 @@ class Disclosure:
             effect_sizes=len(self._effects),
             p_values=len(self._p_values),
         )
-
-    def worst_price(self, k: int | None = None) -> int:
-        """The most that any report can cost. No slice's grid is finer than that of all rows."""
-        code = self.code.copy()
-        code["k"] = k or code["k"]
-        depths = range(1, len(code["slices"]) + 1)
-        dearest = max(slice_price(code, depth, code["loss_cells"], False) for depth in depths)
-        return opening_price(code, code["k"]) + code["k"] * dearest
 
     def report(self, findings: Sequence[Finding], overall_loss: float) -> Report:
         """All that leaves the service."""

@@ -33,6 +33,7 @@ MAX_CANDIDATES = 5_000_000
 # the labels, and so disclose something unpaid.
 MAX_ROW_READS = 2_000_000_000
 PASS_OVERHEAD_ROWS = 10_000
+_READS_PER_SECOND, _CANDIDATES_PER_SECOND = 1.5e8, 3e6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,6 +153,7 @@ class SliceSearch:
         depths = range(1, len(self.choices) + 1)
         candidates = sum(map(self._strategy.candidates, depths))
         reads = sum(map(self._strategy.passes, depths)) * (self.rows + PASS_OVERHEAD_ROWS)
+        self.seconds = reads / _READS_PER_SECOND + candidates / _CANDIDATES_PER_SECOND
         for what, needed, limit in (
             ("candidate slices", candidates, MAX_CANDIDATES),
             ("row reads", reads, MAX_ROW_READS),

@@ -19,7 +19,7 @@ class SliceSettings(Schema):
     method = f.choice("How to search.", search.STRATEGIES, load_default=_DEFAULT.method)
     max_depth = f.integer("Literals in a slice: by default 2, or 3 in a tree.", 1, search.MAX_DEPTH)
     min_size = f.integer(
-        "The fewest rows in a slice, and outside it.",
+        "The fewest search rows in a slice, and outside it.",
         search.MIN_SIZE,
         limits.ROWS,
         load_default=_DEFAULT.min_size,
@@ -36,7 +36,7 @@ class SliceSettings(Schema):
 
 class SliceRequest(SliceSettings, MetricChoice, RowLayout):
     predictions = predictions(required=True)
-    attributes = f.Columns("Columns to slice by, with their rows in the predictions' order.")
+    attributes = f.Columns("Columns to slice by: all rows or the search rows, as for predictions.")
     sealed = fields.List(
         fields.String(),
         validate=validate.Length(max=limits.COLUMNS),
@@ -54,7 +54,7 @@ class Slice(Schema):
     description = documented(fields.String, "The slice in words.", "age >= 50")
     conditions = fields.List(fields.Nested(SliceCondition), required=True)
     depth = documented(fields.Integer, "Its level in the lattice or the tree.", 1)
-    size = documented(fields.Integer, "Its rows, or a round number below that.", 412)
+    size = documented(fields.Integer, "Its search rows, or a round number below that.", 412)
     size_is_exact = documented(fields.Boolean, "False if it has a sealed attribute.", True)
     loss = documented(fields.Float, "Its mean loss, rounded to its cell.", 0.41)
     loss_cells = documented(fields.Integer, "The cells in that grid.", 129)

@@ -1,41 +1,17 @@
-"""What all analyses share: an identity, a price, and a turn at the processor."""
+"""What all analyses share: an identity and a price."""
 
-import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import orjson
 
-from holdoutguard_core.errors import Unavailable
 from holdoutguard_core.log.entries.tables import Analysis
 from holdoutguard_core.pricing import codes
 from holdoutguard_service.store.changes import Change, Effect
 from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.transaction import transact
-
-_QUICK_SECONDS, _LONG_SECONDS = 0.05, 2
-_MEDIUM, _LONG = threading.BoundedSemaphore(2), threading.BoundedSemaphore(1)
-
-
-@contextmanager
-def turn(seconds: float) -> Iterator[None]:
-    """Lets a worker run one long analysis and two medium ones, by a rough guess at their time.
-
-    Others are sent away to retry, since waiting here would use up the threads that serve queries.
-    """
-    if seconds < _QUICK_SECONDS:
-        yield
-        return
-    lane = _MEDIUM if seconds < _LONG_SECONDS else _LONG
-    if not lane.acquire(blocking=False):
-        raise Unavailable("This worker is busy with other long analyses. Try again shortly.")
-    try:
-        yield
-    finally:
-        lane.release()
 
 
 def secret_rng(session: Session, purpose: str) -> np.random.Generator:

@@ -22,9 +22,10 @@ from holdoutguard_service.store.records import Document
 from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.tables import plans
-from holdoutguard_service.usecases.tables.analysis import Question, charge, check_budget, turn
+from holdoutguard_service.usecases.tables.analysis import Question, charge, check_budget
 from holdoutguard_service.usecases.tables.sealing import sealed_variables
 from holdoutguard_service.usecases.transaction import transact
+from holdoutguard_service.usecases.turns import turn
 
 KIND = entries.tables.Exploration
 _LOGGED_OUTCOMES = 10

@@ -22,8 +22,9 @@ from holdoutguard_service.analyses.tables.variables import (
     rows_for,
 )
 from holdoutguard_service.usecases.session import Reply, Session
-from holdoutguard_service.usecases.tables.analysis import Question, secret_rng, turn
+from holdoutguard_service.usecases.tables.analysis import Question, secret_rng
 from holdoutguard_service.usecases.tables.sealing import sealed_variables
+from holdoutguard_service.usecases.turns import turn
 
 _SPARE_ROWS = 5  # beyond the features: an intercept, and two for each half of σ's estimate
 

@@ -7,7 +7,7 @@ import pytest
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing import codes
-from holdoutguard_core.pricing.slices import price
+from holdoutguard_core.pricing.slices import price, worst_price
 from holdoutguard_core.summary import LabelSummary
 from holdoutguard_service.analyses.slices.attributes import bin_attribute, bin_sealed_attribute
 from holdoutguard_service.analyses.slices.conditions import Condition
@@ -74,7 +74,7 @@ def test_no_report_costs_more_than_the_worst_case(metric, sealed):
 
     cost = price(disclosure.report([dearest] * 5, 0.2))
 
-    assert 0.95 * disclosure.worst_price() < cost <= disclosure.worst_price()
+    assert 0.95 * worst_price(disclosure.code) < cost <= worst_price(disclosure.code)
 
 
 def test_finding_nothing_costs_one_bit_and_says_nothing_else():

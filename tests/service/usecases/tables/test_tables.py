@@ -14,9 +14,7 @@ from holdoutguard import (
     InvalidRequest,
     LimitExceeded,
     NotFound,
-    Unavailable,
 )
-from holdoutguard_service.usecases.tables.analysis import turn
 
 GROUPS = {"sleep": ["hours", "rested"], "sport": ["walks", "swims"]}
 
@@ -241,10 +239,3 @@ def test_the_same_data_give_the_same_inference_and_the_log_names_the_twin(client
 
     pd.testing.assert_frame_equal(table.infer("mood").to_frame(), twin.infer("mood").to_frame())
     assert next(twin.audit()).details["twin"] == table.name
-
-
-def test_a_long_analysis_turns_away_only_other_long_ones():
-    with turn(60), turn(1), turn(0), pytest.raises(Unavailable), turn(60):
-        pytest.fail("A second long analysis started.")
-    with turn(60):
-        pass
