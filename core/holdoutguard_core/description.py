@@ -24,7 +24,7 @@ SEARCH_UNITS = 200
 # Few steps, so that a holdout which gains or loses some rows keeps its share. Under a third, one
 # short search costs certificates less width than the missing rows would.
 _VAULT_SHARES = (2 / 3, 1 / 2, 1 / 3)
-_SMALLEST_BUDGET = 100.0
+_SMALLEST_BUDGET = 250.0  # a feature selection and a certificate on 140 rows
 _ROUND_NUMBERS = (1, 1.5, 2, 3, 5, 7)
 _LOG_LOSS_CAP = 10.0
 

@@ -36,7 +36,7 @@ def test_task_and_classes_are_inferred(values, classes):
 
 @pytest.mark.parametrize(
     ("counts", "budget"),
-    [((5000, 5000), 800), ((48, 52), 100), ((9900, 100), 312.5), ((990, 10), 100)],
+    [((5000, 5000), 800), ((48, 52), 250), ((9900, 100), 312.5), ((990, 10), 250)],
 )
 def test_the_default_budget_is_capped_by_half_the_entropy(counts, budget):
     assert describe(np.repeat([0, 1], counts)).default_budget == budget
