@@ -21,6 +21,7 @@ Label = str | int | float | bool
 Buffer = bytes | memoryview
 
 _ALIGNMENT = 8
+_MOST_TEXTS = 2 * limits.ROWS  # each row's id, and its group or answer
 _NUMBERS = {name: np.dtype("<" + name) for name in ("u1", "u2", "i1", "i2", "i4", "i8", "f4", "f8")}
 _STORED_AS = {"bits": "u1", "hash": "i8"}
 
@@ -114,7 +115,7 @@ def decode(frame: Buffer, parse: Callable[[bytes], Any] = orjson.loads) -> dict[
         values += math.prod(shape)
         limits.check(values, limits.BATCH_VALUES, "values in one request", "Send fewer at once.")
         texts += shape[0] * (entry.get("dtype") == "text")
-        limits.check(texts, limits.ROWS, "texts in one request", "Send text columns as categories.")
+        limits.check(texts, _MOST_TEXTS, "texts in one request", "Send text columns as categories.")
         offset += -offset % _ALIGNMENT
         array, size = _decode_array(entry, shape, view[offset:])
         _place(document, entry.get("path"), array)

@@ -144,8 +144,8 @@ def test_probability_columns_are_matched_by_class(seal, rng):
         holdout.digest(pd.DataFrame(chances), "log_loss"),
         holdout.digest(list(chances), "log_loss"),
     } == {holdout.digest(chances, "log_loss")}
-    with pytest.raises(InvalidRequest, match="not distinct classes"):
-        holdout.digest(frame.rename(columns={"c": "C"}), "log_loss")
+    with pytest.raises(InvalidRequest, match="'d' is neither a class"):
+        holdout.digest(frame.rename(columns={"c": "d"}), "log_loss")
 
 
 def test_a_lone_column_is_the_positive_class_unless_it_is_named(seal, rng):

@@ -1,5 +1,6 @@
 """Lines predictions up with a holdout: rows by id, and probability columns by class."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,16 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard import inputs
+from holdoutguard.prediction_columns import ColumnChooser
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.arrays import Column
-from holdoutguard_core.inputs.ids import RowIds
+from holdoutguard_core.inputs.ids import Order, RowIds
 from holdoutguard_core.inputs.predictions import PredictionFormat, for_candidate, stacked
 from holdoutguard_core.inputs.rows import Mask, RowMatcher
 from holdoutguard_core.wire import Categorical, Hashes
 
 Predictions = NDArray[Any] | Categorical | Hashes
 
-_ID_COLUMN = "id"
+ID_COLUMN = "id"
+
+_NO_IDS = (
+    "This holdout was sealed without ids, so the predictions' {} cannot be matched. If the rows "
+    "are in the holdout's order, pass a plain array; otherwise seal it with ids."
+)
 
 
 @dataclass(frozen=True)
@@ -32,107 +39,164 @@ class Aligner:
     row_ids: Callable[[], RowIds] | None
     search_mask: Callable[[], Mask] | None = None
 
-    @cached_property
-    def _matcher(self) -> RowMatcher:
-        return RowMatcher(self.form.rows, self.row_ids, self.form.search_rows, self.search_mask)
-
     def one(self, predictions: Any, ids: Any = None, classes: Any = None) -> NDArray[Any]:
         """Checked predictions in the holdout's order. `ids` may name a column of a frame."""
-        if not isinstance(predictions, (np.ndarray, list)):
-            predictions, ids, classes = self._unpack(predictions, ids, classes)
-        elif isinstance(predictions, list) and predictions and np.ndim(predictions[0]):
-            predictions = [
-                row if isinstance(row, list) else np.asarray(row).tolist() for row in predictions
-            ]
-        return self._matcher.take(self.form.one(predictions, listed(classes)), _to_ids(ids))
-
-    def in_order(self, values: Any, classes: Any, order: NDArray[np.intp] | None) -> Predictions:
-        """`values`, checked and put in a known `order`, as the client takes them unchanged."""
-        return self.sendable(self._checked(values, classes, order))
-
-    def _checked(self, values: Any, classes: Any, order: NDArray[np.intp] | None) -> NDArray[Any]:
-        checked = self.form.one(values, listed(classes))
-        return checked if order is None else checked[order]
+        values, ids, classes = self._unpack(predictions, ids, classes)
+        return self._matcher.take(self.form.one(values, listed(classes)), _to_ids(ids))
 
     def many(self, candidates: Any, ids: Any = None, classes: Any = None) -> NDArray[Any]:
         """The same for a batch. In a frame, each column is a candidate."""
-        if isinstance(candidates, (np.ndarray, Categorical, Hashes)):
-            checked = self.form.many(candidates, listed(classes))
-            return self._matcher.take(checked, _to_ids(ids), axis=1)
         if inputs.is_frame(candidates):
-            frame, ids = self._split_ids(candidates, ids)
-            by_row = not self.form.fits(len(frame)) and self.form.fits(frame.shape[1])
-            if by_row:
-                return self.many(frame.to_numpy(), None, classes)
-            return self._each(
-                [inputs.to_values(column) for _, column in frame.items()], ids, classes
-            )
-        return self._each(candidates, ids, classes)
-
-    def _each(self, candidates: Any, ids: Any, classes: Any) -> NDArray[Any]:
-        checked = []
+            candidates, ids = self._unpack_batch(candidates, ids)
+        if isinstance(candidates, (np.ndarray, Categorical, Hashes)):
+            checked = self.form.many(inputs.to_values(candidates), listed(classes))
+            return self._matcher.take(checked, _to_ids(ids), axis=1)
+        batch: list[NDArray[Any]] = []
+        order = last = None
         for index, predictions in enumerate(candidates):
             try:
-                checked.append(self.one(predictions, ids, classes))
+                values, own_ids, own_classes = self._unpack(predictions, ids, classes)
+                checked = self.form.one(values, listed(own_classes))
+                if last is None or len(checked) != last[0] or not _same(own_ids, last[1]):
+                    order, last = self.order(own_ids, len(checked)), (len(checked), own_ids)
             except InvalidRequest as error:
                 raise for_candidate(error, index) from None
-        if not checked:
+            batch.append(checked if order is None else checked.take(order, axis=0))
+        if not batch:
             raise InvalidRequest("There are no candidates. Send at least one.")
-        return stacked(checked)
+        return stacked(batch)
+
+    def in_order(self, values: Any, classes: Any, order: Order | None) -> Predictions:
+        """`values`, checked and put in a known `order`, as the client takes them unchanged."""
+        checked = self.form.one(values, listed(classes))
+        return self.sendable(checked if order is None else checked.take(order, axis=0))
 
     def sendable(self, checked: NDArray[Any]) -> Predictions:
-        """Checked predictions as they go into a request: class codes go with their classes."""
+        """Checked predictions as they go into a request, or into another call."""
         return self.form.sendable(checked)
 
-    def order(self, ids: Any, rows: int | None = None) -> NDArray[np.intp] | None:
+    def order(self, ids: Any, rows: int | None = None) -> Order | None:
         """For each row wanted, its position in `ids` or among `rows`. None if nothing moves."""
         return self._matcher.order(_to_ids(ids), rows)
 
     def in_holdout_order(self, ids: Any) -> bool:
         """Whether rows with these ids would be read the same without them."""
-        by_id, by_position = self.order(ids), self.order(None, len(ids))
-        if by_id is None or by_position is None:
-            return by_id is by_position
-        return np.array_equal(by_id, by_position)
+        return _same(self.order(ids), self.order(None, len(ids)))
+
+    def are_row_numbers(self, ids: Any, *, shuffled: bool = False) -> bool:
+        """Whether `ids` just number the holdout's rows, from 0 or 1: in order, or `shuffled`."""
+        numbers = np.asarray(ids)
+        if numbers.dtype.kind not in "iu" or not self.form.fits(len(numbers)):
+            return False
+        whole = len(numbers) == self.form.rows
+        rows = np.arange(len(numbers)) if whole else self.order(None, self.form.rows)
+        offsets = (np.sort(numbers) if shuffled else numbers) - np.asarray(rows)
+        return bool(offsets.min() == offsets.max() in (0, 1))
+
+    def rows_of(self, table: Any, ids: Any = None) -> tuple[Any, Order | None]:
+        """A frame of other data on the holdout's rows, and the order that lines it up."""
+        table, ids = self._split_features(table, ids)
+        if ids is not None or isinstance(table, Mapping):
+            return table, self.order(ids)
+        return table, self.order(None, table.shape[0] if hasattr(table, "shape") else len(table))
+
+    def columns(self, table: Any, ids: Any = None) -> dict[str, Column]:
+        """A frame or a dict of other data on the holdout's rows, as columns in its order."""
+        table, ids = self._split_features(table, ids)
+        return self._matcher.columns(inputs.to_columns(table), _to_ids(ids))
+
+    @cached_property
+    def _matcher(self) -> RowMatcher:
+        return RowMatcher(self.form.rows, self.row_ids, self.form.search_rows, self.search_mask)
+
+    @cached_property
+    def _chooser(self) -> ColumnChooser:
+        remedy = "Pass only the predictions, and for scores, each column's class as `classes=`."
+        return ColumnChooser(self.form, remedy)
 
     def _unpack(self, predictions: Any, ids: Any, classes: Any) -> tuple[Any, Any, Any]:
+        """The bare values, with their ids and their columns' classes."""
         if isinstance(predictions, Mapping):
-            return list(predictions.values()), list(predictions), classes
-        if inputs.is_frame(predictions):
-            frame, ids = self._split_ids(predictions, ids)
-            # A frame that was made from a bare array has numbers for names, which mean nothing.
-            named = type(frame.columns).__name__ != "RangeIndex"
-            if frame.shape[1] != 1:
-                names = frame.columns.tolist() if named else None
-                return frame.to_numpy(), ids, names if classes is None else classes
-            predictions = frame.iloc[:, 0]
-            name = predictions.name if named else None
-        else:
-            if ids is None and self.row_ids and inputs.is_series(predictions):
-                ids = self._index_as_ids(predictions.index)
+            if ids is not None:
+                raise InvalidRequest("A dict's keys are its ids. Leave `ids` out.")
+            predictions, ids = list(predictions.values()), list(predictions)
+        elif inputs.is_frame(predictions):
+            frame, ids = self._split_predictions(predictions, ids)
+            values, classes = self._choose_columns(frame, classes)
+            return values, ids, classes
+        elif not isinstance(predictions, (np.ndarray, list)):
+            if inputs.is_series(predictions):
+                ids = self._ids_or_index(ids, predictions.index)
             name = getattr(predictions, "name", None)
-            name = name if isinstance(name, str) else None
-        if classes is None and name is not None and str(name) in map(str, self.form.classes):
-            classes = [name]
-        return inputs.to_values(predictions), ids, classes
+            if classes is None and name is not None and self.form.by_class:
+                classes = _classes(self._chooser.lone(str(name)))
+        values = inputs.to_values(predictions)
+        if isinstance(values, list) and values and np.ndim(values[0]):
+            values = [row if isinstance(row, list) else np.asarray(row).tolist() for row in values]
+        return values, ids, classes
 
-    def _split_ids(self, given: Any, ids: Any) -> tuple[Any, Any]:
-        """A frame as pandas without its id column, and its ids if it has any that count."""
-        frame = inputs.without_polars(given)
-        if ids is None and self.row_ids and _ID_COLUMN in frame.columns:
-            ids = _ID_COLUMN
+    def _choose_columns(self, frame: Any, classes: Any) -> tuple[Any, Any]:
+        columns = {str(name): column for name, column in inputs.named_columns(frame)}
+        if len(columns) != frame.shape[1]:
+            raise InvalidRequest("Two columns of the predictions have one name. Remove one.")
+        # A frame that was made from a bare array has numbers for names, which mean nothing.
+        if classes is None and not _is_default(frame.columns):
+            chosen = self._chooser.choose(list(columns))
+            if unused := [name for name in columns if name not in chosen]:
+                raise InvalidRequest(
+                    f"The column {unused[0]!r:.60} is neither a class of this holdout nor the "
+                    "predictions. Drop it, or if it holds the ids, pass its name as `ids=`."
+                )
+            classes = _classes(chosen)
+        if len(columns) == 1:
+            return inputs.to_values(*columns.values()), classes
+        return np.column_stack([each.to_numpy() for each in columns.values()]), classes
+
+    def _unpack_batch(self, frame: Any, ids: Any) -> tuple[Any, Any]:
+        if not self.form.fits(len(frame)) and self.form.fits(frame.shape[1]):
+            # Each row is a candidate, so pandas' column names serve as the index.
+            named = hasattr(frame, "index")
+            return frame.to_numpy(), self._ids_or_index(ids, frame.columns) if named else ids
+        frame, ids = self._split_predictions(frame, ids)
+        return [inputs.to_values(column) for _, column in inputs.named_columns(frame)], ids
+
+    def _split_predictions(self, frame: Any, ids: Any) -> tuple[Any, Any]:
+        """A frame of predictions without its id column, and its ids."""
+        if ids is None:
+            ids = next((name for name in frame.columns if str(name).lower() == ID_COLUMN), None)
+        if not isinstance(ids, str):
+            return frame, self._ids_or_index(ids, frame.index) if hasattr(frame, "index") else ids
+        frame, ids = _pop(frame, ids)
+        if self.row_ids is None and not self.are_row_numbers(_to_ids(ids)):
+            raise InvalidRequest(_NO_IDS.format("ids"))
+        return frame, ids if self.row_ids else None
+
+    def _split_features(self, table: Any, ids: Any) -> tuple[Any, Any]:
+        """The same for other data, whose `id` column is ordinary if the holdout has no ids."""
+        if not inputs.is_frame(table):
+            return table, ids
+        if ids is None and self.row_ids and ID_COLUMN in table.columns:
+            ids = ID_COLUMN
         if isinstance(ids, str):
-            if ids not in frame.columns:
-                raise InvalidRequest(f"There is no column {ids!r} to take the ids from.")
-            return frame.drop(columns=ids), frame[ids]
-        if ids is None and self.row_ids and frame is given:
-            ids = self._index_as_ids(frame.index)
-        return frame, ids
+            return _pop(table, ids)
+        if ids is None and self.row_ids and hasattr(table, "index"):
+            ids = self._ids_or_index(None, table.index)
+        return table, ids
 
-    def _index_as_ids(self, index: Any) -> Any:
-        """pandas numbers rows by default, and those numbers may be the holdout's ids by chance."""
-        by_default = type(index).__name__ == "RangeIndex" and index.name is None and index.step == 1
-        if by_default and not self.in_holdout_order(index):
+    def _ids_or_index(self, ids: Any, index: Any) -> Any:
+        """The ids to match by, given the `ids` argument and a pandas index."""
+        if self.row_ids is None:
+            if ids is None and not _is_default(index):
+                self._check_unmatched(index)
+            return ids
+        if ids is not None:
+            if not _is_default(index) and self._contradicts(index, ids):
+                raise InvalidRequest(
+                    "The index and `ids` hold the holdout's ids in different orders. Leave `ids` "
+                    "out, or pass a plain array."
+                )
+            return ids
+        if _is_default(index) and not self.in_holdout_order(index):
             raise InvalidRequest(
                 "These rows have pandas' default index, and the holdout has these ids in another "
                 "order. If the index holds their ids, pass it as `ids`; if the rows are in the "
@@ -140,23 +204,49 @@ class Aligner:
             )
         return index
 
-    def rows_of(self, table: Any, ids: Any = None) -> tuple[Any, NDArray[np.intp] | None]:
-        """A frame of other data on the holdout's rows, and the order that lines it up."""
-        if inputs.is_frame(table):
-            table, ids = self._split_ids(table, ids)
-        if ids is not None or isinstance(table, Mapping):
-            return table, self.order(ids)
-        return table, self.order(None, table.shape[0] if hasattr(table, "shape") else len(table))
+    def _contradicts(self, index: Any, ids: Any) -> bool:
+        try:
+            return not _same(self.order(index), self.order(ids))
+        except InvalidRequest:  # the index is something else, or `ids` is refused later
+            return False
 
-    def columns(self, table: Any, ids: Any = None) -> dict[str, Column]:
-        """A frame or a dict of other data on the holdout's rows, as columns in its order."""
-        if inputs.is_frame(table):
-            table, ids = self._split_ids(table, ids)
-        return self._matcher.columns(inputs.to_columns(table), _to_ids(ids))
+    def _check_unmatched(self, index: Any) -> None:
+        if self.are_row_numbers(index):
+            return
+        if self.are_row_numbers(index, shuffled=True):
+            raise InvalidRequest(
+                "The predictions' index holds row numbers in another order, and this holdout has "
+                "no ids. Pass `.sort_index()` if they number its rows, or `.to_numpy()` if the "
+                "rows are in its order."
+            )
+        warnings.warn(_NO_IDS.format("index"), stacklevel=6)
+
+
+def _is_default(index: Any) -> bool:
+    """pandas numbers rows and columns by default, and those numbers may be ids by chance."""
+    return type(index).__name__ == "RangeIndex" and index.name is None and index.step == 1
+
+
+def _pop(frame: Any, name: str) -> tuple[Any, Any]:
+    if name not in frame.columns:
+        raise InvalidRequest(f"There is no column {name!r} to take the ids from.")
+    return inputs.without_column(frame, name), frame[name]
+
+
+def _same(first: Any, second: Any) -> bool:
+    if first is second or first is None or second is None:
+        return first is second
+    if hasattr(first, "is_"):  # a pandas Index, which knows its own views
+        return bool(first.equals(second))
+    return np.array_equal(first, second)
 
 
 def _to_ids(ids: Any) -> Any:
     return None if ids is None else inputs.to_ids(ids)
+
+
+def _classes(chosen: Mapping[str, Any]) -> list[Any] | None:
+    return None if None in chosen.values() else list(chosen.values())
 
 
 def listed(classes: Any) -> Sequence[Any] | None:

@@ -36,7 +36,7 @@ def to_floats(values: Any, subject: str) -> Floats:
     if isinstance(values, np.ndarray):
         if values.dtype.kind not in "biuf":
             return to_floats(values.tolist(), subject)
-        if values.dtype.kind == "f":
+        if values.dtype in (np.float32, np.float64):
             return values
         limits.check(values.size, _MOST_FLOATS, "numbers", "Send fewer at once, or as float32.")
         return values.astype(np.float64)

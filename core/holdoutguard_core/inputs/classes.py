@@ -43,7 +43,7 @@ def _matcher(kind: str, classes: list[Label]) -> Callable[[Any, list[Label]], Co
     comparable = "U" if isinstance(classes[0], str) else "biuf"
     if kind not in comparable or len(classes) > _FEW_CLASSES:
         return _look_up
-    return _spell if kind == "U" else _compare
+    return _compare
 
 
 def _already_codes(values: NDArray[Any], classes: list[Label]) -> Codes | None:
@@ -58,21 +58,6 @@ def _compare(values: NDArray[Any], classes: list[Label]) -> Codes | None:
     codes: Codes = matches[1]
     for code, match in enumerate(matches[2:], start=2):
         codes = codes + match * np.int8(code)
-    return codes
-
-
-def _spell(values: NDArray[Any], classes: list[Label]) -> Codes | None:
-    """Guesses by one telling letter and checks the rest as integers: twice as fast as `==`."""
-    spelt = np.array(classes, values.dtype)
-    table = spelt.view(np.uint32).reshape(len(classes), -1)
-    telling = (place for place, each in enumerate(table.T) if len(set(each)) == len(classes))
-    place = next(telling, None)
-    if place is None or spelt.tolist() != classes:  # a class may be too long for this array
-        return _compare(values, classes)
-    letters = np.ascontiguousarray(values).view(np.uint32).reshape(len(values), -1)
-    codes = _compare(letters[:, place], table[:, place].tolist())
-    if codes is None or not np.array_equal(table.take(codes.view(np.int8), axis=0), letters):
-        return None
     return codes
 
 

@@ -24,7 +24,9 @@ from holdoutguard_core.wire import Categorical, Hashes, Label
 Takes = Literal["labels", "probabilities", "scores", "values", "texts"]
 
 _SUBJECT = "predictions"
-_SUM_TOLERANCE = 0.011  # probabilities saved with two decimals still pass
+_OVERSHOOT = 1e-5  # float32 arithmetic takes a probability this far past 0 or 1
+_ROUNDING = 0.0055  # the most that saving with two decimals moves a probability
+_MOST_ROUNDING = 0.1
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class PredictionFormat:
 
     def one(self, values: Any, columns: Sequence[Label] | None = None) -> NDArray[Any]:
         """One candidate's predictions. `columns` names the class of each probability column."""
+        if isinstance(values, list) and values and isinstance(values[0], list):
+            values = _without_column_vector(values)
         if self.takes == "labels":
             return self._codes(values)
         if self.takes == "texts":
@@ -73,6 +77,11 @@ class PredictionFormat:
             except InvalidRequest as error:
                 raise for_candidate(error, index) from None
         return stacked(checked)
+
+    @property
+    def by_class(self) -> bool:
+        """Whether each column of predictions belongs to a class."""
+        return self.takes in ("probabilities", "scores")
 
     def fits(self, rows: int) -> bool:
         return rows in (self.rows, self.search_rows)
@@ -156,21 +165,19 @@ class PredictionFormat:
         return values.reshape(-1)
 
     def _numbers(self, numbers: Floats, columns: Sequence[Label] | None) -> Floats:
-        if self.takes != "probabilities":
+        if self.by_class and (numbers.size != len(numbers) or len(self.classes) != 2):
+            return self._class_columns(numbers, self.classes if columns is None else columns)
+        if self.takes == "probabilities":
+            numbers = _within_0_and_1(numbers, "Send probabilities, not logits or percents.")
+        else:
             arrays.require_finite(numbers, _SUBJECT)
-        elif numbers.size and not (numbers.min() >= 0 and numbers.max() <= 1):
-            arrays.require_finite(numbers, _SUBJECT)
-            problem = "a probability is outside [0, 1]. Send probabilities, not logits or percents."
-            raise refusal(_SUBJECT, first_row((numbers < 0) | (numbers > 1)), problem)
-        if self.takes == "values":
+        if not self.by_class:
             return self._flat(numbers)
-        if numbers.size == len(numbers) and len(self.classes) == 2:
-            return self._single_column(self._flat(numbers), columns)
-        return self._class_columns(numbers, self.classes if columns is None else columns)
-
-    def _single_column(self, numbers: Floats, columns: Sequence[Label] | None) -> Floats:
         # As in scikit-learn, a lone column belongs to the last class named.
         code = self.positive if columns is None else self._positions(columns)[-1]
+        return self._for_last_class(self._flat(numbers), code)
+
+    def _for_last_class(self, numbers: Floats, code: int) -> Floats:
         if code == 1:
             return numbers
         return -numbers if self.takes == "scores" else 1 - numbers
@@ -180,16 +187,16 @@ class PredictionFormat:
         if numbers.shape[1:] != (len(positions),):
             problem = (
                 f"send {len(positions)} columns, one for each of {self._class_list()}. If the "
-                "model knows fewer classes, name its columns with `classes`."
+                "model knows fewer classes, name its columns with `classes`; if it knows more, "
+                "declare them with `classes` when sealing."
             )
             raise refusal(_SUBJECT, None, problem)
-        if self.takes == "probabilities":
-            off = np.abs(numbers @ np.ones(len(positions), numbers.dtype) - 1) > _SUM_TOLERANCE
-            if off.any():
-                problem = "the probabilities do not sum to 1. Normalise each row."
-                raise refusal(_SUBJECT, first_row(off), problem)
+        remedy = "A column for each class takes probabilities: apply softmax to logits."
+        numbers = _summing_to_1(_within_0_and_1(numbers, remedy), remedy)
         if len(self.classes) == 2:
-            return numbers[:, positions.index(1)]
+            # Scores rank by the positive class's own column, which keeps its smallest values apart.
+            code = self.positive if self.takes == "scores" else 1
+            return self._for_last_class(numbers[:, positions.index(code)], code)
         if positions == list(range(len(self.classes))):
             return numbers
         size = len(numbers) * len(self.classes) * numbers.itemsize
@@ -206,10 +213,38 @@ class PredictionFormat:
         if not positions or -1 in positions or len(set(positions)) != len(positions):
             problem = (
                 f"the columns {list(columns)[:10]!r:.200} are not distinct classes of this "
-                f"holdout. Name them after {self._class_list()}."
+                f"holdout. Name them after {self._class_list()}. A class that no row has must be "
+                "declared with `classes` when sealing."
             )
             raise refusal(_SUBJECT, None, problem)
         return positions
+
+
+def _without_column_vector(rows: list[Any]) -> list[Any]:
+    vector = all(isinstance(row, list) and len(row) == 1 for row in rows)
+    return [row[0] for row in rows] if vector else rows
+
+
+def _within_0_and_1(numbers: Floats, remedy: str) -> Floats:
+    if numbers.size == 0 or (numbers.min() >= 0 and numbers.max() <= 1):
+        return numbers
+    arrays.require_finite(numbers, _SUBJECT)
+    outside = (numbers < -_OVERSHOOT) | (numbers > 1 + _OVERSHOOT)
+    if outside.any():
+        raise refusal(_SUBJECT, first_row(outside), f"a probability is outside [0, 1]. {remedy}")
+    return numbers.clip(0, 1)
+
+
+def _summing_to_1(numbers: Floats, remedy: str) -> Floats:
+    """Rows that rounding left well off 1 are rescaled, lest they flatter the score."""
+    sums = numbers @ np.ones(numbers.shape[1], numbers.dtype)
+    if sums.min() >= 1 - 2 * _ROUNDING and sums.max() <= 1 + 2 * _ROUNDING:
+        return numbers
+    off = np.abs(sums - 1)
+    wrong = off > min(_ROUNDING * numbers.shape[1], _MOST_ROUNDING)
+    if wrong.any():
+        raise refusal(_SUBJECT, first_row(wrong), f"the probabilities do not sum to 1. {remedy}")
+    return numbers / np.where(off > 2 * _ROUNDING, sums, 1)[:, np.newaxis]
 
 
 def stacked(checked: list[NDArray[Any]]) -> NDArray[Any]:

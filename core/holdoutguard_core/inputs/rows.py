@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.arrays import Column, refusal
-from holdoutguard_core.inputs.ids import Order, RowIds, to_keys
+from holdoutguard_core.inputs.ids import Order, RowIds, as_integers_or_text
 from holdoutguard_core.wire import Categorical
 
 Mask = NDArray[np.bool_]
@@ -42,13 +42,13 @@ class RowMatcher:
             return None if given in (None, self.search_rows) else self._search_positions
         if self.row_ids is None:
             raise InvalidRequest("This holdout was sealed without ids. Send rows in its order.")
-        keys, search = to_keys(ids), self._search_positions
-        if given not in (None, len(keys)):
-            problem = f"there are {len(keys):,} for {given:,} rows. Give each row one."
+        ids, search = as_integers_or_text(ids), self._search_positions
+        if given not in (None, len(ids)):
+            problem = f"there are {len(ids):,} for {given:,} rows. Give each row one."
             raise refusal("ids", None, problem)
-        if search is not None and len(keys) == self.search_rows:
-            return self.row_ids().of_search_rows(search).order_of(ids, keys)
-        order = self.row_ids().order_of(ids, keys)
+        if search is not None and len(ids) == self.search_rows:
+            return self.row_ids().of_search_rows(search).order_of(ids)
+        order = self.row_ids().order_of(ids)
         if order is None or search is None:
             return search if order is None else order
         return order[search]

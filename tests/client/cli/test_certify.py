@@ -90,7 +90,9 @@ def test_probability_columns_are_matched_by_class(digest_of, seal, rng):
     assert by_name == by_ending == by_option == holdout.digest(shares, "log_loss")
 
 
-@pytest.mark.parametrize(("column", "options"), [("0", ()), ("p", ("--column", "0=p"))])
+@pytest.mark.parametrize(
+    ("column", "options"), [("0", ("--column", "0=0")), ("p", ("--column", "0=p"))]
+)
 def test_a_lone_column_may_belong_to_the_first_class(digest_of, holdout, labels, column, options):
     found = digest_of(holdout, {column: 0.75 - labels / 2}, "--metric", "brier", *options)
 
@@ -113,14 +115,13 @@ def test_numbers_are_read_exactly(digest_of, seal, rng):
         (lambda f: f, ("--column", "z"), "no column 'z'"),
         (lambda f: f, ("--column", "y", "--column", "y"), "CLASS=COLUMN"),
         (lambda f: f, ("--metric", "brier", "--column", "7=y"), "one of the holdout's classes"),
-        (lambda f: f.rename(columns={"y": "p_0"}), ("--metric", "brier"), "Whose probabilities"),
-        (lambda f: f[["y"]].add_prefix("id;"), (), "--separator"),
+        (lambda f: f.rename(columns={"y": "p_0"}), ("--metric", "brier"), "class 0 or for 1"),
         (lambda f: f[1:], (), "1,999 rows"),
         (lambda f: f.assign(z=1), (), "Pass --column"),
         (lambda f: f.rename(columns={"id": "key"}), ("--column", "y"), "with --id"),
         (lambda f: f.replace({"id": {4: 5}}), (), "data row 6 .* repeats"),
         (lambda f: f.assign(y=f["y"].mask(f["id"] == 2)), (), "data row 3 .* missing"),
-        (lambda f: f.assign(y="0,5"), ("--metric", "brier"), "data row 1 .* not a plain number"),
+        (lambda f: f.assign(y="0,5"), ("--metric", "brier"), "data row 1: .* not a plain number"),
     ],
 )
 def test_a_mistake_exits_with_2_and_costs_nothing(certify, seal, labels, spoil, options, message):
