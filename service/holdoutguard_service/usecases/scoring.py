@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from holdoutguard_core import limits
 from holdoutguard_core.inputs.arrays import Column
-from holdoutguard_core.inputs.ids import Order
 from holdoutguard_core.inputs.predictions import PredictionFormat
 from holdoutguard_core.inputs.rows import RowMatcher
 from holdoutguard_core.metrics import Scorer, scorer_for
@@ -64,9 +63,6 @@ class Scoring:
     def columns(self, given: Mapping[str, Column], request: Mapping[str, Any]) -> dict[str, Column]:
         """The search rows, in order, of columns that came with the request."""
         return self._matcher(search=True).columns(given, request.get("ids"))
-
-    def order(self, request: Mapping[str, Any]) -> Order | None:
-        return self._matcher(search=False).order(request.get("ids"))
 
     def scorer(self) -> Scorer:
         return scorer_for(self.scale, sealed_rows.search_labels(self.session), self.metric.positive)

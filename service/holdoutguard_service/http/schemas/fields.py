@@ -39,7 +39,8 @@ class Classes(Array):
 
 class Label(fields.Field[Any]):
     def __init__(self, description: str, **options: Any) -> None:
-        super().__init__(metadata={**LABEL, "description": description}, **options)
+        kinds = CELL if options.get("allow_none") else LABEL
+        super().__init__(metadata={**kinds, "description": description}, **options)
 
     def _deserialize(self, value: Any, attr: str | None, data: Any, **options: Any) -> Any:
         if not isinstance(value, (str, int, float)):
