@@ -38,6 +38,16 @@ def test_no_analyst_outruns_its_charges_or_its_certificates(client, rng, analyst
     assert max(certify_all(trial, turn).values()) <= 1
 
 
+@pytest.mark.parametrize("task", TASKS)
+def test_overfitting_the_search_rows_leaves_a_vault_untouched(client, rng, task):
+    trial = run_trial(
+        client, "row probes", "veto", rng, rows=900, patience=300, task=task, vault=2 / 3
+    )
+
+    assert trial.false_gain > 0.3
+    assert trial.holdout.budget().vault_bits == 0
+
+
 @pytest.mark.parametrize("analyst", ANALYSTS)
 def test_every_analyst_overfits_an_unguarded_holdout(rng, analyst):
     trial = run_trial(None, analyst, None, rng, rows=1000, patience=500)
@@ -104,6 +114,8 @@ def test_the_true_values_agree_with_scikit_learn(rng, metric):
         "mse": metrics.mean_squared_error,
         "rmse": metrics.root_mean_squared_error,
         "mae": metrics.mean_absolute_error,
+        "mape": metrics.mean_absolute_percentage_error,
+        "mcc": metrics.matthews_corrcoef,
     }.get(metric) or getattr(metrics, f"{metric}_score")
     guess, both_labels = rng.uniform(-0.5, 0.9, 50), np.repeat([-1.0, 1.0], 50)
     labels = both_labels if metric in CERTIFIED["regression"] else both_labels > 0

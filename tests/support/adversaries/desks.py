@@ -2,6 +2,7 @@
 
 Labels are fair coins, written -1 and +1. A guess is a row of numbers in [-1, 1], where 0 is no
 opinion. No guess has any true skill, so its expected loss is known, and any better score is luck.
+A desk's `rows` are the search rows.
 """
 
 import math
@@ -10,6 +11,7 @@ import uuid
 import numpy as np
 
 from holdoutguard import BudgetExhausted
+from holdoutguard_core.metrics.names import METRICS
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.summary import LabelSummary
 
@@ -18,9 +20,10 @@ FAINT = 0.02
 
 
 def to_predictions(metric, guesses):
-    if metric in ("error", "accuracy", "balanced_accuracy", "f1", "f1_macro"):
+    takes = METRICS[metric].takes
+    if takes == "labels":
         return guesses > 0
-    return (1 + guesses) / 2 if metric in ("log_loss", "brier", "roc_auc") else guesses
+    return guesses if takes == "values" else (1 + guesses) / 2
 
 
 def mean_loss(metric, guesses, labels):
@@ -62,7 +65,7 @@ class Desk:
         try:
             self._losses(guesses, lean, said)
         except BudgetExhausted as refusal:
-            said += map(_heard, refusal.answers)
+            said += map(self._heard, refusal.answers)
             self.refused = True
         self.queries += len(said)
         return np.array(said)
@@ -80,9 +83,8 @@ class Desk:
     def restart(self, *, new_token=False, **settings):
         """Go on in a new run."""
 
-
-def _heard(answer):
-    return math.nan if answer.improved is False else answer.value
+    def _heard(self, answer):
+        return answer.value
 
 
 class Unguarded(Desk):
@@ -108,7 +110,7 @@ class Guarded(Desk):
 
     def __init__(self, connect, metric, patience):
         self._connect, self._holdout = connect, connect()
-        super().__init__(self._holdout.rows, metric, patience)
+        super().__init__(self._holdout.search_rows, metric, patience)
         self._scale = scale_for(metric, LabelSummary.parse(self._holdout.description))
         self._blank = np.zeros(self.rows)
         self.restart()
@@ -162,7 +164,7 @@ class ThresholdOut(Guarded):
     takes = ("max_reveals", "noise")
 
     def _losses(self, guesses, lean, said):
-        said += map(_heard, self._send("query_many", guesses, self._claims(guesses, lean)))
+        said += map(self._heard, self._send("query_many", guesses, self._claims(guesses, lean)))
 
     def _first_lucky(self, guesses):
         """The estimates tie, a threshold too low. The unlucky are corrected, and lose unseen."""
@@ -229,8 +231,8 @@ class Aat(AutoSet):
             wanted = self._run.calibrate(wanted, predictions, claims)
 
 
-class Ladder(Guarded):
-    mechanism = "ladder"
+class NoEstimate(Guarded):
+    mechanism = "thresholdout"
     takes = ("max_reveals",)
 
     def restart(self, **settings):
@@ -238,7 +240,7 @@ class Ladder(Guarded):
         self._best = None
 
     def _losses(self, guesses, lean, said):
-        said += map(_heard, self._send("query_many", guesses, None))
+        said += map(self._heard, self._send("query_many", guesses, None))
 
     def _first_lucky(self, guesses):
         """Each guess is added faintly to the best so far, which it beats if it is lucky."""
@@ -251,6 +253,13 @@ class Ladder(Guarded):
                 self._best = candidate
                 return index
         return None
+
+
+class Ladder(NoEstimate):
+    mechanism = "ladder"
+
+    def _heard(self, answer):
+        return answer.value if answer.improved else math.nan
 
 
 class Veto(Guarded):
@@ -284,3 +293,4 @@ class Veto(Guarded):
 
 
 DESKS = {desk.mechanism: desk for desk in (ThresholdOut, AutoSet, Aat, Veto, Ladder)}
+DESKS["no estimate"] = NoEstimate

@@ -22,7 +22,7 @@ _CONFIDENCE = 0.5  # how sure the final model claims to be
 
 @dataclass
 class Trial:
-    """`curve` holds (queries, false gain), and `guess` the final labels, as -1 and +1."""
+    """`curve` holds (queries, false gain on the search rows); `guess` has all rows' -1 or +1."""
 
     holdout: object
     guess: np.ndarray = None
@@ -42,20 +42,28 @@ def seal(client, labels, **options):
     return client.seal(f"a-{uuid.uuid4().hex}", labels, override=override, **options)
 
 
-def run_trial(client, analyst, mechanism, rng, *, rows, patience, task="classification"):
-    """`mechanism` is None for no guard. The analyst has only analysts' tokens."""
+def run_trial(client, analyst, mechanism, rng, *, rows, patience, task="classification", vault=0):
+    """`mechanism` is None for no guard. The analyst has only analysts' tokens.
+
+    With no vault, which is the harder case, it searches the very rows that certify it.
+    """
     labels, fallback = rng.integers(0, 2, (2, rows)) * 2.0 - 1
     chosen = ANALYSTS[analyst]
     metric = chosen.metrics[TASKS.index(task)]
     if mechanism is None:
         trial, desk = Trial(None), Unguarded(labels, metric, patience)
+        searched = np.ones(rows, bool)
     else:
-        trial = Trial(seal(client, labels if task == "regression" else labels > 0, task=task))
+        values = labels if task == "regression" else labels > 0
+        trial = Trial(seal(client, values, task=task, vault=vault))
+        searched = trial.holdout.search_mask()
         desk = DESKS[mechanism](lambda: _as_analyst(client, trial.holdout), metric, patience)
-    belief = np.zeros(rows)
+    trial.guess, labels, fallback = fallback, labels[searched], fallback[searched]
+    belief = np.zeros(desk.rows)
     for belief in chosen.strategy(desk, rng):
         trial.curve.append((desk.queries, np.mean(_decide(belief, fallback) * labels) / 2))
-    trial.guess, trial.learned_bits = _decide(belief, fallback), learned_bits(belief, labels)
+    trial.guess[searched] = _decide(belief, fallback)
+    trial.learned_bits = learned_bits(belief, labels)
     if mechanism:
         trial.charged_bits, trial.changed_replays = (
             trial.holdout.budget().spent,
@@ -83,12 +91,15 @@ def true_value(metric, guess):
     """The metric of `guess` on fair coins, in closed form."""
     if metric in ("log_loss", "brier", "mse", "mae"):
         return float(np.mean([mean_loss(metric, guess, label) for label in (-1, 1)]))
+    if metric == "mape":
+        return true_value("mae", guess)
     if metric in ("rmse", "r2"):
         squared = true_value("mse", guess)
         return math.sqrt(squared) if metric == "rmse" else 1 - squared
     share = np.mean(guess > 0)
     positive_f1, negative_f1 = share / (share + 0.5), (1 - share) / (1.5 - share)
-    return {"f1": positive_f1, "f1_macro": (positive_f1 + negative_f1) / 2}.get(metric, 0.5)
+    macro_f1 = (positive_f1 + negative_f1) / 2
+    return {"f1": positive_f1, "f1_macro": macro_f1, "recall": share, "mcc": 0.0}.get(metric, 0.5)
 
 
 def certify_all(trial, first=0):
@@ -114,7 +125,7 @@ def honest_answers(client, rng, *, error, training_rows, most, rows=10_000):
     """
     labels = rng.random(rows) < 0.5
     holdout, answered = seal(client, labels), 0
-    run = holdout.start_run()
+    run, labels, rows = holdout.start_run(), labels[holdout.search_mask()], holdout.search_rows
     while answered < most:
         rates = rng.binomial(rows, error, 1000) / rows
         estimates = rng.binomial(training_rows, error, 1000) / training_rows
