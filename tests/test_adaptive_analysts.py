@@ -82,19 +82,19 @@ def test_an_honest_search_gets_20_000_answers(client, rng):
 
 
 def test_a_spent_budget_stays_spent_under_new_tokens_runs_and_old_keys(service, seal, labels):
-    holdout, batch = seal(labels, budget_bits=60), [labels] * 20
+    holdout, batch = seal(labels, budget_bits=60), [1 - labels] * 20
     run = holdout.start_run()
     with pytest.raises(BudgetExhausted) as cut:
-        run.query_many(batch, [0.5] * 20, idempotency_key="cut")
+        run.query_many(batch, [0.0] * 20, idempotency_key="cut")
     spent = holdout.budget().spent
 
     with pytest.raises(BudgetExhausted) as replayed:
-        run.query_many(batch, [0.5] * 20, idempotency_key="cut")
+        run.query_many(batch, [0.0] * 20, idempotency_key="cut")
     with pytest.raises(IdempotencyKeyReused):
         run.query_many(batch, [0.4] * 20, idempotency_key="cut")
     newcomer = Client(service.url, holdout.issue_token("new")).holdout(holdout.name)
     with pytest.raises(BudgetExhausted) as refused:
-        newcomer.start_run().query_many(batch, [0.5] * 20)
+        newcomer.start_run().query_many(batch, [0.0] * 20)
 
     assert replayed.value.answers == cut.value.answers
     assert spent == pytest.approx(sum(each.cost_bits for each in cut.value.answers))
