@@ -5,6 +5,7 @@ Amounts are integers, in millionths of a bit, rounded up.
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 UNIT = 1_000_000
 """Amounts in one bit."""
@@ -67,5 +68,6 @@ def _distance_chance(distance: int) -> float:
     return either_side / 2 if distance else either_side
 
 
+@lru_cache
 def worst_cell(cells: int) -> int:
     return price(0.25 / cells)

@@ -38,6 +38,8 @@ class RankingCode:
         if self.best_cell is None:
             self.seen = [0.0] * (grid.cells.bit_length() + 1)
             cost = codes.uniform(grid.cells)
+        elif cell > self.best_cell:
+            raise ValueError("a new best cannot trail the last")
         else:
             cells = self.best_cell + 1
             near = codes.rank_chance(cells - cell, cells)

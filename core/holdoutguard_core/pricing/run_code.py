@@ -38,8 +38,9 @@ class RunCode:
 
     def worst(self, cell_price: int) -> int:
         """The most that the next answer can cost, where a cell costs up to `cell_price`."""
-        stands, reveals = self._outcome(revealed=False)[0], self._outcome(revealed=True)[0]
-        return max(codes.price(stands), codes.price(reveals) + cell_price)
+        reveals, _ = self._outcome(revealed=True)
+        worst = codes.price(reveals) + cell_price
+        return worst if reveals < 0.5 else max(worst, codes.price(self._outcome(revealed=False)[0]))
 
     def stand(self) -> int:
         """Record and price "the estimate stands"."""
@@ -76,9 +77,10 @@ class RunCode:
         """Its probability, and the trust in the prior once it is seen (Bayes' rule)."""
         count, answers = self.revealed if revealed else self.stood, self.stood + self.revealed
         alone = codes.adaptive_chance(count, answers)
-        if not any(self.prior):
+        earlier = self.prior[0] + self.prior[1]
+        if not earlier:
             return alone, self.trust
-        pooled = codes.adaptive_chance(count + self.prior[revealed], answers + sum(self.prior))
+        pooled = codes.adaptive_chance(count + self.prior[revealed], answers + earlier)
         chance = self.trust * pooled + (1 - self.trust) * alone
         return chance, self.trust * pooled / chance
 

@@ -68,7 +68,9 @@ class Answering:
             winner["source"] = "estimate"
             winner["vetoed"] = contenders if rank is None else contenders[: rank - 1]
             return self._charge(rank_cost, winner)
-        cost, answer = self._disclose(choice.revealed, estimates[index], in_query=False)
+        cost, answer = self._disclose(
+            choice.revealed, estimates[index], expected[index], in_query=False
+        )
         return self._charge(rank_cost + cost, winner | answer)
 
     def _covers(self, worst: int) -> bool:
@@ -86,11 +88,13 @@ class Answering:
     def _check_estimate(self, candidates: Candidates, index: int, estimate: float) -> Priced:
         expected = self.history.expected_loss(estimate)
         revealed, self.mechanism = self.mechanism.query(candidates, index, expected, self.noise)
-        return self._disclose(revealed, estimate, in_query=True)
+        return self._disclose(revealed, estimate, expected, in_query=True)
 
-    def _disclose(self, revealed: float | None, estimate: float, *, in_query: bool) -> Priced:
+    def _disclose(
+        self, revealed: float | None, estimate: float, expected: float, *, in_query: bool
+    ) -> Priced:
         history, shift = self.history, self.history.shift.of(estimate)
-        threshold = self.mechanism.public_threshold(history.metric.to_loss(estimate + shift))
+        threshold = self.mechanism.public_threshold(expected)
         answer = {"value": estimate + shift, "source": "estimate", "threshold": threshold}
         if shift:
             answer["shift"] = shift

@@ -94,7 +94,7 @@ def describe(session: Session, name: str) -> Reply:
 
 def query(session: Session, name: str, request: Request) -> Reply:
     """Raises BudgetExhausted if the batch is cut short, after committing what it reached."""
-    scoring, candidates, estimates = _score(session, name, request, for_query=True)
+    _, candidates, estimates = _score(session, name, request, for_query=True)
 
     def answer(search: Answering, limit: SpendingLimit) -> tuple[Reply, int]:
         answers = search.query(candidates, estimates)
@@ -105,7 +105,7 @@ def query(session: Session, name: str, request: Request) -> Reply:
         refusal = _exhausted(search, limit).to_problem()
         return {"answers": answers, "cut_short": refusal}, len(answers)
 
-    reply = _advance(session, name, scoring, entries.runs.Query, answer)
+    reply = _advance(session, name, entries.runs.Query, answer)
     if "cut_short" in reply:
         refusal = BudgetExhausted.from_problem(reply["cut_short"])
         refusal.details["answers"] = reply["answers"]
@@ -114,7 +114,7 @@ def query(session: Session, name: str, request: Request) -> Reply:
 
 
 def step(session: Session, name: str, request: Request) -> Reply:
-    scoring, candidates, estimates = _score(session, name, request)
+    _, candidates, estimates = _score(session, name, request)
     adds = None if request.get("move") is None else request["move"] == "add"
 
     def choose(search: Answering, limit: SpendingLimit) -> tuple[Reply, int]:
@@ -123,15 +123,16 @@ def step(session: Session, name: str, request: Request) -> Reply:
             raise _exhausted(search, limit)
         return winner | {"candidates": len(candidates.losses)}, 1
 
-    return _advance(session, name, scoring, entries.runs.Step, choose)
+    return _advance(session, name, entries.runs.Step, choose)
 
 
 def calibrate(session: Session, name: str, request: Request) -> Reply:
     scoring, candidates, estimates = _score(session, name, request)
     claimed = [scoring.metric.to_loss(estimate) for estimate in estimates or []]
+    settings = stored_settings(session, name)
 
     def decide() -> Change:
-        run = _reload(session, name, scoring)
+        run = _reload(session, name, settings)
         mechanism = run.mechanism.calibrate(scoring.scale, request["models"], candidates, claimed)
         effects = run.save(session, mechanism)
         return Change(entries.runs.Calibration, run.describe(), effects, run=name)
@@ -154,9 +155,9 @@ def _score(
     return scoring, Candidates(scoring.scorer(), batch), checked
 
 
-def _reload(session: Session, name: str, scoring: Scoring) -> Run:
+def _reload(session: Session, name: str, scored_under: Request) -> Run:
     run = Run.load(session, name)
-    if (run.history.metric, run.history.scale.cap) != (scoring.metric, scoring.scale.cap):
+    if any(run.settings.get(each) != scored_under.get(each) for each in _COMMON_SETTINGS):
         raise Conflict(f"The run {name!r} expired and was started anew meanwhile. Join it again.")
     return run
 
@@ -164,14 +165,14 @@ def _reload(session: Session, name: str, scoring: Scoring) -> Run:
 def _advance(
     session: Session,
     name: str,
-    scoring: Scoring,
     kind: type[LogEntry],
     proceed: Callable[[Answering, SpendingLimit], tuple[Reply, int]],
 ) -> Reply:
     """Let `proceed` take the run further, and commit its reply and its count of answers."""
+    settings = stored_settings(session, name)
 
     def decide() -> Change:
-        run = _reload(session, name, scoring)
+        run = _reload(session, name, settings)
         limit = session.spending_limit(run_left=run.allowance_left)
         code, max_reveals = run.history.code, run.settings.get("max_reveals")
         stood, revealed = code.stood, code.revealed

@@ -114,6 +114,16 @@ def test_a_misleading_prior_costs_at_most_three_bits(prior, outcomes):
     assert with_prior <= alone + 3.001
 
 
+def test_version_1_prices_as_the_release_that_wrote_it_did():
+    code, grid = RunCode(version=1), ArcsineGrid.for_rows(10_000)
+    outcomes = [(300, 0.2), (None, None), (190, 0.2), (191, None), (400, None)]
+
+    prices = [answer(code, grid, *outcome) for outcome in outcomes]
+
+    assert prices == [11_299_209, 2_000_000, 7_266_592, 6_944_664, 10_813_783]
+    assert [code.rank(3, 9) for _ in range(3)] == [codes.price(1 / 12)] * 3
+
+
 def test_prices_are_whole_millionths_rounded_up():
     assert codes.price(0.5) == 1_000_000
     assert codes.price(1 / 3) == 1_584_963  # 1.5849625...

@@ -97,6 +97,8 @@ def _reprice(logged: Details, run: RunHistory, history: History, *, in_query: bo
     if logged["source"] == "estimate":
         counts[run.mechanism, False] += 1
         return run.stand(in_query=in_query)
+    if logged["cell"] not in range(run.scale.grid.cells):
+        raise Discrepancy(f"its grid has no cell {logged['cell']}")
     if "estimate" in logged:
         counts[run.mechanism, True] += 1
         cost, answer = run.correct(logged["estimate"], logged["cell"], in_query=in_query)
