@@ -24,6 +24,8 @@ class Part(StrEnum):
     HOLDOUTS = "holdouts"  # id -> name, retired ones too
     NAMES = "names"  # name -> the id last sealed under it
     FINGERPRINTS = "fingerprints"  # keyed hash of labels -> name
+    SKETCHES = "sketches"  # id -> an encrypted sample by which its rows are recognised again
+    TWINS = "twins"  # id -> the holdouts that share rows with it, as JSON
     PENDING = "pending"  # id of a sealing in progress -> when it began
 
 

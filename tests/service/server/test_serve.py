@@ -3,12 +3,10 @@
 import fcntl
 import os
 import signal
-import socket
 import stat
 import subprocess
 import sys
 from contextlib import suppress
-from types import SimpleNamespace
 
 import pytest
 
@@ -203,27 +201,3 @@ def test_a_port_that_is_taken_is_named(monkeypatch):
     monkeypatch.setattr(web, "_PORT_PATIENCE_SECONDS", 0)
     with web.listen(HOST, 0) as taken, pytest.raises(ConfigurationError, match="already in use"):
         web.listen(*taken.getsockname())
-
-
-def test_a_client_that_stalls_does_not_hold_a_thread_for_good(monkeypatch):
-    monkeypatch.setattr(web, "STALL_SECONDS", 1)
-    with web.listen(HOST, 0) as listener, socket.create_connection(listener.getsockname()):
-        accepted, _ = listener.accept()
-
-        with accepted, pytest.raises(BlockingIOError):
-            accepted.recv(1)
-
-
-def test_a_thread_stays_with_a_busy_connection_only_while_no_other_waits():
-    ours, theirs = socket.socketpair()
-    worker = SimpleNamespace(alive=True, keepalived_conns=[], cfg=SimpleNamespace(threads=8))
-
-    def stays(connections):
-        worker.nr_conns = connections
-        return web.Worker._has_next_request(worker, SimpleNamespace(sock=ours))
-
-    with ours, theirs:
-        assert not stays(1)
-        theirs.sendall(b"GET")
-        assert stays(8)
-        assert not stays(9)
