@@ -6,39 +6,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.hashing import scramble
 from holdoutguard_core.labels import Labels
+from holdoutguard_service.analyses.sketches import Lots
 from holdoutguard_service.store.keyring import Cipher
-
-Hashes = NDArray[np.uint64]
 
 _FEWEST_UNITS = 2
 
 
-def scramble(numbers: NDArray[Any], salt: int = 0) -> Hashes:
-    """A hash of each 64-bit integer, by SplitMix64's finaliser. It is quick, and no cipher."""
-    hashes: Hashes = numbers.astype(np.uint64)
-    hashes += np.uint64(salt)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        hashes ^= hashes >> np.uint64(shift)
-        hashes *= np.uint64(factor)
-    hashes ^= hashes >> np.uint64(31)
-    return hashes
+def draw_lots(cipher: Cipher, unit_keys: NDArray[Any]) -> Lots:
+    """A number for each row, by its unit's key alone. The lowest go to the vault.
+
+    `cipher` has the service's data key, which a rotation rewraps but does not change.
+    """
+    secret = cipher.fingerprint(b"dealing")
+    hashes = scramble(scramble(unit_keys, int(secret[:16], 16)), int(secret[16:32], 16))
+    return (hashes >> np.uint64(48)).astype(np.uint16)
 
 
-def keyed_hashes(cipher: Cipher, purpose: str, keys: NDArray[Any]) -> Hashes:
-    """Under the service's data key, which a rotation rewraps but does not change."""
-    secret = cipher.fingerprint(purpose.encode())
-    return scramble(scramble(keys, int(secret[:16], 16)), int(secret[16:32], 16))
-
-
-def draw_lots(cipher: Cipher, unit_keys: NDArray[Any]) -> NDArray[np.uint16]:
-    """A number for each row, by its unit's key alone. The lowest go to the vault."""
-    return (keyed_hashes(cipher, "dealing", unit_keys) >> np.uint64(48)).astype(np.uint16)
-
-
-def deal(
-    labels: Labels, lots: NDArray[np.uint16], share: float
-) -> tuple[NDArray[np.bool_], Labels, Labels]:
+def deal(labels: Labels, lots: Lots, share: float) -> tuple[NDArray[np.bool_], Labels, Labels]:
     """Which rows are search rows, their labels, and the vault's."""
     mask = lots >= share * (1 << 16)
     return mask, _part(labels, mask, "search rows"), _part(labels, ~mask, "vault")

@@ -19,6 +19,8 @@ from holdoutguard_core.labels import Labels
 from holdoutguard_core.log import entries
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.wire import Categorical
+from holdoutguard_service.analyses import traits
+from holdoutguard_service.analyses.traits import Traits
 from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change
 from holdoutguard_service.store.holdout_record import Record
@@ -27,16 +29,18 @@ from holdoutguard_service.usecases import (
     authentication,
     dealing,
     holdouts,
+    inheritance,
     sealed_data,
     sealing_checks,
 )
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.transaction import transact
+from holdoutguard_service.usecases.twins import TwinFinder
 
 
 @dataclass(repr=False)
 class Sealing:
-    """All that is stored at once. `canonical_forms` are the forms by which a twin is recognised."""
+    """All that is stored at once. Twins are found by `canonical_forms` and by `traits`."""
 
     record: Record
     parts: dict[str, dict[str, Any]]
@@ -48,6 +52,7 @@ class Sealing:
     cost: int = 0
     details: dict[str, Any] = field(default_factory=dict)
     vault_cost: int = 0
+    traits: Traits = field(default_factory=dict)
 
 
 def new_id() -> str:
@@ -63,13 +68,20 @@ def seal_holdout(session: Session, request: Mapping[str, Any]) -> Reply:
     rows = len(labels.values)
     keys, id_names = _read_ids(request.get("ids"), rows)
     groups = None if request.get("groups") is None else read_groups(request["groups"], rows)
-    if groups:
+    if groups and len(groups) < rows:  # groups of one row each only name the rows
         labels = replace(labels, groups=groups.codes)
     columns = read_columns(request.get("attributes") or {}, rows)
     overridden = sealing_checks.check_labels(labels, id_names, groups, override)
 
-    unit_keys = groups.keys[groups.codes] if groups else np.arange(rows) if keys is None else keys
+    unit_keys = groups.keys if groups else np.arange(rows) if keys is None else keys
     lots = dealing.draw_lots(sealed_data.cipher(session), unit_keys)
+    lots = lots[groups.codes] if groups else lots
+    finder = TwinFinder(
+        session.service,
+        _canonical_forms(labels.values, id_names),
+        traits.of_holdout(labels.values, keys, groups, lots),
+        unit_keys,
+    )
     share = request.get("vault", 0.0)
     search, vault = labels, None
     parts: dict[str, dict[str, Any]] = {}
@@ -104,20 +116,19 @@ def seal_holdout(session: Session, request: Mapping[str, Any]) -> Reply:
         vault=share,
         vault_rows=vault_rows,
         vault_effective_rows=description.effective_units(vault) if vault else 0,
-        groups=len(groups) if groups else 0,
+        groups=0 if labels.groups is None else labels.units,
         classes_declared=declared is not None,
         loss_cap_chosen=cap is not None,
         note=request.get("note"),
         features=request.get("features"),
         features_digest=request.get("features_digest"),
-        notices=sealing_checks.notices(overridden),
     )
     budget = request.get("budget_bits")
     sealing = Sealing(
         record,
         parts,
         codes.to_amount(described.default_budget if budget is None else budget),
-        _canonical_forms(labels.values, id_names),
+        (),
         override,
         overridden,
         certificates.basic_reserve(summary),
@@ -131,7 +142,7 @@ def seal_holdout(session: Session, request: Mapping[str, Any]) -> Reply:
             "on a few rare rows, and the budget is smaller. Seal more rows, merge rare classes, "
             'or set `budget_bits`. For free answers, set task="text".'
         )
-    return seal(session, sealing)
+    return _store(session, sealing, finder)
 
 
 def _stored(labels: Labels) -> dict[str, Any]:
@@ -164,52 +175,58 @@ def read_columns(given: Mapping[str, Any], rows: int | None = None) -> dict[str,
 
 def seal(session: Session, sealing: Sealing) -> Reply:
     """Store `sealing` under its name, and return its description."""
+    finder = TwinFinder(session.service, sealing.canonical_forms, sealing.traits)
+    return _store(session, sealing, finder)
+
+
+def _store(session: Session, sealing: Sealing, finder: TwinFinder) -> Reply:
     service, record, began_ms = session.service, sealing.record, session.snapshot.now_ms
+    registry, fingerprints = service.registry, finder.sketch.fingerprints
     if authentication.HOLDOUT_ID.fullmatch(record.name):
         raise InvalidRequest("That name has the form of a holdout's id. Choose another.")
-    fingerprints = [
-        sealed_data.cipher(session).fingerprint(canonical_form)
-        for canonical_form in sealing.canonical_forms
-    ]
+    sketch = finder.sketch.encrypt(sealed_data.cipher(session), record.id)
     stored = False
 
     def decide() -> Change:
         nonlocal stored
-        holder = service.registry.find(record.name)
+        holder = registry.find(record.name)
         held = holder and service.ledgers.snapshot(holder)
         if held and not held.account.retired:
             raise Conflict(
                 f"The name {record.name!r} is taken. Choose another, or retire that holdout."
             )
-        twins = {
-            fingerprint: service.registry.sealed_as(fingerprint) for fingerprint in fingerprints
-        }
-        twin = max(twins.values(), default="")
-        overridden = sealing.overridden + (
-            [sealing_checks.overrule("duplicate", sealing.override, twin=twin)] if twin else []
-        )
-        details = {
-            "id": record.id,
-            "name": record.name,
-            "overridden": overridden,
-            "twin": twin or None,
-        }
+        overridden = list(sealing.overridden)
+        if duplicate := max(map(registry.sealed_as, fingerprints), default=""):
+            overridden.append(
+                sealing_checks.overrule("duplicate", sealing.override, twin=duplicate)
+            )
+        twins = finder.find()
+        details = {"id": record.id, "name": record.name, "overridden": overridden}
         if not stored:
             stored = True
-            service.registry.abandon_stalled(began_ms)
-            service.registry.begin(record.id, began_ms)
-            _open_ledger(session, sealing, details)
-        return Change(
-            entries.sealing.Seal,
-            details,
-            service.registry.claim(record.id, began_ms, record.name, holder, twins),
-        )
+            registry.abandon_stalled(began_ms)
+            registry.begin(record.id, began_ms)
+            notices = [*record.notices, *sealing_checks.notices(overridden)]
+            notices += [inheritance.notice(record)] if twins else []
+            noted = replace(sealing, record=replace(record, notices=notices))
+            # This log's readers may have a token for this holdout alone, so it names no other.
+            _open_ledger(session, noted, {**details, "twin": bool(twins or duplicate) or None})
+        effects = [
+            # Any sealing that got in first may be a twin.
+            changes.expect_account("entries", session.account.entries),
+            *registry.claim(record.id, began_ms, record.name, holder),
+            *registry.remember(record.id, record.name, fingerprints, sketch, twins),
+        ]
+        details |= {"twin": duplicate or None, "twins": sorted(twins)}
+        return Change(entries.sealing.Seal, details, effects)
 
     try:
+        session.refresh()
         sealed_id = transact(session, decide)["id"]
     finally:
         if stored:
-            service.registry.abandon(record.id, session.grant)
+            registry.abandon(record.id, session.grant)
+    inheritance.inherit(service, sealed_id)
     return holdouts.describe_ledger(service, sealed_id)
 
 

@@ -41,7 +41,7 @@ _NOTICES = {
     "Predictions that use that order would score too well.",
     "weights": "It was sealed although its weights give labels away. Predictions that use the "
     "weights would score too well.",
-    "duplicate": "It was sealed although the same labels had been sealed before.",
+    "duplicate": "The very same data had been sealed before.",
 }
 
 
@@ -50,7 +50,10 @@ def check_labels(
 ) -> list[str]:
     """The checks that failed and were overridden. Raises UnsafeLabels for any other that fails."""
     symbols, overridden = label_leaks.symbols(labels.values), []
-    leak = _group_leak(symbols, ids, groups) if groups else _row_leak(symbols, ids)
+    if groups and labels.groups is not None:
+        leak = _group_leak(symbols, ids, groups)
+    else:
+        leak = _row_leak(symbols, ids, groups.names if groups else None)
     if leak:
         overridden.append(overrule("order", override, leak))
     if labels.weights is not None and label_leaks.weights_give_away(symbols, labels.weights):
@@ -70,11 +73,12 @@ def notices(overridden: Collection[str]) -> list[str]:
     return [_NOTICES[check] for check in overridden]
 
 
-def _row_leak(symbols: Symbols, ids: Names | None) -> str | None:
+def _row_leak(symbols: Symbols, *namings: Names | None) -> str | None:
     if label_leaks.order_gives_away(symbols):
         runs = 1 + np.count_nonzero(symbols[1:] != symbols[:-1])
         return "sorted rows" if runs == len(np.unique(symbols)) else "rows"
-    return "ids" if ids is not None and label_leaks.names_give_away(symbols, ids) else None
+    given = (names for names in namings if names is not None)
+    return "ids" if any(label_leaks.names_give_away(symbols, names) for names in given) else None
 
 
 def _group_leak(symbols: Symbols, ids: Names | None, groups: Groups) -> str | None:

@@ -67,7 +67,8 @@ def test_the_same_labels_are_recognised_in_disguise_and_after_retirement(client,
     client.seal(f"{name}-3", rng.normal(size=50))
     again = client.seal(f"{name}-2", labels, override="duplicate")
 
-    assert next(again.audit()).details["twin"] == name
+    assert next(again.audit()).details["twin"] is True
+    assert [*client.audit(kind="seal")][-1].details["twin"] == name
 
 
 def test_a_name_is_taken_until_its_holdout_retires(client, service, name, labels):
@@ -91,14 +92,14 @@ def test_a_name_is_taken_until_its_holdout_retires(client, service, name, labels
 
 
 def test_a_raised_budget_is_usable_at_once_and_logged(seal, labels):
-    holdout = seal(labels, budget_bits=45)
-    run, wrong = holdout.start_run(), [with_error(labels, 0.4)] * 5
+    holdout = seal(labels, budget_bits=45, vault=0)
+    run, wrong = holdout.start_run(), [with_error(labels, error) for error in (0.1, 0.9) * 10]
     with pytest.raises(BudgetExhausted):
-        run.query_many(wrong, [0.0] * 5)
+        run.query_many(wrong, [0.5] * 20)
 
     holdout.set_budget(500)
 
-    assert len(run.query_many(wrong, [0.0] * 5)) == 5
+    assert len(run.query_many(wrong, [0.5] * 20)) == 20
     assert next(holdout.audit(kind="budget")).details == {"before": 45, "after": 500}
     with pytest.raises(InvalidRequest, match="spent already"):
         holdout.set_budget(1)

@@ -1,7 +1,11 @@
-"""The entry that opens a holdout's or a table's log."""
+"""The entry that opens a holdout's or a table's log, and those that take over twins' spending."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from holdoutguard_core.description import sealing_price, vault_price
-from holdoutguard_core.log.entries.base import History, LogEntry
+from holdoutguard_core.log.entries.base import Details, Discrepancy, History, LogEntry
+from holdoutguard_core.pricing import codes
 from holdoutguard_core.wording import counted
 
 
@@ -19,3 +23,51 @@ class Seal(LogEntry):
         against_vault = vault_price(rows, telling)
         history.charge_vault(against_vault, against_vault)
         return sealing_price(rows, telling)
+
+
+class Inherited(NamedTuple):
+    """All that twins have spent so far, what of it concerns this vault, and their certificates."""
+
+    spent: int = 0
+    vault: int = 0
+    certificates: int = 0
+
+    @property
+    def against_vault(self) -> int:
+        """After k certificates elsewhere, the m-th here may take the risk of number m + k.
+
+        That is at least 2 / ((k + 1)(k + 2)) times its own, so k can be paid for in bits.
+        """
+        return self.vault + codes.uniform((self.certificates + 1) * (self.certificates + 2) // 2)
+
+    def details(self) -> Details:
+        return {
+            "spent": codes.to_bits(self.spent),
+            "vault_bits": codes.to_bits(self.vault),
+            "certificates": self.certificates,
+        }
+
+
+@dataclass
+class _Earlier:
+    inherited: Inherited = Inherited()  # noqa: RUF009 (it is immutable)
+
+
+class Inheritance(LogEntry):
+    """Its details are running totals. It costs what they have grown by."""
+
+    name = "inherit"
+
+    def summary(self) -> str:
+        twins = counted(self.details["twins"], "other")
+        return f"{self.details['spent']:,.4g} in all, from {twins} with the same rows"
+
+    def price(self, history: History) -> int:
+        details, earlier = self.details, history.kept(_Earlier)
+        amounts = codes.to_amount(details["spent"]), codes.to_amount(details["vault_bits"])
+        before, after = earlier.inherited, Inherited(*amounts, details["certificates"])
+        if any(new < old for old, new in zip(before, after, strict=True)):
+            raise Discrepancy("it gives back what an earlier entry inherited")
+        earlier.inherited, cost = after, after.spent - before.spent
+        history.charge_vault(after.against_vault - before.against_vault, cost)
+        return cost

@@ -1,0 +1,141 @@
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from holdoutguard import Client, verification
+from tests.support.helpers import with_error
+
+
+@pytest.fixture
+def again(client, name):
+    """Seals with half in the vault. Unlike `seal`, it lets the service remember earlier rows."""
+    numbers = itertools.count()
+
+    def seal_labels(labels, **options):
+        options = {"vault": 0.5, "override": "duplicate", **options}
+        return client.seal(f"{name}-{next(numbers)}", labels, **options)
+
+    return seal_labels
+
+
+@pytest.fixture
+def ids(rng):
+    return rng.permutation(10**6)[:2000]
+
+
+def search(holdout, labels):
+    """Spends some bits, and returns how many."""
+    before = holdout.budget().spent
+    holdout.start_run().query_many([with_error(labels, 0.4), with_error(labels, 0.1)], [0.1, 0.4])
+    return holdout.budget().spent - before
+
+
+def test_a_corrected_holdout_inherits_its_twins_spending_on_the_record(again, labels, ids):
+    first = again(labels, ids=ids)
+    spent = search(first, labels)
+    first.retire()
+    labels[7] ^= 1
+
+    second = again(labels[1:], ids=ids[1:], override=())
+
+    assert second.budget().spent == spent > 0
+    assert second.budget().vault_bits == 0
+    assert "shares rows with another holdout" in second.description["notices"][0]
+    assert [entry.kind for entry in second.audit()] == ["seal", "inherit"]
+    assert verification.verify(second).ok
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [({}, {"vault": 0.6}), ({"vault": 0}, {}), ({}, {"vault": 0}), ({}, {"ids": None})],
+)
+def test_searches_count_against_a_vault_that_may_hold_their_rows(again, labels, ids, before, after):
+    spent = search(again(labels, **{"ids": ids, **before}), labels)
+
+    assert again(labels, **{"ids": ids, **after}).budget().vault_bits == spent
+
+
+@pytest.mark.parametrize("dropped", [0, 1000, 1995])
+def test_so_do_they_when_rows_are_numbered_afresh(again, labels, dropped):
+    spent = search(again(labels, ids=range(2000)), labels)
+
+    assert again(np.delete(labels, dropped), ids=range(1999)).budget().vault_bits == spent
+
+
+def test_a_chain_counts_each_holdouts_spending_once(again, labels, ids):
+    spent = sum(search(again(labels[n:], ids=ids[n:]), labels[n:]) for n in range(3))
+
+    assert again(labels[3:], ids=ids[3:]).budget().spent == pytest.approx(spent)
+
+
+def test_a_twin_that_cannot_be_seen_directly_counts_through_another(again, labels, ids, rng):
+    order = rng.permutation(2000)
+    spent = search(again(labels, ids=ids), labels)
+    again(labels[order], ids=ids[order])
+
+    assert again(labels[order][1:]).budget().vault_bits == spent
+
+
+def test_a_moving_window_sheds_holdouts_that_it_no_longer_overlaps(again, labels, ids):
+    windows = [slice(start, start + 1000) for start in (0, 500, 1000)]
+    spent = [search(again(labels[rows], ids=ids[rows]), labels[rows]) for rows in windows[:2]]
+
+    assert again(labels[windows[2]], ids=ids[windows[2]]).budget().spent == pytest.approx(spent[1])
+
+
+def test_a_twins_certificates_count_with_their_number(again, labels, ids):
+    first = again(labels, ids=ids)
+    for error in (0.1, 0.2, 0.3):
+        first.certify(with_error(labels, error))
+
+    second = again(labels, ids=ids)
+
+    assert second.budget().vault_bits == pytest.approx(first.budget().vault_bits + np.log2(10))
+    assert verification.verify(second).ok
+
+
+def test_active_twins_count_against_each_other_from_then_on(again, client, labels):
+    first, second = again(labels, vault=0), again(labels, vault=0)
+    spent = search(second, labels)
+
+    first.certify(labels)
+    second.certify(labels)
+
+    assert next(first.audit(kind="inherit")).cost_bits == pytest.approx(spent)
+    assert next(second.audit(kind="inherit")).details["certificates"] == 1
+    assert "shares rows" in client.holdout(first.id).description["notices"][0]
+    assert verification.verify(first).ok
+    assert verification.verify(second).ok
+
+
+def test_what_a_small_budget_cannot_take_still_counts_against_the_vault(again, labels):
+    first = again(labels, vault=0)
+    spent = sum(search(first, labels) for _ in range(5))
+
+    second = again(labels, budget_bits=spent - 1)
+
+    assert second.budget().vault_bits == pytest.approx(spent)
+    assert second.budget().remaining == second.budget().reserve
+    assert verification.verify(second).ok
+
+
+def test_twins_that_are_sealed_at_once_find_each_other(again, client, labels):
+    with ThreadPoolExecutor(4) as pool:
+        sealed = list(pool.map(lambda start: again(labels[start:]), range(4)))
+
+    found = [len(e.details["twins"]) for e in client.audit(kind="seal") if "twins" in e.details]
+    assert found[-len(sealed) :] == [0, 1, 2, 3]
+
+
+def test_an_auditor_of_one_holdout_is_not_told_its_twins_name(again, service, labels):
+    first = again(labels)
+    search(first, labels)
+    second = again(labels)
+
+    seen = Client(service.url, second.issue_token("check", "auditor")).holdout(second.name)
+
+    text = repr([seen.description, *(entry.details for entry in seen.audit())])
+    assert first.name not in text
+    assert first.id not in text

@@ -1,0 +1,13 @@
+"""Lets tests that share a service seal the same labels without inheriting from one another."""
+
+import redis
+
+from holdoutguard_service.server.private_redis import socket_url
+from holdoutguard_service.store.keys import SERVICE, key
+from holdoutguard_service.store.registry import SKETCHES
+
+
+def forget_sealed_rows(service):
+    """After this, `service` finds no twin among what it has sealed so far."""
+    with socket_url(service.state_dir) as url, redis.Redis.from_url(url, protocol=2) as store:
+        store.delete(key(SERVICE, SKETCHES))
