@@ -30,7 +30,7 @@ class _PlainConnection(HTTPConnection):
 
     def _tunnel(self) -> None:
         try:
-            super()._tunnel()  # type: ignore[misc]
+            super()._tunnel()
         except OSError as error:
             if str(error).startswith("Tunnel connection failed: 407"):
                 raise proxy_refusal() from None

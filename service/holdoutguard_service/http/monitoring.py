@@ -54,8 +54,8 @@ class Monitor:
         self._app, self._observe = app, observe
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        began, request_id = perf_counter(), environ.get("HTTP_X_REQUEST_ID")
-        is_plain = request_id and _GIVEN_ID.fullmatch(request_id)
+        began, request_id = perf_counter(), environ.get("HTTP_X_REQUEST_ID", "")
+        is_plain = _GIVEN_ID.fullmatch(request_id)
         if not is_plain or request_id in environ.get("HTTP_AUTHORIZATION", ""):
             request_id = f"{random.getrandbits(64):016x}"
         environ[logs.REQUEST_ID] = request_id

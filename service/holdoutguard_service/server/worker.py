@@ -10,6 +10,7 @@ import selectors
 import socket
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -27,6 +28,9 @@ _SWITCH_SECONDS = 0.001
 
 
 class _Connection(TConn):  # type: ignore[misc]
+    sock: socket.socket
+    initialized: bool
+
     def init(self) -> None:
         """Runs before each request. Unlike SO_RCVTIMEO, this timeout also holds under TLS."""
         self.sock.settimeout(STALL_SECONDS)
@@ -42,6 +46,9 @@ class _Connection(TConn):  # type: ignore[misc]
 
 
 class Worker(ThreadWorker):  # type: ignore[misc]
+    worker_connections: int
+    tpool: ThreadPoolExecutor
+
     def init_process(self) -> None:
         sys.setswitchinterval(_SWITCH_SECONDS)
         # Each connection is a file, and its thread may have one more, to Redis.
@@ -85,7 +92,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         if time.monotonic() > self._renew_threads_at:
             self._renew_threads_at = time.monotonic() + _THREAD_LIFE_SECONDS
             self.tpool.shutdown(wait=False)  # its requests go on
-            self.tpool: Any = self.get_thread_pool()
+            self.tpool = self.get_thread_pool()
 
     def is_parent_alive(self) -> bool:
         """An orphan goes at once, to free the port for the next start. Its clients will retry."""
