@@ -11,6 +11,7 @@ ENDPOINTS = sorted(
     key=lambda endpoint: endpoint.view.__name__ == "retire",
 )
 _BY_ROUTE = {(endpoint.method, endpoint.path): endpoint for endpoint in ENDPOINTS}
+_RUNS = "/v1/holdouts/<name>/runs"
 _PARAMETER = re.compile(r"<(?:\w+:)?(\w+)>")
 
 
@@ -36,7 +37,8 @@ class Scene:
         self.headers = {"Authorization": f"Bearer {http.token}"}
         self.holdout = self._create("/v1/holdouts", budget_bits=100_000)["name"]
         self.table = self._create("/v1/tables", budget_alpha=1)["name"]
-        self._create("/v1/holdouts/<name>/runs")
+        self._create(_RUNS)
+        self._create(_RUNS, **_BY_ROUTE["POST", _RUNS].second_example or {})
         self._create("/v1/holdouts/<name>/tokens")
         self._create("/v1/tokens", name="nightly")
         self.parts["certificate"] = self._create("/v1/holdouts/<name>/certificates")["id"]
@@ -46,7 +48,7 @@ class Scene:
         return self.table if endpoint.path.startswith("/v1/tables/") else self.holdout
 
     def parts_for(self, endpoint):
-        known = self.parts | {"name": self.name_for(endpoint)}
+        known = self.parts | endpoint.path_examples | {"name": self.name_for(endpoint)}
         return {part: known[part] for part in _PARAMETER.findall(endpoint.path)}
 
     def path_for(self, endpoint):

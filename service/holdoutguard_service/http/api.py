@@ -49,7 +49,8 @@ class Endpoint:
 
     `<name>` in the path is the holdout; a path without it addresses the token's own ledger.
     `document` names the stored document to read with the session, as in "run:{run}".
-    `reply` documents the result, and `example` is a request body.
+    `reply` documents the result, and `example` is a request body. `second_example` is another,
+    which a later route's example needs, and `path_examples` replace the usual parts of the path.
     With `binary_reply`, a client that accepts frames gets one.
     """
 
@@ -61,6 +62,8 @@ class Endpoint:
     body: Schema | None = None
     query: Schema | None = None
     example: Mapping[str, Any] | None = None
+    second_example: Mapping[str, Any] | None = None
+    path_examples: Mapping[str, str] = field(default_factory=dict, hash=False)
     status: int = 200
     document: str = ""
     binary_reply: bool = False

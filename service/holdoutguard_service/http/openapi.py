@@ -10,7 +10,7 @@ from apispec import APISpec
 from apispec.ext.marshmallow import MarshmallowPlugin
 from marshmallow import Schema, fields
 
-from holdoutguard_core import limits, wire
+from holdoutguard_core import errors, limits, wire
 from holdoutguard_service.http import problems
 from holdoutguard_service.http.api import IDEMPOTENCY_KEY_PATTERN, Endpoint
 from holdoutguard_service.http.routes import APIS
@@ -19,9 +19,36 @@ from holdoutguard_service.http.schemas.runs import Answer
 
 _PARAMETER = re.compile(r"<(?:\w+:)?(\w+)>")
 _PATH_EXAMPLES = {"name": "churn", "run": "search", "token": "nightly"}
-_PROBLEMS = {
-    "4XX": "Refused. Nothing was charged, but for the `answers` of a batch that was cut short.",
-    "503": "Not available now. Retry under the same Idempotency-Key.",
+_FROM_A_REPLY = "The `id` in the reply that made it."
+_LAST_TAG = "Retiring"
+_INTRODUCTION = f"""Stops AutoML jobs from overfitting their holdout set.
+
+**Get a token.** The first `holdoutguard serve` writes the admin token to the file `admin-token` in
+its state folder, and prints where that is. Anyone else gets a token from a custodian, who issues it
+under *Tokens* or with `holdoutguard token create`. Paste yours into **Authorize**.
+
+**Call the routes in this order.** With the admin token, the examples run from top to bottom.
+
+1. A custodian seals the labels (*Holdouts*), and issues each job a token (*Tokens*).
+2. The job starts a run, and asks it about candidates (*Runs*). Answers are paid from a budget.
+3. It certifies the winner (*Certificates*). That is the score to report.
+4. An auditor reads who spent what (*Audit*).
+5. When the holdout is no longer needed, a custodian erases its labels (*{_LAST_TAG}*).
+
+Every body may also be sent as `{wire.MEDIA_TYPE}`, which docs/http.md describes.
+"""
+_PROBLEMS: dict[type[errors.HoldoutGuardError], str] = {
+    errors.MalformedRequest: "The body cannot be parsed.",
+    errors.Unauthorized: "The token is missing, unknown, expired or revoked.",
+    errors.BudgetExhausted: "Too little budget is left. A batch has its paid `answers` here.",
+    errors.Forbidden: "The token has another role, or is for another holdout.",
+    errors.NotFound: "Something that the path names does not exist.",
+    errors.Conflict: "A name or an Idempotency-Key is taken, or a run is not ready for this.",
+    errors.HoldoutRetired: "The holdout is retired, and its labels are erased.",
+    errors.LimitExceeded: "The request is past a limit, which `detail` names.",
+    errors.InvalidRequest: "The input is wrong, and `detail` says how. Nothing was charged.",
+    errors.RateLimited: "The token sends too fast. Wait for `Retry-After` seconds.",
+    errors.Unavailable: "Not available now. Retry under the same Idempotency-Key.",
 }
 _IDEMPOTENCY_KEY = {
     "name": "Idempotency-Key",
@@ -54,23 +81,48 @@ def build() -> APISpec:
         version("holdoutguard"),
         "3.1.0",
         [MarshmallowPlugin()],
-        info={
-            "description": "Stops AutoML jobs from overfitting their holdout set. Every body may "
-            f"also be sent as `{wire.MEDIA_TYPE}`, which docs/http.md describes."
-        },
+        info={"description": _INTRODUCTION},
+        servers=[{"url": "."}],  # beside this document, under whatever prefix a proxy adds
         security=[{"token": []}],
     )
     spec.components.security_scheme("token", {"type": "http", "scheme": "bearer"})
-    for status, description in _PROBLEMS.items():
-        content = {problems.MEDIA_TYPE: {"schema": Problem}}
-        spec.components.response(status, {"description": description, "content": content})
+    for kind, description in _PROBLEMS.items():
+        example = kind(description).to_problem()
+        content = {problems.MEDIA_TYPE: {"schema": Problem, "example": example}}
+        spec.components.response(kind.code, {"description": description, "content": content})
     for api in APIS:
         spec.tag({"name": api.tag})
         for endpoint in api.endpoints:
-            operations = {endpoint.method.lower(): _operation(endpoint, api.tag)}
+            retires = (endpoint.method, endpoint.path) == ("DELETE", "/v1/holdouts/<name>")
+            operation = _operation(endpoint, _LAST_TAG if retires else api.tag)
+            operations = {endpoint.method.lower(): operation}
             with warnings.catch_warnings(action="error"):  # such as two schemas of one name
                 spec.path(_PARAMETER.sub(r"{\1}", endpoint.path), operations=operations)
+    spec.tag({"name": _LAST_TAG})
     return spec
+
+
+def refusals(endpoint: Endpoint) -> list[type[errors.HoldoutGuardError]]:
+    """The errors that a route can answer with."""
+    writes, has_parts = endpoint.method != "GET", "<" in endpoint.path
+    reads_rows = endpoint.binary_reply or ("<name>" in endpoint.path and writes)
+    is_free = endpoint.path.endswith(("/runs", "/calibrations"))
+    applies = {
+        errors.MalformedRequest: endpoint.body,
+        errors.BudgetExhausted: writes and "analyst" in endpoint.roles and not is_free,
+        errors.NotFound: has_parts,
+        errors.Conflict: writes,
+        errors.HoldoutRetired: reads_rows,
+        errors.LimitExceeded: writes,
+        errors.InvalidRequest: writes or endpoint.query or reads_rows,
+    }
+    return [kind for kind in _PROBLEMS if applies.get(kind, True)]
+
+
+def path_examples(endpoint: Endpoint) -> dict[str, str]:
+    """The parts of the path that an earlier example named. The others are ids."""
+    table = {"name": "survey"} if endpoint.path.startswith("/v1/tables") else {}
+    return {**_PATH_EXAMPLES, **table, **endpoint.path_examples}
 
 
 def _operation(endpoint: Endpoint, tag: str) -> dict[str, Any]:
@@ -88,23 +140,27 @@ def _operation(endpoint: Endpoint, tag: str) -> dict[str, Any]:
         "parameters": _parameters(endpoint),
         "responses": {
             str(endpoint.status): {"description": "Done.", "content": content},
-            **{status: status for status in _PROBLEMS},
+            **{str(kind.status): kind.code for kind in refusals(endpoint)},
         },
     }
     if endpoint.body:
-        as_json = {"schema": endpoint.body, "example": endpoint.example}
+        as_json: dict[str, Any] = {"schema": endpoint.body, "example": endpoint.example}
+        if endpoint.second_example:
+            both = as_json.pop("example"), endpoint.second_example
+            as_json["examples"] = {each["name"]: {"value": each} for each in both}
         operation["requestBody"] = {"required": True, "content": {"application/json": as_json}}
     return operation
 
 
 def _parameters(endpoint: Endpoint) -> list[dict[str, Any]]:
+    examples = path_examples(endpoint)
     parameters: list[dict[str, Any]] = [
         {
             "name": name,
             "in": "path",
             "required": True,
             "schema": {"type": "string", "minLength": 1},
-            "example": _PATH_EXAMPLES.get(name, name),
+            **({"example": examples[name]} if name in examples else {"description": _FROM_A_REPLY}),
         }
         for name in _PARAMETER.findall(endpoint.path)
     ]
