@@ -1,5 +1,6 @@
 """Reads request bodies within the limits, in JSON or as frames."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
@@ -108,11 +109,16 @@ def _parse_json(text: bytes) -> Any:
         limits.check(
             containers, limits.JSON_CONTAINERS, "lists, objects and fields in JSON", remedy
         )
+    began = time.thread_time()
     try:
         # NaN is let through here, so that the check on predictions can name its row.
-        return jiter.from_json(text, allow_inf_nan=True, catch_duplicate_keys=True)
+        document = jiter.from_json(text, allow_inf_nan=True, catch_duplicate_keys=True)
     except ValueError as error:
         raise MalformedRequest(
             f"The body is not JSON nested at most {limits.NESTING} deep: {error!s:.200}. "
             "See /docs for an example."
         ) from None
+    if len(text) > _MEDIUM_BYTES:
+        # The parser held the GIL throughout. Requests that queued up meanwhile get to finish.
+        time.sleep((time.thread_time() - began) / 2)
+    return document

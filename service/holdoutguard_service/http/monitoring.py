@@ -17,7 +17,6 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from flask import Flask, g
 
 from holdoutguard_service.http import logs
-from holdoutguard_service.http.prefix import honouring_prefix
 
 Observe = Callable[[str, str, int, float], None]
 
@@ -44,7 +43,7 @@ def install(app: Flask) -> None:
     metrics = Metrics()
     logs.start()
     app.add_url_rule("/metrics", "metrics", metrics.scrape)
-    app.wsgi_app = Monitor(honouring_prefix(app.wsgi_app), metrics.observe)  # type: ignore[method-assign]
+    app.wsgi_app = Monitor(app.wsgi_app, metrics.observe)  # type: ignore[method-assign]
 
 
 class Monitor:

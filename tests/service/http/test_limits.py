@@ -82,7 +82,7 @@ PAST = {
     ),
     "ROWS, in several texts": (
         lambda: frame(
-            *[{"dtype": "text", "shape": [3_000_000], "bytes": 2_999_999}] * 2, data=6_000_008
+            *[{"dtype": "text", "shape": [4_000_000], "bytes": 3_999_999}] * 3, data=12_000_008
         ),
         "texts",
     ),
