@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.speed import __doc__ as about
-from benchmarks.speed import baseline_server, crowd, footprint, queries
+from benchmarks.speed import baseline_server, certificates, crowd, footprint, queries
 from benchmarks.speed.harness import Harness
 from holdoutguard.launch import ChildService
 
@@ -16,8 +16,14 @@ RATIOS = (
     queries.large,
     queries.other_inputs,
     queries.regression,
+    queries.regression_batches,
+    queries.sealed_extras,
     queries.plain_json,
     crowd.crowd,
+    certificates.large_certificates,
+    certificates.large_gates,
+    certificates.small_certificates,
+    certificates.command,
 )
 FOOTPRINTS = (
     footprint.durable_write,
@@ -52,10 +58,10 @@ def main():
             ChildService(folder / "state", "--workers", "2") as service,
             baseline_server.running() as url,
         ):
-            bench = Harness(service, url, options.seconds)
+            harness = Harness(service, url, options.seconds, folder)
             print_header("work", "baseline", "ours, ms", "baseline, ms", "ratio", "target")
             for part in RATIOS:
-                for row in part(bench) if part.__name__ in options.only else ():
+                for row in part(harness) if part.__name__ in options.only else ():
                     print_row(row.cells())
         print_header("what", "measured")
         for part in FOOTPRINTS:

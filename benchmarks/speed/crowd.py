@@ -19,14 +19,14 @@ def _ask(run, candidates, barrier, seconds, counts, index):
         counts[index] += 1
 
 
-def _answers(bench, runs, labels):
+def _answers(harness, runs, labels):
     """How many answers each client got. A failed request would end its process with an error."""
     context = multiprocessing.get_context("fork")
     barrier, counts = context.Barrier(CLIENTS), context.Array("i", CLIENTS, lock=False)
     clients = [
         context.Process(
             target=_ask,
-            args=(run, bench.guesses(labels, 2, 16), barrier, bench.seconds, counts, index),
+            args=(run, harness.guesses(labels, 2, 16), barrier, harness.seconds, counts, index),
         )
         for index, run in enumerate(runs)
     ]
@@ -38,15 +38,15 @@ def _answers(bench, runs, labels):
     return list(counts)
 
 
-def crowd(bench):
-    labels = bench.rng.integers(0, 2, 10_000)
-    holdout = bench.analyst_holdout(labels)
+def crowd(harness):
+    labels = harness.rng.integers(0, 2, 10_000)
+    holdout = harness.analyst_holdout(labels)
     shared, own = [], []
     for _ in range(_ROUNDS):
-        shared.append(_answers(bench, [holdout.start_run()] * CLIENTS, labels))
-        own.append(_answers(bench, [holdout.start_run() for _ in range(CLIENTS)], labels))
+        shared.append(_answers(harness, [holdout.start_run()] * CLIENTS, labels))
+        own.append(_answers(harness, [holdout.start_run() for _ in range(CLIENTS)], labels))
     slowest = min(min(counts) / statistics.mean(counts) for counts in shared)
-    times = (bench.seconds / statistics.median(map(sum, rounds)) for rounds in (shared, own))
+    times = (harness.seconds / statistics.median(map(sum, rounds)) for rounds in (shared, own))
     work = (
         f"{CLIENTS} clients on one run, for each answer (the slowest got {slowest:.0%} of the mean)"
     )

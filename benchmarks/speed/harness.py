@@ -11,6 +11,7 @@ from sklearn import metrics
 
 from holdoutguard import Client
 from holdoutguard_core import limits
+from holdoutguard_core.metrics.names import METRICS
 
 CLASS_NAMES = np.array(["benign", "malignant", "unclear", "missing", "other"])
 
@@ -19,6 +20,11 @@ SCIKIT_LEARN = {
     "log_loss": metrics.log_loss,
     "brier": metrics.brier_score_loss,
     "roc_auc": metrics.roc_auc_score,
+    "f1": metrics.f1_score,
+    "average_precision": metrics.average_precision_score,
+    "mse": metrics.mean_squared_error,
+    "mae": metrics.mean_absolute_error,
+    "r2": metrics.r2_score,
 }
 
 
@@ -53,15 +59,16 @@ class Row:
 
 
 class Harness:
-    def __init__(self, service, baseline_url, seconds):
+    def __init__(self, service, baseline_url, seconds, folder):
+        self.folder = folder
         self.service, self.baseline_url, self.seconds = service, baseline_url, seconds
         self.rng, self._names = np.random.default_rng(), itertools.count()
 
-    def analyst_holdout(self, labels):
+    def analyst_holdout(self, labels, **options):
         """A holdout as an analyst sees it, with a budget that no benchmark can spend."""
         name = f"speed-{next(self._names)}"
         sealed = self.service.client().seal(
-            name, labels, budget_bits=limits.BUDGET, override="duplicate"
+            name, labels, budget_bits=limits.BUDGET, override="duplicate", **options
         )
         self.token = sealed.issue_token("benchmark")
         return Client(self.service.url, self.token).holdout(name)
@@ -80,6 +87,18 @@ class Harness:
         # The first round warms up.
         return tuple(statistics.median(spent[in_a_row:]) for spent in times)
 
+    def labels(self, metric, rows, classes):
+        if METRICS[metric].takes == "values":
+            return self.rng.normal(size=rows)
+        return self.rng.permutation(rows) % classes
+
+    def predictions(self, metric, labels, classes, count):
+        """`count` fresh candidates, of the kind that `metric` takes."""
+        if METRICS[metric].takes == "values":
+            return labels + self.rng.normal(size=(count, len(labels)))
+        make = self.guesses if METRICS[metric].takes == "labels" else self.probabilities
+        return make(labels, classes, count)
+
     def guesses(self, codes, classes, count):
         """`count` candidates' class codes, each wrong on about 15% of the rows."""
         wrong = self.rng.random((count, len(codes)), np.float32) < 0.15
@@ -92,9 +111,14 @@ class Harness:
         return scores / scores.sum(axis=2, keepdims=True)
 
 
+def described(work, metric, rows, classes, *notes):
+    several = [f"{classes} classes"] * (classes != 2)
+    return ", ".join([work, metric, f"{rows:,} rows", *several, *notes])
+
+
 def dressed(codes, kind):
     """Class codes as the `kind` of object that a user would hold."""
-    if kind == "integers":
+    if kind is None:
         return codes
     if kind == "strings":
         return CLASS_NAMES[codes]

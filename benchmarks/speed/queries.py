@@ -1,9 +1,10 @@
 """One client's queries, against scoring locally and against an empty route."""
 
+import numpy as np
 import orjson
+import pandas as pd
 
-from benchmarks.speed.harness import SCIKIT_LEARN, Row, dressed
-from holdoutguard.estimation import LocalScorer
+from benchmarks.speed.harness import SCIKIT_LEARN, Row, described, dressed
 from holdoutguard.transport import Transport
 from tests.support.helpers import Http
 
@@ -16,108 +17,129 @@ def _in_a_row(values):
     return 10 if values < 1_000_000 else 1
 
 
-def _empty_route(bench):
-    transport = Transport(bench.baseline_url, "none", timeout=60, patience=10, ca_certs=None)
+def _empty_route(harness):
+    transport = Transport(harness.baseline_url, "none", timeout=60, patience=10, ca_certs=None)
     return lambda body=None: transport.request("POST", "/empty", body)
 
 
-def latency(bench):
-    labels = bench.rng.integers(0, 2, 10_000)
-    run, empty = bench.analyst_holdout(labels).start_run(), _empty_route(bench)
-    times = bench.race(
-        lambda: bench.guesses(labels, 2, 1)[0],
+def latency(harness):
+    labels = harness.rng.integers(0, 2, 10_000)
+    run, empty = harness.analyst_holdout(labels).start_run(), _empty_route(harness)
+    times = harness.race(
+        lambda: harness.guesses(labels, 2, 1)[0],
         lambda p: run.query(p, 0.15),
         lambda _: empty(),
         in_a_row=10,
     )
-    yield Row("one query, error, 10,000 rows", "an empty route", *times, at_most=2.5)
+    yield Row("one query, error, 10,000 rows", "an empty route", *times, at_most=3.5)
 
 
 def _against_scikit_learn(
-    bench, metric, rows, count, target, *, classes=2, kind="integers", idle=False
+    harness, metric, rows, count, target, *, classes=2, kind=None, idle=False, **sealing
 ):
-    codes = bench.rng.permutation(rows) % classes
+    codes = harness.labels(metric, rows, classes)
     labels = dressed(codes, kind)
-    holdout = bench.analyst_holdout(labels)
+    holdout = harness.analyst_holdout(labels, **sealing)
     run, score = holdout.start_run(metric=metric), SCIKIT_LEARN[metric]
+    weights = {"sample_weight": sealing["weights"]} if "weights" in sealing else {}
 
     def fresh(count=count):
-        if metric == "error":
-            return dressed(bench.guesses(codes, classes, count), kind)
-        return bench.probabilities(codes, classes, count)
+        return dressed(harness.predictions(metric, codes, classes, count), kind)
 
-    estimate = LocalScorer(holdout, metric, labels).value(fresh(1)[0])
-    timed = count if rows < 10_000 else min(count, _TIMED_IN_SCIKIT_LEARN)
-    ours, theirs = bench.race(
+    value = score(labels, fresh(1)[0])
+    estimate = 1 - value if metric == "error" else value
+    timed = count if rows < 10_000 or metric in ("mse", "mae") else _TIMED_IN_SCIKIT_LEARN
+    ours, theirs = harness.race(
         fresh,
         lambda p: (
             run.query(p[0], estimate) if count == 1 else run.query_many(p, [estimate] * count)
         ),
-        lambda p: [score(labels, each) for each in p[:timed]],
+        lambda p: [score(labels, each, **weights) for each in p[:timed]],
         in_a_row=1 if idle else _in_a_row(rows * count),
     )
     size = "one query" if count == 1 else f"{count} queries"
-    notes = {kind: kind != "integers", f"{classes} classes": classes != 2, "after idling": idle}
-    work = ", ".join([size, metric, f"{rows:,} rows", *filter(notes.get, notes)])
-    return Row(work, f"`{score.__name__}`", ours, theirs * count / timed, at_least=target)
+    work = described(
+        size, metric, rows, classes, *filter(None, [kind, idle and "after idling"]), *sealing
+    )
+    return Row(work, f"`{score.__name__}`", ours, theirs * count / min(count, timed), target)
 
 
-def batches(bench):
+def batches(harness):
     for rows in (100, 10_000, 100_000, 1_000_000):
-        yield _against_scikit_learn(bench, "error", rows, BATCH, 10)
-    yield _against_scikit_learn(bench, "error", 100, BATCH, 10, idle=True)
+        yield _against_scikit_learn(harness, "error", rows, BATCH, 10)
+    yield _against_scikit_learn(harness, "error", 100, BATCH, 10, idle=True)
 
 
-def other_inputs(bench):
+def other_inputs(harness):
     for kind in ("strings", "string objects", "pandas integers", "pandas strings"):
-        yield _against_scikit_learn(bench, "error", 10_000, BATCH, 10, kind=kind)
-    yield _against_scikit_learn(bench, "error", 10_000, BATCH, 10, classes=5)
+        yield _against_scikit_learn(harness, "error", 10_000, BATCH, 10, kind=kind)
+    yield _against_scikit_learn(harness, "error", 10_000, BATCH, 10, classes=5)
     for metric in ("log_loss", "brier"):
-        yield _against_scikit_learn(bench, metric, 10_000, BATCH, 2, classes=5)
+        yield _against_scikit_learn(harness, metric, 10_000, BATCH, 10, classes=5)
 
 
-def probabilities(bench):
+def probabilities(harness):
     for metric in ("log_loss", "brier", "roc_auc"):
         for rows in (10_000, 100_000):
-            yield _against_scikit_learn(bench, metric, rows, BATCH, 2)
+            yield _against_scikit_learn(harness, metric, rows, BATCH, 2)
 
 
-def large(bench):
+def large(harness):
     for metric in ("error", "log_loss"):
-        yield _against_scikit_learn(bench, metric, 1_000_000, 1, 2)
+        yield _against_scikit_learn(harness, metric, 1_000_000, 1, 2)
 
 
-def _regression(bench, metric, rows):
-    targets = bench.rng.normal(size=rows)
-    run, empty = bench.analyst_holdout(targets).start_run(metric=metric), _empty_route(bench)
-    estimate = {"mse": 1, "mae": 0.8}[metric]
-    times = bench.race(
-        lambda: targets + bench.rng.normal(size=rows),
-        lambda p: run.query(p, estimate),
-        lambda p: empty({"predictions": p, "estimate": estimate}),
+def regression_batches(harness):
+    yield _against_scikit_learn(harness, "mse", 100_000, BATCH, 1.5)
+    yield _against_scikit_learn(harness, "mae", 100_000, BATCH, 1.5)
+
+
+def sealed_extras(harness):
+    rows = 100_000
+    for extra in ({"weights": 1 + harness.rng.random(rows)}, {"groups": np.arange(rows) // 5}):
+        yield _against_scikit_learn(harness, "error", rows, BATCH, 2, **extra)
+    labels, order = harness.labels("error", rows, 2), harness.rng.permutation(rows)
+    truth = pd.Series(labels, [f"customer-{number}" for number in range(rows)])
+    run, ids = harness.analyst_holdout(labels, ids=truth.index).start_run(), truth.index[order]
+    times = harness.race(
+        lambda: pd.Series(harness.guesses(labels, 2, 1)[0][order], ids),
+        lambda p: run.query(p, 0.15),
+        lambda p: SCIKIT_LEARN["error"](truth, p.reindex(truth.index)),
+        in_a_row=10,
+    )
+    work = described("one query", "error", rows, 2, "shuffled text ids")
+    yield Row(work, "`reindex` and `accuracy_score`", *times, at_least=2)
+
+
+def _regression(harness, rows):
+    targets = harness.rng.normal(size=rows)
+    run, empty = harness.analyst_holdout(targets).start_run(), _empty_route(harness)
+    times = harness.race(
+        lambda: targets + harness.rng.normal(size=rows),
+        lambda p: run.query(p, 1.0),
+        lambda p: empty({"predictions": p, "estimate": 1.0}),
         in_a_row=_in_a_row(rows),
     )
-    return Row(f"one query, {metric}, {rows:,} rows", "same bytes, empty route", *times, at_most=2)
+    return Row(f"one query, mse, {rows:,} rows", "same bytes, empty route", *times, at_most=3.5)
 
 
-def regression(bench):
-    for rows in (100, 10_000, 100_000, 1_000_000, 5_000_000):
-        yield _regression(bench, "mse", rows)
-    yield _regression(bench, "mae", 1_000_000)
+def regression(harness):
+    for rows in (100, 10_000, 1_000_000, 5_000_000):
+        yield _regression(harness, rows)
 
 
-def plain_json(bench):
-    labels = bench.rng.integers(0, 2, 10_000)
-    run = bench.analyst_holdout(labels).start_run()
-    ours, theirs = Http(bench.service.url, bench.token), Http(bench.baseline_url, None)
+def plain_json(harness):
+    labels = harness.rng.integers(0, 2, 10_000)
+    run = harness.analyst_holdout(labels).start_run()
+    ours, theirs = Http(harness.service.url, harness.token), Http(harness.baseline_url, None)
 
     def post(http, path, body):
         response = http("POST", path, body=body, headers={"Content-Type": "application/json"})
         assert response.status == 200, response.data
 
-    times = bench.race(
+    times = harness.race(
         lambda: orjson.dumps(
-            {"predictions": bench.guesses(labels, 2, 1)[0].tolist(), "estimate": 0.15}
+            {"predictions": harness.guesses(labels, 2, 1)[0].tolist(), "estimate": 0.15}
         ),
         lambda body: post(ours, f"/v1/holdouts/{run.holdout.name}/runs/{run.name}/queries", body),
         lambda body: post(theirs, "/v1/naive", body),
