@@ -1,7 +1,9 @@
-"""Tables for a terminal."""
+"""Tables and lists for a terminal."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
+
+_NAMES_SHOWN = 12
 
 
 def format_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
@@ -16,6 +18,12 @@ def format_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     alignment = ["right" if is_number else "left" for is_number in numeric] if listed else None
     cells = [[_cell(value) for value in row] for row in listed]
     return tabulate(cells, headers, disable_numparse=True, colalign=alignment)
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first few names, for a message."""
+    shown = ", ".join(f"{name!r:.60}" for name in names[:_NAMES_SHOWN])
+    return shown + (", ..." if len(names) > _NAMES_SHOWN else "")
 
 
 def _cell(value: Any) -> str:

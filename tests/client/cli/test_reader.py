@@ -156,7 +156,7 @@ def test_lists_of_numbers_give_a_matrix(read, tmp_path):
 
     for table in read_table(path, Dialect()), read(frame.write_ndjson(), "p.jsonl"):
         assert table.numbers("p").tolist() == [[0.25, 0.75], [1, 0]]
-        assert table.ids("id") == ["07", "8"]
+        assert table.text("id").to_list() == ["07", "8"]
     with pytest.raises(InvalidRequest, match=r"data row 2.*not as long"):
         read('{"p": [1, 0]}\n{"p": [1]}\n', "p.jsonl").numbers("p")
 

@@ -1,41 +1,64 @@
-"""`holdoutguard seal`, `split`, `budget` and `retire`."""
+"""`holdoutguard seal`, `split`, `features`, `budget` and `retire`."""
 
+import hashlib
+from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+import numpy as np
 
 from holdoutguard.cli import files
 from holdoutguard.cli.connection import with_client
-from holdoutguard.cli.options import together
+from holdoutguard.cli.dialect import Dialect, dialect_options
+from holdoutguard.cli.options import column_option, group_options, na_option, together
 from holdoutguard.client import Client
+from holdoutguard.extras import requires
 from holdoutguard.holdout import Holdout
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.inputs.labels import TASKS
+
+if TYPE_CHECKING:
+    from holdoutguard.cli.sealing.labelled import LabelledFile
+    from holdoutguard.cli.sealing.units import Units
 
 _sealing_options = together(
-    click.option("--label", required=True, metavar="COLUMN", help="The column to seal."),
-    click.option("--id", "id_", metavar="COLUMN", help="Row ids, to align predictions by."),
-    click.option("--weight", metavar="COLUMN", help="Row weights, for every metric."),
+    column_option("--label", "The column to seal.", required=True),
+    column_option("--id", "Row ids, to align predictions by."),
+    group_options,
     click.option(
+        "--group-duplicates/--ignore-duplicates",
+        "duplicates",
+        default=None,
+        help="Whether rows with equal features are copies of one case.  "
+        "[default: yes, unless chance explains them]",
+    ),
+    column_option("--weight", "Row weights, for every metric."),
+    column_option(
         "--attribute",
+        "A sensitive column to seal for slice finding. Repeatable.",
         "attributes",
         multiple=True,
-        metavar="COLUMN",
-        help="A sensitive column to seal for slice finding. Repeatable.",
     ),
+    click.option("--task", type=click.Choice(TASKS), help="[default: inferred, but never as text]"),
     click.option(
-        "--task",
-        type=click.Choice(["classification", "regression"]),
-        help="[default: inferred from the labels]",
+        "--vault",
+        type=click.FloatRange(0, 1, max_open=True),
+        metavar="SHARE",
+        help="The share of the holdout that only certificates read.  [default: up to 2/3]",
     ),
+    click.option("--note", help="What the labels mean, for whoever gets a token."),
+    click.option("--features", metavar="ADDRESS", help="Where analysts will find the features."),
     click.option("--loss-cap", type=float, help="The cap on a row's log-loss or absolute error."),
-    click.option("--budget-bits", type=float, help="[default: up to 8 sqrt(rows)]"),
+    click.option("--budget-bits", type=float, help="[default: set by the holdout's size]"),
     click.option(
         "--override",
         multiple=True,
         type=click.Choice(["order", "duplicate", "weights"]),
         help="Seal in spite of this check, on the record. Repeatable.",
     ),
-    files.separator_option,
+    na_option,
+    dialect_options,
 )
 
 
@@ -44,11 +67,18 @@ _sealing_options = together(
 @click.argument("file", type=files.FILE)
 @_sealing_options
 @with_client
-def seal(client: Client, name: str, file: Path, **options: Any) -> None:
+def seal(
+    client: Client,
+    name: str,
+    file: Path,
+    independent: bool,
+    duplicates: bool | None,
+    **options: Any,
+) -> None:
     """Seal a column of FILE as the holdout NAME."""
-    from holdoutguard.cli.labelled import LabelledFile
-
-    _report(LabelledFile(file, **options).seal(client, name))
+    data, settings = _read(file, **options)
+    units = _units(data, independent, duplicates)
+    _report(data.seal(client, name, np.arange(len(data.table)), units.keys, **settings))
 
 
 @click.command()
@@ -58,18 +88,22 @@ def seal(client: Client, name: str, file: Path, **options: Any) -> None:
     "--out",
     required=True,
     type=click.Path(file_okay=False, path_type=Path),
-    help="The folder for train.csv and holdout.csv (Parquet if FILE is).",
+    help="The folder for train.csv and holdout.csv (Parquet or JSON Lines if FILE is).",
 )
 @click.option(
     "--fraction",
     default=0.25,
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    help="The share of rows to hold out.",
+    help="About what share of rows to hold out.",
 )
-@click.option("--seed", type=click.IntRange(0), help="For a repeatable shuffle.")
+@column_option("--time", "Hold out the latest rows, by this number or date.")
 @click.option(
-    "--ignore-duplicates", is_flag=True, help="Rows with equal features are separate cases."
+    "--block-rows",
+    type=click.IntRange(1),
+    help="With --time, the rows that count as one case.  [default: about sqrt(holdout's rows)]",
 )
+@column_option("--drop", "A column to write to neither file. Repeatable.", multiple=True)
+@click.option("--seed", type=click.IntRange(0), help="For the rows' order, but not their sides.")
 @_sealing_options
 @with_client
 def split(
@@ -78,27 +112,71 @@ def split(
     name: str,
     out: Path,
     fraction: float,
+    block_rows: int | None,
     seed: int | None,
-    ignore_duplicates: bool,
+    independent: bool,
+    duplicates: bool | None,
     **options: Any,
 ) -> None:
-    """Shuffle FILE, seal a holdout, and write the training rows and the holdout's features."""
-    from holdoutguard.cli import splitting
-    from holdoutguard.cli.labelled import LabelledFile
+    """Seal a holdout from FILE, and write the training rows and the holdout's features.
 
-    data = LabelledFile(file, **options)
-    sides = splitting.choose_sides(data, fraction, seed, ignore_duplicates=ignore_duplicates)
-    if sides.duplicates:
-        click.echo(
-            f"Warning: {sides.duplicates:,} rows repeat another row's features. Each set of such "
-            "rows was kept on one side. If they are separate cases, pass --ignore-duplicates.",
-            err=True,
-        )
-    with splitting.written(data, sides, out) as (train_path, holdout_path):
-        holdout = data.seal(client, name, sides.holdout)
+    A hash that ignores labels picks each row's side. So if you split the file again, even after
+    it has grown, no training row enters the holdout.
+    """
+    with requires("files"):
+        from holdoutguard.cli.sealing import splitting, writing
+
+    if block_rows and not options["time"]:
+        raise click.UsageError("--block-rows goes with --time.")
+    paths, rng = writing.output_paths(file, out), np.random.default_rng(seed)
+    data, settings = _read(file, **options)
+    if set(data.table.names) <= {data.roles.label, data.roles.id, *data.withheld}:
+        raise InvalidRequest(f"{file} has no features to split. Use `holdoutguard seal`.")
+    if data.roles.time:
+        sides = splitting.by_time(data, data.roles.time, fraction, block_rows, rng)
+    elif (keys := _units(data, independent, duplicates).keys) is not None:
+        sides = splitting.by_hash(data, keys, fraction, rng)
+    else:
+        raise InvalidRequest(f"{file} has no features to split. Use `holdoutguard seal`.")
+    remarks = [sides.covers, splitting.check_ids(data, sides, settings["override"], rng)]
+    settings["note"] = " ".join(filter(None, [settings["note"], *remarks])) or None
+    with writing.written(data, sides, paths):
+        settings["features_digest"] = _digest(paths[1])
+        holdout = data.seal(client, name, sides.holdout, sides.groups, **settings)
     _report(holdout)
-    click.echo(f"Wrote {train_path}: {len(sides.train):,} training rows.")
-    click.echo(f"Wrote {holdout_path}: the holdout's features, in the order to predict them.")
+    click.echo(f"Wrote {paths[0]}: {len(sides.train):,} training rows.")
+    click.echo(f"Wrote {paths[1]}: the holdout's features, in the order to predict them.")
+    if data.indexes:
+        click.echo("Left out the unnamed row numbers, which could give labels away.")
+    if left_out := len(data.table) - len(sides.train) - len(sides.holdout):
+        click.echo(f"Left out {left_out:,} late rows of groups that are in the training rows.")
+    for remark in filter(None, remarks):
+        click.echo(remark)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("file", type=files.FILE, required=False)
+@with_client
+def features(client: Client, name: str, file: Path | None) -> None:
+    """Say where the holdout NAME's features are, or check that FILE is the one `split` wrote.
+
+    It exits with 1 if FILE differs.
+    """
+    holdout = client.holdout(name)
+    digest = holdout.description["features_digest"]
+    if file is None:
+        known = {"Note": holdout.note, "Features": holdout.features, "SHA-256": digest}
+        for title, text in known.items():
+            click.echo(f"{title}: {text or 'none was recorded'}")
+    elif not digest:
+        raise InvalidRequest(f"{name!r} has no digest to check against. Only `split` records one.")
+    elif _digest(file) == digest:
+        click.echo(f"{file} is the file that was written for {name}.")
+    else:
+        source = holdout.features or "its custodian"
+        click.echo(f"{file} is not the file that was written for {name}. Get it from {source}.")
+        raise SystemExit(1)
 
 
 @click.command()
@@ -121,12 +199,51 @@ def retire(client: Client, name: str) -> None:
     click.echo(f"Retired {name}.")
 
 
+def _read(
+    file: Path, dialect: Dialect, task: str | None, na: str | None, **options: Any
+) -> tuple["LabelledFile", dict[str, Any]]:
+    """The file, and the options that go to `Client.seal` as they are."""
+    with requires("files"):
+        from holdoutguard.cli.sealing.labelled import LabelledFile, Roles
+
+    roles = {role.name: options.pop(role.name) for role in fields(Roles) if role.name in options}
+    return LabelledFile(file, dialect, Roles(**roles), task, na), options
+
+
+def _units(data: "LabelledFile", independent: bool, duplicates: bool | None) -> "Units":
+    from holdoutguard.cli.sealing.units import find_units
+
+    units = find_units(data, independent=independent, duplicates=duplicates)
+    if units.copies:
+        click.echo(
+            f"{units.copies:,} rows repeat another row's features, and count as one case with it. "
+            "If they are separate cases, pass --ignore-duplicates.",
+            err=True,
+        )
+    return units
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
 def _report(holdout: Holdout) -> None:
-    classes = holdout.classes
+    classes, groups = holdout.classes, holdout.description["groups"]
     shown = ", ".join(map(repr, classes[:10])) + (", ..." if len(classes) > 10 else "")
-    task = f"{len(classes)} classes ({shown})" if classes else "regression"
-    click.echo(f"Sealed {holdout.name}: {holdout.rows:,} rows, {task}.")
+    task = f"{len(classes)} classes ({shown})" if classes else holdout.description["task"]
+    rows = f"{holdout.rows:,} rows" + (
+        f" in {groups:,} groups" if 0 < groups < holdout.rows else ""
+    )
+    click.echo(f"Sealed {holdout.name}: {rows}, {task}.")
+    if holdout.vault_rows:
+        click.echo(
+            f"Searches read {holdout.search_rows:,} of the rows, and certificates the other "
+            f"{holdout.vault_rows:,}."
+        )
     click.echo(f"Its budget is {holdout.budget()}.")
+    for notice in holdout.description["notices"]:
+        click.echo(notice)
 
 
-COMMANDS = [seal, split, budget, retire]
+COMMANDS = [seal, split, features, budget, retire]

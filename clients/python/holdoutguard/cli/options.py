@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import click
+
 Command = Callable[..., Any]
 
 
@@ -15,3 +17,22 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
         return command
 
     return decorate
+
+
+def column_option(
+    flag: str, text: str, *name: str, **settings: Any
+) -> Callable[[Command], Command]:
+    """An option that names a column. `name` is its argument's, if that is not the flag's."""
+    return click.option(flag, *name, metavar="COLUMN", help=text, **settings)
+
+
+na_option = click.option(
+    "--na",
+    type=click.Choice(["missing", "value"]),
+    help="What NA, null and the like are in a column of words.",
+)
+
+group_options = together(
+    column_option("--group", "What related rows share, such as a customer's id."),
+    click.option("--independent", is_flag=True, help="Rows that share an id are separate cases."),
+)

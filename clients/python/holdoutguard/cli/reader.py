@@ -19,7 +19,8 @@ from typing import IO, Any
 import numpy as np
 
 from holdoutguard.cli.dialect import Dialect
-from holdoutguard.cli.table_file import GAP_MARKS, UNNAMED, TableFile, listed
+from holdoutguard.cli.table_file import GAP_MARKS, UNNAMED, TableFile
+from holdoutguard.display import listed
 from holdoutguard.extras import requires
 from holdoutguard_core.errors import InvalidRequest
 
@@ -106,7 +107,9 @@ def _as_utf8(start: str, rest: IO[str]) -> io.BytesIO:
 def _read_typed(path: Path, dialect: Dialect) -> pl.DataFrame:
     if is_parquet(path):
         # pandas stores an index that has no name under this one.
-        return pl.read_parquet(path, glob=False).drop("__index_level_0__", strict=False)
+        index = {"__index_level_0__": f"{UNNAMED}0"}
+        frame = pl.read_parquet(path, glob=False)
+        return frame if f"{UNNAMED}0" in frame else frame.rename(index, strict=False)
     with _open_text(path, dialect.encoding) as stream:
         return pl.read_ndjson(_as_utf8("", stream), infer_schema_length=None)
 

@@ -8,17 +8,21 @@ from typing import Any
 import click
 import orjson
 
-from holdoutguard import inputs
 from holdoutguard.cli import files
 from holdoutguard.cli.connection import with_client
-from holdoutguard.cli.predictions import order_of, predictions_options, read_predictions
+from holdoutguard.cli.dialect import Dialect
+from holdoutguard.cli.predictions import (
+    pos_label_option,
+    positive_class,
+    predictions_options,
+    read_predictions,
+)
 from holdoutguard.client import Client
 from holdoutguard.extras import requires
 from holdoutguard.holdout import Holdout
 from holdoutguard.slices import Slices
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.arrays import Column
-from holdoutguard_core.inputs.reordering import reordered
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
 
@@ -45,6 +49,7 @@ _PLOT_FORMATS = (".png", ".svg", ".pdf")
 )
 @click.option("--bins", type=int, help="For each numeric attribute.  [default: 5]")
 @click.option("--cap", type=float, help="The cap on one row's loss.")
+@pos_label_option
 @predictions_options
 @click.option(
     "--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw a .png, .svg or .pdf."
@@ -62,8 +67,10 @@ def slices(
     sealed: Sequence[str],
     no_sealed: bool,
     id_: str | None,
+    by_position: bool,
     columns: Sequence[str],
-    separator: str | None,
+    dialect: Dialect,
+    pos_label: str | None,
     plot: Path | None,
     format_: str,
     **settings: Any,
@@ -78,12 +85,13 @@ def slices(
     if plot:
         _check_plot(plot)
     holdout = client.holdout(name)
+    positive = positive_class(holdout, pos_label)
+    layout: dict[str, Any] = {"id_": id_, "by_position": by_position, "dialect": dialect}
     found = holdout.find_slices(
-        read_predictions(
-            holdout, metric, predictions, id_=id_, columns=columns, separator=separator
-        ),
-        attributes and _read_attributes(holdout, attributes, id_, separator, drop, text),
+        read_predictions(holdout, metric, predictions, positive, columns=columns, **layout),
+        attributes and _read_attributes(holdout, attributes, drop, text, **layout),
         metric,
+        pos_label=positive,
         sealed=() if no_sealed else sealed or None,
         **settings,
     )
@@ -96,30 +104,27 @@ def slices(
 def _read_attributes(
     holdout: Holdout,
     path: Path,
-    id_: str | None,
-    separator: str | None,
     drop: Sequence[str],
     text: Sequence[str],
+    *,
+    id_: str | None,
+    by_position: bool,
+    dialect: Dialect,
 ) -> dict[str, Column]:
     """The file's columns in the holdout's order. It needs ids if the holdout has them."""
-    from holdoutguard.cli.tables.reading import read_frame
+    with requires("files"):
+        from holdoutguard.cli.reader import read_table
+        from holdoutguard.cli.variables import variables
 
-    aligner, order = holdout.aligner(None), None
-    cells = files.read_table(path, separator, as_text=True)
-    if len(cells) != holdout.rows:
-        raise InvalidRequest(
-            f"{path} has {len(cells):,} rows, but the holdout has {holdout.rows:,}. Give each a "
-            "line, below one line of column names, with no title or total."
-        )
-    if aligner.row_ids:
-        id_column = files.column(cells, id_ or "id", path)
-        drop = [*drop, id_column]
-        try:
-            order = order_of(aligner, cells[id_column])
-        except InvalidRequest as error:
-            raise InvalidRequest(f"{path}: {error}") from None
-    frame = read_frame(path, separator, drop=drop, text=text, min_columns=1)
-    return reordered(inputs.to_columns(frame.reindex(cells.index)), order)
+    aligner, table = holdout.aligner(None), read_table(path, dialect, rows=holdout.rows)
+    id_column = table.column(id_ or "id") if aligner.row_ids and not by_position else None
+    # NA names the same rows whether it is a gap or a value.
+    columns = variables(table, drop=[*drop, *filter(None, [id_column])], text=text, na="value")
+    try:
+        return aligner.columns(columns, table.ids(id_column) if id_column else None)
+    except InvalidRequest as error:
+        in_file = InvalidRequest(f"{path}: {error}")
+        raise (in_file if error.row is None else table.located(error)) from None
 
 
 def _check_plot(path: Path) -> None:

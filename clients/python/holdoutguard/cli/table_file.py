@@ -1,6 +1,5 @@
 """A user's table, with each cell as it was written until a command says what it must be."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from holdoutguard.display import listed as listed
 from holdoutguard.extras import requires
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.arrays import code_type
@@ -19,10 +19,11 @@ with requires("files"):
 GAP_MARKS = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null")
 """Gaps among numbers. Among words they may be values, as NA is Namibia."""
 
+NUMBER_LIKE = r"^[-+−(]?[$€£]?\s*\d[\d.,'\s]*(?:[eE][-+]?\d+)?\s*[%$€£)]?$"
+"""A number as a spreadsheet may show it."""
+
 UNNAMED = "Unnamed: "
 """With its position from 0, the name of a column that has none."""
-
-_NAMES_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -115,21 +116,31 @@ class TableFile:
 
     def ids(self, name: str) -> NDArray[np.int64] | list[str]:
         """Integers if each is a whole number, even as 12.0 or 1e+05. Otherwise text, as is 007."""
+        return _plain(self._ids(name, r"(0|[1-9]\d*)"))
+
+    def ids_to_seal(
+        self, name: str, rows: NDArray[Any] | None = None
+    ) -> NDArray[np.int64] | list[str]:
+        """The same, but 007 is 7 unless that merges two ids, since pandas will send back 7."""
+        ids = self._ids(name, r"\d+")
+        return _plain(ids if rows is None else ids.gather(rows))
+
+    def _ids(self, name: str, digits: str) -> pl.Series:
         cells = self.frame[name]
         if not cells.dtype.is_integer():
             cells = self.text(name)
         self.refuse(name, cells.is_null(), "is empty. Fill it in")
         whole = cells.cast(pl.Int64, strict=False)
         if cells.dtype.is_integer() or whole.cast(pl.String).equals(cells):
-            return cells.cast(pl.String).to_list() if whole.has_nulls() else whole.to_numpy()
-        pattern = r"^-?((0|[1-9]\d*)(\.0+)?|[1-9](\.\d+)?[eE]\+\d\d)$"
+            return cells.cast(pl.String) if whole.has_nulls() else whole
+        pattern = rf"^-?({digits}(\.0+)?|[1-9](\.\d+)?[eE]\+\d\d)$"
         if cells.head(100).str.contains(pattern).all() and cells.str.contains(pattern).all():
             floats = cells.cast(pl.Float64, strict=False)
             exact = floats.set((floats % 1 != 0) | (floats.abs() >= 2**53), None)
             whole = whole.fill_null(exact.cast(pl.Int64))
             if not whole.has_nulls() and whole.n_unique() == cells.n_unique():
-                return whole.to_numpy()
-        return cells.to_list()
+                return whole
+        return cells
 
     def refuse(self, name: str, wrong: pl.Series, problem: str) -> None:
         """Raises for the first row that `wrong` marks in the column `name`, if there is one."""
@@ -150,14 +161,12 @@ class TableFile:
         return InvalidRequest(str(error).replace(f"row {error.row}", f"{where} of {self.path}", 1))
 
 
+def _plain(ids: pl.Series) -> NDArray[np.int64] | list[str]:
+    return ids.to_list() if ids.dtype == pl.String else ids.to_numpy()
+
+
 def categorical(cells: pl.Series) -> Categorical:
     """Strings as codes, in order of first appearance. Null is a missing value."""
     distinct = cells.drop_nulls().unique(maintain_order=True)
     codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
     return Categorical(codes.astype(code_type(len(distinct))), distinct.to_list())
-
-
-def listed(names: Sequence[str]) -> str:
-    """The first few names, for a message."""
-    shown = ", ".join(f"{name!r:.60}" for name in names[:_NAMES_SHOWN])
-    return shown + (", ..." if len(names) > _NAMES_SHOWN else "")

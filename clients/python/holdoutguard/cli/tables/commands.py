@@ -10,8 +10,10 @@ import click
 
 from holdoutguard.cli import files
 from holdoutguard.cli.connection import with_client
+from holdoutguard.cli.dialect import Dialect, dialect_options
+from holdoutguard.cli.options import column_option, group_options, na_option
 from holdoutguard.client import Client
-from holdoutguard.display import format_table
+from holdoutguard.display import format_table, listed
 from holdoutguard.tables import Exploration, Inference, PermutationTest, Table
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.log import export
@@ -20,13 +22,11 @@ from holdoutguard_core.tables import limits as table_limits
 Analysis = Exploration | Inference | PermutationTest
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-_NAMED_UNTESTABLE = 12
-
 _alpha_option = click.option("--alpha", default=0.05, help="The error rate, and the price.")
 
 
 def _columns_option(flag: str, name: str, text: str, **settings: Any) -> Decorator:
-    return click.option(flag, name, multiple=True, metavar="COLUMN", help=text, **settings)
+    return column_option(flag, text, name, multiple=True, **settings)
 
 
 _features_option = _columns_option("--feature", "features", "Repeatable.  [default: all others]")
@@ -42,20 +42,35 @@ def table() -> None:
 @click.argument("file", type=files.FILE)
 @_columns_option("--drop", "drop", "A column to leave out. Repeatable.")
 @_columns_option("--text", "text", "A column of categories that look like numbers. Repeatable.")
+@group_options
 @click.option("--budget-alpha", default=table_limits.DEFAULT_BUDGET, help="For all analyses.")
-@files.separator_option
+@na_option
+@dialect_options
 @with_client
-def seal(client: Client, name: str, file: Path, budget_alpha: float, **reading: Any) -> None:
+def seal(
+    client: Client,
+    name: str,
+    file: Path,
+    group: str | None,
+    independent: bool,
+    budget_alpha: float,
+    dialect: Dialect,
+    **reading: Any,
+) -> None:
     """Seal all of FILE as the table NAME."""
-    from holdoutguard.cli.tables.reading import read_frame
+    from holdoutguard.cli.tables.reading import read_columns
 
-    sealed = client.seal_table(name, read_frame(file, **reading), budget_alpha=budget_alpha)
+    columns, groups = read_columns(file, dialect, group, independent=independent, **reading)
+    sealed = client.seal_table(name, columns, groups=groups, budget_alpha=budget_alpha)
+    extra = sealed.description["extra"]
     click.echo(f"Sealed {name}: {sealed.rows:,} rows, {len(sealed.columns):,} columns.")
-    if names := sealed.describe().query("kind == 'untestable'")["variable"].tolist():
-        shown = ", ".join(map(repr, names[:_NAMED_UNTESTABLE]))
-        more = ", ..." if len(names) > _NAMED_UNTESTABLE else ""
-        click.echo(f"Untestable, as nearly empty, constant or all distinct: {shown}{more}.")
+    if left_out := extra.get("left_out"):
+        click.echo(f"{left_out:,} rows were left out, since the columns would single them out.")
+    if names := [each["variable"] for each in extra["variables"] if each["kind"] == "untestable"]:
+        click.echo(f"Untestable, as nearly empty, constant or all distinct: {listed(names)}.")
     click.echo(f"Its budget is {sealed.budget()}.")
+    for notice in sealed.description["notices"]:
+        click.echo(notice)
 
 
 @table.command()

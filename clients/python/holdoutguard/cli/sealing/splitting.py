@@ -1,0 +1,118 @@
+"""Deals a file's rows into training rows and a holdout."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from holdoutguard.cli.sealing import id_columns, times
+from holdoutguard.cli.sealing.keys import first_rows, id_keys
+from holdoutguard.cli.sealing.labelled import LabelledFile
+from holdoutguard_core.errors import InvalidRequest, UnsafeLabels
+from holdoutguard_core.hashing import scramble
+from holdoutguard_core.inputs.ids import Keys
+from holdoutguard_core.label_leaks import order_gives_away
+
+Rows = NDArray[np.intp]
+
+_SIDE_SALT = 0x686F6C646F757421
+
+
+@dataclass(frozen=True)
+class Sides:
+    """Each side's rows, in the order to write them, and every row's group."""
+
+    train: Rows
+    holdout: Rows
+    groups: Keys
+    covers: str = ""
+    """What a certificate will cover, where that needs saying."""
+
+
+def by_hash(data: LabelledFile, keys: Keys, fraction: float, rng: np.random.Generator) -> Sides:
+    """A unit's key alone decides its side, so it stays there however often the file is split."""
+    held = scramble(keys, _SIDE_SALT) < np.uint64(fraction * 2.0**64)
+    if held.all() or not held.any():
+        raise InvalidRequest(
+            f"{data.table.path} has {len(np.unique(keys)):,} independent rows or groups, and all "
+            "fell on one side. Add more, or choose another --fraction."
+        )
+    order = rng.permutation(len(keys))
+    return Sides(order[~held[order]], order[held[order]], keys)
+
+
+def by_time(
+    data: LabelledFile,
+    column: str,
+    fraction: float,
+    block_rows: int | None,
+    rng: np.random.Generator,
+) -> Sides:
+    """The latest rows. With --group, only those of groups that began as late."""
+    table, group = data.table, data.roles.group
+    moments = began = times.read_times(table, column)
+    if group:
+        leaders, began = first_rows(id_keys(table, group)), moments.copy()
+        np.minimum.at(began, leaders, moments)
+        began = began[leaders]
+    cut = times.latest(moments, fraction)
+    early, held = np.flatnonzero(moments < cut), np.flatnonzero(began >= cut)
+    if not len(early):
+        raise InvalidRequest(f"All rows have the same time in {column!r}. Leave --time out.")
+    if not len(held):
+        raise InvalidRequest(
+            f"Every {group!r} of the latest rows has earlier rows too. Leave --group out to "
+            "certify on the same ones later, or leave --time out to certify on new ones."
+        )
+    blocks = times.blocks(began, len(held), block_rows)
+    cells = table.text(column)
+    first, last = (cells[int(held[pick(moments[held])])] for pick in (np.argmin, np.argmax))
+    whose = f"each {group} that was new in that period" if group else "all that was recorded then"
+    covers = (
+        f"The holdout runs from {column} {first} to {last}, in {len(np.unique(blocks[held])):,} "
+        f"blocks that count as one case each. A certificate covers that period, for {whose}. It "
+        "says nothing of later times, when the data may have drifted."
+    )
+    early = rng.permutation(early)
+    train = early[np.argsort(moments[early], kind="stable")]
+    return Sides(train, rng.permutation(held), blocks, covers)
+
+
+def check_ids(
+    data: LabelledFile, sides: Sides, override: Collection[str], rng: np.random.Generator
+) -> str:
+    """Refuses ids that give labels away. If that is overridden, returns a remark for the note."""
+    if not (name := _telling_ids(data, sides, rng)):
+        return ""
+    if "order" in override:
+        return f"The column {name!r:.60} tells labels, and was kept by an override."
+    instead = "Leave --id out, and pass" if name == data.roles.id else "Pass"
+    raise UnsafeLabels(
+        f"The column {name!r} of {data.table.path} gives the labels away, as ids do if they were "
+        f"given out to sorted or alternating rows. {instead} --drop {name!r} to keep it from "
+        "analysts. If a model may really use it, pass --override order, which the note records.",
+        check="order",
+    )
+
+
+def _telling_ids(data: LabelledFile, sides: Sides, rng: np.random.Generator) -> str | None:
+    """A column of ids that the analyst would get, and that gives labels away in the whole file."""
+    roles, table = data.roles, data.table
+    names = [name for name in (*data.row_ids, roles.group) if name and name not in data.withheld]
+    if not names:
+        return None
+    # Ids that merely follow the time tell no more than it does.
+    if roles.time and order_gives_away(data.symbols[sides.train]):
+        return None
+    units: NDArray[Any] = np.arange(len(table)) if roles.time else sides.groups
+    if roles.group:
+        units = id_keys(table, roles.group)
+    # One row at random for each unit, since the rows of one may well share a label.
+    order = rng.permutation(len(table))
+    rows = order[first_rows(units[order]) == np.arange(len(order))]
+    telling = (
+        name for name in names if id_columns.gives_labels_away(table, name, data.symbols, rows)
+    )
+    return next(telling, None)

@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def sealed(cli, client, name, tmp_path, rng):
+    def run(cells, *options):
+        lines = [f"{row},{cell}" for row, cell in enumerate(rng.choice(cells, 400))]
+        (tmp_path / "a.csv").write_text("\n".join(["id,y", *lines]), "utf-8")
+        result = cli("seal", name, tmp_path / "a.csv", "--label", "y", "--id", "id", *options)
+        return result.stderr if result.exit_code else client.holdout(name).classes
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "classes"),
+    [
+        (["038", "38", "1.1", "1.10"], ["--task", "classification"], ["038", "1.1", "1.10", "38"]),
+        (["1.1", "1.10"], ["--task", "classification"], ["1.1", "1.10"]),
+        (["038", "38"], [], ["038", "38"]),
+        (["0", "1", "1.0", " 0"], [], [0, 1]),
+        (["True", "FALSE"], [], [0, 1]),
+        (["None", " Mild"], [], ["Mild", "None"]),
+        (["NA", "EU"], ["--na", "value"], ["EU", "NA"]),
+        (["1", "2", "3+"], ["--task", "classification"], ["1", "2", "3+"]),
+        (["1.1", "1.10", "2.5"], [], []),
+        (['"1,5"', '"2,25"'], ["--decimal", ","], []),
+        (["Paris", "paris", "NA", "038"], ["--task", "text"], []),
+    ],
+)
+def test_classes_are_kept_as_written(sealed, cells, options, classes):
+    assert sealed(cells, *options) == classes
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (["038", "1.1"], "--task classification or --task regression"),
+        (["NA", "EU"], "--na value"),
+        (["yes", "no", "Yes"], "only in letter case"),
+        (['"1,5"', '"2,5"'], "--decimal ','"),
+        (["1.5", "?", "2.5"], "'?' in the column 'y' is not a plain number"),
+        (["a", "b", "y"], "repeats the header"),
+        (["a", "b", ""], "is missing"),
+    ],
+)
+def test_labels_that_could_be_misread_are_refused(sealed, cells, cause):
+    assert cause in sealed(cells)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("x:y\n1:a\n2:b\n", "pass --separator"),
+        ("Results of March\nx,y\n1,a\n2,b\n", "title"),
+        ("x,y\n1,a\n\n2,\n3,b\n", "data row 3"),
+        ("x,y\n1,1.5\n2,4\n3,2.5\nTotal,8\n", "data row 4: '8' in the column 'y' is the sum"),
+        ("x,y\n1,1.5\n2,inf\n3,2.5\n", "data row 2: 'inf'"),
+    ],
+)
+def test_seal_names_what_is_wrong_with_a_file(cli, name, tmp_path, text, cause):
+    (tmp_path / "a.csv").write_text(text)
+
+    result = cli("seal", name, tmp_path / "a.csv", "--label", "y")
+
+    assert result.exit_code == 2
+    assert cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        lambda n: 13 * 10**17 + 7 * n,
+        lambda n: 10**23 + n,
+        "{:06}".format,
+        lambda n: f"{n // 20}.{n % 20}",
+    ],
+    ids=["19 digits", "24 digits", "padded", "dotted"],
+)
+def test_the_ids_that_were_sealed_match_a_file_of_predictions(
+    cli, name, tmp_path, labels, spelling
+):
+    lines = [f"{spelling(row)},{label}" for row, label in enumerate(labels.astype(int).tolist())]
+    (tmp_path / "a.csv").write_text("\n".join(["id,y", *lines]))
+    (tmp_path / "p.csv").write_text("\n".join(["id,prediction", *lines[::-1]]))
+
+    cli("seal", name, tmp_path / "a.csv", "--label", "y", "--id", "id")
+
+    assert cli("certify", name, tmp_path / "p.csv", "--max-loss", 0.05).exit_code == 0
+
+
+def test_a_file_with_no_header_keeps_its_first_row(cli, client, name, tmp_path, rng):
+    np.savetxt(path := tmp_path / "t.csv", rng.normal(size=(300, 3)), delimiter=",", fmt="%.3f")
+
+    assert "--no-header" in cli("table", "seal", name, path).stderr
+    cli("table", "seal", name, path, "--no-header")
+    cli("seal", f"{name}h", path, "--no-header", "--label", "column3")
+
+    assert client.table(name).rows == client.holdout(f"{name}h").rows == 300

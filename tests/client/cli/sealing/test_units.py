@@ -1,0 +1,142 @@
+"""Groups, copies and ids."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+
+def customers(rng, count=300, rows=5):
+    owner = np.repeat(np.arange(count), rows)
+    traits = rng.normal(size=count)
+    frame = pd.DataFrame({"x": traits[owner] + rng.normal(0, 0.1, len(owner)), "owner": owner})
+    return frame.assign(y=rng.integers(0, 2, count)[owner]).sample(frac=1, random_state=0)
+
+
+def discrete(rng, rows=4000):
+    return pd.DataFrame({name: rng.integers(0, 2 + n, rows) for n, name in enumerate("abcd")})
+
+
+@pytest.mark.parametrize(
+    ("column", "spelling"),
+    [("customer_id", "{}"), ("PatientNo", "{}"), ("kunde", "K-{}"), ("kunde", "{}"), ("k", "{} b")],
+)
+def test_a_repeated_id_must_be_answered_for(split, rng, column, spelling):
+    frame = customers(rng)
+    frame[column] = frame.pop("owner").map(spelling.format)
+
+    assert f"--group {column!r}" in split(frame, refused=True)
+    done = split(frame, "--group", column)
+
+    assert set(done.train[column]).isdisjoint(done.held[column])
+    assert done.holdout.description["groups"] == len(done.held) / 5
+    parts = done.held.assign(search=done.holdout.search_mask()).groupby(column).search
+    assert parts.nunique().max() == 1
+    assert not split(frame, "--independent").holdout.description["groups"]
+
+
+def test_measurements_and_categories_are_not_taken_for_ids(split, frame):
+    frame = frame.assign(grams=(frame.x * 40).round(), education_num=frame.index % 16)
+
+    assert not split(
+        frame.assign(paid=frame.index % 7, user_age=frame.index % 60)
+    ).holdout.description["groups"]
+
+
+def test_seal_and_table_seal_take_groups_too(cli, client, name, tmp_path, rng):
+    customers(rng).rename(columns={"owner": "user"}).to_csv(path := tmp_path / "a.csv", index=False)
+
+    assert "pass it as --group" in cli("seal", name, path, "--label", "y", "--id", "user").stderr
+    for command in (("seal", name, path, "--label", "y"), ("table", "seal", f"{name}t", path)):
+        assert "--group 'user'" in cli(*command).stderr
+        assert cli(*command, "--group", "user").stderr == ""
+
+    assert client.holdout(name).description["groups"] == 300
+    assert client.table(f"{name}t").columns == ["x", "y"]
+
+
+@pytest.mark.parametrize(
+    "features",
+    [
+        lambda rng: pd.DataFrame({"x": rng.normal(size=600)}),
+        lambda rng: pd.DataFrame(rng.integers(0, 2, (600, 30))).add_prefix("b"),
+        lambda rng: pd.DataFrame({"review": [f"so good {n}" for n in range(600)]}),
+        lambda rng: discrete(rng, 600).assign(id=rng.permutation(600)),
+    ],
+    ids=["measurement", "binary", "text", "with their ids"],
+)
+def test_copies_are_one_case_whatever_their_labels(split, rng, features):
+    once = features(rng)
+    frame = pd.concat([once, once[:300], once[:100]])
+
+    done = split(frame.assign(y=rng.integers(0, 2, len(frame))))
+
+    assert "400 rows repeat" in done.said
+    assert done.held.merge(done.train).empty
+    assert done.holdout.description["groups"] == len(done.held.drop_duplicates())
+
+
+def test_copies_under_other_ids_or_in_other_groups_stay_together(split, frame, rng):
+    twice = pd.concat([frame, frame[:200]])
+
+    for done in (
+        split(twice.assign(id=rng.permutation(len(twice))), "--id", "id"),
+        split(twice.assign(owner=rng.permutation(len(twice)) // 2), "--group", "owner"),
+    ):
+        assert set(done.train.x).isdisjoint(done.held.x)
+    assert set(done.train.owner).isdisjoint(done.held.owner)
+
+
+@pytest.mark.parametrize(
+    "spelt",
+    [
+        lambda frame: frame,
+        lambda frame: pd.get_dummies(frame.astype(str)),
+        lambda frame: (frame - frame.mean()) / frame.std(),
+        lambda frame: frame.assign(e=frame.d * 3, f=frame.d + frame.c, g=frame.a.map("k{}".format)),
+        lambda frame: frame[["d"]],
+        lambda frame: frame.assign(age=np.random.default_rng(0).integers(18, 90, len(frame))),
+    ],
+    ids=["plain", "one-hot", "scaled", "derived", "one column", "sparse"],
+)
+def test_repeats_that_chance_explains_are_separate_cases(split, rng, spelt):
+    frame = spelt(discrete(rng))
+
+    done = split(frame.assign(y=rng.integers(0, 2, len(frame))))
+
+    assert not done.holdout.description["groups"]
+    assert len(done.held) == pytest.approx(1000, abs=120)
+    assert not done.held.merge(done.train).empty
+
+
+def test_where_the_file_cannot_tell_the_user_must(split, frame):
+    frame.loc[:300, ["x", "z"]] = 0
+
+    assert "--group-duplicates if" in split(frame, refused=True)
+    assert not split(frame, "--ignore-duplicates").holdout.description["groups"]
+    assert "300 rows repeat" in split(frame, "--group-duplicates").said
+
+
+def test_unnamed_row_numbers_are_left_out(split, frame):
+    done = split(frame.sort_values("y", ignore_index=True), index=True)
+
+    assert list(done.held) == ["x", "z"]
+    assert "row numbers" in done.said
+
+
+@pytest.mark.parametrize("pattern", [[0] * 600 + [1] * 600, [0, 1] * 600, [0, 0, 1, 1] * 300])
+@pytest.mark.parametrize(("column", "spelling"), [("id", "{}"), ("n", "{}"), ("file", "im{}.png")])
+def test_ids_that_give_labels_away_are_refused(split, frame, pattern, column, spelling):
+    frame = frame.assign(y=pattern, **{column: frame.index.map(spelling.format)})
+    frame = frame.sample(frac=1, random_state=0)
+
+    assert f"--drop {column!r}" in split(frame, refused=True)
+    assert "Leave --id out" in split(frame, "--id", column, refused=True)
+
+
+def test_telling_ids_may_be_dropped_or_kept_on_the_record(split, frame):
+    frame = frame.sort_values("y").assign(id=range(len(frame)), patient=np.arange(len(frame)) // 2)
+    grouped = ("--group", "patient", "--drop", "id")
+
+    assert "--drop 'patient'" in split(frame, *grouped, refused=True)
+    assert list(split(frame, *grouped, "--drop", "patient").held) == ["x", "z"]
+    assert "'id' tells labels" in split(frame, "--independent", "--override", "order").holdout.note
