@@ -1,5 +1,6 @@
 """The store's promises, on a real three-node Cluster and a real Sentinel group."""
 
+import logging
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -204,7 +205,27 @@ def test_a_primary_without_its_replicas_discloses_nothing(store, holdout, labels
 
 
 @only_sentinel
-def test_what_was_read_from_one_primary_is_never_confirmed_by_the_next(store):
+def test_a_replica_that_sentinel_does_not_announce_is_waited_for(store):
+    hidden = store.replicas[0]
+    hidden("CONFIG", "SET", "replica-announced", "no")
+    try:
+        for sentinel in store.sentinels:
+            eventually(lambda each=sentinel: len(each.client.sentinel_slaves(store.NAME)) == 1)
+        backend = Backend(store.url)
+        backend.confirm("ledger")
+        hidden.freeze()
+
+        with pytest.raises(Unavailable, match="1 of the 2 replicas"):
+            backend.confirm("ledger")
+    finally:
+        hidden.thaw()
+        hidden("CONFIG", "SET", "replica-announced", "yes")
+        store.settle()
+
+
+@only_sentinel
+def test_what_was_read_from_one_primary_is_never_confirmed_by_the_next(store, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("holdoutguard"), "handlers", [caplog.handler])
     backend = Backend(store.url)
     backend.call("ledger", ("GET", "{ledger}"))
     old = backend.primaries()[0].address
@@ -213,6 +234,7 @@ def test_what_was_read_from_one_primary_is_never_confirmed_by_the_next(store):
     store.settle()
     eventually(lambda: backend.primaries()[0].address != old)
 
+    assert f"primary changed from {old[0]}:{old[1]} to" in caplog.text
     with pytest.raises(Unavailable, match="closed or moved in mid-request"):
         backend.confirm("ledger")
     backend.begin()
