@@ -14,6 +14,7 @@ from holdoutguard import Client
 from holdoutguard.launch import ChildService
 from holdoutguard_service.server.private_redis import socket_url
 from tests.support.helpers import Http, with_error
+from tests.support.twins import forget_sealed_rows
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -72,11 +73,12 @@ def name():
 
 
 @pytest.fixture
-def seal(client):
+def seal(client, service):
     """Seals labels under a fresh name, even if another test sealed the same."""
 
     def seal_labels(labels, **options):
         options.setdefault("override", "duplicate")
+        forget_sealed_rows(service)
         return client.seal(f"t-{uuid.uuid4().hex[:12]}", labels, **options)
 
     return seal_labels

@@ -26,6 +26,20 @@ class Labels:
     def units(self) -> int:
         return len(self.values) if self.groups is None else int(self.groups.max()) + 1
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether every row is a unit, and all count the same."""
+        return self.weights is None and self.groups is None
+
+    @cached_property
+    def unit_weights(self) -> Floats:
+        return self.by_unit(np.ones(len(self.values)))
+
+    @cached_property
+    def heaviest_unit(self) -> float:
+        """As a multiple of the average."""
+        return 1.0 if self.is_plain else max(1.0, float(self.unit_weights.max()))
+
     def take(self, rows: NDArray[np.bool_]) -> "Labels":
         """These rows alone, with their weights rescaled and their groups renumbered."""
         weights = None if self.weights is None else self.weights[rows]
@@ -44,12 +58,22 @@ class Labels:
         return np.bincount(self.groups, weighted) * (self.units / len(self.values))
 
     def mean(self, per_row: NDArray[Any]) -> float:
-        return float(np.average(per_row, weights=self.weights))
+        total = per_row.sum() if self.weights is None else per_row @ self.weights
+        return float(total) / len(per_row)
 
     def weighted(self, per_row: NDArray[Any]) -> Floats:
-        weighted: Floats = per_row * (1.0 if self.weights is None else self.weights)
-        return weighted
+        if self.weights is None:
+            return np.asarray(per_row, np.float64)
+        return np.multiply(per_row, self.weights)  # type: ignore[no-any-return]
+
+    @cached_property
+    def average(self) -> float:
+        return self.mean(self.values)
+
+    @cached_property
+    def extremes(self) -> tuple[float, float]:
+        return float(self.values.min()), float(self.values.max())
 
     @cached_property
     def variance(self) -> float:
-        return self.mean((self.values - self.mean(self.values)) ** 2)
+        return self.mean((self.values - self.average) ** 2)

@@ -2,7 +2,7 @@
 
 from holdoutguard.answers import Answer, Winner
 from holdoutguard.budget import Budget
-from holdoutguard.certificates import Certificate
+from holdoutguard.certificates import Certificate, Gate
 from holdoutguard.client import Client
 from holdoutguard.holdout import Holdout
 from holdoutguard.planner import plan
@@ -36,6 +36,7 @@ __all__ = [
     "Conflict",
     "Entry",
     "Forbidden",
+    "Gate",
     "Holdout",
     "HoldoutGuardError",
     "HoldoutRetired",

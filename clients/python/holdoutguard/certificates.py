@@ -1,43 +1,106 @@
-"""What the vault answers."""
+"""What the vault answers: certificates and gates."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Self
 
 from holdoutguard.results import Result
+from holdoutguard_core.log.entries.vault import chosen_cap
+from holdoutguard_core.metrics.names import METRICS
+from holdoutguard_core.wire import Label
 
 
-@dataclass(frozen=True, repr=False)
-class Certificate(Result):
-    """The score to report. The true value lies in [`low`, `high`], whatever search came before."""
+@dataclass(frozen=True, repr=False, kw_only=True)
+class VaultAnswer(Result):
+    """`digest` and `baseline` are the SHA-256 of the predictions and of the baseline's.
+
+    One that is `repeated` was issued before, for the same question, and so cost nothing now.
+    """
 
     id: str
     holdout: str
     metric: str
-    value: float
-    low: float
-    high: float
     confidence: float
     cap: float
+    chosen_cap: float | None
     number: int
     disclosed_bits: float
-    cost_bits: float
     digest: str
     issued: datetime
+    baseline: str | None = None
+    pos_label: Label | None = None
+    notices: tuple[str, ...] = ()
+    cost_bits: float = field(compare=False)
+    repeated: bool = field(default=False, compare=False)
 
     @classmethod
     def parse(cls, document: Mapping[str, Any]) -> Self:
-        low = -math.inf if document["low"] is None else document["low"]
-        return super().parse({**document, "low": low})
+        known = {"chosen_cap": chosen_cap(document), "notices": tuple(document.get("notices", ()))}
+        return super().parse({**document, **known})
 
-    def __str__(self) -> str:
-        cap = "" if self.cap == 1 else f", each row's loss capped at {self.cap:g}"
-        return (
-            f"{self.metric} {self.value:.4g}, {self.confidence:.0%} interval "
-            f"[{self.low:.4g}, {self.high:.4g}] after {self.disclosed_bits:.1f} bits{cap}"
-        )
+    @property
+    def _subject(self) -> str:
+        of_class = "" if self.pos_label is None else f" of class {self.pos_label!r}"
+        return f"{'gain in ' * bool(self.baseline)}{self.metric}{of_class}"
+
+    @property
+    def _small_print(self) -> str:
+        kind = METRICS[self.metric].definition
+        cap = ""
+        if self.chosen_cap is not None:
+            cap = f", with each row capped at {kind.describe_cap(self.cap)}"
+        elif kind.open_ended:
+            cap = f", for rows up to {kind.describe_cap(self.cap)}"
+        return cap + "".join(f"\n  Note: {notice}" for notice in self.notices)
 
     def __repr__(self) -> str:
-        return f"<Certificate {self.id} on {self.holdout!r}: {self}>"
+        return f"<{type(self).__name__} {self.id} on {self.holdout!r}: {self}>"
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Certificate(VaultAnswer):
+    """The score to report. The true value lies in [`low`, `high`], whatever search came before.
+
+    Against a baseline it is a gain, where positive is better. `value` is NaN if a prediction is
+    so wild that no interval could cover it.
+    """
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def parse(cls, document: Mapping[str, Any]) -> Self:
+        unbounded = {"value": math.nan, "low": -math.inf, "high": math.inf}
+        missing = {name: each for name, each in unbounded.items() if document[name] is None}
+        return super().parse({**document, **missing})
+
+    def __str__(self) -> str:
+        if math.isnan(self.value):
+            return f"{self._subject} is too large to certify. Look for wild predictions."
+        return (
+            f"{self._subject} {self.value:.4g}, {self.confidence:.0%} interval "
+            f"[{self.low:.4g}, {self.high:.4g}]{self._small_print}"
+        )
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Gate(VaultAnswer):
+    """It `passed` if the true score, or the gain over a baseline, is shown to beat `limit`.
+
+    Otherwise the model may still be better, by too little for this holdout to show it.
+    """
+
+    passed: bool
+    limit: float
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        above = self.baseline or METRICS[self.metric].greater_is_better
+        claim = f"{self._subject} is {'above' if above else 'below'} {self.limit:g}"
+        outcome = f"Passed: {claim}" if self.passed else f"Not shown: that {claim}"
+        return f"{outcome}, at {self.confidence:.0%} confidence{self._small_print}"

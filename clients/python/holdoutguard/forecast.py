@@ -9,16 +9,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from holdoutguard_core import certificates, description
-from holdoutguard_core.bounds import divergence
+from holdoutguard_core import description
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.arrays import Floats
 from holdoutguard_core.labels import Labels
-from holdoutguard_core.metrics import SCORERS, scorer_for
 from holdoutguard_core.metrics.names import Metric
 from holdoutguard_core.metrics.scales import Scale, scale_for
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.summary import LabelSummary
+from holdoutguard_core.vault import format_1
 
 _QUANTILES = 1000
 _ALMOST = 1e-9
@@ -86,10 +85,10 @@ class Searching:
 
     def needed(self, scale: Scale) -> float:
         """A query is answered only if its worst case, and a certificate, would still be covered."""
-        last = certificates.certificate_price(scale)
+        last = format_1.price(scale)
         if self.queries:
             worst = codes.adaptive(0, self.queries) + codes.worst_cell(scale.grid.cells)
-            last = worst + max(last, certificates.basic_reserve(scale.summary))
+            last = worst + last
         return self.disclosed(scale) + codes.to_bits(last)
 
 
@@ -198,15 +197,5 @@ class Forecast:
         return self.metric.to_loss(self.value)
 
     def _interval(self, scale: Scale, loss: float, bits: float) -> tuple[float, float]:
-        number = self.searching.number
-        if not SCORERS[scale.loss].compound:
-            slack = divergence.slack(bits, number)
-            return certificates.cell_interval(scale, scale.grid.cell(loss), slack)
-        labels, predictions = (
-            self.population.ranker(loss)
-            if scale.loss == "roc_auc"
-            else self.population.classifier(scale.loss, loss)
-        )
-        measured = certificates.Measurement(scorer_for(scale, labels), predictions)
-        certified = measured.certify(bits, number)
-        return certified.low, certified.high
+        cell = scale.grid.cell(loss)
+        return format_1.interval(scale, cell, bits, self.searching.number) or (0.0, 1.0)

@@ -30,6 +30,16 @@ class Sealed(Ledger):
         """Set the whole budget, on the record. It takes a custodian."""
         return Budget.parse(self._request("PUT", "/budget", {"total": total}))
 
+    def recount(
+        self, spent: float, *, vault_bits: float | None = None, certificates: int | None = None
+    ) -> Budget:
+        """After a loss or a restore, record what had truly been spent. It takes a custodian.
+
+        A figure that is left out counts as the most that `spent` allows.
+        """
+        body = {"spent": spent, "vault_bits": vault_bits, "certificates": certificates}
+        return Budget.parse(self._request("POST", "/recounts", body))
+
     def totals(self, by: Literal["token", "run"] = "token") -> list[Total]:
         """Who spent what, largest first. It takes an auditor or a custodian."""
         totals: list[Total] = []

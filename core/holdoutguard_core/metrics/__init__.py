@@ -1,37 +1,35 @@
-"""Each metric's one definition, as a loss. Each agrees with scikit-learn below its cap."""
+"""Each metric is one class, which agrees with scikit-learn. To add one, list it here."""
 
 from holdoutguard_core.labels import Labels
-from holdoutguard_core.metrics.base import Candidates, Scorer
-from holdoutguard_core.metrics.classwise import BalancedAccuracy, BinaryF1, MacroF1
-from holdoutguard_core.metrics.means import (
-    AbsoluteError,
-    Brier,
-    Error,
-    LogLoss,
-    MeanLoss,
-    RootMeanSquaredError,
-    SquaredError,
-    UnexplainedVariance,
-)
-from holdoutguard_core.metrics.ranking import RocAuc
-from holdoutguard_core.metrics.scales import Scale
+from holdoutguard_core.metrics import classwise, means, r_squared, ranking
+from holdoutguard_core.metrics.base import Candidates, Scale, Scorer
+from holdoutguard_core.metrics.means import MeanLoss
 
 __all__ = ["SCORERS", "Candidates", "MeanLoss", "Scorer", "scorer_for"]
 
 SCORERS: dict[str, type[Scorer]] = {
-    "error": Error,
-    "log_loss": LogLoss,
-    "brier": Brier,
-    "mse": SquaredError,
-    "mae": AbsoluteError,
-    "rmse": RootMeanSquaredError,
-    "r2": UnexplainedVariance,
-    "balanced_accuracy": BalancedAccuracy,
-    "f1": BinaryF1,
-    "f1_macro": MacroF1,
-    "roc_auc": RocAuc,
+    scorer.name: scorer
+    for scorer in (
+        means.Error,
+        classwise.BalancedAccuracy,
+        classwise.Precision,
+        classwise.Recall,
+        classwise.BinaryF1,
+        classwise.MacroF1,
+        classwise.Matthews,
+        ranking.RocAuc,
+        ranking.AveragePrecision,
+        means.LogLoss,
+        means.Brier,
+        means.SquaredError,
+        means.RootMeanSquaredError,
+        means.AbsoluteError,
+        means.RelativeError,
+        r_squared.UnexplainedVariance,
+    )
 }
 
 
 def scorer_for(scale: Scale, labels: Labels, positive: int = 1) -> Scorer:
+    """`positive` is the code of the positive class, for the metrics that have one."""
     return SCORERS[scale.loss](scale, labels, positive)

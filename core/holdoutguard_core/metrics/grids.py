@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Protocol
 
+from holdoutguard_core.bounds.binomial import RIGHT_ANGLE, from_angle, to_angle
+
 
 class Grid(Protocol):
     """Cells 0 to `cells` - 1, which cover the losses from 0 to `top`."""
@@ -31,15 +33,14 @@ class ArcsineGrid:
     top: float = 1.0
 
     @classmethod
-    def for_rows(cls, rows: float) -> "ArcsineGrid":
-        return cls(math.ceil(2 * math.pi * math.sqrt(rows)) + 1)
+    def for_rows(cls, rows: float, top: float = 1.0) -> "ArcsineGrid":
+        return cls(math.ceil(2 * math.pi * math.sqrt(rows)) + 1, top)
 
     def cell(self, loss: float) -> int:
-        angle = math.asin(math.sqrt(min(max(loss, 0.0), 1.0)))
-        return round(angle / (math.pi / 2) * (self.cells - 1))
+        return round(to_angle(loss / self.top) / RIGHT_ANGLE * (self.cells - 1))
 
     def value(self, cell: float) -> float:
-        return math.sin(min(max(cell / (self.cells - 1), 0.0), 1.0) * math.pi / 2) ** 2
+        return self.top * from_angle(cell / (self.cells - 1) * math.pi / 2)
 
     def edges(self, cell: int) -> tuple[float, float]:
         return self.value(cell - 0.5), self.value(cell + 0.5)
@@ -72,3 +73,27 @@ class GeometricGrid:
 
     def _upper_edge(self, cell: float) -> float:
         return self.top * math.pow(self.ratio, cell + 1 - self.cells)
+
+
+@dataclass(frozen=True)
+class SignedGrid:
+    """For differences from -`top` to `top`. Its cells are even near 0, and grow beyond `unit`."""
+
+    cells: int
+    top: float
+    unit: float
+
+    @classmethod
+    def for_rows(cls, rows: float, top: float, unit: float) -> "SignedGrid":
+        return cls(2 * math.ceil(math.asinh(top / unit) * math.sqrt(rows)) + 1, top, unit)
+
+    def cell(self, loss: float) -> int:
+        place = math.asinh(loss / self.unit) / math.asinh(self.top / self.unit)
+        return round((min(max(place, -1.0), 1.0) + 1) * (self.cells - 1) / 2)
+
+    def value(self, cell: float) -> float:
+        place = min(max(2 * cell / (self.cells - 1) - 1, -1.0), 1.0)
+        return self.unit * math.sinh(place * math.asinh(self.top / self.unit))
+
+    def edges(self, cell: int) -> tuple[float, float]:
+        return self.value(cell - 0.5), self.value(cell + 0.5)

@@ -1,43 +1,52 @@
-"""Losses that are the mean of a capped loss for each row, or a function of that mean."""
+"""Losses that are the mean of one loss for each row, or the root of that mean."""
 
 import math
 from abc import abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from holdoutguard_core.bounds import divergence
-from holdoutguard_core.inputs.arrays import Floats
-from holdoutguard_core.metrics.base import Scorer
+from holdoutguard_core.bounds.base import Bound, Combined
+from holdoutguard_core.bounds.betting import Ratio
+from holdoutguard_core.bounds.binomial import Binomial
+from holdoutguard_core.bounds.intervals import Interval
+from holdoutguard_core.bounds.sample import Sample
+from holdoutguard_core.labels import Floats, Labels
+from holdoutguard_core.metrics.base import Models, Scorer
+from holdoutguard_core.metrics.grids import GeometricGrid, Grid
+from holdoutguard_core.summary import LabelSummary
 
 _BLOCK_BYTES = 1 << 18  # temporaries of this size stay in the processor's cache
+_NO_CAP = 1e250
 
 
 class MeanLoss(Scorer):
-    compound = False
+    perfect: ClassVar[float | None] = None
+    is_mean: ClassVar[bool] = True
+    """False where the metric is only a function of the mean."""
 
     @abstractmethod
-    def _row_losses(self, block: NDArray[Any], labels: NDArray[Any]) -> NDArray[Any]:
+    def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> NDArray[Any]:
         """A loss for each candidate (first axis) and row (second axis) of `block`."""
 
     def row_losses(self, predictions: NDArray[Any]) -> Floats:
-        """Each row's capped loss, unweighted."""
-        losses = self._row_losses(predictions[np.newaxis], self.labels.values)[0]
+        """Each row's loss under the search's cap, unweighted."""
+        losses = self._row_losses(predictions[np.newaxis], self.labels.values, self.scale.cap)[0]
         return np.asarray(losses, np.float64)
 
     def losses(self, batch: NDArray[Any]) -> list[float]:
-        labels, weights = self.labels.values, self.labels.weights
+        labels, weights, cap = self.labels.values, self.labels.weights, self.scale.cap
         rows_at_once = max(1, _BLOCK_BYTES // batch[0, :1].nbytes)
         candidates_at_once = max(1, rows_at_once // len(labels))
         if weights is None and batch.nbytes <= _BLOCK_BYTES:
-            return self._from_sums(self._sums(self._row_losses(batch, labels)))
+            return self._from_sums(self._sums(self._row_losses(batch, labels, cap)))
         sums = np.zeros(len(batch))
         for first in range(0, len(batch), candidates_at_once):
             chosen = slice(first, first + candidates_at_once)
             for start in range(0, len(labels), rows_at_once):
                 rows = slice(start, start + rows_at_once)
-                block = self._row_losses(batch[chosen, rows], labels[rows])
+                block = self._row_losses(batch[chosen, rows], labels[rows], cap)
                 sums[chosen] += self._sums(block) if weights is None else block @ weights[rows]
         return self._from_sums(sums)
 
@@ -48,10 +57,10 @@ class MeanLoss(Scorer):
     def loss(self, predictions: NDArray[Any]) -> float:
         return self.losses(predictions[np.newaxis])[0]
 
-    def influence(self, predictions: NDArray[Any]) -> Floats:
+    def _row_influence(self, predictions: NDArray[Any]) -> Floats:
         losses = self.row_losses(predictions)
         mean = self.labels.mean(losses)
-        return self.labels.weighted((losses - mean) * self._slope(mean))
+        return (losses - mean) * self._slope(mean)
 
     def _sums(self, block: NDArray[Any]) -> Any:
         return block.sum(axis=1)
@@ -62,9 +71,52 @@ class MeanLoss(Scorer):
     def _slope(self, mean: float) -> float:
         return 1.0
 
+    def prepare(self, predictions: NDArray[Any]) -> NDArray[Any]:
+        losses: NDArray[Any] = self._row_losses(predictions[None], self.labels.values, _NO_CAP)[0]
+        return losses
+
+    def cap_needed(self, models: Models, search: Labels | None) -> float:
+        return max(float(losses.max()) for losses in models)
+
+    def bound(self, sample: Sample, models: Models, cap: float, search: Labels | None) -> Bound:
+        return scaled(bounded_mean(sample, models, cap), cap)
+
+
+def shares_of_cap(models: Models, cap: float) -> Floats:
+    """Each row's capped loss, less the baseline's, over the cap."""
+    shares: Floats = np.minimum(models[0], cap, dtype=np.float64)
+    if len(models) > 1:
+        shares -= np.minimum(models[1], cap)
+    shares /= cap
+    return shares
+
+
+def bounded_mean(sample: Sample, models: Models, cap: float) -> Bound:
+    least = 1 - len(models)
+    return Ratio(sample, shares_of_cap(models, cap), None, [(least, 1), (1, 1)], least, 1)
+
+
+def scaled(bound: Bound, factor: float) -> Bound:
+    return Combined(
+        bound.value * factor,
+        lambda: bound.standard_error * factor,
+        lambda end: Interval.point(end.low * factor),
+        [bound],
+    )
+
 
 class Error(MeanLoss):
-    def _row_losses(self, block: NDArray[Any], labels: NDArray[Any]) -> NDArray[Any]:
+    name = "error"
+    other_names: ClassVar = {"accuracy": 1.0}
+    counts_errors = True
+
+    @classmethod
+    def threshold(cls, summary: LabelSummary) -> float:
+        # With one of two classes rare, errors are rare too, and so is their noise.
+        rarity = min(1.0, 2 * summary.balance) if summary.classes == 2 else 1.0
+        return 2.5 * math.sqrt(rarity / summary.effective_rows)
+
+    def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> NDArray[Any]:
         return np.not_equal(block, labels)  # type: ignore[no-any-return]
 
     def _sums(self, block: NDArray[Any]) -> Any:
@@ -72,6 +124,33 @@ class Error(MeanLoss):
         if len(block) == 1:
             return np.array([np.count_nonzero(block)])
         return np.bitwise_count(np.packbits(block, axis=1)).sum(axis=1)
+
+    def bound(self, sample: Sample, models: Models, cap: float, search: Labels | None) -> Bound:
+        if len(models) == 1 and self.labels.is_plain:
+            return Binomial(np.count_nonzero(models[0]) / len(models[0]), sample.units)
+        return bounded_mean(sample, models, cap)
+
+
+class RelativeLoss(MeanLoss):
+    """A loss whose standard error grows with it, and so do its threshold and its cells."""
+
+    worst_loss = math.inf
+    relative = open_ended = takes_cap = uses_loss_cap = True
+    _span: ClassVar[float] = 1e6
+
+    @classmethod
+    def default_cap(cls, summary: LabelSummary) -> float:
+        return summary.loss_cap
+
+    @classmethod
+    def grid(cls, rows: float, cap: float) -> Grid:
+        return GeometricGrid.for_rows(rows, cap, span=cls._span)
+
+    @classmethod
+    def threshold(cls, summary: LabelSummary) -> float:
+        # With a rare class, its few rows carry most of the loss and most of the noise.
+        rows = summary.balanced_rows if summary.classes == 2 else summary.effective_rows
+        return min(7 / math.sqrt(rows), 0.6)  # below 1, so half the true loss is corrected
 
 
 def _true_class_probability(block: NDArray[Any], labels: NDArray[Any]) -> Floats:
@@ -82,22 +161,34 @@ def _true_class_probability(block: NDArray[Any], labels: NDArray[Any]) -> Floats
     return np.asarray(block.reshape(len(block), -1).take(positions, axis=1), np.float64)
 
 
-class LogLoss(MeanLoss):
-    def _row_losses(self, block: NDArray[Any], labels: NDArray[Any]) -> Floats:
+class LogLoss(RelativeLoss):
+    name, takes = "log_loss", "probabilities"
+    other_names: ClassVar = {"neg_log_loss": 0.0}
+
+    def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
         losses = _true_class_probability(block, labels)
-        np.maximum(losses, math.exp(-self.scale.cap), out=losses)
+        # scikit-learn takes no probability for less than its type's precision.
+        np.maximum(losses, max(math.exp(-cap), float(np.finfo(block.dtype).eps)), out=losses)
         return np.negative(np.log(losses, out=losses), out=losses)
 
 
-class Brier(MeanLoss):
-    def _row_losses(self, block: NDArray[Any], labels: NDArray[Any]) -> Floats:
+class Brier(RelativeLoss):
+    name, takes = "brier", "probabilities"
+    other_names: ClassVar = {"neg_brier_score": 0.0}
+    open_ended = uses_loss_cap = False
+
+    @classmethod
+    def default_cap(cls, summary: LabelSummary) -> float:
+        return 1.0 if summary.classes == 2 else 2.0
+
+    def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
         if block.ndim == 2:
             losses: Floats = np.subtract(block, labels, dtype=np.float64)
             losses *= losses
         else:
             losses = np.einsum("krc,krc->kr", block, block, dtype=np.float64)
             losses += 1 - 2 * _true_class_probability(block, labels)
-        return np.clip(losses, 0, self.scale.cap, out=losses)
+        return np.clip(losses, 0, cap, out=losses)
 
 
 def _capped_errors(block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
@@ -105,25 +196,71 @@ def _capped_errors(block: NDArray[Any], labels: NDArray[Any], cap: float) -> Flo
     return np.minimum(np.abs(errors, out=errors), cap, out=errors)
 
 
-class AbsoluteError(MeanLoss):
-    def _row_losses(self, block: NDArray[Any], labels: NDArray[Any]) -> Floats:
-        return _capped_errors(block, labels, self.scale.cap)
+class SquaredError(RelativeLoss):
+    name, takes, _span = "mse", "values", 1e12
+    other_names: ClassVar = {"neg_mean_squared_error": 0.0}
 
+    @classmethod
+    def default_cap(cls, summary: LabelSummary) -> float:
+        return summary.loss_cap**2
 
-class SquaredError(MeanLoss):
-    @property
-    def _error_cap(self) -> float:
-        return math.sqrt(self.scale.cap)
+    @classmethod
+    def describe_cap(cls, cap: float) -> str:
+        return f"error {math.sqrt(cap):.4g}"
 
-    def _row_losses(self, block: NDArray[Any], labels: NDArray[Any]) -> Floats:
-        errors = _capped_errors(block, labels, self._error_cap)
+    def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
+        errors = _capped_errors(block, labels, math.sqrt(cap))
         return np.square(errors, out=errors)
 
 
-class RootMeanSquaredError(SquaredError):
-    @property
-    def _error_cap(self) -> float:
-        return self.scale.cap
+class AbsoluteError(RelativeLoss):
+    name, takes = "mae", "values"
+    other_names: ClassVar = {"neg_mean_absolute_error": 0.0}
+
+    @classmethod
+    def describe_cap(cls, cap: float) -> str:
+        return f"error {cap:.4g}"
+
+    @classmethod
+    def threshold(cls, summary: LabelSummary) -> float:
+        return min(super().threshold(summary), 0.3)  # half the true MSE is 0.71 of the true MAE
+
+    def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
+        return _capped_errors(block, labels, cap)
+
+
+class RelativeError(AbsoluteError):
+    name, uses_loss_cap = "mape", False
+    other_names: ClassVar = {"neg_mean_absolute_percentage_error": 0.0}
+
+    @classmethod
+    def default_cap(cls, summary: LabelSummary) -> float:
+        return 10.0
+
+    @classmethod
+    def describe_cap(cls, cap: float) -> str:
+        return f"error {cap:.4g} times its target"
+
+    def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
+        errors = _capped_errors(block, labels, _NO_CAP)
+        errors /= np.maximum(np.abs(labels), np.finfo(np.float64).eps)
+        return np.minimum(errors, cap, out=errors)
+
+
+class RootMeanSquaredError(AbsoluteError):
+    """Its cap is on a row's error, not on the square."""
+
+    name, is_mean = "rmse", False
+    other_names: ClassVar = {"neg_root_mean_squared_error": 0.0}
+    cap_power = 2
+
+    @classmethod
+    def threshold(cls, summary: LabelSummary) -> float:
+        return RelativeLoss.threshold(summary) / 2
+
+    def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
+        errors = _capped_errors(block, labels, min(cap, math.sqrt(_NO_CAP)))
+        return np.square(errors, out=errors)
 
     def _from_mean(self, mean: float) -> float:
         return math.sqrt(mean)
@@ -131,35 +268,23 @@ class RootMeanSquaredError(SquaredError):
     def _slope(self, mean: float) -> float:
         return 0.5 / math.sqrt(mean) if mean else 0.0
 
+    def cap_needed(self, models: Models, search: Labels | None) -> float:
+        return math.sqrt(super().cap_needed(models, search))
 
-class UnexplainedVariance(SquaredError):
-    """1 - R². Against constant labels it is 0 for a perfect fit and else 1, as in scikit-learn."""
+    def bound(self, sample: Sample, models: Models, cap: float, search: Labels | None) -> Bound:
+        squared = bounded_mean(sample, models, cap**2)
+        baseline = [bounded_mean(sample, models[1:], cap**2)] if len(models) > 1 else []
+        before = baseline[0].value if baseline else 0.0
+        root = math.sqrt(max(before + squared.value, 0.0))
 
-    compound = True
+        def growth(added: Interval, start: Interval = Interval(0.0, 0.0)) -> Interval:  # noqa: B008
+            start = start.clip(max(-added.low, 0.0), math.inf)
+            ends = [math.sqrt(at + added.low) - math.sqrt(at) for at in (start.low, start.high)]
+            return Interval(cap * min(ends), cap * max(ends))
 
-    def _from_mean(self, mean: float) -> float:
-        variance = self.labels.variance
-        return min(mean / variance, self.scale.grid.top) if variance else float(mean > 0)
+        def standard_error() -> float:
+            roots = root + math.sqrt(before) if baseline else 2 * root
+            return cap * squared.standard_error / roots if roots else 0.0
 
-    def _slope(self, mean: float) -> float:
-        # The floor keeps the influence finite where the loss is at its top anyway.
-        return 1 / max(self.labels.variance, mean / self.scale.grid.top, 1e-300)
-
-    def means(self, predictions: NDArray[Any]) -> tuple[float, float]:
-        return self.labels.mean(self.row_losses(predictions)), self.labels.variance
-
-    def bounds(self, means: Any, bits: float, number: int) -> tuple[float, float]:
-        squared_error, variance = means
-        cap, summary, slack = self.scale.cap, self.scale.summary, divergence.slack(bits, number)
-        low, high = self._mean_bounds(squared_error / cap, slack, 2)
-        # The variance is a mean over pairs of rows, so Hoeffding's bound counts half the rows.
-        # No prediction enters it, so it owes nothing to the bits disclosed.
-        pair_cap = summary.loss_cap**2 / 2
-        spread = variance / pair_cap
-        unbiased = spread * summary.effective_rows / max(summary.effective_rows - 1, 0.5)
-        pairs = max(summary.effective_rows // 2, 0.5)
-        least, most = divergence.interval(
-            spread, unbiased, pairs, divergence.slack(0, number) + math.log(2)
-        )
-        ratio = cap / pair_cap
-        return ratio * low / most, ratio * high / least if least else math.inf
+        value = cap * (root - math.sqrt(before))
+        return Combined(value, standard_error, growth, [squared], baseline)

@@ -1,84 +1,116 @@
-"""1 - ROC AUC, for two classes. With only one class present it is 1/2, never an error."""
+"""Metrics of how scores rank the rows. A class that is absent is never an error."""
 
-from typing import Any
+from collections.abc import Iterator, Mapping
+from functools import reduce
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from holdoutguard_core.bounds import divergence
-from holdoutguard_core.inputs.arrays import Floats
-from holdoutguard_core.metrics.base import Scorer
-
-
-def _share_below(scores: Floats, weights: Floats | None, probes: Floats) -> Floats:
-    """For each probe, the share of `scores` below it, with ties counted as half."""
-    if weights is None:
-        ordered = np.sort(scores)
-        twice = ordered.searchsorted(probes, "left") + ordered.searchsorted(probes, "right")
-        return np.divide(twice, 2 * len(scores))  # type: ignore[no-any-return]
-    order = np.argsort(scores)
-    ordered, mass = scores[order], np.concatenate(([0.0], np.cumsum(weights[order])))
-    twice = mass[ordered.searchsorted(probes, "left")] + mass[ordered.searchsorted(probes, "right")]
-    return np.divide(twice, 2 * mass[-1])  # type: ignore[no-any-return]
+from holdoutguard_core.bounds.base import Bound, Combined, difference
+from holdoutguard_core.bounds.intervals import Interval
+from holdoutguard_core.bounds.ranks import MisorderedPairs, MissedPrecision, Ranking
+from holdoutguard_core.bounds.sample import Sample
+from holdoutguard_core.labels import Floats, Labels
+from holdoutguard_core.metrics.base import Models, Scorer
+from holdoutguard_core.summary import LabelSummary
 
 
 class RocAuc(Scorer):
-    def _class(self, scores: Floats, members: NDArray[np.bool_]) -> tuple[Floats, Floats | None]:
-        weights = self.labels.weights
-        return scores.compress(members), None if weights is None else weights.compress(members)
+    """Beyond two classes, the mean of each against the rest. With one class present, 1/2."""
 
-    def _one_sided(self) -> bool:
-        positive = self.labels.weighted(self.labels.values)
-        return not (positive.any() and self.labels.weighted(~self.labels.values).any())
+    name, takes, needs_random_rows = "roc_auc", "scores", True
+    other_names: ClassVar[Mapping[str, float]] = {"roc_auc_ovr": 1.0}
 
-    def losses(self, batch: NDArray[Any]) -> list[float]:
-        if self._one_sided():
-            return [0.5] * len(batch)
-        return [self._misordered_share(scores) for scores in batch]
+    def _contests(self, *models: Floats) -> Iterator[tuple[NDArray[np.bool_], list[Floats]]]:
+        """Which rows are positive, and each model's scores."""
+        if models[0].ndim == 1:
+            yield self.labels.values, list(models)
+            return
+        for code in range(models[0].shape[1]):
+            yield self.labels.values == code, [scores[:, code] for scores in models]
+
+    def _two_sided(self, predictions: Floats) -> Iterator[tuple[NDArray[np.bool_], Floats]]:
+        for positive, [scores] in self._contests(predictions):
+            if self.labels.mean(positive) and self.labels.mean(~positive):
+                yield positive, scores
 
     def loss(self, predictions: NDArray[Any]) -> float:
-        return self.losses(predictions[np.newaxis])[0]
+        losses = [self._misordered_share(*contest) for contest in self._two_sided(predictions)]
+        return sum(losses) / len(losses) if losses else 0.5
 
-    def _misordered_share(self, scores: Floats) -> float:
-        positives, weights = self._class(scores, self.labels.values)
-        # Sorted probes make the binary searches several times faster.
-        if weights is None:
-            positives = np.sort(positives)
-        else:
-            order = np.argsort(positives)
-            positives, weights = positives[order], weights[order]
-        beaten = _share_below(*self._class(scores, ~self.labels.values), positives)
-        return 1 - float(np.average(beaten, weights=weights))
+    def _misordered_share(self, positive: NDArray[np.bool_], scores: Floats) -> float:
+        if self.labels.weights is not None:
+            ranking = Ranking(scores, positive, self.labels)
+            above = 1 - ranking.below(ranking.negatives, 0.5) / ranking.negatives.sum()
+            return float(ranking.positives @ above / ranking.positives.sum())
+        # Sorting values is several times faster than sorting rows.
+        negatives, positives = (np.sort(scores.compress(each)) for each in (~positive, positive))
+        beaten = sum(negatives.searchsorted(positives, side).sum() for side in ("left", "right"))
+        return 1 - float(beaten) / (2 * len(negatives) * len(positives))
 
-    def influence(self, predictions: NDArray[Any]) -> Floats:
+    def _row_influence(self, predictions: NDArray[Any]) -> Floats:
         """DeLong's placement values."""
-        positive, influence = self.labels.values, np.zeros(len(predictions))
-        if self._one_sided():
-            return influence
-        loss, share = self.loss(predictions), self.labels.mean(positive)
-        beaten = _share_below(*self._class(predictions, ~positive), predictions[positive])
-        influence[positive] = (1 - beaten - loss) / share
-        above = _share_below(*self._class(predictions, positive), predictions[~positive])
-        influence[~positive] = (above - loss) / max(1 - share, 1e-300)
-        return self.labels.weighted(influence)
+        influence, contests = np.zeros(len(predictions)), list(self._two_sided(predictions))
+        for positive, scores in contests:
+            ranking = Ranking(scores, positive, self.labels)
+            misordered = ranking.misordered(ranking.positives, ranking.negatives)
+            positives, negatives = ranking.positives.sum(), ranking.negatives.sum()
+            loss = ranking.positives @ misordered / (positives * negatives)
+            expected = loss * np.where(ranking.positive, negatives, positives)
+            influence += ranking.in_row_order((misordered - expected) / (positives * negatives))
+        return influence / max(len(contests), 1)
 
-    def means(self, predictions: NDArray[Any]) -> tuple[float, float, float]:
-        """Ranks are fixed by the predictions, so three means of independent labels give the AUC.
+    def bound(self, sample: Sample, models: Models, cap: float, search: Labels | None) -> Bound:
+        parts = [MisorderedPairs(sample, rows, *scores) for rows, scores in self._contests(*models)]
+        if len(parts) == 1:
+            return parts[0]
+        present = [part.value for part in parts if part.slope] or [parts[0].value]
+        return Combined(
+            sum(present) / len(present),
+            lambda: self._paired_error(sample, models),
+            lambda *ends: reduce(Interval.__add__, ends) * (1 / len(ends)),
+            parts,
+        )
 
-        With r a row's rank scaled to [-1, 1] and p the share of positives,
-        AUC = 1/2 + mean(y r) / (2 p (1 - p)). The mean is bounded apart above and below r = 0.
-        """
-        labels = self.labels
-        rank = labels.values * (2 * _share_below(predictions, labels.weights, predictions) - 1)
-        above, below = labels.mean(np.maximum(rank, 0)), labels.mean(np.maximum(-rank, 0))
-        return above, below, labels.mean(labels.values)
 
-    def bounds(self, means: Any, bits: float, number: int) -> tuple[float, float]:
-        slack = divergence.slack(bits, number)
-        upper, lower, (fewest, most) = (self._mean_bounds(mean, slack, 3) for mean in means)
-        shares = (fewest, most, min(max(0.5, fewest), most))
-        spreads = [max(2 * share * (1 - share), 1e-300) for share in shares]
-        lifts = [
-            gap / spread for gap in (upper[0] - lower[1], upper[1] - lower[0]) for spread in spreads
-        ]
-        return max(0.5 - max(lifts), 0.0), min(0.5 - min(lifts), 1.0)
+class AveragePrecision(Scorer):
+    name, takes = "average_precision", "scores"
+    has_positive_class = needs_random_rows = True
+
+    @classmethod
+    def threshold(cls, summary: LabelSummary) -> float:
+        return min(1.6 * super().threshold(summary), 0.3)  # it rests on one class's rows alone
+
+    def _contest(self, scores: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+        """Scores come as the last class's."""
+        return (scores, self.labels.values) if self.positive else (-scores, ~self.labels.values)
+
+    def loss(self, predictions: NDArray[Any]) -> float:
+        ranking = Ranking(*self._contest(predictions), self.labels)
+        found, alarms = ranking.at_or_above()
+        positives = ranking.positives.sum()
+        missed = ranking.positives @ (alarms / np.maximum(found + alarms, 1e-300))
+        return float(missed / positives) if positives else 1.0
+
+    def _row_influence(self, predictions: NDArray[Any]) -> Floats:
+        ranking = Ranking(*self._contest(predictions), self.labels)
+        found, alarms = ranking.at_or_above()
+        positives, totals = max(ranking.positives.sum(), 1e-300), np.maximum(found + alarms, 1e-100)
+        own = alarms / totals - ranking.positives @ (alarms / totals) / positives
+        # A row also changes the precision of every positive that scores no more than it does.
+        as_positive = own - ranking.below(ranking.positives * alarms / totals**2, 1)
+        as_negative = ranking.below(ranking.positives * found / totals**2, 1)
+        return ranking.in_row_order(
+            np.where(ranking.positive, as_positive, as_negative) / positives
+        )
+
+    def bound(self, sample: Sample, models: Models, cap: float, search: Labels | None) -> Bound:
+        first, *baseline = (MissedPrecision(sample, *self._contest(each)[::-1]) for each in models)
+
+        def standard_error() -> float:
+            return self._paired_error(sample, models)
+
+        if baseline:
+            return difference(first, baseline[0], standard_error)
+        return Combined(first.value, standard_error, lambda end: end, [first])

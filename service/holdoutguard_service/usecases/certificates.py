@@ -1,76 +1,154 @@
-"""Issues certificates, and finds them again."""
+"""Answers certificates and gates from the vault, and finds them again."""
 
-import math
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
 from functools import cache
 from typing import Any
 
-from holdoutguard_core import certificates
-from holdoutguard_core.bounds import divergence
-from holdoutguard_core.errors import NotFound
+from holdoutguard_core.errors import InvalidRequest, NotFound
 from holdoutguard_core.inputs import predictions
-from holdoutguard_core.log import entries
-from holdoutguard_core.pricing.codes import to_bits
-from holdoutguard_service.store import changes
+from holdoutguard_core.log.entries.vault import Certificate, Gate, VaultAnswer, chosen_cap
+from holdoutguard_core.pricing.codes import to_amount, to_bits
+from holdoutguard_core.vault import certifying, gates
+from holdoutguard_core.vault.measuring import Measurement, measure
+from holdoutguard_core.vault.terms import RISK, Terms
+from holdoutguard_service.store import changes, vault_memory
 from holdoutguard_service.store.changes import Change
 from holdoutguard_service.store.log import LogFilter
-from holdoutguard_service.usecases.holdouts import timestamp
+from holdoutguard_service.usecases import holdouts, inheritance, sealed_rows
 from holdoutguard_service.usecases.scoring import Scoring
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.transaction import transact
 
+Request = Mapping[str, Any]
+Disclose = Callable[[Terms, Measurement, Measurement | None], Any]
 
-def certify(session: Session, request: Mapping[str, Any]) -> Reply:
-    scoring = Scoring.of(session, request.get("metric"), request.get("cap"))
-    checked, metric = scoring.one(request), scoring.metric
-    digest, price = predictions.digest(checked), certificates.certificate_price(scoring.scale)
+_RANDOM = secrets.SystemRandom()
 
-    @cache  # not for a replay or a refusal, and not again after a lost race
-    def measured() -> certificates.Measurement:
-        return certificates.Measurement(scoring.scorer(), checked)
 
-    def decide() -> Change:
-        session.spending_limit(may_use_reserve=True).require(price)
-        spent, number = session.account.spent, session.account.certificates + 1
-        certified = measured().certify(to_bits(spent), number)
-        low, high = sorted(map(metric.from_loss, (certified.low, certified.high)))
-        certificate_id = f"c-{secrets.token_hex(8)}"
-        details = {
-            "id": certificate_id,
-            "holdout": session.record.name,
+def certify(session: Session, request: Request) -> Reply:
+    def disclose(terms: Terms, vault: Measurement, search: Measurement | None) -> Any:
+        return certifying.certify(terms, vault, search, _RANDOM.random())
+
+    return _Question(session, request).answer(Certificate, disclose, {})
+
+
+def gate(session: Session, request: Request) -> Reply:
+    question = _Question(session, request)
+    limit = question.terms.checked_limit(request.get("limit"))
+
+    def disclose(terms: Terms, vault: Measurement, search: Measurement | None) -> Any:
+        return gates.gate(terms, vault, search, terms.to_loss(limit), _RANDOM.uniform(-1, 1))
+
+    return question.answer(Gate, disclose, {"limit": limit})
+
+
+class _Question:
+    """A request's checked predictions. Making one reads no label."""
+
+    def __init__(self, session: Session, request: Request) -> None:
+        scoring = Scoring.of(session, request.get("metric"), None, request.get("pos_label"))
+        paired = request.get("baseline") is not None
+        self._session = session
+        self.terms = Terms.asked(session.record.public, scoring.metric, paired, request.get("cap"))
+        self._models = [scoring.all_rows(request)]
+        if paired:
+            try:
+                self._models.append(scoring.all_rows(request, "baseline"))
+            except InvalidRequest as error:
+                raise type(error)(f"baseline, {error}", **error.details) from None
+        self._measured = cache(self._measure)  # not again after a lost race
+
+    def answer(self, kind: type[VaultAnswer], disclose: Disclose, asked: Reply) -> Reply:
+        session, metric = self._session, self.terms.metric
+        digest, *baseline = map(predictions.digest, self._models)
+        positive = session.record.classes[metric.positive] if metric.binary_only else None
+        asked = asked | {
             "metric": metric.name,
-            "value": metric.from_loss(certified.value),
-            "low": low if math.isfinite(low) else None,
-            "high": high,
-            "confidence": 1 - divergence.BETA,
-            "cap": scoring.scale.cap,
-            "cell": certified.cell,
-            "number": number,
-            "disclosed_bits": to_bits(spent),
-            "cost_bits": to_bits(price),
+            "pos_label": positive,
+            "chosen_cap": self.terms.chosen_cap,
             "digest": digest,
-            "issued": timestamp(session.snapshot.now_ms),
+            "baseline": baseline[0] if baseline else None,
         }
-        # The interval holds only for the bits and the number that the commit confirms.
+        tag = _digest_tag(kind, digest)
+
+        def decide() -> Change | Reply:
+            if earlier := _earlier(session, tag, asked):
+                return earlier | {"repeated": True, "cost_bits": 0.0, "vault_cost_bits": 0.0}
+            return self._change(kind, disclose, asked, tag)
+
+        inheritance.catch_up(session)
+        return transact(session, decide)
+
+    def _change(
+        self, kind: type[VaultAnswer], disclose: Disclose, asked: Reply, tag: str
+    ) -> Change:
+        session, record, account = self._session, self._session.record, self._session.account
+        terms = replace(
+            self.terms,
+            number=account.certificates + 1,
+            vault_amount=holdouts.vault_amount(record, account),
+            memory=vault_memory.read(session.service.backend, session.ledger, self.terms.series),
+        )
+        limit = session.spending_limit(may_use_reserve=True)
+        worst = kind.worst_case(terms, guided=True)
+        guided = terms.has_vault and worst <= limit.available
+        worst = worst if guided else kind.worst_case(terms, guided=False)
+        limit.require(worst)
+        said = asdict(disclose(terms, *self._measured(guided)))
+        fields, memory = kind.fields(terms, said)
+        details = {
+            "id": f"{kind.name[0]}-{secrets.token_hex(8)}",
+            "holdout": record.name,
+            **asked,
+            **fields,
+            "confidence": 1 - RISK,
+            "number": terms.number,
+            "disclosed_bits": to_bits(terms.vault_amount),
+            "disclosed": {name: each for name, each in said.items() if each is not None},
+            "notices": holdouts.notices(record, account),
+            "issued": holdouts.timestamp(session.snapshot.now_ms),
+        }
+        cost = to_amount(fields["cost_bits"])
+        # The answer holds only for the bits and the number that the commit confirms.
         effects = [
-            changes.expect_account("spent", spent),
-            changes.expect_account("certificates", number - 1),
-            changes.set_account("certificates", number),
+            changes.expect_account("spent", account.spent),
+            changes.expect_account("certificates", account.certificates),
+            changes.set_account("certificates", terms.number),
+            *changes.charge_vault(to_amount(fields["vault_cost_bits"]), cost),
+            vault_memory.write(terms.series, memory),
         ]
-        tags = (f"certificate:{certificate_id}", f"digest:{digest}")
+        tags = (f"{kind.name}:{details['id']}", tag)
         return Change(
-            entries.vault.Certificate,
-            details,
-            effects,
-            price,
-            price,
-            may_use_reserve=True,
-            answers=1,
-            tags=tags,
+            kind, details, effects, cost, worst, may_use_reserve=True, answers=1, tags=tags
         )
 
-    return transact(session, decide)
+    def _measure(self, guided: bool) -> tuple[Measurement, Measurement | None]:
+        session = self._session
+        search = sealed_rows.search_labels(session) if guided else None
+        vault, mask = sealed_rows.vault_labels(session), sealed_rows.search_mask(session)
+        return measure(self.terms, self._models, vault, search, mask)
+
+
+def _digest_tag(kind: type[VaultAnswer], digest: str) -> str:
+    return f"digest:{digest}" if kind is Certificate else f"{kind.name}-digest:{digest}"
+
+
+def _earlier(session: Session, tag: str, asked: Reply) -> Reply | None:
+    """The answer that the same question has had. All of a holdout's answers hold at once."""
+    log_filter, classes = LogFilter((tag,)), session.record.classes
+    while True:
+        page = session.service.log.page(session.ledger, log_filter)
+        for entry in page.entries:
+            details = entry.details | {"chosen_cap": chosen_cap(entry.details)}
+            if asked["pos_label"] is not None:
+                details.setdefault("pos_label", classes[-1])  # format 1 knew no other
+            if all(details.get(name) == value for name, value in asked.items()):
+                return details
+        if page.cursor is None:
+            return None
+        log_filter = replace(log_filter, cursor=page.cursor)
 
 
 def find(session: Session, certificate_id: str) -> Reply:
@@ -83,11 +161,9 @@ def find(session: Session, certificate_id: str) -> Reply:
     return page.entries[0].details
 
 
-def list_certificates(
-    session: Session, digest: str | None, cursor: str | None, limit: int
-) -> Reply:
-    """Newest first; with `digest`, only those that these predictions earned."""
-    tag = f"digest:{digest}" if digest else "kind:certificate"
-    log_filter = LogFilter((tag,), cursor=cursor, newest_first=True, limit=limit)
-    page = session.service.log.page(session.ledger, log_filter)
-    return {"certificates": [entry.details for entry in page.entries], "cursor": page.cursor}
+def list_answers(session: Session, kind: type[VaultAnswer], query: Request) -> Reply:
+    """Newest first; with a `digest`, only those that these predictions earned."""
+    tag = _digest_tag(kind, query["digest"]) if "digest" in query else f"kind:{kind.name}"
+    wanted = LogFilter((tag,), cursor=query.get("cursor"), newest_first=True, limit=query["limit"])
+    page = session.service.log.page(session.ledger, wanted)
+    return {f"{kind.name}s": [entry.details for entry in page.entries], "cursor": page.cursor}

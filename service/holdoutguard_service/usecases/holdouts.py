@@ -2,14 +2,16 @@
 
 from datetime import UTC, datetime
 
-from holdoutguard_core import certificates
 from holdoutguard_core.errors import InvalidRequest, NotFound
 from holdoutguard_core.log import entries
+from holdoutguard_core.metrics.names import choose_metric
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_core.pricing.run_code import RunCode
 from holdoutguard_core.pricing.vault_bits import counted_against_vault
+from holdoutguard_core.vault import outlook
+from holdoutguard_core.vault.terms import Terms
 from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change
 from holdoutguard_service.store.holdout_record import Record
@@ -72,22 +74,28 @@ def vault_amount(record: Record, account: Account) -> int:
 
 
 def budget_of(record: Record, account: Account) -> Reply:
-    in_bits = record.budget_unit.certifies
+    in_bits, amount = record.budget_unit.certifies, vault_amount(record, account)
+    margin = margin_of(record, amount, account.certificates) if in_bits else None
     return {
         "unit": record.unit,
         "total": to_bits(account.total),
         "spent": to_bits(account.spent),
         "remaining": to_bits(account.total - account.spent),
         "reserve": to_bits(account.reserve),
-        "vault_bits": to_bits(vault_amount(record, account)) if in_bits else None,
+        "vault_bits": to_bits(amount) if in_bits else None,
         "status": _status(record, account),
-        "margin": margin_of(record, account.spent, account.certificates) if in_bits else None,
-        "margin_metric": certificates.margin_metric(record.summary) if in_bits else None,
+        "margin": margin,
+        "margin_metric": None if margin is None else choose_metric(None, record.public).name,
     }
 
 
-def margin_of(record: Record, spent: int, certificates_so_far: int) -> float:
-    return certificates.widest_margin(record.summary, to_bits(spent), certificates_so_far + 1)
+def margin_of(record: Record, vault_amount: int, certificates_so_far: int) -> float | None:
+    """None where it depends on the model, as a regression's does."""
+    metric = choose_metric(None, record.public)
+    if not metric.definition.counts_errors:
+        return None
+    terms = Terms(record.public, metric, number=certificates_so_far + 1, vault_amount=vault_amount)
+    return outlook.next_error_margin(terms)
 
 
 def _status(record: Record, account: Account) -> str:
@@ -95,7 +103,7 @@ def _status(record: Record, account: Account) -> str:
         return "retired"
     first_answer = 1
     if record.budget_unit.certifies:
-        grid = scale_for(certificates.margin_metric(record.summary), record.summary).grid
+        grid = scale_for(choose_metric(None, record.public).loss, record.summary).grid
         first_answer = RunCode().worst(codes.worst_cell(grid.cells))
     if account.total - account.spent - account.reserve < first_answer:
         return "exhausted"

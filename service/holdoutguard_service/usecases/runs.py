@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from holdoutguard_core.certificates import certificate_price
 from holdoutguard_core.errors import BudgetExhausted, Conflict, InvalidRequest
 from holdoutguard_core.log import entries
 from holdoutguard_core.log.entries.base import LogEntry
@@ -71,7 +70,8 @@ def _new_settings(kind: type[Mechanism], scoring: Scoring, given: Request) -> di
 
 
 def _reserve_a_certificate(session: Session, scoring: Scoring) -> list[Effect]:
-    reserve, price = session.account.reserve, certificate_price(scoring.scale)
+    reserve = session.account.reserve
+    price = entries.vault.reserve_for(session.record.public, scoring.metric)
     if price <= reserve:
         return []
     return [changes.expect_account("reserve", reserve), changes.set_account("reserve", price)]

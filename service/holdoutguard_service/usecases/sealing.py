@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from holdoutguard_core import certificates, description, limits, wire
+from holdoutguard_core import description, limits, wire
 from holdoutguard_core.errors import Conflict, InvalidRequest
 from holdoutguard_core.inputs import arrays, ids
 from holdoutguard_core.inputs.arrays import Column
@@ -17,6 +17,7 @@ from holdoutguard_core.inputs.labels import read_labels
 from holdoutguard_core.label_leaks import Names
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.log import entries
+from holdoutguard_core.metrics.names import choose_metric
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.wire import Categorical
 from holdoutguard_service.analyses import traits
@@ -131,7 +132,7 @@ def seal_holdout(session: Session, request: Mapping[str, Any]) -> Reply:
         (),
         override,
         overridden,
-        certificates.basic_reserve(summary),
+        entries.vault.reserve_for(record.public, choose_metric(None, record.public)),
         description.sealing_price(rows, described.telling),
         {"telling": described.telling},
         description.vault_price(rows, described.telling),

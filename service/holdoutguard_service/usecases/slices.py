@@ -85,7 +85,7 @@ def _row_scoring(session: Session, request: Mapping[str, Any]) -> Scoring:
 def _is_mean_of_rows(metric: Metric) -> bool:
     """RMSE and R² are computed from such a mean, and are not one themselves."""
     scorer = SCORERS[metric.loss]
-    return issubclass(scorer, MeanLoss) and scorer._from_mean is MeanLoss._from_mean
+    return issubclass(scorer, MeanLoss) and scorer.is_mean
 
 
 def _attributes(scoring: Scoring, request: Mapping[str, Any]) -> list[Attribute]:

@@ -36,7 +36,7 @@ class Replay:
         self._follow_balance(entry, cost, spent, total)
         self._sequence, self._spent, self._total = entry["sequence"], spent, total
         self._retired |= entry["kind"] == "retire"
-        if entry["kind"] == "restore" or "restored_from" in entry["details"]:
+        if entry["kind"] in ("restore", "loss") or "restored_from" in entry["details"]:
             self.restorations.append(entry["time"])
         self._answers += entry["answers"]
         self._sums["token"][entry["token_id"]] += cost
@@ -75,8 +75,9 @@ class Replay:
             self._fault(entry, "it was answered after retirement")
 
     def _records_new_budget(self, entry: Details) -> bool:
-        change = entry["kind"], entry["details"].get("before"), entry["details"].get("after")
-        return change == ("budget", to_bits(self._total), entry["total"])
+        change = entry["details"].get("before"), entry["details"].get("after")
+        sets_budget = entry["kind"] in ("budget", "loss", "recount")
+        return sets_budget and change == (to_bits(self._total), entry["total"])
 
     def _compare_checkpoints(self) -> None:
         now = self.transcript.checkpoint()
@@ -96,6 +97,9 @@ class Replay:
             "answers": (description["answers"], self._answers),
             "certificates": (description["certificates"], self._history.certificates),
         }
+        if budget["vault_bits"] is not None:
+            self._history.spent = self.repriced
+            pairs["vault bits"] = budget["vault_bits"], to_bits(self._history.vault_amount)
         for what, (stated, replayed) in pairs.items():
             if stated != replayed:
                 self.problems.append(
@@ -103,12 +107,13 @@ class Replay:
                 )
 
     def compare_sums(self, by: str, before: Counter[str], after: Counter[str]) -> None:
-        """Running sums only grow, so the log's lie between those read before it and after."""
+        """The log's sums lie between the running sums that were read before it and after."""
         replayed = self._sums[by]
         for name in sorted({*replayed, *before}):
             # One that overtakes others while the pages are read can be on none of them.
             overtook = name not in after and len(after) >= limits.PAGE_ENTRIES
-            if not (overtook or before[name] <= replayed[name] <= after[name]):
+            least, most = sorted((before[name], after[name]))
+            if not (overtook or least <= replayed[name] <= most):
                 self._note(
                     f"The total of {by} {name!r} is {to_bits(before[name])}, "
                     f"and its entries add up to {to_bits(replayed[name])}."

@@ -1,7 +1,9 @@
-"""Routes for certificates: the scores to report."""
+"""Routes for certificates, which are the scores to report, and for gates."""
 
 from typing import Any
 
+from holdoutguard_core.log.entries.vault import Certificate, Gate
+from holdoutguard_service.http import examples
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import certificates as schemas
 from holdoutguard_service.usecases import certificates
@@ -10,7 +12,7 @@ from holdoutguard_service.usecases.session import Reply, Session
 
 api = Api("Certificates")
 
-_PATH = "/holdouts/<name>/certificates"
+_PATH, _GATES = "/holdouts/<name>/certificates", "/holdouts/<name>/gates"
 
 
 @api.route(
@@ -20,12 +22,13 @@ _PATH = "/holdouts/<name>/certificates"
     body=schemas.CertificateRequest(),
     reply=schemas.Certificate,
     status=201,
-    example={"predictions": ["no", "yes", "no", "no", "no", "no"], "metric": "error"},
+    example={"predictions": examples.PREDICTIONS, "metric": "error"},
 )
 def certify(session: Session, body: dict[str, Any]) -> Reply:
     """Certify predictions.
 
-    The interval allows for all that the holdout has disclosed so far, to anyone.
+    The interval holds whatever searches came before. With a `baseline`, it is of the gain over
+    that. Asking the same again is free.
     """
     return certificates.certify(session, body)
 
@@ -33,12 +36,33 @@ def certify(session: Session, body: dict[str, Any]) -> Reply:
 @api.route("GET", _PATH, roles=ROLES, query=schemas.CertificateQuery(), reply=schemas.Certificates)
 def list_certificates(session: Session, query: dict[str, Any]) -> Reply:
     """List certificates, newest first."""
-    return certificates.list_certificates(
-        session, query.get("digest"), query.get("cursor"), query["limit"]
-    )
+    return certificates.list_answers(session, Certificate, query)
 
 
 @api.route("GET", f"{_PATH}/<certificate>", roles=ROLES, reply=schemas.Certificate)
 def read_certificate(session: Session, certificate: str) -> Reply:
     """Look a certificate up by its id."""
     return certificates.find(session, certificate)
+
+
+@api.route(
+    "POST",
+    _GATES,
+    roles=SPENDERS,
+    body=schemas.GateRequest(),
+    reply=schemas.Gate,
+    status=201,
+    example={"predictions": examples.PREDICTIONS, "baseline": examples.BASELINE},
+)
+def gate(session: Session, body: dict[str, Any]) -> Reply:
+    """Ask whether a model beats a baseline, or a limit.
+
+    It discloses only pass or fail, and so wears the vault far less than a certificate.
+    """
+    return certificates.gate(session, body)
+
+
+@api.route("GET", _GATES, roles=ROLES, query=schemas.CertificateQuery(), reply=schemas.Gates)
+def list_gates(session: Session, query: dict[str, Any]) -> Reply:
+    """List gates, newest first."""
+    return certificates.list_answers(session, Gate, query)

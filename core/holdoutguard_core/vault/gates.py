@@ -1,0 +1,90 @@
+"""A gate discloses only whether the true value is shown to be better than a limit."""
+
+import math
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+
+from holdoutguard_core.bounds.base import UPPER, Risk
+from holdoutguard_core.pricing import codes
+from holdoutguard_core.vault import choices
+from holdoutguard_core.vault.choices import Caps
+from holdoutguard_core.vault.measuring import Measurement
+from holdoutguard_core.vault.terms import Terms
+
+CHANCES = (0.004, 0.03, 0.15, 0.5, 0.85, 0.97, 0.996)
+"""Of a pass, as the search rows may put it."""
+
+_EVEN = 0.5
+_JITTER_STEP = 0.5  # in standard errors: about the noise that makes a bet most powerful
+
+
+@dataclass(frozen=True)
+class Disclosure:
+    """`cap_start` and `chance` are hints from the search rows, where those guide the gate."""
+
+    cap_start: int | None = None
+    chance: float | None = None
+    doublings: int = 0
+    passed: bool = False
+
+
+def gate(
+    terms: Terms, vault: Measurement, search: Measurement | None, limit: float, jitter: float
+) -> Disclosure:
+    """`limit` is a loss. `jitter` is uniform from -1 to 1, and drawn once the request is fixed."""
+    said = Disclosure() if search is None else _hints(terms, search, limit)
+    caps = Caps(terms, said.cap_start)
+    said = replace(said, doublings=caps.doublings_for(vault.cap_needed if terms.finds_cap else 0.0))
+    if said.doublings == caps.undefined:
+        return said
+    cap = caps.cap(said.doublings)
+    risk = Risk(
+        nats(terms, said.chance or _EVEN, caps.chance(said.doublings)), jitter, _JITTER_STEP
+    )
+    bound = vault.bound(cap)
+    highest = max(bound.limit(UPPER, risk, search and search.bound(cap)), bound.value)
+    return replace(said, passed=bool(highest < limit))
+
+
+def nats(terms: Terms, chance: float, share: float = 1.0) -> float:
+    """A gate may risk all that later answers would not inherit from a fail.
+
+    Where a pass would be false, the fail is the only history that the guarantee still follows.
+    Where it would be true, nothing is at risk.
+    """
+    inherited = (1 - chance) * terms.number / (terms.number + 1)
+    return -math.log(share * (1 - inherited)) - terms.wealth
+
+
+def _hints(terms: Terms, search: Measurement, limit: float) -> Disclosure:
+    start = Caps.start_above(terms, search.cap_needed) if terms.finds_cap else None
+    guide = search.bound(Caps(terms, start).cap(0))
+    slack = limit - guide.limit(UPPER, Risk(nats(terms, _EVEN), 0.0, _JITTER_STEP), guide)
+    apart = math.sqrt(1 + terms.rows / terms.description["effective_rows"])
+    chance = NormalDist().cdf(slack / (apart * guide.standard_error or 1e-300))
+
+    def expected_bits(stated: float) -> float:
+        return -chance * math.log2(stated) - (1 - chance) * math.log2(1 - stated)
+
+    return Disclosure(start, min(CHANCES, key=expected_bits))
+
+
+def price(terms: Terms, said: Disclosure) -> tuple[int, int]:
+    """For the budget and for the vault. Raises ValueError for a choice that is not on its list."""
+    caps, chance = Caps(terms, said.cap_start), said.chance or _EVEN
+    outcome = caps.chance(said.doublings)
+    if said.doublings != caps.undefined:
+        outcome *= chance if said.passed else 1 - chance
+    hinted = 1.0
+    if said.chance is not None:
+        hinted = choices.near(CHANCES.index(said.chance), None, range(len(CHANCES)))
+    if said.cap_start is not None:
+        hinted *= choices.near(said.cap_start, None, choices.CAP_STARTS)
+    return codes.price(hinted * outcome), codes.price(outcome)
+
+
+def worst_case(terms: Terms, *, guided: bool) -> int:
+    if not guided:
+        return codes.price(Caps(terms, None).least_chance * _EVEN)
+    hinted = 1 / len(CHANCES) / (len(choices.CAP_STARTS) if terms.finds_cap else 1)
+    return codes.price(hinted * Caps(terms, 0).least_chance * min(CHANCES[0], 1 - CHANCES[-1]))
