@@ -22,12 +22,26 @@ groups:
           description: "Certify the best model, then seal unseen data and retire it."
 
       - alert: HoldoutSpendingFell
-        expr: max by (holdout) (resets(holdoutguard_budget_spent[1h])) > 0
+        # Not `resets`, which sees nothing across a new address or a long outage.
+        expr: |
+          max by (holdout) (holdoutguard_budget_spent)
+          < max by (holdout) (max_over_time(holdoutguard_budget_spent[3d]))
+        for: 2m
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.holdout }} has spent less than it had before"
-          description: "Unless it was retired and sealed anew, a backup was restored. Run `holdoutguard verify` with your last checkpoint."
+          description: "Unless it was sealed anew or recounted, its store went back. Run `holdoutguard verify` with your last checkpoint."
+
+      - alert: HoldoutSpendingLost
+        expr: |
+          max by (holdout) (holdoutguard_losses_total)
+          > min by (holdout) (min_over_time(holdoutguard_losses_total[3d]))
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.holdout }} was restored, or its store lost entries"
+          description: "Its whole budget counts as spent. Record the true figure with `holdoutguard recount`, or retire it."
 
       - alert: HoldoutguardFailing
         expr: |

@@ -1,16 +1,23 @@
 """Prometheus metrics. Import this only after `monitoring.prepare`, which the library heeds then."""
 
+import logging
 import os
-from collections.abc import Iterator
+import shutil
+import struct
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 from flask import Response, request
-from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, values
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from holdoutguard_service.http.api import bearer_token, current_service
+from holdoutguard_service.store.capacity import SPARE_BYTES
+from holdoutguard_service.store.records import Position
 from holdoutguard_service.usecases import holdouts
 from holdoutguard_service.usecases.authentication import OVERSEERS
 from holdoutguard_service.usecases.session import Call, Reply, Session
@@ -27,13 +34,17 @@ _COUNTS = {
     "certificates": "Certificates issued.",
     "refusals": "Requests refused for want of budget.",
 }
+_FILE_BYTES = {"counter": 128 << 10, "histogram": 256 << 10}  # more than all series take
+_EMPTY_FILE = struct.pack("i", 8)  # the library's header, which counts the bytes in use
+
+_logger = logging.getLogger("holdoutguard")
 
 
 class Metrics:
     """Each worker counts its own requests in a mapped file, and a scrape adds the files up."""
 
     def __init__(self) -> None:
-        self._own = CollectorRegistry()
+        self._is_shared, self._own = _claim_files(), CollectorRegistry()
         self._requests = Counter(
             "holdoutguard_requests",
             "Requests answered.",
@@ -60,22 +71,48 @@ class Metrics:
     def scrape(self) -> Response:
         session = Session(current_service(), Call(bearer_token(request)), OVERSEERS)
         session.require_service_wide()
-        shared = "PROMETHEUS_MULTIPROC_DIR" in os.environ
-        traffic = MultiProcessCollector(None) if shared else self._own  # type: ignore[no-untyped-call]
-        text = generate_latest(traffic) + generate_latest(_Budgets(holdouts.list_holdouts(session)))
+        traffic = MultiProcessCollector(None) if self._is_shared else self._own  # type: ignore[no-untyped-call]
+        budgets = _Budgets(holdouts.list_holdouts(session), session.service.ledgers.positions)
+        text = generate_latest(traffic) + generate_latest(budgets)
         return Response(text, content_type=_MEDIA_TYPE)
+
+
+def _claim_files() -> bool:
+    """Give this worker's files their space now, or else count in memory.
+
+    The library leaves them sparse, and touching a mapped page on a full disk kills the process.
+    """
+    folder = os.environ.get("PROMETHEUS_MULTIPROC_DIR")
+    if not folder:
+        return False
+    with suppress(OSError):
+        if shutil.disk_usage(folder).free > 2 * SPARE_BYTES:
+            for kind, size in _FILE_BYTES.items():
+                path, draft = (
+                    Path(folder, f"{kind}_{os.getpid()}.db"),
+                    Path(folder, f"{os.getpid()}"),
+                )
+                if not path.exists():
+                    draft.write_bytes(_EMPTY_FILE.ljust(size, b"\0"))
+                    draft.replace(path)
+            return True
+    _logger.warning("The disk is full, so this worker reports only its own requests.")
+    values.ValueClass = values.MutexValue
+    return False
 
 
 class _Budgets(Collector):
     """Read from Redis at each scrape, so all workers and replicas agree."""
 
-    def __init__(self, described: list[Reply]) -> None:
+    def __init__(self, described: list[Reply], positions: Mapping[str, Position]) -> None:
+        self._positions = positions
         # Retired holdouts would keep alerts firing, and may share a name with a live one.
         self._live = [each for each in described if each["budget"]["status"] != "retired"]
 
     def collect(self) -> Iterator[Metric]:
         yield from self._amounts()
         yield from self._counts()
+        yield self._losses()
         yield self._margins()
         yield self._statuses()
 
@@ -94,6 +131,13 @@ class _Budgets(Collector):
             for each in self._live:
                 family.add_metric([each["name"]], each[name])
             yield family
+
+    def _losses(self) -> Metric:
+        text = "Times that spending was counted as lost, after a restore or a loss of data."
+        family = CounterMetricFamily("holdoutguard_losses", text, labels=["holdout"])
+        for each in self._live:
+            family.add_metric([each["name"]], self._positions[each["id"]].losses)
+        return family
 
     def _margins(self) -> Metric:
         text = "How far a certificate could now reach from its value."

@@ -4,7 +4,7 @@ from functools import cache
 from importlib import resources
 from pathlib import Path
 
-from flask import Blueprint, Response, send_from_directory
+from flask import Blueprint, Response, request, send_from_directory
 
 from holdoutguard_service.http.api import current_service, json_response
 
@@ -30,7 +30,11 @@ def health() -> Response:
 
 @blueprint.get("/readyz")
 def readiness() -> Response:
-    current_service().own_cipher()
+    """With `?for=reading` a full store is ready too, since custodians must still reach it."""
+    service = current_service()
+    service.own_cipher()
+    if request.args.get("for") != "reading":
+        service.require_space()
     return json_response({"status": "ready"})
 
 

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from holdoutguard_core.errors import ConfigurationError, InvalidRequest
-from holdoutguard_service.server import private_redis, secrets, state
+from holdoutguard_service.server import losses_report, private_redis, secrets, state
 from holdoutguard_service.store import archive
+from holdoutguard_service.store.capacity import Disk
 from holdoutguard_service.store.connection import Backend
 from holdoutguard_service.store.keyring import Keyring, new_sealing_key
+from holdoutguard_service.store.marks import Marks
 from holdoutguard_service.usecases import authentication, backups, rotation, setup
 from holdoutguard_service.usecases.service import Service
 
@@ -70,17 +72,11 @@ class Operator:
                 ) from None
         return f"Holdouts and tables in {path}: {count}. Keep the sealing key apart from it."
 
-    def restore(self, path: Path, *, freeze: bool) -> str:
-        with self._service(create=True) as service:
-            frozen = backups.restore(service, path, freeze=freeze)
+    def restore(self, path: Path, *, nothing_since: bool) -> str:
+        with self._service(restoring=True) as service:
+            backups.restore(service, path, nothing_since=nothing_since)
             lines = [f"Holdouts and tables restored: {len(service.registry.holdouts())}."]
-            if frozen:
-                lines.append(
-                    "Answers given after the backup are not in it, so each budget is cut to what "
-                    "was spent. Set it again, less what may have been spent since, or retire the "
-                    "holdout. The budgets were:"
-                )
-                lines += [f"  {name}: {total:g}" for name, total in sorted(frozen.items())]
+            lines += losses_report.lines(service)
             try:
                 service.own_cipher()
             except ConfigurationError as error:
@@ -88,9 +84,9 @@ class Operator:
         return "\n".join(lines)
 
     @contextmanager
-    def _service(self, *, create: bool = False) -> Iterator[Service]:
+    def _service(self, *, restoring: bool = False) -> Iterator[Service]:
         folder, url = self.state_dir, self.redis_url or secrets.redis_url()
-        if not (url or create or private_redis.exists(folder)):
+        if not (url or restoring or private_redis.exists(folder)):
             raise ConfigurationError(
                 f"{folder} holds no Redis. Pass the service's --state-dir, or its --redis-url."
             )
@@ -100,7 +96,11 @@ class Operator:
                 "folder's owner, with `sudo -u`."
             )
         with ExitStack() as stack:
+            # With a URL, the folder may be another service's, whose marks say nothing of this one.
+            marks = Marks(folder) if restoring or not url else None
+            disk = None if url else Disk(folder)
             url = url or stack.enter_context(state.private_redis_url(folder))
             backend = Backend(url, timeout=_TIMEOUT_SECONDS)
             stack.callback(backend.close)
-            yield Service(backend, Keyring((), reread=secrets.sealing_key(folder).read_all))
+            keyring = Keyring((), reread=secrets.sealing_key(folder).read_all)
+            yield Service(backend, keyring, marks=marks, disk=disk)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,10 +12,12 @@ from holdoutguard_core import state_folder
 from holdoutguard_core.errors import ConfigurationError
 from holdoutguard_service.http import monitoring
 from holdoutguard_service.http.app import create_app
-from holdoutguard_service.server import private_redis, secrets, state, web
+from holdoutguard_service.server import losses_report, private_redis, secrets, state, web
+from holdoutguard_service.store.capacity import Disk
 from holdoutguard_service.store.connection import Backend
 from holdoutguard_service.store.keyring import Keyring, new_sealing_key
 from holdoutguard_service.store.keys import SERVICE
+from holdoutguard_service.store.marks import Marks
 from holdoutguard_service.usecases import authentication, setup
 from holdoutguard_service.usecases.service import Service
 
@@ -39,21 +41,26 @@ def serve(settings: Settings) -> None:
     tls = web.tls_settings(settings.tls_cert, settings.tls_key)
     with ExitStack() as stack:
         stack.enter_context(state.claimed(state_dir))
+        if warning := state.keep_spare_space(state_dir):
+            _say(warning)
         redis_url = settings.redis_url or secrets.redis_url()
+        disk = None if redis_url else Disk(state_dir)
         backend = Backend(redis_url or stack.enter_context(private_redis.running(state_dir)))
         state.await_fit(backend, settings.redis_settings)
         listener = web.listen(settings.host, settings.port)
-        keyring = _prepare(backend, state_dir)
+        keyring = _prepare(backend, state_dir, disk)
         backend.close()  # workers inherit what it knows of replicas, and none of its sockets
         url = web.url_of(listener, secure=bool(tls))
-        stack.enter_context(state_folder.announced(state_dir, url))
-        monitoring.prepare(state_dir)
+        with state.writing(state_dir):
+            monitoring.prepare(state_dir)
+            stack.enter_context(state_folder.announced(state_dir, url))
         # Workers and their threads are the parallelism. SciPy's own BLAS loads later, if at all.
         threadpool_limits(1)
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
         def build() -> web.Application:
-            return create_app(Service(backend, keyring, rate_limit=settings.rate_limit))
+            rate, marks = settings.rate_limit, Marks(state_dir)
+            return create_app(Service(backend, keyring, rate_limit=rate, marks=marks, disk=disk))
 
         _say(f"Serving on {url}, with the API at {url}/docs")
         web.WebServer(
@@ -61,16 +68,23 @@ def serve(settings: Settings) -> None:
         ).run()
 
 
-def _prepare(backend: Backend, state_dir: Path) -> Keyring:
+def _prepare(backend: Backend, state_dir: Path, disk: Disk | None) -> Keyring:
     """Secrets are created only over an empty store: a new key could never open old data."""
     key, token = secrets.sealing_key(state_dir), secrets.admin_token(state_dir)
-    service = Service(backend, Keyring((), reread=key.read_all))
+    service = Service(backend, Keyring((), reread=key.read_all), marks=Marks(state_dir), disk=disk)
     if service.ledgers.snapshot(SERVICE) is None:
+        state.require_unused(state_dir)
         keyring = Keyring(key.read_all() or [key.write(new_sealing_key())])
         setup.initialise(
             Service(backend, keyring), token.read() or token.write(authentication.new_admin_token())
         )
         _say(f"First start. Back up {key.place}: without it no label can be read.")
+    setup.review(service)
+    service.backend.confirm_reads()
+    with suppress(OSError):  # the disk is full, as was said
+        service.ledgers.write_marks()
+    for line in losses_report.lines(service):
+        _say(line)
     if setup.is_admin_token(service, token.read()):
         _say(f"The admin token is in {token.place}")
     elif token.read():
@@ -86,4 +100,5 @@ def _prepare(backend: Backend, state_dir: Path) -> Keyring:
 
 
 def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    with suppress(OSError):  # its log may be on a full disk
+        print(message, file=sys.stderr, flush=True)

@@ -1,6 +1,9 @@
 """The state folder, and the Redis that goes with it."""
 
+import errno
 import fcntl
+import os
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,21 +15,53 @@ from holdoutguard_core import state_folder
 from holdoutguard_core.errors import ConfigurationError, Unavailable
 from holdoutguard_service.server import private_redis
 from holdoutguard_service.store import redis_settings
+from holdoutguard_service.store.capacity import SPARE_BYTES
 from holdoutguard_service.store.connection import Backend, explain
 
 _REDIS_PATIENCE_SECONDS = 5
+_SPARE_FILE_BYTES = 256 << 10
+
+
+@contextmanager
+def writing(state_dir: Path) -> Iterator[None]:
+    """Explains a failure to write in the state folder."""
+    try:
+        yield
+    except OSError as error:
+        remedy = "Free some space" if error.errno == errno.ENOSPC else "Choose another --state-dir"
+        raise ConfigurationError(f"Cannot use {state_dir}: {error.strerror}. {remedy}.") from None
+
+
+def keep_spare_space(state_dir: Path) -> str:
+    """Hold some space, to give up when starting on a full disk. Returns a warning, or ""."""
+    spare = state_dir / "spare"
+    if shutil.disk_usage(state_dir).free < SPARE_BYTES:
+        spare.unlink(missing_ok=True)
+        return (
+            f"The disk of {state_dir} is full. Free some space: until then queries may get 503, "
+            "while budgets and logs can be read."
+        )
+    with writing(state_dir):
+        spare.write_bytes(os.urandom(_SPARE_FILE_BYTES))  # zeros might be compressed away
+    return ""
+
+
+def require_unused(state_dir: Path) -> None:
+    """Redis is empty, which is a first start only if this folder has never served."""
+    if (state_dir / "marks").exists() or (state_dir / "metrics").exists():  # format 1 had no marks
+        raise ConfigurationError(
+            f"Redis is empty, but {state_dir} has served before, so its data was lost or this is "
+            "another Redis. Put the data back, or run `holdoutguard admin restore`. To begin anew "
+            "on unseen labels, choose another --state-dir."
+        )
 
 
 @contextmanager
 def claimed(state_dir: Path) -> Iterator[None]:
     """A POSIX lock, which forked workers do not inherit and which dies with this process."""
-    try:
+    with writing(state_dir):
         state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = (state_dir / "lock").open("w")
-    except OSError as error:
-        raise ConfigurationError(
-            f"Cannot use {state_dir}: {error.strerror}. Choose another --state-dir."
-        ) from None
     with lock:
         for _ in range(5):  # a command that looks for the service holds it for an instant
             with suppress(BlockingIOError, PermissionError):

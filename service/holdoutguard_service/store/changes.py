@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from holdoutguard_core import limits
+from holdoutguard_core.log.entries.admin import Oversight
 from holdoutguard_core.log.entries.base import LogEntry
 from holdoutguard_service.store import keys
 from holdoutguard_service.store.holdout_record import Record
@@ -41,7 +42,8 @@ class Change:
 
     `details` is logged and is the reply. A `reply` that is too large or too secret for the log is
     kept encrypted instead, for replays only. The commit requires `needed` of the balance (the
-    worst case, never below `cost`), beyond the reserve unless `may_use_reserve`.
+    worst case, never below `cost`), beyond the reserve unless `may_use_reserve`. The log names
+    `payer`, if there is one, in place of the caller.
     """
 
     kind: type[LogEntry]
@@ -55,6 +57,22 @@ class Change:
     tags: tuple[str, ...] = ()
     reply: dict[str, Any] | None = None
     total: int | None = None
+    payer: Grant | None = None
+
+    @property
+    def is_urgent(self) -> bool:
+        """Whether it goes ahead when Redis's memory or disk is full."""
+        return issubclass(self.kind, Oversight) and self.kind.urgent
+
+    @property
+    def may_overfill_log(self) -> bool:
+        """Custodians' actions may, and certificates, since the budget limits their number."""
+        return issubclass(self.kind, Oversight) or (self.may_use_reserve and self.cost > 0)
+
+    @property
+    def bulk_bytes(self) -> int:
+        writes = (each for each in self.effects if isinstance(each, Write))
+        return sum(len(word) for each in writes for word in each.arguments if type(word) is bytes)
 
 
 def expect_account(name: str, value: int) -> Effect:

@@ -1,12 +1,19 @@
--- All of a ledger at one instant, but for its stored replies: name, milliseconds left, value.
--- KEYS are its account and the keys that a scan found. Only a commit since then can have added any.
-local entries_before_scan, pattern, replies = ARGV[1], ARGV[2], ARGV[3]
-local unchanged = redis.call('HGET', KEYS[1], 'entries') == entries_before_scan
+-- All of a ledger that changes in place, at one instant: KEYS, of which the first lists its
+-- documents, and each document whose version is not the one in ARGV[2], which was copied before.
+-- Each is its name, milliseconds left, type and contents.
+local prefix, copied = ARGV[1], cjson.decode(ARGV[2])
+local found = {}
 
-local dumped = {}
-for _, key in ipairs(unchanged and KEYS or redis.call('KEYS', pattern)) do
-  if key:sub(1, #replies) ~= replies then
-    dumped[#dumped + 1] = {key, redis.call('PTTL', key), redis.call('DUMP', key)}
-  end
+local function add(key)
+  local kind = redis.call('TYPE', key).ok
+  if kind == 'none' then return end
+  local contents = kind == 'zset' and redis.call('ZRANGE', key, 0, -1, 'WITHSCORES')
+    or redis.call('HGETALL', key)
+  found[#found + 1] = {key, redis.call('PTTL', key), kind, contents}
 end
-return dumped
+
+for _, key in ipairs(KEYS) do add(key) end
+for _, name in ipairs(redis.call('ZRANGE', KEYS[1], 0, -1)) do
+  if redis.call('HGET', prefix .. name, 'version') ~= copied[name] then add(prefix .. name) end
+end
+return found

@@ -1,35 +1,48 @@
--- The balance over time, newest first: the last entry in each span of ARGV[3] milliseconds from
--- ARGV[1] to ARGV[2], and the very first. Each is its time, spent, total and certificates so far.
+-- The balance over time, newest first: the last entry in each span of ARGV[3] milliseconds, from
+-- the id ARGV[2] back to the time ARGV[1], and the very first entry.
 local log, certificates = KEYS[1], KEYS[2]
-local first, time, span = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
+local first, cursor, span, most_points = tonumber(ARGV[1]), ARGV[2], tonumber(ARGV[3]), ARGV[4]
+local stride = math.ceil(redis.call('XLEN', log) / most_points)
 local BYTES_BEFORE_COARSER = 4 * 1024 * 1024
 
 local function last(stream, id) return redis.call('XREVRANGE', stream, id, '-', 'COUNT', 1)[1] end
 
+local function by_name(flat)
+  local fields = {}
+  for i = 1, #flat, 2 do fields[flat[i]] = flat[i + 1] end
+  return fields
+end
+
+-- An entry in format 1 does not hold the count, but the last certificate before it does.
 local function certificates_by(id)
   local found = last(certificates, id)
-  if not found then return 0 end
-  local fields = last(log, found[1])[2]
-  return cjson.decode(fields[#fields]).number
+  return found and cjson.decode(by_name(last(log, found[1])[2]).details).number or 0
 end
 
 local points, bytes, sequence = {}, 0, 0
 
 local function add(entry)
-  local id, fields = unpack(entry)
+  local id, fields = entry[1], by_name(entry[2])
   local at, number = string.match(id, '(%d+)-(%d+)')
-  points[#points + 1] = {at, fields[#fields - 4], fields[#fields - 2], certificates_by(id)}
-  bytes, sequence = bytes + #fields[#fields], tonumber(number)
-  return tonumber(at)
+  local lead = tonumber(fields.lead or 0)
+  points[#points + 1] = {at - lead, fields.spent, fields.total,
+    fields.certificates or certificates_by(id), fields.vault_spent or 0, fields.vault_paid or 0}
+  bytes, sequence = bytes + #fields.details, tonumber(number)
+  return tonumber(at), lead
 end
 
-while time >= first do
-  local entry = last(log, string.format('%d', time))
+repeat
+  local entry = last(log, cursor)
   if not entry then break end
-  local at = add(entry)
-  time = at - (at - first) % span - 1
+  local at, lead = add(entry)
+  if lead > span then -- after a clock jump many ids share one time, so count entries instead
+    cursor = string.format('%d-%d', at, math.max(sequence - stride, 0))
+  else
+    at = at - (at - first) % span - 1
+    cursor = string.format('%d', at)
+  end
   -- Huge batches are slow to read, and Redis does nothing else meanwhile.
-  if bytes > BYTES_BEFORE_COARSER then span, bytes = span * 2, 0 end
-end
+  if bytes > BYTES_BEFORE_COARSER then span, stride, bytes = span * 2, stride * 2, 0 end
+until at < first
 if sequence > 1 then add(redis.call('XRANGE', log, '-', '+', 'COUNT', 1)[1]) end
 return points

@@ -31,6 +31,7 @@ class Cipher:
     def __init__(self, key: bytes) -> None:
         self._aes = AESGCM(key)
         self._fingerprint_key = hmac.digest(key, b"fingerprint", "sha256")
+        self._signing_key = hmac.digest(key, b"receipt", "sha256")
 
     def encrypt(self, context: str, plaintext: bytes) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)
@@ -47,6 +48,9 @@ class Cipher:
 
     def fingerprint(self, data: bytes) -> str:
         return hmac.digest(self._fingerprint_key, data, "sha256").hex()
+
+    def sign(self, text: str) -> str:
+        return hashlib.blake2b(text.encode(), digest_size=16, key=self._signing_key).hexdigest()
 
 
 class Keyring:

@@ -3,9 +3,11 @@
 A ledger is a holdout's, under its immutable id, or the service's own.
 """
 
+import re
 from enum import StrEnum
 
 SERVICE = "service"
+HOLDOUT_ID = re.compile(r"h-[0-9a-f]{16}")
 
 
 class Part(StrEnum):
@@ -24,8 +26,6 @@ class Part(StrEnum):
     HOLDOUTS = "holdouts"  # id -> name, retired ones too
     NAMES = "names"  # name -> the id last sealed under it
     FINGERPRINTS = "fingerprints"  # keyed hash of labels -> name
-    SKETCHES = "sketches"  # id -> an encrypted sample by which its rows are recognised again
-    TWINS = "twins"  # id -> the holdouts that share rows with it, as JSON
     PENDING = "pending"  # id of a sealing in progress -> when it began
 
 

@@ -1,6 +1,8 @@
 """Reads a ledger's state, and commits changes to it."""
 
 import os
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -8,23 +10,31 @@ from typing import Any
 import orjson
 
 from holdoutguard_core import limits
-from holdoutguard_core.errors import ConfigurationError, NotFound
-from holdoutguard_service.store import keys
+from holdoutguard_core.errors import ConfigurationError, LimitExceeded, NotFound
+from holdoutguard_service.store import keys, packing
 from holdoutguard_service.store.changes import IDLE_MS, Argument, Change, Expect
 from holdoutguard_service.store.connection import Backend, Script
 from holdoutguard_service.store.holdout_record import Record
 from holdoutguard_service.store.keys import Part, key
 from holdoutguard_service.store.records import (
     FORMAT,
+    OPERATOR,
     Account,
     Document,
     Grant,
+    Position,
     Snapshot,
     StoredReply,
 )
 
 _SNAPSHOT = Script.load("snapshot.lua")
 _COMMIT = Script.load("commit.lua")
+# Beginning with DEL lets a script write when Redis is out of memory.
+_RAISE_FORMAT = """redis.call('DEL', KEYS[2])
+if tonumber(redis.call('HGET', KEYS[1], 'format') or ARGV[1]) < tonumber(ARGV[1]) then
+  redis.call('HSET', KEYS[1], 'format', ARGV[1])
+end"""
+_ENTRY_BYTES = 150  # what an entry and its indexes take, besides its details
 _REPLAY_MS = limits.REPLAY_HOURS * 3_600_000
 _SUMS = (Part.SPENT_BY_TOKEN, Part.ANSWERS_BY_TOKEN, Part.SPENT_BY_RUN, Part.ANSWERS_BY_RUN)
 
@@ -53,38 +63,48 @@ class Ledgers:
         spender: str = "",
         document: str = "",
         idempotency: str = "",
+        claims: Sequence[Position] = (),
     ) -> Snapshot | None:
-        """None if there is no such ledger. `spender` is for a token that is kept elsewhere."""
+        """None if there is no such ledger. `spender` is for a token that is kept elsewhere.
+
+        `claims` are positions that the log should have reached.
+        """
         parts = (
             Part.ACCOUNT,
             Part.TOKENS,
             Part.SPENT_BY_TOKEN,
             keys.document(document),
             keys.reply(idempotency),
+            Part.LOG,
         )
-        clock, account, grant, spent, stored, reply = self.backend.run(
-            ledger, _SNAPSHOT, [key(ledger, part) for part in parts], token_id, spender
+        names, ids = [key(ledger, part) for part in parts], [each.entry_id for each in claims]
+        clock, account, grant, spent, stored, reply, missing = self.backend.run(
+            ledger, _SNAPSHOT, names, token_id, spender, *ids
         )
-        version, state, wrapped_key, *sums, notices = account
+        id_ms, entries, version, state, wrapped_key, notices, *sums = account
         if version is None:
             return None
         _require_known_format(int(version))
-        amounts = (int(each or 0) for each in sums)
+        amounts = [int(each or 0) for each in (id_ms, entries, *sums)]
         return Snapshot(
             int(clock[0]) * 1000 + int(clock[1]) // 1000,
             Account._make(
-                (state == b"retired", wrapped_key, *amounts, orjson.loads(notices or "[]"))
+                (state == b"retired", wrapped_key, orjson.loads(notices or "[]"), *amounts)
             ),
             grant and _parse_grant(grant),
             grant,
             int(float(spent or 0)),
             stored[0] and Document(stored[0], orjson.loads(stored[1]), stored[2], stored[3]),
             reply[0] and StoredReply(reply[0].decode(), reply[1].decode(), reply[2] or None),
+            int(version),
+            [claims[index] for index in missing],
         )
 
-    def commit(self, ledger: str, change: Change, author: Author, private: bytes = b"") -> str:
-        """Returns "committed" once durable, "stale" if a check failed, or "wait" for a turn."""
-        grant = author.grant
+    def commit(
+        self, ledger: str, change: Change, author: Author, private: bytes = b""
+    ) -> Position | str:
+        """The new position once it is durable, "stale" if a check failed, or "wait" for a turn."""
+        grant, details = change.payer or author.grant, packing.pack(change.details)
         fixed = (Part.ACCOUNT, Part.LOG, keys.reply(author.idempotency), Part.TURNS, *_SUMS)
         positions = {part: position for position, part in enumerate(fixed, start=1)}
 
@@ -103,7 +123,11 @@ class Ledgers:
         if change.run:
             tags.append(f"run:{change.run}")
         plan = {
+            "format": FORMAT,
             "kind": change.kind.name,
+            "bytes": len(details) + _ENTRY_BYTES,
+            "log_limit": None if change.may_overfill_log else limits.LOG_BYTES,
+            "urgent": change.is_urgent or None,
             "run": change.run,
             "cost": change.cost,
             "needed": change.needed,
@@ -123,18 +147,34 @@ class Ledgers:
             "writes": writes,
             "indexes": [position(keys.index(tag)) for tag in tags],
         }
-        outcome: bytes = self.backend.run(
+        outcome: bytes | list[int] = self.backend.run(
             ledger,
             _COMMIT,
             [key(ledger, part) for part in positions],
             # Lua takes JSON's null for a value, so what is unset is left out.
             orjson.dumps({name: value for name, value in plan.items() if value is not None}),
-            orjson.dumps(change.details),
+            details,
             private,
             *arguments,
             durable=True,
         )
-        return outcome.decode()
+        if outcome == b"full":
+            raise LimitExceeded(
+                f"This log has reached its limit of {limits.LOG_BYTES // limits.MIB} MiB, and "
+                "nothing was charged. Certify the best model, and seal unseen data."
+            )
+        return outcome.decode() if isinstance(outcome, bytes) else Position._make(outcome)
+
+    def commit_as_operator(self, ledger: str, change: Change) -> bool:
+        """False if what `change` expects no longer holds."""
+        author = Author(OPERATOR, queued=True)
+        while (outcome := self.commit(ledger, change, author)) == "wait":
+            time.sleep(0.002)  # a turn ahead of ours lasts a second at most
+        return isinstance(outcome, Position)
+
+    def raise_format(self, ledger: str) -> None:
+        names = key(ledger, Part.ACCOUNT), key(ledger, "barrier")
+        self.backend.call(ledger, ("EVAL", _RAISE_FORMAT, 2, *names, FORMAT), durable=True)
 
     def sealed(self, ledger: str, name: str) -> bytes | None:
         ciphertext: bytes | None = self._one(ledger, "HGET", Part.SEALED, name)

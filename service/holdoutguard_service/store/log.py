@@ -1,17 +1,16 @@
 """Reads the audit log, and the running sums that the commit keeps beside it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-import orjson
-
-from holdoutguard_service.store import keys
+from holdoutguard_service.store import keys, packing
 from holdoutguard_service.store.connection import Backend, Script
 from holdoutguard_service.store.keys import Part, key
 from holdoutguard_service.store.records import Entry
 
-_PAGE = Script.load("page.lua")
+PAGE_SCRIPT = Script.load("page.lua")
 _HISTORY = Script.load("history.lua")
+_NEVER = 2**62
 _SUMS = {
     "token": (Part.SPENT_BY_TOKEN, Part.ANSWERS_BY_TOKEN),
     "run": (Part.SPENT_BY_RUN, Part.ANSWERS_BY_RUN),
@@ -20,7 +19,10 @@ _SUMS = {
 
 @dataclass(frozen=True)
 class LogFilter:
-    """Entries with every tag, from `since_ms` and before `until_ms`, that follow `cursor`."""
+    """Entries with every tag, from `since_ms` and before `until_ms`, that follow `cursor`.
+
+    `last_sequence` leaves out those that were committed after that entry.
+    """
 
     tags: tuple[str, ...] = ()
     since_ms: int = 0
@@ -28,6 +30,7 @@ class LogFilter:
     cursor: str | None = None
     newest_first: bool = False
     limit: int = 100
+    last_sequence: int | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,8 @@ class Balance:
     spent: int
     total: int
     certificates: int
+    vault_spent: int
+    vault_paid: int
 
 
 class Log:
@@ -59,8 +64,14 @@ class Log:
 
     def page(self, ledger: str, log_filter: LogFilter) -> Page:
         # Sequence numbers start at 1, so an id that ends in 0 falls between entries.
-        low = (max(log_filter.since_ms, 0), 0)
-        high = (2**62 if log_filter.until_ms is None else max(log_filter.until_ms, 0), 0)
+        low, high = (max(log_filter.since_ms, 0), 0), (_NEVER, 0)
+        until_ms, last_sequence = _NEVER, log_filter.last_sequence or _NEVER
+        if log_filter.until_ms is not None:
+            until_ms = max(log_filter.until_ms, 0)
+            [lead] = self._backend.call(
+                ledger, ("HGET", key(ledger, Part.ACCOUNT), "greatest_lead")
+            )
+            high = (until_ms + int(lead or 0), 0)
         if log_filter.cursor:
             time_ms, sequence = map(int, log_filter.cursor.split("-"))
             if log_filter.newest_first:
@@ -71,9 +82,17 @@ class Log:
         walk = ("XREVRANGE", last, first) if log_filter.newest_first else ("XRANGE", first, last)
         parts = [Part.LOG, *map(keys.index, log_filter.tags)]
         entries, cursor = self._backend.run(
-            ledger, _PAGE, [key(ledger, part) for part in parts], *walk, log_filter.limit
+            ledger, PAGE_SCRIPT, [key(ledger, part) for part in parts], *walk, log_filter.limit
         )
-        return Page(list(map(_entry, entries)), cursor and cursor.decode())
+        found = list(map(_entry, entries))
+        if found and not log_filter.newest_first and found[-1].sequence >= last_sequence:
+            cursor = None
+        wanted = [
+            entry
+            for entry in found
+            if log_filter.since_ms <= entry.time_ms < until_ms and entry.sequence <= last_sequence
+        ]
+        return Page(wanted, cursor and cursor.decode())
 
     def entry(self, ledger: str, entry_id: str) -> Entry:
         [[found]] = self._backend.call(
@@ -83,12 +102,23 @@ class Log:
 
     def history(self, ledger: str, first_ms: int, last_ms: int, points: int) -> list[Balance]:
         """The balance at first, and after each of `points` equal spans in which it was used."""
-        parts = (Part.LOG, keys.index("kind:certificate"))
-        span_ms = (last_ms - first_ms) // points + 1
-        found = self._backend.run(
-            ledger, _HISTORY, [key(ledger, part) for part in parts], first_ms, last_ms, span_ms
-        )
-        return [Balance(*map(int, point)) for point in reversed(found)]
+        span_ms = max(last_ms - first_ms, 0) // points + 1
+        balances = []
+        for balance in self._balances(ledger, first_ms, "+", span_ms, points):
+            # An entry that is dated after a later one was made while the clock was ahead.
+            last_ms = min(last_ms, balance.time_ms)
+            balances.append(replace(balance, time_ms=last_ms))
+        return balances[::-1]
+
+    def balance_at(self, ledger: str, id_ms: int) -> Balance:
+        """After the last entry whose id is of that time or earlier."""
+        found = self._balances(ledger, id_ms + 1, str(id_ms), 1, 1)
+        return found[0] if found else Balance(id_ms, 0, 0, 0, 0, 0)
+
+    def _balances(self, ledger: str, *arguments: int | str) -> list[Balance]:
+        names = [key(ledger, part) for part in (Part.LOG, keys.index("kind:certificate"))]
+        found = self._backend.run(ledger, _HISTORY, names, *arguments)
+        return [Balance(*map(int, point)) for point in found]
 
     def sums(
         self, ledger: str, by: Literal["token", "run"], limit: int, offset: int = 0
@@ -109,7 +139,10 @@ class Log:
 
 def _entry(stored: list[Any]) -> Entry:
     entry_id, fields = stored
-    *texts, cost, answers, spent, total, details = fields[1::2]
+    *texts, cost, answers, spent, total, details = fields[-17::2]  # all that format 1 has
+    lead_ms = int(fields[1]) if fields[0] == b"lead" else 0
     kind, token, token_id, run = (text.decode() for text in texts)
     amounts = int(cost), int(answers), int(spent), int(total)
-    return Entry(entry_id.decode(), kind, token, token_id, run, *amounts, orjson.loads(details))
+    return Entry(
+        entry_id.decode(), kind, token, token_id, run, *amounts, packing.unpack(details), lead_ms
+    )

@@ -3,8 +3,29 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from holdoutguard_service.store.keys import SERVICE
+
 FORMAT = 2
 """The version of all that is stored. A change to it comes with a migration."""
+
+
+class Position(NamedTuple):
+    """How far a ledger has got: its last entry, and the balance after it. Later ones rank higher.
+
+    `losses` counts the times that it was found to have lost entries. `created_ms` tells one
+    store's own ledger from another's.
+    """
+
+    losses: int
+    entries: int
+    id_ms: int
+    spent: int
+    total: int
+    created_ms: int
+
+    @property
+    def entry_id(self) -> str:
+        return f"{self.id_ms}-{self.entries}"
 
 
 class Account(NamedTuple):
@@ -16,18 +37,30 @@ class Account(NamedTuple):
 
     retired: bool
     wrapped_key: bytes | None
+    notices: list[str]
+    last_id_ms: int
+    entries: int
     total: int
     spent: int
     reserve: int
-    entries: int
     answers: int
     certificates: int
     refusals: int
     created_ms: int
-    updated_ms: int
     vault_spent: int
     vault_paid: int
-    notices: list[str]
+    lead_ms: int
+    losses: int
+
+    @property
+    def updated_ms(self) -> int:
+        return self.last_id_ms - self.lead_ms
+
+    @property
+    def position(self) -> Position:
+        return Position(
+            self.losses, self.entries, self.last_id_ms, self.spent, self.total, self.created_ms
+        )
 
 
 @dataclass(frozen=True)
@@ -43,11 +76,16 @@ class Grant:
     allowance: int | None = None
     expires_ms: int | None = None
     revoked: bool = False
+    format: int = 1
 
     @property
     def spender(self) -> str:
         """Its name in the running sums."""
         return f"{self.id} {self.name}"
+
+
+OPERATOR = Grant("operator", "(operator)", "custodian", SERVICE, hash="", created_ms=0)
+"""Who the log names for `holdoutguard admin`, which holds no token, and for lost spending."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,7 +100,10 @@ class Document:
 
 @dataclass(frozen=True)
 class Entry:
-    """One line of the audit log. `spent` and `total` are the balance after it."""
+    """One line of the audit log. `spent` and `total` are the balance after it.
+
+    Ids never fall, so after the clock is put back an id's time leads the true one by `lead_ms`.
+    """
 
     id: str
     kind: str
@@ -74,10 +115,11 @@ class Entry:
     spent: int
     total: int
     details: dict[str, Any]
+    lead_ms: int = 0
 
     @property
     def time_ms(self) -> int:
-        return int(self.id.partition("-")[0])
+        return int(self.id.partition("-")[0]) - self.lead_ms
 
     @property
     def sequence(self) -> int:
@@ -95,7 +137,10 @@ class StoredReply:
 
 @dataclass(frozen=True, repr=False)
 class Snapshot:
-    """One consistent read of all that a request needs from a ledger."""
+    """One consistent read of all that a request needs from a ledger.
+
+    `missing` are those of the positions asked about whose entries the log lacks.
+    """
 
     now_ms: int
     account: Account
@@ -104,3 +149,5 @@ class Snapshot:
     token_spent: int
     document: Document | None
     reply: StoredReply | None
+    format: int
+    missing: list[Position]

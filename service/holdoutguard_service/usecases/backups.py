@@ -4,38 +4,36 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from holdoutguard_core.errors import Conflict
-from holdoutguard_core.log import entries
-from holdoutguard_core.pricing.codes import to_bits
-from holdoutguard_service.store import archive
-from holdoutguard_service.store.changes import Change
+from holdoutguard_core.errors import ConfigurationError, Conflict
+from holdoutguard_service.store import archive, copying
 from holdoutguard_service.store.keys import SERVICE, Part
+from holdoutguard_service.store.ledgers import Ledgers
+from holdoutguard_service.store.records import FORMAT
+from holdoutguard_service.usecases import setup
 from holdoutguard_service.usecases.holdouts import timestamp
 from holdoutguard_service.usecases.service import Service
-from holdoutguard_service.usecases.setup import commit_as_operator
 
 
 def back_up(service: Service, file: IO[bytes]) -> int:
     """Returns how many holdouts and tables it holds. The service may be running."""
-    ledgers: list[str] = []
+    snapshot = Ledgers(service.backend).snapshot(SERVICE)
+    if snapshot is None:
+        raise ConfigurationError("This Redis holds no holdoutguard data. Check its URL or folder.")
+    if snapshot.format == FORMAT:  # an older store is left as it is, for the release that wrote it
+        setup.review(service)
+    copy = copying.Copy(service.backend)
+    archive.write(file, timestamp(snapshot.now_ms), copy)
+    return len(copy.holdouts)
 
-    def items() -> Iterator[archive.Item]:
-        yield from archive.dump(service.backend, [SERVICE])
-        ledgers.extend(service.registry.holdouts())  # only now, to miss none that the copy lists
-        yield from archive.dump(service.backend, ledgers)
 
-    archive.write(file, timestamp(service.own_snapshot().now_ms), items())
-    return len(ledgers)
+def restore(service: Service, path: Path, *, nothing_since: bool) -> None:
+    """Fill an empty store, and count what each holdout may have spent after the backup.
 
-
-def restore(service: Service, path: Path, *, freeze: bool) -> dict[str, float]:
-    """Fill an empty store. Returns the budget that each frozen holdout had, by name.
-
-    A backup knows nothing of later answers, so `freeze` cuts each budget to what was spent. The
-    service's own ledger goes last: until then the store counts as empty, and this can run again.
+    The service's own ledger goes last, so an interrupted restore leaves a store that counts as
+    empty, and can be restored again.
     """
     backend, taken = service.backend, archive.check(path)
-    if service.ledgers.snapshot(SERVICE) and service.registry.holdouts():
+    if Ledgers(backend).snapshot(SERVICE) and service.registry.holdouts():
         raise Conflict(
             "This Redis already holds holdouts, and restoring over them would refund their "
             "budgets. Restore into an empty Redis, or a new --state-dir."
@@ -50,26 +48,13 @@ def restore(service: Service, path: Path, *, freeze: bool) -> dict[str, float]:
                 continue
             if item.ledger not in ledgers:
                 ledgers[item.ledger] = None
-                archive.erase(backend, item.ledger)  # what an interrupted restore left
+                if Ledgers(backend).snapshot(item.ledger):  # what an interrupted restore left
+                    copying.erase(backend, item.ledger)
             yield item
 
-    archive.load(backend, holdout_items())
-    frozen = dict(filter(None, (_freeze(service, ledger, taken) for ledger in ledgers if freeze)))
-    archive.erase(backend, SERVICE)
-    archive.load(backend, sorted(own, key=lambda item: item.part == Part.ACCOUNT))
-    commit_as_operator(
-        service, SERVICE, Change(entries.admin.Restore, {"taken": taken, "frozen": freeze})
-    )
-    return frozen
-
-
-def _freeze(service: Service, ledger: str, taken: str) -> tuple[str, float] | None:
-    snapshot = service.ledgers.snapshot(ledger)
-    if snapshot is None or snapshot.account.retired:
-        return None
-    before, after = to_bits(snapshot.account.total), to_bits(snapshot.account.spent)
-    details = {"before": before, "after": after, "restored_from": taken}
-    commit_as_operator(
-        service, ledger, Change(entries.admin.Budget, details, total=snapshot.account.spent)
-    )
-    return service.ledgers.record(ledger).name, before
+    copying.load(backend, holdout_items())
+    for ledger in ledgers:
+        service.ledgers.count_restore(ledger, taken, nothing_since=nothing_since)
+    copying.erase(backend, SERVICE)
+    copying.load(backend, sorted(own, key=lambda item: item.part == Part.ACCOUNT))
+    service.ledgers.count_restore(SERVICE, taken, nothing_since=nothing_since)

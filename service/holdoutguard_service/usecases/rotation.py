@@ -6,7 +6,6 @@ from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change, Expect
 from holdoutguard_service.store.keys import SERVICE, Part, key
 from holdoutguard_service.usecases.service import Service
-from holdoutguard_service.usecases.setup import commit_as_operator
 
 
 def rewrap_all(service: Service) -> int:
@@ -43,4 +42,4 @@ def _rewrap(service: Service, ledger: str) -> int:
     rewrapped = service.keyring.wrap(ledger, service.keyring.unwrap(ledger, wrapped))
     # A holdout that is retired meanwhile must not get its key back.
     effects = [Expect(Part.ACCOUNT, "state", "active"), changes.set_account("key", rewrapped)]
-    return commit_as_operator(service, ledger, Change(entries.admin.Rotation, {}, effects))
+    return service.ledgers.commit_as_operator(ledger, Change(entries.admin.Rotation, {}, effects))

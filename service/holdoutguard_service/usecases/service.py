@@ -5,13 +5,15 @@ import time
 
 from holdoutguard_core import limits
 from holdoutguard_core.errors import ConfigurationError, RateLimited
+from holdoutguard_service.store import capacity
 from holdoutguard_service.store.connection import Backend
 from holdoutguard_service.store.keyring import Cipher, Keyring
 from holdoutguard_service.store.keys import SERVICE
-from holdoutguard_service.store.ledgers import Ledgers
 from holdoutguard_service.store.log import Log
+from holdoutguard_service.store.marks import Marks
 from holdoutguard_service.store.records import Snapshot
 from holdoutguard_service.store.registry import Registry
+from holdoutguard_service.store.watched_ledgers import WatchedLedgers
 from holdoutguard_service.usecases.caches import SealedCache
 
 _LOCKS = 257
@@ -19,10 +21,17 @@ _LOCKS = 257
 
 class Service:
     def __init__(
-        self, backend: Backend, keyring: Keyring, *, rate_limit: float = limits.REQUESTS_PER_SECOND
+        self,
+        backend: Backend,
+        keyring: Keyring,
+        *,
+        rate_limit: float = limits.REQUESTS_PER_SECOND,
+        marks: Marks | None = None,
+        disk: capacity.Disk | None = None,
     ) -> None:
         self.backend, self.keyring = backend, keyring
-        self.ledgers, self.log, self.registry = Ledgers(backend), Log(backend), Registry(backend)
+        self.ledgers = WatchedLedgers(backend, keyring, marks, disk)
+        self.log, self.registry = Log(backend), Registry(backend)
         self.cache = SealedCache()
         self.rate_limiter = RateLimiter(rate_limit)
         self._locks = [threading.Lock() for _ in range(_LOCKS)]
@@ -31,14 +40,22 @@ class Service:
         snapshot = self.ledgers.snapshot(SERVICE, **wanted)
         if snapshot is None:
             raise ConfigurationError(
-                "Redis holds no holdoutguard data: it was emptied or replaced. Restore it, or "
-                "restart `holdoutguard serve` to begin anew."
+                "Redis holds no holdoutguard data: it was emptied or replaced. Restore it with "
+                "`holdoutguard admin restore`."
             )
         return snapshot
 
     def own_cipher(self) -> Cipher:
         """The service's data key. Reading it proves that Redis answers and the key is right."""
         return self.keyring.cipher(SERVICE, self.own_snapshot().account.wrapped_key or b"")
+
+    def require_space(self) -> None:
+        """Raises Unavailable if Redis's memory, on any node in use, or its disk is full."""
+        spread = self.registry.holdouts() if self.backend.location.kind == "cluster" else ()
+        for ledger in {self.backend.address_of(each): each for each in (SERVICE, *spread)}.values():
+            capacity.require_memory(self.backend, ledger)
+        if self.ledgers.disk:
+            self.ledgers.disk.require_space()
 
     def lock_for(self, ledger: str, document: str) -> threading.Lock:
         """Threads of one worker take turns at a document, rather than race in Redis."""

@@ -36,6 +36,8 @@ class Session:
         key = call.idempotency_key and f"{self._token_id} {call.idempotency_key}"
         self.idempotency = key and xxh3_128_hexdigest(key.encode())
         self.request_digest = ""
+        self.has_answer = False
+        """Whether it has replayed a reply, or committed a change that is not urgent."""
         self.ledger = self.home
         self._authenticate()
         service.rate_limiter.admit(self.grant.id)

@@ -1,4 +1,4 @@
-"""The first start, and the admin token."""
+"""The first start and later ones, and the admin token."""
 
 import time
 
@@ -14,9 +14,6 @@ from holdoutguard_service.usecases import authentication
 from holdoutguard_service.usecases.service import Service
 
 _SHORTEST_ADMIN_TOKEN = 24
-
-OPERATOR = Grant("operator", "(operator)", "custodian", SERVICE, hash="", created_ms=0)
-"""Who the log names for `holdoutguard admin`, which reaches Redis itself and holds no token."""
 
 
 def admin_grant(token: str) -> Grant:
@@ -49,6 +46,13 @@ def initialise(service: Service, admin_token: str) -> None:
     service.ledgers.commit(SERVICE, change, Author(grant))
 
 
+def review(service: Service) -> None:
+    """Read every ledger, which brings it to this format and counts whatever it has lost."""
+    service.own_snapshot()
+    for ledger in service.registry.holdouts():
+        service.ledgers.snapshot(ledger)
+
+
 def is_admin_token(service: Service, token: str) -> bool:
     grant = service.own_snapshot(token_id=authentication.ADMIN).grant
     return grant is not None and grant.hash == authentication.hash_token(token)
@@ -56,14 +60,10 @@ def is_admin_token(service: Service, token: str) -> bool:
 
 def replace_admin_token(service: Service, token: str) -> None:
     """The old token stops working at once, on every replica. Other tokens stay as they are."""
-    commit_as_operator(
-        service, SERVICE, Change(entries.admin.Reset, {}, [changes.put_grant(admin_grant(token))])
+    service.ledgers.commit_as_operator(
+        SERVICE, Change(entries.admin.Reset, {}, [changes.put_grant(admin_grant(token))])
     )
 
 
 def commit_as_operator(service: Service, ledger: str, change: Change) -> bool:
-    """False if what `change` expects no longer holds."""
-    author = Author(OPERATOR, queued=True)
-    while (outcome := service.ledgers.commit(ledger, change, author)) == "wait":
-        time.sleep(0.002)  # a turn ahead of ours lasts a second at most
-    return outcome == "committed"
+    return service.ledgers.commit_as_operator(ledger, change)

@@ -11,7 +11,7 @@ from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change, Effect, Expect
 from holdoutguard_service.store.keys import Part
 from holdoutguard_service.store.ledgers import Author
-from holdoutguard_service.store.records import StoredReply
+from holdoutguard_service.store.records import Position, StoredReply
 from holdoutguard_service.usecases.session import Reply, Session
 
 Decide = Callable[[], Change | Reply]
@@ -49,6 +49,7 @@ def _commit(session: Session, decide: Decide) -> Reply:
     deadline, races = time.monotonic() + _PATIENCE_SECONDS, 0
     while True:
         if session.snapshot.reply and author.idempotency:
+            session.has_answer = True
             return _replay(session, session.snapshot.reply)
         change = decide()
         if not isinstance(change, Change):
@@ -56,7 +57,8 @@ def _commit(session: Session, decide: Decide) -> Reply:
         change.effects += _preconditions(session)
         private = _encrypted_reply(session, change)
         outcome = session.service.ledgers.commit(session.ledger, change, author, private)
-        if outcome == "committed":
+        if isinstance(outcome, Position):
+            session.has_answer |= not change.is_urgent
             return change.details if change.reply is None else change.reply
         races += 1
         if races > _RACES_BEFORE_QUEUEING and time.monotonic() > deadline:

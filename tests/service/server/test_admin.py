@@ -1,6 +1,7 @@
 """`holdoutguard admin`, against services that are running and services that are not."""
 
 import gzip
+import itertools
 import os
 import shutil
 import stat
@@ -11,8 +12,9 @@ import pytest
 
 from holdoutguard import BudgetExhausted, Client, ConfigurationError, Unauthorized
 from holdoutguard.launch import ChildService
+from holdoutguard.verification import verify
 from holdoutguard_service.server.private_redis import running, socket_url
-from holdoutguard_service.store import archive
+from holdoutguard_service.store import copying
 from holdoutguard_service.store.connection import Backend
 from holdoutguard_service.store.keyring import Keyring
 from holdoutguard_service.store.ledgers import Ledgers
@@ -123,32 +125,43 @@ def test_a_backup_under_load_is_consistent_and_its_restore_refunds_nothing(
         shutil.copy(own.state_dir / secret, new_home)
     with ChildService(new_home, "--workers", "1") as moved:
         copy = moved.client().holdout(holdout.name)
-        *entries, frozen = copy.audit()
+        *entries, loss = copy.audit()
         assert entries == list(holdout.audit())[: len(entries)]
-        assert sum(entry.cost_bits for entry in entries) == pytest.approx(copy.budget().spent)
-        assert (frozen.kind, copy.budget().remaining) == ("budget", 0)
+        assert (loss.kind, copy.budget().spent) == ("loss", holdout.budget().total)
+        assert verify(copy).problems == []
         same_run = copy.start_run(name="search")
         assert same_run.query(predictions, 0.4, idempotency_key="first") == first
         with pytest.raises(BudgetExhausted):
             same_run.query(predictions, 0.2)
-        copy.set_budget(300)
+        copy.recount(holdout.budget().spent, certificates=0, vault_bits=holdout.budget().vault_bits)
         assert Client(moved.url, token).holdout(copy.name).certify(labels).value < 0.01
         assert Http(moved.url, None)("GET", "/readyz").status == 200
 
 
-def test_a_backup_has_the_keys_that_a_commit_added_after_its_scan(own, holdout, monkeypatch):
-    scan = archive._names_by_ledger
+@pytest.mark.parametrize("every", [1, 3])
+def test_a_backup_is_of_one_instant_whatever_commits_between_its_reads(
+    own, holdout, labels, tmp_path, every
+):
+    run, calls = holdout.start_run(name="search"), itertools.count()
 
-    def scan_then_start_a_run(*arguments):
-        names = scan(*arguments)
-        holdout.start_run(name="late")
-        return names
+    class Interrupted(Backend):
+        def call(self, ledger, *commands, **options):
+            if ledger == holdout.id and next(calls) in range(0, 12, every):
+                run.query(with_error(labels, 0.2), 0.2)
+                holdout.start_run().query(labels, 0.0)
+            return super().call(ledger, *commands, **options)
 
-    monkeypatch.setattr(archive, "_names_by_ledger", scan_then_start_a_run)
-    with socket_url(own.state_dir) as url:
-        parts = {item.part for item in archive.dump(Backend(url), [holdout.id])}
+    with socket_url(own.state_dir) as url, Server(tmp_path / "redis") as redis:
+        copying.load(Backend(redis.url), copying.Copy(Interrupted(url)))
+        keys = {"HOLDOUTGUARD_SEALING_KEY": (own.state_dir / "sealing-key").read_text()}
+        with service_on(redis.url, tmp_path / "api", **keys) as api:
+            copy = Client(api.url, own.admin_token).holdout(holdout.name)
+            logged = len(list(copy.audit(run="search", kind="query")))
 
-    assert {"account", "sealed", "log", "document:run:late", "by:run:late"} <= parts
+            assert 0 < logged == copy.start_run(name="search").describe()["answers"]
+            assert logged < run.describe()["answers"]
+            copy.start_run(name="search").query(with_error(labels, 0.2), 0.2)
+            assert verify(copy).problems == []
 
 
 @pytest.mark.skipif(not shutil.which("redis-cli"), reason="needs redis-cli")

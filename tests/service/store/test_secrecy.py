@@ -81,7 +81,12 @@ def test_no_label_attribute_token_or_key_is_anywhere_to_be_found(tmp_path, rng):
         places["slow log"] = repr(redis("SLOWLOG", "GET", 128)).encode()
     places |= {path.name: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
     places["backup"] = gzip.decompress(places["backup"])
-    places["backup's values"] = b"".join(item.value for item in archive.read(tmp_path / "backup"))
+    places["backup's values"] = b"".join(
+        word
+        for item in archive.read(tmp_path / "backup")
+        for words in item.writes
+        for word in words
+    )
 
     needles = [*forms_of_classes(classes), *forms_of_numbers(amounts)]
     needles += [postcode.encode() for postcode in postcodes[:50]]

@@ -1,4 +1,4 @@
-"""`holdoutguard admin`."""
+"""`holdoutguard admin` and `holdoutguard recount`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import click
 
 from holdoutguard import extras
-from holdoutguard.cli.connection import state_dir_option
+from holdoutguard.cli.connection import state_dir_option, with_client
 from holdoutguard.cli.serve import redis_url_option
+from holdoutguard.client import Client
 from holdoutguard_core import state_folder
 
 if TYPE_CHECKING:
@@ -63,15 +64,15 @@ def backup(file: Path, state_dir: Path | None, redis_url: str | None) -> None:
 @click.option(
     "--nothing-since",
     is_flag=True,
-    help="Keep the budgets: the service gave no answer after the backup, as in a planned move.",
+    help="State, in each log, that nothing was answered after the backup, as in a planned move.",
 )
 def restore(file: Path, state_dir: Path | None, redis_url: str | None, nothing_since: bool) -> None:
     """Fill an empty store from the backup in FILE.
 
-    What was spent after the backup is unknown, so each budget is cut to what was spent before it,
-    until a custodian sets it again.
+    What was spent after the backup is unknown, so each whole budget counts as spent, until a
+    custodian records the true figure with `holdoutguard recount`.
     """
-    click.echo(_operator(state_dir, redis_url).restore(file, freeze=not nothing_since))
+    click.echo(_operator(state_dir, redis_url).restore(file, nothing_since=nothing_since))
 
 
 def _operator(state_dir: Path | None, redis_url: str | None) -> "Operator":
@@ -82,4 +83,21 @@ def _operator(state_dir: Path | None, redis_url: str | None) -> "Operator":
     return Operator(folder.absolute(), redis_url)
 
 
-COMMANDS = [admin]
+@click.command()
+@click.argument("name")
+@click.option("--spent", type=float, required=True, help="All that it had spent by the loss.")
+@click.option("--vault-bits", type=float, help="Its vault bits then.  [default: the most]")
+@click.option("--certificates", type=int, help="Its certificates and gates.  [default: the most]")
+@with_client
+def recount(
+    client: Client, name: str, spent: float, vault_bits: float | None, certificates: int | None
+) -> None:
+    """Record what NAME had truly spent before a loss or a restore.
+
+    Until then its whole budget counts as spent. This takes a custodian, and is shown on every
+    later certificate.
+    """
+    click.echo(client.sealed(name).recount(spent, vault_bits=vault_bits, certificates=certificates))
+
+
+COMMANDS = [admin, recount]

@@ -1,37 +1,141 @@
 """Entries that record what custodians and operators did, and refusals."""
 
-from holdoutguard_core.log.entries.base import LogEntry
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+from holdoutguard_core.log.entries.base import Details, Discrepancy, History, LogEntry
+from holdoutguard_core.pricing.codes import UNIT, to_amount, to_bits
+from holdoutguard_core.wording import counted
+
+CHEAPEST_CERTIFICATE = UNIT // 100
+"""No certificate or gate costs the budget less. That bounds how many a loss can hide."""
 
 
-class Start(LogEntry):
+class Oversight(LogEntry):
+    """It is logged even in a full log. An `urgent` kind is, even in a full Redis."""
+
+    urgent: ClassVar[bool] = False
+
+
+class Start(Oversight):
     name = "start"
 
     def summary(self) -> str:
         return "the service's first start"
 
 
-class Reset(LogEntry):
+class Reset(Oversight):
     name = "reset"
+    urgent = True
 
     def summary(self) -> str:
         return "replaced the admin token"
 
 
-class Restore(LogEntry):
+class Restore(Oversight):
     name = "restore"
 
     def summary(self) -> str:
-        return f"restored the backup of {self.details['taken']}"
+        claim = "" if self.details.get("frozen", True) else ", stating that nothing happened since"
+        return f"restored the backup of {self.details['taken']}{claim}{_aftermath(self.details)}"
 
 
-class Rotation(LogEntry):
+class Lost(NamedTuple):
+    """Spending: its amount, the part that counts against the vault, and its certificates."""
+
+    amount: int = 0
+    vault: int = 0
+    certificates: int = 0
+
+    @classmethod
+    def most(cls, amount: int, *, certifies: bool) -> Self:
+        """The worst that `amount` could have bought."""
+        return cls(amount, amount, amount // CHEAPEST_CERTIFICATE) if certifies else cls(amount)
+
+    def minus(self, other: "Lost") -> "Lost":
+        return Lost._make(mine - theirs for mine, theirs in zip(self, other, strict=True))
+
+    def as_details(self) -> dict[str, Any]:
+        return {
+            "lost": to_bits(self.amount),
+            "lost_vault_bits": to_bits(self.vault),
+            "lost_certificates": self.certificates,
+        }
+
+
+@dataclass
+class _LatestLoss:
+    lost: Lost | None = None
+
+
+class Loss(Oversight):
+    """The store forgot entries. This charges the most that they could have held.
+
+    One that `amends` replaces the figures of the loss before it, and costs the difference.
+    """
+
+    name = "loss"
+    urgent = True
+
+    def summary(self) -> str:
+        details = self.details
+        said = "the store was behind what it had answered"
+        if "restored_from" in details:
+            said = f"restored the backup of {details['restored_from']}"
+        if "lost" in details:
+            said += f"; {details['lost']:,.6g} {details['unit']} count as lost"
+        return said + _aftermath(details)
+
+    def price(self, history: History) -> int:
+        details, latest = self.details, history.kept(_LatestLoss)
+        if "lost" not in details:  # the service's own log, or a retired holdout's
+            return 0
+        amount, vault = to_amount(details["lost"]), to_amount(details["lost_vault_bits"])
+        lost = added = Lost(amount, vault, details["lost_certificates"])
+        if details["amends"]:
+            if latest.lost is None:
+                raise Discrepancy("it amends a loss, and the log has none")
+            added = lost.minus(latest.lost)
+        self._check(lost, added)
+        latest.lost = lost
+        history.charge_vault(added.vault, added.amount)
+        history.certificates += added.certificates
+        return added.amount
+
+    def _check(self, lost: Lost, added: Lost) -> None:
+        most = Lost.most(lost.amount, certifies=self.details["unit"] == "bits")
+        if min(added) < 0 or (any(added) and lost != most):
+            raise Discrepancy("it counts less than could have been lost")
+
+
+class Recount(Loss):
+    """A custodian's true figures for the latest loss. Its cost is negative if they are lower."""
+
+    name = "recount"
+
+    def summary(self) -> str:
+        details = self.details
+        return f"{details['by']} recorded that {details['lost']:,.6g} {details['unit']} were lost"
+
+    def _check(self, lost: Lost, added: Lost) -> None:
+        if min(lost) < 0:
+            raise Discrepancy("it takes back more than was counted as lost")
+
+
+def _aftermath(details: Details) -> str:
+    gone, revoked = details.get("gone"), details.get("revoked")
+    said = f"; gone: {', '.join(each['name'] for each in gone)}" if gone else ""
+    return said + (f"; revoked {counted(len(revoked), 'token')} again" if revoked else "")
+
+
+class Rotation(Oversight):
     name = "rotation"
 
     def summary(self) -> str:
         return "rotated the sealing key"
 
 
-class Budget(LogEntry):
+class Budget(Oversight):
     name = "budget"
 
     def summary(self) -> str:
@@ -39,7 +143,7 @@ class Budget(LogEntry):
         return f"from {self.details['before']:,.10g} to {self.details['after']:,.10g}{cause}"
 
 
-class Token(LogEntry):
+class Token(Oversight):
     name = "token"
 
     def summary(self) -> str:
@@ -48,21 +152,23 @@ class Token(LogEntry):
         return f"{self.details['role']} token for {self.details['name']}{limited}"
 
 
-class Revocation(LogEntry):
+class Revocation(Oversight):
     name = "revocation"
+    urgent = True
 
     def summary(self) -> str:
         return "of " + ", ".join(each["name"] for each in self.details["tokens"])
 
 
-class Retire(LogEntry):
+class Retire(Oversight):
     name = "retire"
+    urgent = True
 
     def summary(self) -> str:
         return "erased the sealed data"
 
 
-class Refusal(LogEntry):
+class Refusal(Oversight):
     name = "refusal"
 
     def summary(self) -> str:

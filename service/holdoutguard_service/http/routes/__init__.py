@@ -4,10 +4,12 @@ from holdoutguard_service.http.routes import (
     audit,
     certificates,
     holdouts,
+    recounts,
     runs,
     slices,
     tables,
     tokens,
 )
 
-APIS = [module.api for module in (holdouts, tokens, runs, certificates, audit, slices, tables)]
+_MODULES = (holdouts, recounts, tokens, runs, certificates, audit, slices, tables)
+APIS = [module.api for module in _MODULES]

@@ -1,0 +1,45 @@
+"""Tells when Redis's memory or disk is full."""
+
+import shutil
+import time
+from pathlib import Path
+
+from holdoutguard_core.errors import Unavailable
+from holdoutguard_core.limits import MIB
+from holdoutguard_service.store.connection import Backend
+from holdoutguard_service.store.node_connection import info_fields
+
+SPARE_BYTES = MIB
+"""Less than this counts as full. What is left serves revocations and retirements."""
+
+_RECHECK_SECONDS = 0.05
+
+
+class Disk:
+    """The private Redis's disk. Redis exits if it cannot append, so writes stop before that."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._free, self._expires = folder, 0, 0.0
+
+    def require_space(self, wanted_bytes: int = 0) -> None:
+        if (now := time.monotonic()) > self._expires:
+            self._free, self._expires = shutil.disk_usage(self._folder).free, now + _RECHECK_SECONDS
+        if self._free < wanted_bytes + SPARE_BYTES:
+            raise Unavailable(
+                "The service's disk is full, and nothing was charged. Free some space on it. "
+                "Budgets and logs can be read meanwhile."
+            )
+        self._free -= wanted_bytes
+
+
+def require_memory(backend: Backend, ledger: str) -> None:
+    """Raises Unavailable if the node that holds `ledger` is at its `maxmemory`."""
+    info = info_fields(backend.call(ledger, ("INFO", "memory"))[0])
+    limit, used, exempt = (
+        int(info.get(name, 0)) for name in ("maxmemory", "used_memory", "mem_not_counted_for_evict")
+    )
+    if limit and used - exempt > limit - min(SPARE_BYTES, limit // 10):
+        raise Unavailable(
+            "Redis is out of memory. Raise its `maxmemory`, or retire a holdout. Reading, "
+            "revoking, retiring and signing in still work."
+        )
