@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 from tabulate import tabulate
 
-from holdoutguard import plan
 from holdoutguard.launch import ChildService
 from tests.support.adversaries.analysts import ANALYSTS
 from tests.support.adversaries.desks import DESKS
@@ -72,42 +71,35 @@ def gains(client, rng, options):
     print(f"Most of an interval used: {max(used):.0%}.")
     print(f"Most learned beyond the charge: {_most_unpaid(guarded):.1f} bits.")
     print(f"Replays that differed: {sum(trial.changed_replays for trial in guarded)}.")
-    ceiling = plan(rows=ROWS, bits=plan(rows=ROWS).budget_bits).margin
-    print(f"The margin at the end of the budget: {ceiling:.3f}.")
     if options.plot:
-        _plot(trials, ceiling, options.plot)
+        _plot(trials, options.plot)
 
 
 def _most_unpaid(trials):
     return max(trial.learned_bits - trial.charged_bits for trial in trials)
 
 
-def _plot(trials, ceiling, path):
+def _plot(trials, path):
     from matplotlib import pyplot as plt
 
-    figure, panels = plt.subplots(
-        2, 3, figsize=(10, 6), sharex=True, sharey=True, layout="constrained"
-    )
-    for guard, name, panel in zip(GUARDS, NAMES, panels.flat, strict=True):
+    figure, panels = plt.subplots(2, 4, figsize=(11, 6), sharey=True, layout="constrained")
+    for guard, name, panel in zip(GUARDS, NAMES, panels.flat, strict=False):
         for analyst in ANALYSTS:
             curves = [np.transpose([(0, 0), *trial.curve]) for trial in trials[analyst, guard]]
             queries = np.linspace(0, min(PATIENCE, max(curve[0, -1] for curve in curves)), 41)
             mean = np.mean([np.interp(queries, *curve) for curve in curves], axis=0)
             style = {"marker": "o", "markevery": [-1], "markersize": 4, "linewidth": 1.3}
             panel.plot(queries, mean, label=analyst, **style)
-        if guard:
-            panel.axhline(
-                ceiling, color="black", linestyle=":", label="certified margin at the budget's end"
-            )
         panel.set_title(name, loc="left")
+        panel.set_xlim(0, 1.05 * PATIENCE)
         panel.grid(alpha=0.25)
         panel.spines[["top", "right"]].set_visible(False)
     for panel in panels[-1]:
         panel.set_xlabel("queries")
     for panel in panels[:, 0]:
         panel.set_ylabel("false gain in accuracy")
-    legend = panels[-1, -1].get_legend_handles_labels()
-    figure.legend(*legend, loc="outside lower center", ncols=4, frameon=False)
+    panels[-1, -1].axis("off")
+    panels[-1, -1].legend(*panels[0, 0].get_legend_handles_labels(), frameon=False)
     figure.savefig(path, dpi=110)
 
 

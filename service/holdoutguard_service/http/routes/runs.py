@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from holdoutguard_service.http import examples
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import runs as schemas
 from holdoutguard_service.usecases import runs
@@ -13,8 +14,7 @@ api = Api("Runs")
 
 _RUN = "/holdouts/<name>/runs/<run>"
 _DOCUMENT = document_name("{run}")
-_ONE = ["no", "yes", "no", "no", "no", "no"]
-_BATCH = {"candidates": [_ONE, ["no"] * 6], "estimates": [0.21, 0.3]}
+_BATCH = {"candidates": [examples.PREDICTIONS, examples.BASELINE], "estimates": [0.21, 0.3]}
 
 
 @api.route(
@@ -25,6 +25,7 @@ _BATCH = {"candidates": [_ONE, ["no"] * 6], "estimates": [0.21, 0.3]}
     reply=schemas.Run,
     status=201,
     example={"mechanism": "thresholdout", "metric": "error", "name": "search"},
+    second_example={"mechanism": "veto", "metric": "error", "name": "challenge"},
 )
 def start_run(session: Session, body: dict[str, Any]) -> Reply:
     """Start a run, or join one by name.
@@ -47,7 +48,7 @@ def describe_run(session: Session, run: str) -> Reply:
     body=schemas.QueryRequest(),
     reply=schemas.Answers,
     document=_DOCUMENT,
-    example={"predictions": _ONE, "estimate": 0.21},
+    example={"predictions": examples.PREDICTIONS, "estimate": 0.21},
 )
 def query(session: Session, body: dict[str, Any], run: str) -> Reply:
     """Ask about one candidate, or a batch.
@@ -78,11 +79,13 @@ def step(session: Session, body: dict[str, Any], run: str) -> Reply:
     body=schemas.CalibrationRequest(),
     reply=schemas.Run,
     document=_DOCUMENT,
-    example={"models": "single_feature", **_BATCH},
+    path_examples={"run": "challenge"},
+    example={"models": "starting_model", "candidates": [examples.BASELINE], "estimates": [0.3]},
 )
 def calibrate(session: Session, body: dict[str, Any], run: str) -> Reply:
     """Show an aat or veto run the models that it asks for.
 
-    Nothing is disclosed, so this is free.
+    Nothing is disclosed, so this is free. The example needs the run `challenge`, the second
+    example of starting a run.
     """
     return runs.calibrate(session, run, body)
