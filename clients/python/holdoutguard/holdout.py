@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from holdoutguard import planner
-from holdoutguard.alignment import Aligner
-from holdoutguard.certificates import Certificate
+from holdoutguard.alignment import Aligner, listed
+from holdoutguard.certificates import Certificate, Gate
 from holdoutguard.forecast import Plan
 from holdoutguard.ledger import segment
 from holdoutguard.run import Run
@@ -17,6 +17,7 @@ from holdoutguard.sealed import Sealed
 from holdoutguard.slices.finder import aligned
 from holdoutguard.slices.results import Slices
 from holdoutguard.transport import Transport
+from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.ids import RowIds
 from holdoutguard_core.inputs.predictions import PredictionFormat, digest
 from holdoutguard_core.inputs.rows import Mask
@@ -29,7 +30,8 @@ class Holdout(Sealed):
 
     Wherever a method takes predictions, they may be a list, an array, a Series or a DataFrame.
     If the holdout has ids, rows are aligned by `ids=`, an `id` column or a pandas index.
-    Probability columns are matched by `classes=` or their names, and else follow `classes`.
+    Probability columns are matched by `classes=` or their names, and else follow `classes`; a
+    lone one is for `pos_label`, or the last class. Searches may be given just the search rows.
     """
 
     def __init__(self, transport: Transport, description: dict[str, Any]) -> None:
@@ -93,27 +95,45 @@ class Holdout(Sealed):
         predictions: Any,
         metric: str | None = None,
         *,
+        baseline: Any = None,
         cap: float | None = None,
         pos_label: Label | None = None,
         ids: Any = None,
         classes: Any = None,
         idempotency_key: str | None = None,
     ) -> Certificate:
-        """The score to report, with an interval that allows for all that was ever disclosed.
+        """The score to report, with an interval that holds whatever came before.
 
-        It typically costs 6 to 12 bits, and 10 more for a compound metric such as F1. Runs leave
+        With `baseline`, another model's predictions, it is the gain over that: positive is better.
+        It typically costs 5 to 15 bits, and nothing if the same was asked before. Runs leave
         enough for one. Raises BudgetExhausted otherwise.
         """
-        aligner = self.aligner(metric, pos_label)
-        checked = aligner.sendable(aligner.one(predictions, ids, classes))
-        body = {
-            "predictions": checked,
-            "metric": metric,
-            "cap": cap,
-            "pos_label": _plain(pos_label),
-        }
+        body = self._question(predictions, baseline, metric, pos_label, ids, classes) | {"cap": cap}
         reply = self._request("POST", "/certificates", body, idempotency_key=idempotency_key)
         return Certificate.parse(reply)
+
+    def gate(
+        self,
+        predictions: Any,
+        metric: str | None = None,
+        *,
+        baseline: Any = None,
+        limit: float | None = None,
+        cap: float | None = None,
+        pos_label: Label | None = None,
+        ids: Any = None,
+        classes: Any = None,
+        idempotency_key: str | None = None,
+    ) -> Gate:
+        """Whether the true score is shown to be better than `limit`, with no value disclosed.
+
+        With `baseline`, `limit` is the gain to beat: 0 by default, and negative for "no worse by
+        more than this". It typically costs a few bits, and nothing if the same was asked before.
+        Raises BudgetExhausted if what is left does not cover the worst case.
+        """
+        body = self._question(predictions, baseline, metric, pos_label, ids, classes)
+        body |= {"cap": cap, "limit": limit}
+        return Gate.parse(self._request("POST", "/gates", body, idempotency_key=idempotency_key))
 
     def certificate(self, certificate_id: str) -> Certificate:
         """Look a certificate up. Raises NotFound if this holdout never issued it."""
@@ -122,6 +142,10 @@ class Holdout(Sealed):
     def certificates(self, *, digest: str | None = None) -> Iterator[Certificate]:
         """Those issued, newest first; with `digest`, only those that these predictions earned."""
         return map(Certificate.parse, self._pages("/certificates", "certificates", digest=digest))
+
+    def gates(self, *, digest: str | None = None) -> Iterator[Gate]:
+        """Those answered, newest first; with `digest`, only those about these predictions."""
+        return map(Gate.parse, self._pages("/gates", "gates", digest=digest))
 
     def digest(
         self,
@@ -171,11 +195,7 @@ class Holdout(Sealed):
         body = {
             "predictions": aligner.sendable(checked),
             "attributes": columns,
-            "sealed": None
-            if sealed is None
-            else [sealed]
-            if isinstance(sealed, str)
-            else list(sealed),
+            "sealed": [sealed] if isinstance(sealed, str) else listed(sealed),
             "metric": metric,
             "k": k,
             "method": method,
@@ -240,6 +260,25 @@ class Holdout(Sealed):
             return aligner
         form = replace(aligner.form, search_rows=self.search_rows)
         return Aligner(form, aligner.row_ids, self.search_mask)
+
+    def _question(
+        self,
+        predictions: Any,
+        baseline: Any,
+        metric: str | None,
+        pos_label: Any,
+        ids: Any,
+        classes: Any,
+    ) -> dict[str, Any]:
+        """What a certificate's and a gate's requests share."""
+        aligner = self.aligner(metric, pos_label)
+        body = {"predictions": aligner.sendable(aligner.one(predictions, ids, classes))}
+        if baseline is not None:
+            try:
+                body["baseline"] = aligner.sendable(aligner.one(baseline, ids, classes))
+            except InvalidRequest as error:
+                raise type(error)(f"baseline, {error}", **error.details) from None
+        return body | {"metric": metric, "pos_label": _plain(pos_label)}
 
     def _row_ids(self) -> RowIds:
         if self._ids is None:

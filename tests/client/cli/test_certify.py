@@ -136,3 +136,71 @@ def test_a_mistake_exits_with_2_and_costs_nothing(certify, seal, labels, spoil, 
 
 def test_an_empty_budget_is_an_error_and_no_verdict(certify, seal, labels):
     assert certify(seal(labels, budget_bits=1), {"y": labels}, "--max-loss", 0.3).exit_code == 2
+
+
+@pytest.fixture
+def models(seal, labels, tmp_path):
+    """A holdout, and a file with the errors 0.1 and 0.3 under shuffled ids."""
+    holdout, path = seal(labels, ids=np.arange(2000)), tmp_path / "models.csv"
+    columns = {"id": range(2000), "new": with_error(labels, 0.1), "old": with_error(labels, 0.3)}
+    pd.DataFrame(columns)[::-1].to_csv(path, index=False)
+    return holdout, path
+
+
+def test_a_baseline_gives_the_gain_and_says_what_was_scored(cli, models):
+    holdout, path = models
+    pair = ("--column", "new", "--baseline", path, "--baseline-column", "old")
+
+    text = cli("certify", holdout.name, path, *pair).output
+    again = json.loads(cli("certify", holdout.name, path, *pair, "--format", "json").stdout)
+
+    assert text.startswith("gain in error 0.")
+    assert f"Baseline {path}: scored 'old' as predicted classes; rows matched by the ids" in text
+    assert 0 < again["low"] < 0.2 < again["high"]
+    assert (again["reused"], again["cost_bits"], len(again["scored"])) == (True, 0, 2)
+
+
+@pytest.mark.parametrize(
+    ("column", "baseline", "limit", "status", "words"),
+    [
+        ("new", "old", None, 0, "Passed: gain in error is above 0"),
+        ("old", "new", None, 1, "Not shown"),
+        ("old", "new", -0.4, 0, "Passed"),
+        ("new", "old", 0.3, 1, "Not shown"),
+        ("new", None, 0.2, 0, "Passed: error is below 0.2"),
+        ("old", None, 0.2, 1, "Not shown"),
+        ("new", None, None, 2, "something to beat"),
+        ("new", None, 20, 2, "limit"),
+        ("new", "gone", None, 2, "no column 'gone'"),
+    ],
+)
+def test_a_gate_exits_with_its_verdict(cli, models, column, baseline, limit, status, words):
+    holdout, path = models
+    options = ["--column", column, *["--limit", limit] * (limit is not None)]
+    options += ["--baseline", path, "--baseline-column", baseline] if baseline else []
+
+    first, again = (cli("gate", holdout.name, path, *options) for _ in range(2))
+
+    assert (first.exit_code, again.exit_code) == (status, status)
+    assert words in first.output
+    assert [gate.passed for gate in holdout.gates()] == [status == 0] * (status != 2)
+    assert ("was issued before" in again.output) == (status != 2)
+
+
+def test_pos_label_names_the_class_of_a_lone_column(certify, seal, labels):
+    holdout, options = seal(labels + 1), ("--metric", "average_precision")
+    ones = {"p": 0.75 - labels / 2}
+
+    assert certify(holdout, ones, *options).exit_code == 2
+    output = certify(holdout, ones, *options, "--pos-label", 1).output
+    assert "scored 'p' as scores of the class 1" in output
+    assert next(holdout.certificates()).value > 0.9
+
+
+def test_answers_in_free_text_are_certified(certify, seal, labels):
+    answers = np.array([f"answer {number}" for number in range(2000)])
+    holdout = seal(answers, task="text")
+
+    result = certify(holdout, {"answer": np.where(labels, answers, "no idea")}, "--format", "json")
+
+    assert json.loads(result.stdout)["value"] == pytest.approx(0.5, abs=0.08)

@@ -1,6 +1,6 @@
-"""`holdoutguard certify`: a gate for a model's CI."""
+"""`holdoutguard certify` and `holdoutguard gate`, for a model's CI."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -8,58 +8,129 @@ from typing import Any
 import click
 import orjson
 
-from holdoutguard.certificates import Certificate
+from holdoutguard.certificates import Certificate, Gate
 from holdoutguard.cli import files
 from holdoutguard.cli.connection import with_client
-from holdoutguard.cli.predictions import predictions_options, read_predictions
+from holdoutguard.cli.options import together
+from holdoutguard.cli.predictions import pos_label_option, positive_class, predictions_options
 from holdoutguard.client import Client
-from holdoutguard.holdout import Holdout
 from holdoutguard_core.metrics.names import Metric
+
+_question_options = together(
+    click.argument("name"),
+    click.argument("file", type=files.FILE),
+    click.option("--metric", help="[default: error, or mse for regression]"),
+    pos_label_option,
+    click.option("--cap", type=float, help="Cap one row's loss.  [default: the plain metric]"),
+    click.option("--baseline", type=files.FILE, help="Another model's predictions, to beat."),
+    click.option(
+        "--baseline-column",
+        "baseline_columns",
+        multiple=True,
+        metavar="[CLASS=]COLUMN",
+        help="As --column, for the baseline.  [default: the same as --column]",
+    ),
+    predictions_options,
+    click.option("--format", "format_", default="text", type=click.Choice(["text", "json"])),
+)
+
+
+class _Question:
+    """The files that a command names, read and checked. Making one is free."""
+
+    def __init__(
+        self,
+        client: Client,
+        *,
+        name: str,
+        file: Path,
+        metric: str | None,
+        pos_label: str | None,
+        cap: float | None,
+        baseline: Path | None,
+        baseline_columns: Sequence[str],
+        columns: Sequence[str],
+        format_: str,
+        **layout: Any,
+    ) -> None:
+        from holdoutguard.cli.predictions_file import read_file
+
+        if baseline_columns and baseline is None:
+            raise click.UsageError("--baseline-column needs --baseline, which may be FILE again.")
+        self.holdout, self._format = client.holdout(name), format_
+        positive = positive_class(self.holdout, pos_label)
+        self.metric = self.holdout.metric(metric, positive)
+        aligner = self.holdout.aligner(metric, positive)
+        self._files = [read_file(aligner, file, columns=columns, **layout)]
+        if baseline is not None:
+            chosen = baseline_columns or columns
+            self._files.append(read_file(aligner, baseline, columns=chosen, **layout))
+        self.arguments: dict[str, Any] = {
+            "predictions": self._files[0].predictions,
+            "baseline": baseline and self._files[1].predictions,
+            "metric": self.metric.name,
+            "pos_label": positive,
+            "cap": cap,
+        }
+
+    def report(self, answer: Certificate | Gate, **outcome: Any) -> None:
+        accounts = [each.account for each in self._files]
+        if self._format == "json":
+            more = {"reused": answer.repeated, "scored": accounts}
+            click.echo(orjson.dumps(asdict(answer) | outcome | more))
+            return
+        price = "was issued before" if answer.repeated else f"cost {answer.cost_bits:.1f} bits"
+        click.echo(f"{answer}\n{type(answer).__name__} {answer.id} {price}.")
+        click.echo("\nBaseline ".join(accounts))
 
 
 @click.command()
-@click.argument("name")
-@click.argument("file", type=files.FILE)
-@click.option("--metric", help="[default: error, or mse for regression]")
+@_question_options
 @click.option("--max-loss", type=float, help="Pass only if the whole interval is at or below this.")
 @click.option("--min-score", type=float, help="Or at or above this, where greater is better.")
-@click.option("--cap", type=float, help="A lower cap on one row's loss than the holdout's.")
-@predictions_options
-@click.option("--format", "format_", default="text", type=click.Choice(["text", "json"]))
 @with_client
-def certify(
-    client: Client,
-    name: str,
-    file: Path,
-    metric: str | None,
-    max_loss: float | None,
-    min_score: float | None,
-    cap: float | None,
-    format_: str,
-    **layout: Any,
-) -> None:
-    """Certify the predictions in FILE on the holdout NAME.
+def certify(client: Client, max_loss: float | None, min_score: float | None, **asked: Any) -> None:
+    """Certify the predictions in FILE on the holdout NAME, or their gain over a baseline.
 
     It exits with 0 if the interval meets the limit, 1 if it does not, and 2 on an error.
     Predictions that were certified before get that certificate again, free.
     """
-    holdout = client.holdout(name)
-    chosen = holdout.metric(metric)
-    limit = _limit(chosen, max_loss, min_score)
-    predictions = read_predictions(holdout, chosen.name, file, **layout)
-    earlier = _earlier(holdout, chosen, predictions, cap)
-    certificate = earlier or holdout.certify(predictions, chosen.name, cap=cap)
-    worst = certificate.low if chosen.greater_is_better else certificate.high
-    passed = None if limit is None else _meets(chosen, worst, limit)
-    if format_ == "json":
-        outcome = {"limit": limit, "passed": passed, "reused": earlier is not None}
-        click.echo(orjson.dumps(asdict(certificate) | outcome))
-    else:
-        price = "was issued before" if earlier else f"cost {certificate.cost_bits:.1f} bits"
-        click.echo(f"{certificate}\nCertificate {certificate.id} {price}.")
-        if limit is not None:
-            click.echo(_verdict(chosen, certificate.value, worst, limit))
+    if asked["baseline"] and (max_loss, min_score) != (None, None):
+        raise click.UsageError("To test a gain over --baseline, use `holdoutguard gate --limit`.")
+    question = _Question(client, **asked)
+    metric = question.metric
+    limit = _limit(metric, max_loss, min_score)
+    certificate = question.holdout.certify(**question.arguments)
+    worst = certificate.low if metric.greater_is_better else certificate.high
+    passed = None if limit is None else _meets(metric, worst, limit)
+    question.report(certificate, limit=limit, passed=passed)
+    if limit is not None and asked["format_"] == "text":
+        click.echo(_verdict(metric, certificate.value, worst, limit))
     if passed is False:
+        raise click.exceptions.Exit(1)
+
+
+@click.command()
+@_question_options
+@click.option(
+    "--limit",
+    type=float,
+    help="The score to beat; or with --baseline the gain, where -0.01 asks for no worse than "
+    "that.  [default: a gain of 0]",
+)
+@with_client
+def gate(client: Client, limit: float | None, **asked: Any) -> None:
+    """Ask whether the predictions in FILE beat a baseline or a limit, on the holdout NAME.
+
+    It discloses only the verdict, and so costs far less than a certificate. It exits with 0 if
+    they pass, 1 if that is not shown, and 2 on an error. Asking the same again is free.
+    """
+    if limit is None and asked["baseline"] is None:
+        raise click.UsageError("Give something to beat: --baseline FILE or --limit X.")
+    question = _Question(client, **asked)
+    verdict = question.holdout.gate(**question.arguments, limit=limit)
+    question.report(verdict)
+    if not verdict.passed:
         raise click.exceptions.Exit(1)
 
 
@@ -71,29 +142,14 @@ def _limit(metric: Metric, max_loss: float | None, min_score: float | None) -> f
     if other is not None:
         better = "greater" if greater else "lower"
         raise click.UsageError(f"For {metric.name}, {better} is better. Use {option} alone.")
-    if limit is None:
-        return None
     # A limit that no model can miss, such as 5 for 5%, would pass them all unnoticed.
-    worst = 1.0 if metric.takes in ("labels", "scores") else math.inf
-    if not 0 <= metric.to_loss(limit) < worst:
-        least, most = sorted(map(metric.from_loss, (0.0, worst)))
+    if limit is not None and not 0 <= metric.to_loss(limit) < metric.worst_loss:
+        least, most = sorted(map(metric.from_loss, (0.0, metric.worst_loss)))
         raise click.UsageError(
             f"{option} {limit:g} tells no models apart. "
             f"Give a value of {metric.name} between {least:g} and {most:g}."
         )
     return limit
-
-
-def _earlier(
-    holdout: Holdout, metric: Metric, predictions: Any, cap: float | None
-) -> Certificate | None:
-    """All of a holdout's certificates hold at once, so a repeated job need not pay again."""
-    from holdoutguard_core.metrics.scales import scale_for
-    from holdoutguard_core.summary import LabelSummary
-
-    wanted = metric.name, scale_for(metric.loss, LabelSummary.parse(holdout.description), cap).cap
-    issued = holdout.certificates(digest=holdout.digest(predictions, metric.name))
-    return next((each for each in issued if (each.metric, each.cap) == wanted), None)
 
 
 def _meets(metric: Metric, value: float, limit: float) -> bool:
@@ -109,4 +165,4 @@ def _verdict(metric: Metric, value: float, worst: float, limit: float) -> str:
     return f"Failed: {reach}"
 
 
-COMMANDS = [certify]
+COMMANDS = [certify, gate]
