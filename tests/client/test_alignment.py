@@ -50,7 +50,7 @@ def aligner(takes="scores", classes=(0, 1), *, ids=None, positive=1, search=Fals
         (("<=50K", ">50K"), "p_<=50K"),
     ],
 )
-def test_a_lone_column_that_may_be_the_other_classs_is_refused(classes, name):
+def test_a_lone_column_that_may_be_for_the_other_class_is_refused(classes, name):
     column = pd.Series(CHANCES, name=name)
 
     for given in (column, pl.Series(str(name), CHANCES), pd.DataFrame({str(name): column})):
@@ -74,7 +74,7 @@ def test_a_lone_column_that_may_be_the_other_classs_is_refused(classes, name):
         (("<=50K", ">50K"), "p_>50K"),
     ],
 )
-def test_any_other_lone_column_is_the_positive_classs(classes, name):
+def test_any_other_lone_column_is_for_the_positive_class(classes, name):
     assert np.array_equal(aligner(classes=classes).one(pd.Series(CHANCES, name=name)), CHANCES)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from holdoutguard.display import listed
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.predictions import PredictionFormat
 from holdoutguard_core.wire import Label
@@ -54,7 +55,7 @@ class ColumnChooser:
             usual = [name for name in names if _loosely(name) in _USUAL_NAMES]
             chosen = {usual[0]: None} if len(usual) == 1 else {}
         if not chosen:
-            shown = ", ".join(f"{name!r:.60}" for name in names[:12]) or "none"
+            shown = listed(names) or "none"
             raise self._refusal(f"It is not clear which columns hold the predictions, of {shown}.")
         return self.lone(*chosen) if len(chosen) == 1 else chosen
 

@@ -1,21 +1,17 @@
 """The options that say how a file of predictions lines up with a holdout."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from holdoutguard.alignment import Aligner, Predictions
+from holdoutguard.alignment import Predictions
 from holdoutguard.cli.dialect import dialect_options
 from holdoutguard.cli.options import together
 from holdoutguard.holdout import Holdout
 from holdoutguard.prediction_columns import class_named
 from holdoutguard_core.errors import InvalidRequest
-from holdoutguard_core.inputs.ids import Order
 from holdoutguard_core.wire import Label
-
-if TYPE_CHECKING:
-    from holdoutguard.cli.table_file import TableFile
 
 # The arguments `id_`, `by_position`, `columns` and `dialect` of `read_predictions`.
 predictions_options = together(
@@ -47,13 +43,6 @@ def positive_class(holdout: Holdout, typed: str | None) -> Label | None:
             f"--pos-label {typed:.80} is not one of the holdout's classes, {holdout.classes[:10]}."
         )
     return label
-
-
-def order_of(aligner: Aligner, table: "TableFile", id_column: str) -> Order | None:
-    """For each row wanted, its position in the file. None if nothing moves."""
-    from holdoutguard.cli import predictions_file
-
-    return predictions_file.order_of(aligner, table, id_column)
 
 
 def read_predictions(

@@ -13,7 +13,8 @@ from holdoutguard import inputs
 from holdoutguard.alignment import ID_COLUMN, Aligner, Predictions
 from holdoutguard.cli.dialect import Dialect
 from holdoutguard.cli.reader import is_json_lines, is_parquet, read_table
-from holdoutguard.cli.table_file import UNNAMED, TableFile, listed
+from holdoutguard.cli.table_file import UNNAMED, TableFile
+from holdoutguard.display import listed
 from holdoutguard.extras import requires
 from holdoutguard.prediction_columns import Chosen, ColumnChooser, class_named
 from holdoutguard_core.errors import InvalidRequest
@@ -67,7 +68,7 @@ def read_file(
     if not by_position and aligner.row_ids is None:
         _require_no_ids(aligner, table, id_column)
     matched_by = None if by_position or aligner.row_ids is None else id_column
-    order = None if matched_by is None else order_of(aligner, table, matched_by)
+    order = None if matched_by is None else _order_of(aligner, table, matched_by)
     values = [_values(table, name, expected) for name in chosen]
     classes = [label for label in chosen.values() if label is not None]
     try:
@@ -81,7 +82,7 @@ def read_file(
     return ReadFile(predictions, account + (f" Not used: {listed(unused)}." if unused else ""))
 
 
-def order_of(aligner: Aligner, table: TableFile, id_column: str) -> Order | None:
+def _order_of(aligner: Aligner, table: TableFile, id_column: str) -> Order | None:
     """For each row wanted, its position in the file. None if nothing moves."""
     ids = table.ids(id_column)
     try:
@@ -211,5 +212,5 @@ def _meaning(expected: PredictionFormat, classes: list[Label], given: Any) -> st
     if given.size == len(given):
         noun = "scores" if expected.takes == "scores" else "probabilities"
         return f"{noun} of the class {(classes or [expected.classes[expected.positive]])[0]!r:.40}"
-    shown = ", ".join(f"{label!r:.40}" for label in (classes or expected.classes)[:12])
-    return f"probabilities of the classes {shown}"
+    named: list[Any] = classes or expected.classes
+    return f"probabilities of the classes {listed(named)}"
