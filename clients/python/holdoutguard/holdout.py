@@ -105,8 +105,8 @@ class Holdout(Sealed):
         """The score to report, with an interval that holds whatever came before.
 
         With `baseline`, another model's predictions, it is the gain over that: positive is better.
-        It typically costs 5 to 15 bits, and nothing if the same was asked before. Runs leave
-        enough for one. Raises BudgetExhausted otherwise.
+        A metric's first costs about 12 bits for error and 25 to 45 for others, later ones 4 to 20,
+        and a repeat nothing. Runs leave enough for one. Raises BudgetExhausted otherwise.
         """
         body = self._question(predictions, baseline, metric, pos_label, ids, classes) | {"cap": cap}
         reply = self._request("POST", "/certificates", body, idempotency_key=idempotency_key)
@@ -128,7 +128,7 @@ class Holdout(Sealed):
         """Whether the true score is shown to be better than `limit`, with no value disclosed.
 
         With `baseline`, `limit` is the gain to beat: 0 by default, and negative for "no worse by
-        more than this". It typically costs a few bits, and nothing if the same was asked before.
+        more than this". It costs 3 to 12 bits, and nothing if the same was asked before.
         Raises BudgetExhausted if what is left does not cover the worst case.
         """
         body = self._question(predictions, baseline, metric, pos_label, ids, classes)

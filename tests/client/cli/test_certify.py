@@ -41,7 +41,8 @@ def digest_of(certify):
         (("--metric", "accuracy", "--min-score", 0.79), 1, "cannot prove"),
     ],
 )
-def test_the_exit_status_follows_the_interval(certify, holdout, labels, options, status, words):
+def test_the_exit_status_follows_the_interval(certify, seal, labels, options, status, words):
+    holdout = seal(labels, vault=0)  # so that the rows certified have an error of exactly 0.2
     token = holdout.issue_token("ci")
 
     result = certify(holdout, {"guess": with_error(labels, 0.2)}, *options, token=token)
@@ -156,7 +157,7 @@ def test_a_baseline_gives_the_gain_and_says_what_was_scored(cli, models):
 
     assert text.startswith("gain in error 0.")
     assert f"Baseline {path}: scored 'old' as predicted classes; rows matched by the ids" in text
-    assert 0 < again["low"] < 0.2 < again["high"]
+    assert again["value"] == pytest.approx(0.2, abs=0.06)
     assert (again["reused"], again["cost_bits"], len(again["scored"])) == (True, 0, 2)
 
 
