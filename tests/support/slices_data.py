@@ -4,7 +4,7 @@ import operator
 
 import numpy as np
 
-from holdoutguard_service.analyses.slices.attributes import bin_attribute
+from holdoutguard_service.analyses.slices.attributes import bin_attribute, bin_sealed_attribute
 from holdoutguard_service.analyses.slices.search import Options, SliceSearch
 from holdoutguard_service.analyses.slices.significance import Losses
 
@@ -36,10 +36,22 @@ def planted_errors(rng, columns):
     return (rng.random(len(inside)) < np.where(inside, 0.75, 0.20)) * 1.0
 
 
-def search_of(columns, **options):
+def clustered_noise(rng, sizes, rate=0.2, correlation=0.8):
+    """Groups, attributes that are mostly a group's own, and errors that a group shares."""
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    columns = {name: values[groups] for name, values in random_columns(rng, len(sizes)).items()}
+    columns["d"] = rng.integers(3, size=len(groups)) * 1.0
+    shared = rng.random(len(groups)) < np.sqrt(correlation)
+    draws = np.where(shared, rng.random(len(sizes))[groups], rng.random(len(groups)))
+    return groups, columns, (draws < rate) * 1.0
+
+
+def search_of(columns, sealed=(), **options):
     options = Options(**options)
     attributes = [
-        bin_attribute(name, column, bins=5, min_size=options.min_size)
+        bin_sealed_attribute(name, column)
+        if name in sealed
+        else bin_attribute(name, column, bins=5, min_size=options.min_size)
         for name, column in columns.items()
     ]
     return SliceSearch(attributes, options)

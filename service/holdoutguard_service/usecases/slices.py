@@ -22,7 +22,7 @@ from holdoutguard_service.analyses.slices.search import Options, SliceSearch
 from holdoutguard_service.analyses.slices.significance import Losses
 from holdoutguard_service.store.changes import Change
 from holdoutguard_service.usecases.scoring import Scoring
-from holdoutguard_service.usecases.sealed_rows import sealed_columns
+from holdoutguard_service.usecases.sealed_rows import sealed_columns, search_labels
 from holdoutguard_service.usecases.sealing import read_columns
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.spending_limit import SpendingLimit
@@ -46,7 +46,7 @@ def find_slices(session: Session, request: Mapping[str, Any]) -> Reply:
         with turn(search.seconds):
             scorer = scoring.scorer()
             assert isinstance(scorer, MeanLoss)
-            losses = Losses(scorer.row_losses(checked), scorer.labels.weights)
+            losses = Losses(scorer.row_losses(checked), scorer.labels.weights, scorer.labels.groups)
             return disclosure.report(search.run(losses), losses.mean)
 
     def decide() -> Change:
@@ -105,8 +105,19 @@ def _attributes(scoring: Scoring, request: Mapping[str, Any]) -> list[Attribute]
     with turn(values / _VALUES_BINNED_PER_SECOND):
         columns = scoring.columns(read_columns(given), request)
         own = [bin_attribute(name, column, **binning) for name, column in columns.items()]
-        stored = sealed_columns(session) if sealed else {}
-        return own + [bin_sealed_attribute(name, stored[name]) for name in sealed]
+        binned = _sealed_attributes(session) if sealed else {}
+        return own + [binned[name] for name in sealed]
+
+
+def _sealed_attributes(session: Session) -> dict[str, Attribute]:
+    """Binned, they take a byte a value, and so fit the cache even where the columns do not."""
+
+    def load() -> tuple[dict[str, Attribute], int]:
+        groups, columns = search_labels(session).groups, sealed_columns(session)
+        binned = {name: bin_sealed_attribute(name, columns[name], groups) for name in columns}
+        return binned, sum(attribute.cells.nbytes for attribute in binned.values())
+
+    return session.service.cache.get(session.ledger, "binned attributes", load)
 
 
 def _sealed_names(available: list[str], wanted: list[str] | None) -> list[str]:

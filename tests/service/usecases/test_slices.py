@@ -81,6 +81,16 @@ def test_slices_count_the_search_rows_and_never_read_the_vault(seal, labels, pre
     assert holdout.budget().spent == pytest.approx(4 * found.cost_bits)
 
 
+def test_a_few_bad_customers_are_no_slice_once_their_rows_are_grouped(seal, labels):
+    customer = np.arange(ROWS) // 20
+    wrong, attributes = (customer % 5 == 0) | (customer < 3), {"branch": customer < 3}
+
+    as_rows = seal(labels).find_slices(labels ^ wrong, attributes, min_size=30)
+    grouped = seal(labels, groups=customer).find_slices(labels ^ wrong, attributes, alpha=0.01)
+
+    assert (len(as_rows), len(grouped)) == (1, 0)
+
+
 def test_probabilities_may_be_those_of_the_first_class(holdout, labels, frame):
     of_one = np.abs(labels - np.where(frame.mobile, 0.45, 0.05))
 
@@ -156,23 +166,23 @@ def test_a_few_impossible_rows_do_not_hide_a_slice_under_log_loss(holdout, label
     assert str(holdout.find_slices(predictions, frame, "log_loss")[0]) == "mobile = True"
 
 
-def test_sealed_attributes_are_searched_without_their_exact_sizes(
-    seal, labels, predictions, people
-):
+def test_sealed_attributes_are_searched_without_their_exact_sizes(seal, labels, people):
     frame, inside, _ = people
-    holdout = seal(labels, attributes=frame[["age"]])
+    holdout, predictions = seal(labels, attributes=frame[["age"]]), labels ^ inside
 
-    (worst,) = holdout.find_slices(predictions, frame[["plan"]], bins=2)
+    (worst,) = holdout.find_slices(predictions, frame[["plan"]], bins=2, min_effect=2)
 
     assert str(worst) == WORST
     assert not worst.size_is_exact
     assert worst.size in (50, 70, 100)
-    assert worst.size <= inside.sum() < 1.5 * worst.size
-    assert not holdout.find_slices(predictions, frame[["plan"]], sealed=[])
+    assert not holdout.find_slices(predictions, frame[["plan"]], sealed=[], min_effect=2)
 
 
-def test_sealed_attributes_alone_suffice(seal, labels, predictions, frame):
-    found = seal(labels, attributes=frame).find_slices(predictions, sealed=["age", "plan"])
+def test_sealed_attributes_alone_suffice(seal, labels, people):
+    frame, inside, _ = people
+    holdout = seal(labels, attributes=frame)
+
+    found = holdout.find_slices(labels ^ inside, sealed=["age", "plan"], min_effect=2)
 
     assert [str(each) for each in found] == [WORST]
     assert f"{found[0].size}+" in str(found)

@@ -1,6 +1,6 @@
 """Columns turned into a few values each, from which slices are built. No label is involved."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,9 +42,17 @@ def bin_attribute(name: str, column: Column, *, bins: int, min_size: int) -> Att
     return _attribute(name, column, bins, min_size, sealed=False)
 
 
-def bin_sealed_attribute(name: str, column: Column) -> Attribute:
-    """An attribute that the analyst may not see."""
-    return _attribute(name, column, SEALED_BINS, SEALED_MIN_SIZE, sealed=True)
+def bin_sealed_attribute(
+    name: str, column: Column, groups: NDArray[np.integer] | None = None
+) -> Attribute:
+    """An attribute that the analyst may not see. With `groups`, a value needs enough of those."""
+    attribute = _attribute(name, column, SEALED_BINS, SEALED_MIN_SIZE, sealed=True)
+    if groups is None:
+        return attribute
+    held = np.unique(groups.astype(np.int64) * attribute.cell_count + attribute.cells)
+    holders = np.bincount(held % attribute.cell_count, minlength=attribute.cell_count)
+    common = (value for value in attribute.values if holders[value.cell] >= SEALED_MIN_SIZE)
+    return replace(attribute, values=tuple(common))
 
 
 def _attribute(name: str, column: Column, bins: int, min_size: int, *, sealed: bool) -> Attribute:

@@ -20,6 +20,7 @@ class Lattice:
         self._min_size = min_size
         self.literals = [value.conditions for a in attributes for value in a.values]
         self._counts = np.array([len(attribute.values) for attribute in attributes])
+        self._sealed = [attribute.sealed for attribute in attributes]
         self._first = self._counts.cumsum() - self._counts
         self._values = [_value_of_each_row(attribute) for attribute in attributes]
 
@@ -42,7 +43,8 @@ class Lattice:
         all_sums, all_literals = [], []
         for members, cells in self._tables(depth, [], None):
             shape = self._counts[members] + 1
-            table = losses.sum_by(cells, int(shape.prod()))
+            sealed = any(self._sealed[member] for member in members)
+            table = losses.sum_by(cells, int(shape.prod()), sealed=sealed)
             named = table[0].reshape(shape)[(slice(-1),) * depth]
             places = np.nonzero(named >= self._min_size)
             all_sums.append(table[:, np.ravel_multi_index(places, shape)])
@@ -50,6 +52,12 @@ class Lattice:
         sums, literals = np.hstack(all_sums), np.concatenate(all_literals, dtype=np.int32)
         usable = losses.large_enough(sums, self._min_size)
         return Level(sums[:, usable], literals[usable])
+
+    def rows(self, literals: NDArray[np.int32]) -> NDArray[np.intp]:
+        members = np.searchsorted(self._first, literals, "right") - 1
+        values = (literals - self._first[members]).tolist()
+        holds = [self._values[m] == value for m, value in zip(members, values, strict=True)]
+        return np.flatnonzero(np.all(holds, axis=0))
 
     def _tables(
         self, depth: int, chosen: list[int], prefix: NDArray[np.uint32] | None

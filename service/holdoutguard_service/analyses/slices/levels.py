@@ -45,3 +45,6 @@ class Strategy(Protocol):
 
     def level(self, depth: int, losses: Losses) -> Level:
         """The candidates with `depth` literals. Called with 1, 2, 3 and so on, in turn."""
+
+    def rows(self, literals: NDArray[np.int32]) -> NDArray[np.intp]:
+        """The rows of a candidate of the latest level."""

@@ -33,6 +33,7 @@ MAX_CANDIDATES = 5_000_000
 # the labels, and so disclose something unpaid.
 MAX_ROW_READS = 2_000_000_000
 PASS_OVERHEAD_ROWS = 10_000
+MAX_GROUP_READS = 200_000_000
 _READS_PER_SECOND, _CANDIDATES_PER_SECOND = 1.5e8, 3e6
 
 
@@ -96,6 +97,9 @@ class SliceSearch:
             if eligible.any():
                 p_values[eligible] = losses.p_values(level.sums[:, eligible])
             passed = self._significant(level, p_values, depth)
+            if losses.by_group and len(passed):
+                p_values = self._by_group(level, losses, p_values, passed)
+                passed = self._significant(level, p_values, depth)
             ranked = passed[np.lexsort((-effects[passed], -level.sums[0, passed]))]
             for i in ranked[: self.options.k - len(findings)]:
                 findings.append(self._finding(level, i, losses, effects[i], p_values[i]))
@@ -104,8 +108,19 @@ class SliceSearch:
                 break
         return sorted(findings, key=lambda f: (len(simplify(f.conditions)), -f.size))
 
+    def _by_group(
+        self, level: Level, losses: Losses, by_row: Floats, passed: NDArray[np.intp]
+    ) -> Floats:
+        """The p-values with groups as units. Each reads all rows, so only the largest slices that
+        `passed` as rows get one."""
+        tested = passed[: MAX_GROUP_READS // (self.rows + PASS_OVERHEAD_ROWS)]
+        rows = map(self._strategy.rows, level.literals[tested])
+        p_values = np.ones(len(by_row))
+        p_values[tested] = losses.p_values_by_group(level.sums[:, tested], rows)
+        return np.maximum(p_values, by_row)
+
     def _significant(self, level: Level, p_values: Floats, depth: int) -> NDArray[np.intp]:
-        """The candidates that pass the correction, which gives each depth an equal part of α."""
+        """The candidates that pass, largest first. Each depth has an equal part of α."""
         options = self.options
         if not (p_values <= options.alpha).any():
             return np.empty(0, dtype=np.intp)

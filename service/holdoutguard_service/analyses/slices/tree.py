@@ -19,6 +19,7 @@ class _Node:
     literals: tuple[int, ...]
     rows: NDArray[np.intp] | None  # None at the root, which holds them all
     sums: Floats
+    sealed: bool = False
 
 
 class Tree:
@@ -59,8 +60,16 @@ class Tree:
         literals = np.array([node.literals for node in self._nodes], dtype=np.int32)
         return Level(sums, literals.reshape(-1, depth))
 
+    def rows(self, literals: NDArray[np.int32]) -> NDArray[np.intp]:
+        rows = next(node.rows for node in self._nodes if node.literals == tuple(literals))
+        assert rows is not None
+        return rows
+
     def _split(self, node: _Node, losses: Losses) -> Iterator[_Node]:
-        tables = [losses.sum_by(a.cells, a.cell_count, node.rows) for a in self._attributes]
+        tables = [
+            losses.sum_by(a.cells, a.cell_count, node.rows, sealed=node.sealed or a.sealed)
+            for a in self._attributes
+        ]
         gains = [self._gains(*pair, losses) for pair in zip(self._attributes, tables, strict=True)]
         member = int(np.argmax([gain.max() for gain in gains]))
         if gains[member].max() == -np.inf:
@@ -72,7 +81,8 @@ class Tree:
             if losses.large_enough(sums[:, None], self._min_size)[0]:
                 inside = np.flatnonzero(holds.take(cells))
                 rows = inside if node.rows is None else node.rows[inside]
-                yield _Node((*node.literals, self._first[member] + literal), rows, sums)
+                literals = (*node.literals, self._first[member] + literal)
+                yield _Node(literals, rows, sums, node.sealed or attribute.sealed)
 
     def _gains(self, attribute: Attribute, table: Floats, losses: Losses) -> Floats:
         """The error that each value's split explains, or -inf if a side is too small."""

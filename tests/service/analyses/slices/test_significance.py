@@ -33,7 +33,9 @@ def test_p_values_of_zero_one_losses_are_not_much_below_the_exact_ones(size, err
     rate = errors / 2_000
     squares = inside * (1 - rate) ** 2 + (size - inside) * rate**2
 
-    p = prepared.p_values(np.array([np.full(len(inside), size), inside - size * rate, squares]))
+    p = prepared.p_values(
+        np.array([np.full(len(inside), size), inside - size * rate, squares, 0 * inside])
+    )
 
     tested = (exact < 0.05) & (exact > 1e-12)
     assert (p[tested] >= 0.7 * exact[tested]).all()
