@@ -26,6 +26,7 @@ _ROW_NAME = re.compile(r"(.* )?(no|nr|nbr|number|key|row|rownames|rowid|index|id
 _CODE = r"^\S*(\pL\S*\d|\d\S*\pL|@)\S*$"
 _DATE = r"^\d{4}-\d\d-\d\d"
 _SAMPLE = 1000
+_ROWS_CHECKED = 30_000
 _SPARSEST_COUNTER = 10  # row numbers, of which a filter may have kept a tenth
 _FEWEST_NAMED, _FEWEST_UNNAMED = 5, 30  # distinct values, below which a column is a category
 _LARGEST_GROUP = 0.05  # of all rows
@@ -88,7 +89,8 @@ def _repeated_id(table: TableFile, names: Iterable[str], labels: Symbols | None)
 
 
 def gives_labels_away(table: TableFile, name: str, labels: Symbols, rows: NDArray[Any]) -> bool:
-    """Whether these rows' ids tell their labels, as they do if a sorted file was numbered."""
+    """Whether ids tell labels, as when a sorted file was numbered. `rows` are in random order."""
+    rows = rows[:_ROWS_CHECKED]
     return names_give_away(labels[rows], table.ids_to_seal(name, rows))
 
 

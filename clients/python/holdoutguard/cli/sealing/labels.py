@@ -33,7 +33,7 @@ def label_column(table: TableFile, name: str, task: str | None, *, keep_na: bool
     values = table.parsed(name).fill_nan(None)
     if task == "regression" or not values.has_nulls():
         numbers = _numbers(table, name)
-        return categorical(cells) if _are_codes(table, name, numbers, task) else numbers
+        return categorical(cells) if _are_codes(table, cells, numbers, task) else numbers
     distinct = cells.unique(maintain_order=True)
     lowered = distinct.str.to_lowercase()
     if lowered.is_in(["true", "false"]).all():
@@ -58,15 +58,14 @@ def _numbers(table: TableFile, name: str) -> NDArray[np.float64]:
     return numbers
 
 
-def _are_codes(table: TableFile, name: str, numbers: NDArray[Any], task: str | None) -> bool:
+def _are_codes(table: TableFile, cells: pl.Series, numbers: NDArray[Any], task: str | None) -> bool:
     """Whether these are classes that would lose something as numbers: 038, or 1.10 beside 1.1."""
     if task == "regression":
         return False
-    cells = table.text(name)
     padded = cells.str.contains(_ZERO_PADDED)
     if task is None and np.ptp(numbers) and not read_labels(numbers, None, None, None)[1]:
         problem = "may be a code or a number. Pass --task classification or --task regression"
-        table.refuse(name, padded, problem)
+        table.refuse(cells.name, padded, problem)
         return False
     merged = bool((numbers % 1).any()) and len(np.unique(numbers)) < cells.n_unique()
     return padded.any() or merged or np.abs(numbers).max() >= 2**53

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from holdoutguard.cli import reader
@@ -14,7 +15,7 @@ from holdoutguard.cli.table_file import GAP_MARKS
 from holdoutguard_core.errors import HoldoutGuardError, InvalidRequest, Unavailable
 from holdoutguard_core.wire import Categorical
 
-_CELLS_AT_ONCE = 500_000
+_PIECES = 12  # so that memory never holds the whole table twice
 
 
 def output_paths(source: Path, out: Path) -> tuple[Path, Path]:
@@ -60,22 +61,29 @@ def _cells(data: LabelledFile) -> pl.DataFrame:
 
 
 def _write(cells: pl.DataFrame, rows: Rows, path: Path) -> None:
-    step = max(1, _CELLS_AT_ONCE // cells.width)
+    # A lone empty cell is quoted, or its row would be an empty line.
+    gap = '""' if cells.width == 1 else ""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("wb") as stream:
             if reader.is_parquet(path):
                 cells[rows].write_parquet(stream)
                 return
-            for start in range(0, len(rows), step):
-                piece = cells[rows[start : start + step]]
+            for number, some in enumerate(np.array_split(rows, min(_PIECES, len(rows)))):
                 if reader.is_json_lines(path):
-                    piece.write_ndjson(stream)
+                    _gather(cells, some).write_ndjson(stream)
                 else:
-                    # A lone empty cell is quoted, or its row would be an empty line.
-                    gap = '""' if cells.width == 1 else ""
-                    piece.write_csv(stream, include_header=not start, null_value=gap)
+                    _gather(cells, some).write_csv(
+                        stream, include_header=not number, null_value=gap
+                    )
     except OSError as error:
         raise InvalidRequest(
             f"Cannot write {path}: {error.strerror or error}. Choose another --out."
         ) from None
+
+
+def _gather(cells: pl.DataFrame, rows: Rows) -> pl.DataFrame:
+    """`cells[rows]`, but that would first copy each whole column into one chunk."""
+    wanted = np.zeros(len(cells), bool)
+    wanted[rows] = True
+    return cells.filter(wanted).rechunk()[np.argsort(np.argsort(rows))]
