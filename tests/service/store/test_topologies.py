@@ -81,14 +81,14 @@ def test_racing_clients_spend_the_budget_exactly_and_no_further(holdout, labels)
     holdout.set_budget(150)
     run, predictions = holdout.start_run(), with_error(labels, 0.2)
 
-    def pay(_):
+    def pay(estimate):
         try:
-            return run.query(predictions, 0.5).cost_bits
+            return run.query(predictions, estimate).cost_bits
         except BudgetExhausted:
             return 0
 
     with ThreadPoolExecutor(8) as pool:
-        paid = list(pool.map(pay, range(40)))
+        paid = list(pool.map(pay, [0.3 + (0.37 * n) % 0.7 for n in range(60)]))
 
     assert 0 in paid
     assert 100 < sum(paid) == pytest.approx(holdout.budget().spent)
