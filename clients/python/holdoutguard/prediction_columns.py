@@ -47,6 +47,8 @@ class ColumnChooser:
     remedy: str
 
     def choose(self, names: Sequence[str]) -> Chosen:
+        if not names:
+            raise InvalidRequest("There is no column besides the ids. Add the predictions.")
         if len(names) == 1:
             return self.lone(names[0])
         if self.expected.by_class:
@@ -55,8 +57,7 @@ class ColumnChooser:
             usual = [name for name in names if _loosely(name) in _USUAL_NAMES]
             chosen = {usual[0]: None} if len(usual) == 1 else {}
         if not chosen:
-            shown = listed(names) or "none"
-            raise self._refusal(f"It is not clear which columns hold the predictions, of {shown}.")
+            raise self._refusal(f"It is not clear which of {listed(names)} to score.")
         return self.lone(*chosen) if len(chosen) == 1 else chosen
 
     def lone(self, name: str) -> Chosen:

@@ -123,7 +123,7 @@ def _choose(
     needs_ids: bool,
 ) -> Chosen:
     remedy = (
-        "Pass --column CLASS=COLUMN, once or for each class."
+        "Pass --column CLASS=COLUMN, for one class of two or for each."
         if expected.by_class
         else "Pass --column, or for probabilities, a --metric that takes them."
     )
