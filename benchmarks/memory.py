@@ -11,8 +11,9 @@ import numpy as np
 from tabulate import tabulate
 
 from holdoutguard_core import limits, wire
+from holdoutguard_service.store.keys import key
 from tests.support.faults import children_of, service_on
-from tests.support.helpers import Http
+from tests.support.helpers import Http, with_error
 from tests.support.servers import Server
 
 QUERIES = 5000
@@ -60,17 +61,22 @@ def sealed_mib(redis):
     return sum(map(redis.client.memory_usage, redis.client.keys("*:sealed"))) / limits.MIB
 
 
-def bytes_per_query(api, redis):
-    """While its reply is stored, and after."""
-    labels = np.random.default_rng(1).integers(0, 2, 1000)
-    run = api.client().seal("small", labels).start_run()
-    before = redis.client.info("memory")["used_memory"]
-    for _ in range(QUERIES):
-        run.query(labels, 0.0)
-    with_replies = redis.client.info("memory")["used_memory"]
-    redis.client.delete(*redis.client.keys("*:reply:*"))
-    after = redis.client.info("memory")["used_memory"]
-    return (with_replies - before) // QUERIES, (after - before) // QUERIES
+def bytes_per_request(api, redis, size):
+    """For a batch of `size` answers: while its reply is stored, and for good."""
+    rng, requests = np.random.default_rng(size), QUERIES if size == 1 else QUERIES // 5
+    labels = rng.integers(0, 2, 1000)
+    holdout = api.client().seal(f"batches-of-{size}", labels, budget_bits=1e6)
+    run, candidates = holdout.start_run(), [with_error(labels, 0.2)] * size
+
+    def usage(pattern):
+        names = redis.client.keys(key(holdout.id, pattern))
+        return sum(redis.client.memory_usage(name, samples=0) for name in names)
+
+    before = usage("*")
+    for _ in range(requests):
+        run.query_many(candidates, rng.normal(0.2, 0.02, size))
+    added = usage("*") - before
+    return size, added // requests, (added - usage("reply:*")) // requests
 
 
 def main():
@@ -79,7 +85,8 @@ def main():
         Server(Path(folder, "redis")) as redis,
         service_on(redis.url, Path(folder, "api")) as api,
     ):
-        print("Redis, bytes a query: {} for a day, then {}\n".format(*bytes_per_query(api, redis)))
+        sizes = [bytes_per_request(api, redis, size) for size in (1, 64)]
+        print(tabulate(sizes, ("answers", "bytes for a day", "for good")), end="\n\n")
         [worker], rows = children_of(api.process.pid), []
         for name, action in largest_requests(api):
             stored = sealed_mib(redis)
