@@ -12,11 +12,18 @@ from holdoutguard_core.errors import InvalidRequest, NotFound
 from holdoutguard_core.tokens import public_id
 
 
+def _survives_proxies(name: str) -> bool:
+    """nginx decodes a path and then resolves it, so "a/../b" would reach another route."""
+    return "/" not in name and name not in (".", "..")
+
+
 def segment(name: str) -> str:
-    """`name` as one part of a path, whatever it holds."""
+    """`name` as one part of a path."""
     if not isinstance(name, str) or not name:
         raise InvalidRequest(f"A name must be a string that is not empty, not {name!r:.80}.")
-    return "/" + quote(name, safe="").replace(".", "%2E")
+    if not _survives_proxies(name):
+        raise NotFound(f"Nothing is named {name!r:.80}: a name is never a path. Check it.")
+    return "/" + quote(name, safe="")
 
 
 class Ledger:
@@ -30,10 +37,14 @@ class Ledger:
         """Revoke the token with this id, or all with this name, at once. Returns those revoked."""
         name_or_id = public_id(name_or_id)
         # Only a listed name goes into the URL: any other text may be an admin token.
-        if not any(name_or_id in (each.id, each.name) for each in self.tokens()):
+        ids = [each.id for each in self.tokens() if name_or_id in (each.id, each.name)]
+        if not ids:
             raise NotFound("No token here has that name or id. List the tokens to find it.")
-        reply = self._request("DELETE", f"/tokens{segment(name_or_id)}")
-        return [TokenInfo.parse(each) for each in reply["tokens"]]
+        return [
+            TokenInfo.parse(each)
+            for target in ([name_or_id] if _survives_proxies(name_or_id) else ids)
+            for each in self._request("DELETE", f"/tokens{segment(target)}")["tokens"]
+        ]
 
     def audit(
         self,

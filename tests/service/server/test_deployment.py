@@ -107,8 +107,8 @@ def test_kubernetes_s_replicas_start_together_and_share_one_ledger(tmp_path, lab
 
         cost = Client(first.url, token).seal("churn", labels).certify(labels).cost_bits
 
-        assert Client(second.url, token).holdout("churn").certify(labels).cost_bits == cost
-        assert Client(first.url, token).holdout("churn").budget().spent == pytest.approx(2 * cost)
+        assert Client(second.url, token).holdout("churn").certify(labels).repeated
+        assert Client(first.url, token).holdout("churn").budget().spent == pytest.approx(cost)
         for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
             assert Http(second.url, None)("GET", container[probe]["httpGet"]["path"]).status == 200
 

@@ -83,6 +83,18 @@ def test_the_client_sends_large_bodies_odd_names_and_gets_errors_whole(site, ser
         client.holdout("absent")
 
 
+def test_a_name_that_nginx_would_resolve_reaches_no_other_route(site, service, holdout):
+    client = Client(site, service.admin_token)
+    seen = client.holdout(holdout.name)
+
+    for name in ("..", "a//b", f"../../{holdout.name}"):
+        seen.issue_token(name)
+        assert [each.name for each in seen.revoke_token(name)] == [name]
+    with pytest.raises(NotFound):
+        client.holdout(f"other/../{holdout.name}")
+    assert seen.budget().status != "retired"
+
+
 def test_the_pages_and_the_api_s_page_stay_under_the_prefix(site, service, used):
     wanted = f"{site}/audit/holdouts/{used.name}"
     browser = Browser().open(wanted)

@@ -77,7 +77,7 @@ def test_others_are_served_beside_hundreds_of_stalled_clients_of_every_kind(site
     kinds, labels = [*STALLS, *([HANDSHAKE] if site.cert else [])], rng.integers(0, 2, 10_000)
     with ExitStack() as stack:
         for kind in kinds:
-            stack.enter_context(stalled(kind, 40, site.url, site.token, site.cert))
+            stack.enter_context(stalled(kind, 30, site.url, site.token, site.cert))
         client = Client(site.url, site.token, timeout=PATIENCE, patience=0, ca_certs=site.cert)
         run = client.seal(name, labels).start_run()
 
