@@ -98,7 +98,7 @@ class _SharedTrials:
         self.fits, self.folds, self.features, self.metric = fits, folds, features, metric
 
     def estimates(self, subsets, *, also_predict):
-        if self.folds is None:
+        if not self.folds:
             probabilities = self.fits.on_all_rows(subsets)[0]
         else:
             probabilities = self.fits.out_of_fold(subsets, self.folds)
@@ -141,16 +141,16 @@ class _Unrounded:
 class _Selector(GuardedFeatureSelector):
     fits = None
 
-    def _trials(self, data, folds, features):
-        return _SharedTrials(self.fits, folds, features, self.metric_)
+    def _trials(self, data, X_holdout, folds, features, metric):
+        return _SharedTrials(self.fits, folds, features, metric.name)
 
-    def _search(self, trials, journal, rules):
+    def _search(self, rule, goal):
         if self.tol == 0 and self.direction == "backward":
-            rules = replace(rules, tol=-1e-9)  # in the thesis, a tie is no reason to drop a feature
-        return super()._search(trials, journal, rules)
+            goal = replace(goal, tol=-1e-9)  # in the thesis, a tie is no reason to drop a feature
+        return super()._search(rule, goal)
 
-    def _start_run(self, features):
-        run = super()._start_run(features)
+    def _start_run(self, *arguments):
+        run = super()._start_run(*arguments)
         unguarded = self.run_options == _UNGUARDED["run_options"]
         return _Unrounded(run, self.fits.split.y_holdout) if unguarded else run
 

@@ -57,6 +57,7 @@ def run_split(client, arguments, name, seed, done):
             holdout = holdout or client.seal(
                 f"{name}-{seed}",
                 clean.y_holdout,
+                vault=0,
                 budget_bits=limits.BUDGET,
                 override=("order", "duplicate"),
             )

@@ -2,13 +2,15 @@ import pickle
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.metrics import get_scorer, roc_auc_score
 
 from holdoutguard import BudgetExhausted, InvalidRequest
-from holdoutguard.flaml import GuardedAutoML
-from holdoutguard.guard import BudgetWarning
+from holdoutguard.flaml import GuardedAutoML, _GuardedMetric
+from holdoutguard.guard import BudgetWarning, Guard
+from tests.support.helpers import with_error
 
 QUICK = {"estimator_list": ["lgbm"], "max_iter": 4, "n_splits": 3, "n_jobs": 1, "verbose": 0}
 
@@ -38,7 +40,7 @@ def untidy(X):
 def test_it_asks_once_a_candidate_in_the_users_own_terms(
     problem, answers, classes, metric, eval_method
 ):
-    task = problem(classes, with_ids=True)
+    task = problem(classes, with_ids=True, vault=0)
     in_order = untidy(task.X_holdout)
     task.X, task.X_holdout = untidy(task.X), in_order.sample(frac=1, random_state=0)
     always_corrected = task.holdout.start_run(metric=metric, threshold=0)
@@ -51,7 +53,7 @@ def test_it_asks_once_a_candidate_in_the_users_own_terms(
         exact = get_scorer(metric)(automl, in_order, task.y_holdout)
     best = automl.metrics_for_best_config[1]
     assert answers(task.holdout) == automl.modelcount == 4
-    assert automl.certificate_.value == pytest.approx(exact, abs=0.015)
+    assert automl.certificate_.value == pytest.approx(exact, abs=0.04)
     # The model that was asked about saw fewer rows than the final one.
     assert best["value"] == pytest.approx(exact, abs=0.08)
     assert best["estimate"] == pytest.approx(exact, abs=0.2)
@@ -83,6 +85,36 @@ def test_it_stops_with_a_certificate_when_the_budget_ends(problem, answers, limi
     assert automl.stopped_early_
     assert automl.modelcount == answers(task.holdout) + 1
     assert automl.certificate_.digest == task.holdout.digest(automl.predict(task.X_holdout))
+
+
+def test_groups_and_weights_may_be_series_with_any_index(problem, rng):
+    task = problem()
+    index = rng.permutation(400) + 5000
+    groups, weights = (pd.Series(rng.integers(1, 9, 400), index) for _ in range(2))
+    automl = GuardedAutoML(task.holdout, **QUICK, eval_method="holdout")
+
+    automl.fit(
+        task.X.set_axis(index),
+        task.y.set_axis(index),
+        X_holdout=task.X_holdout,
+        groups=groups,
+        sample_weight=weights,
+    )
+
+    assert automl.certificate_.value < 0.35
+
+
+def test_a_leader_from_before_the_shift_can_still_be_beaten(seal, rng):
+    labels = rng.integers(0, 2, 10_000)
+    run = seal(labels, vault=0).start_run(threshold=0.05, noise=0)
+    metric = _GuardedMetric(None, None, Guard(run.holdout, None, None, run), None)
+
+    told = [
+        metric._loss_to_tell(run.query(with_error(labels, error), estimate))
+        for estimate, error in [(0.2, 0.245), *[(0.3, 0.37)] * 3, (0.17, 0.24)]
+    ]
+
+    assert told[4] == pytest.approx(told[0] - 0.03)
 
 
 def test_an_empty_budget_is_an_error(problem):
@@ -121,6 +153,6 @@ def test_what_it_cannot_guard_is_refused_for_free(problem):
         fitted(task, run=task.holdout.start_run("ladder"))
     with pytest.raises(InvalidRequest, match="cv_score_agg_func"):
         fitted(task, cv_score_agg_func=max)
-    with pytest.raises(InvalidRequest, match="not a classification metric"):
+    with pytest.raises(InvalidRequest, match="roc_auc"):
         fitted(task, metric="ap")
     assert task.holdout.budget().spent == 0

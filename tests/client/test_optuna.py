@@ -7,17 +7,18 @@ from sklearn.model_selection import cross_val_score
 from sklearn.tree import DecisionTreeClassifier
 
 from holdoutguard import BudgetExhausted, InvalidRequest
-from holdoutguard.guard import BudgetWarning
+from holdoutguard.guard import BudgetWarning, ShiftWarning
 from holdoutguard.optuna import GuardedObjective, ask, best_trial
 from tests.support.helpers import with_error
 
 
-def objective_for(task, **options):
-    def build(trial):
-        return DecisionTreeClassifier(max_depth=trial.suggest_int("depth", 1, 8), random_state=0)
+def build(trial):
+    return DecisionTreeClassifier(max_depth=trial.suggest_int("depth", 1, 8), random_state=0)
 
+
+def objective_for(task, **options):
     return GuardedObjective(
-        build, task.holdout, task.X, task.y, X_holdout=task.X_holdout, cv=2, **options
+        build, task.holdout, task.X, task.y, X_holdout=task.X_holdout, **{"cv": 2} | options
     )
 
 
@@ -40,7 +41,7 @@ def test_a_study_asks_once_a_trial_and_certifies_its_winner(problem, answers, n_
     assert study.best_trial.user_attrs["holdoutguard"]["estimate"] == pytest.approx(
         cross_val_score(model, task.X, task.y, cv=2).mean()
     )
-    assert certificate.value == pytest.approx(model.score(task.X_holdout, task.y_holdout), abs=0.01)
+    assert certificate.digest == task.holdout.digest(model.predict(task.X_holdout))
     assert task.holdout.certificate(study.user_attrs["holdoutguard_certificate"]) == certificate
 
 
@@ -75,6 +76,55 @@ def test_a_study_that_seeks_the_worst_model_is_refused_for_free(problem):
     with pytest.raises(InvalidRequest, match="direction='maximize'"):
         study_for().optimize(objective_for(task, metric="roc_auc"), n_trials=1)
     assert task.holdout.budget().spent == 0
+
+
+@pytest.mark.parametrize("directions", [["maximize", "minimize"], ["minimize", "minimize"]])
+def test_a_study_of_several_objectives_is_refused_for_free(problem, directions):
+    task = problem()
+    objective, study = objective_for(task), optuna.create_study(directions=directions)
+
+    with pytest.raises(InvalidRequest, match="2 objectives"):
+        study.optimize(lambda trial: (objective(trial), 0.0), n_trials=1)
+    assert task.holdout.budget().spent == 0
+
+
+def test_a_finished_or_fixed_trial_can_be_scored_again(problem):
+    task = problem()
+    objective = objective_for(task, run=task.holdout.start_run(threshold=1, noise=0))
+    study = study_for()
+    study.optimize(objective, n_trials=2)
+
+    assert objective(study.best_trial) == study.best_value
+    assert objective(optuna.trial.FixedTrial(study.best_params)) == study.best_value
+
+
+def test_with_no_folds_every_trial_has_a_value_and_the_best_wins(problem):
+    task = problem(vault=0.5)
+    objective, study = objective_for(task, cv=None), study_for()
+    X, y = (each[task.holdout.search_mask()] for each in (task.X_holdout, task.y_holdout))
+
+    study.optimize(objective, n_trials=12)
+
+    scores = [build(each).fit(task.X, task.y).score(X, y) for each in study.trials]
+    assert {each.state for each in study.trials} == {TrialState.COMPLETE}
+    assert scores[best_trial(study).number] == max(scores)
+
+
+@pytest.mark.parametrize("metric", ["error", "accuracy"])
+def test_an_estimate_that_stood_before_the_shift_was_learnt_does_not_win_by_it(seal, rng, metric):
+    labels = rng.integers(0, 2, 10_000)
+    run = seal(labels, vault=0).start_run(metric=metric, threshold=0.05, noise=0)
+    estimates, errors = [0.2, 0.3, 0.3, 0.3, 0.17], [0.245, 0.37, 0.37, 0.37, 0.24]
+    study = study_for("maximize" if metric == "accuracy" else "minimize")
+
+    def objective(trial):
+        estimate = run.metric.from_loss(estimates[trial.number])
+        return ask(trial, run, with_error(labels, errors[trial.number]), estimate)
+
+    with pytest.warns(ShiftWarning) as warned:
+        study.optimize(objective, 5)
+
+    assert (study.best_trial.number, best_trial(study).number, len(warned)) == (0, 4, 1)
 
 
 def test_a_study_without_answers_has_no_winner(problem):

@@ -8,14 +8,19 @@ from typing import Any, Self
 import numpy as np
 
 from holdoutguard import extras
-from holdoutguard.estimation import LocalScorer, predict
-from holdoutguard.guard import Guard, warn_of_stop
+from holdoutguard.answers import Answer
+from holdoutguard.estimation import predict
+from holdoutguard.guard import Guard, warn_of_shift, warn_of_stop
 from holdoutguard.holdout import Holdout
 from holdoutguard.run import Run
 from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
+from holdoutguard_core.wire import Label
 
 with extras.requires("flaml"):
     from flaml.automl.automl import AutoML
+
+    from holdoutguard.sklearn.holdout_features import HoldoutFeatures
+    from holdoutguard.sklearn.tables import without_polars
 
 __all__ = ["GuardedAutoML"]
 
@@ -26,8 +31,8 @@ class GuardedAutoML(AutoML):
     """`AutoML`, whose `metric` is one of the holdout's. Its other `settings` are FLAML's own.
 
     `run` is a ThresholdOut run, or the name of one that several searches share. Fitting sets
-    `run_`, `stopped_early_`, and unless `certify` is false, `certificate_`. Report that, since
-    `best_loss` is a guarded value.
+    `run_`, `shift_`, `stopped_early_`, and unless `certify` is false, `certificate_`. Report that,
+    since `best_loss` is a guarded value.
     """
 
     def __init__(
@@ -35,6 +40,7 @@ class GuardedAutoML(AutoML):
         holdout: Holdout,
         *,
         metric: str | None = None,
+        pos_label: Label | None = None,
         run: Run | str | None = None,
         certify: bool = True,
         **settings: Any,
@@ -43,6 +49,7 @@ class GuardedAutoML(AutoML):
         self._guarding: dict[str, Any] = {
             "holdout": holdout,
             "metric": metric,
+            "pos_label": pos_label,
             "run": run,
             "certify": certify,
         }
@@ -51,7 +58,13 @@ class GuardedAutoML(AutoML):
         return {**super().get_params(deep), **self._guarding}
 
     def fit(  # type: ignore[override]
-        self, X_train: Any = None, y_train: Any = None, *, X_holdout: Any, **settings: Any
+        self,
+        X_train: Any = None,
+        y_train: Any = None,
+        *,
+        X_holdout: Any,
+        holdout_ids: Any = None,
+        **settings: Any,
     ) -> Self:
         """Search, at the cost of a query for each candidate and one certificate.
 
@@ -60,12 +73,24 @@ class GuardedAutoML(AutoML):
         """
         self.__dict__.pop("certificate_", None)
         given = self.get_params() | settings
-        holdout, run = self._guarding["holdout"], self._guarding["run"]
-        guard = Guard(holdout, X_holdout, given["metric"], run, mechanisms=("thresholdout",))
+        holdout, X_train = self._guarding["holdout"], without_polars(X_train)
+        X = _training_features(X_train, settings)
+        features = HoldoutFeatures.of(holdout, X, X_holdout, holdout_ids, self)
+        guard = Guard(holdout, given["metric"], given["pos_label"], self._guarding["run"])
+        if guard.run.takes.estimates == "none":
+            raise InvalidRequest(
+                f"{guard.run!r} gives most candidates no value, and FLAML needs one for each. "
+                "Use thresholdout."
+            )
         if given.get("cv_score_agg_func"):
             raise InvalidRequest("The guard averages the folds. Leave `cv_score_agg_func` out.")
         state: Any = self._state
-        metric = _GuardedMetric(self, state, guard)
+        metric = _GuardedMetric(self, state, guard, features.search_rows)
+        for name in ("groups", "sample_weight"):
+            if settings.get(name) is not None:  # FLAML would look a Series' rows up by position
+                settings[name] = np.asarray(settings[name])
+        if settings.get("groups") is not None and given.get("split_type", "auto") == "auto":
+            settings["split_type"] = "group"  # for regression, FLAML would ignore them
         settings |= {"metric": metric, "cv_score_agg_func": metric.after_folds}
         try:
             super().fit(X_train, y_train, **{"task": holdout.task, **settings})
@@ -73,15 +98,26 @@ class GuardedAutoML(AutoML):
             # A saved model must not carry the holdout's features.
             state.metric = state.cv_score_agg_func = None
         if metric.refusal:
-            if not metric.answers:
+            if metric.leader is None:
                 raise metric.refusal
             warn_of_stop(metric.refusal)
         self.run_, self.stopped_early_ = guard.run, metric.refusal is not None
+        self.shift_ = guard.run.shift()
+        warn_of_shift(self.shift_)
         if self.model is None:
             raise InvalidRequest("FLAML fitted no model. Raise `time_budget` or `max_iter`.")
         if self._guarding["certify"]:
-            self.certificate_ = guard.certify(guard.features.predict(_Decoded(self, self.model)))
+            self.certificate_ = guard.certify(_Decoded(self, self.model), features.all_rows)
         return self
+
+
+def _training_features(X_train: Any, settings: dict[str, Any]) -> Any:
+    """FLAML also takes one `dataframe`, with the name of its `label`."""
+    if X_train is not None:
+        return X_train
+    if settings.get("dataframe") is None or settings.get("label") is None:
+        raise InvalidRequest("Pass `X_train` and `y_train`, or `dataframe` and `label`.")
+    return settings["dataframe"].drop(columns=settings["label"])
 
 
 @dataclass(frozen=True)
@@ -113,9 +149,10 @@ class _Decoded:
 class _GuardedMetric:
     """FLAML calls a metric on each fold, so under cross-validation the query waits for the last."""
 
-    def __init__(self, automl: AutoML, state: Any, guard: Guard) -> None:
-        self._automl, self._state, self._guard = automl, state, guard
-        self.answers = 0
+    def __init__(self, automl: AutoML, state: Any, guard: Guard, X_search: Any) -> None:
+        self._automl, self._state, self._guard, self._X_search = automl, state, guard, X_search
+        self.leader: tuple[Answer, float] | None = None
+        """The best answer so far, and the loss that FLAML was told for it."""
         self.refusal: BudgetExhausted | None = None
 
     def __call__(
@@ -130,10 +167,7 @@ class _GuardedMetric:
         *others: Any,
     ) -> tuple[float, Logged]:
         run, model = self._guard.run, _Decoded(self._automl, estimator, takes_encoded=True)
-        weights = weight_val if run.holdout.description["weighted"] else None
-        scorer = LocalScorer(
-            run.holdout, run.metric.name, model.labels(y_val), weights=weights, cap=run.cap
-        )
+        scorer = self._guard.scorer(model.labels(y_val), weight_val)
         began = time.perf_counter()
         predictions, classes = predict(model, X_val, run.metric)
         logged = {"pred_time": (time.perf_counter() - began) / len(y_val)}
@@ -152,7 +186,9 @@ class _GuardedMetric:
         if self.refusal or math.isinf(loss):
             return math.inf, logged
         metric = self._guard.metric
-        predictions = self._guard.features.predict(_Decoded(self._automl, estimator))
+        predictions = self._guard.predictor.sendable(
+            _Decoded(self._automl, estimator), self._X_search
+        )
         estimate = metric.from_loss(loss)
         try:
             answer = self._guard.run.query(predictions, estimate)
@@ -161,5 +197,18 @@ class _GuardedMetric:
             # FLAML has no call to stop. Once its time is up, it retrains the best and returns.
             self._state.time_budget = 0
             return math.inf, logged
-        self.answers += 1
-        return metric.to_loss(answer.value), logged | {"estimate": estimate, **answer._asdict()}
+        return self._loss_to_tell(answer), logged | answer._asdict()
+
+    def _loss_to_tell(self, answer: Answer) -> float:
+        """FLAML keeps its leader's loss as told, though a later shift may have moved that.
+
+        So each loss is told as the leader's, plus what parts the two under the latest shift.
+        """
+        metric = self._guard.metric
+        loss = metric.to_loss(answer.value)
+        if self.leader is not None:
+            leading, told = self.leader
+            loss += told - metric.to_loss(self._guard.run.comparable([leading])[0])
+        if self.leader is None or loss < self.leader[1]:
+            self.leader = answer, loss
+        return loss

@@ -5,25 +5,31 @@ from typing import Any, Literal
 
 from holdoutguard import extras
 from holdoutguard.certificates import Certificate
-from holdoutguard.guard import Guard, warn_of_stop
+from holdoutguard.guard import Guard, warn_of_shift, warn_of_stop
 from holdoutguard.holdout import Holdout
 from holdoutguard.run import Run
 from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
-from holdoutguard_core.metrics.names import Metric
+from holdoutguard_core.metrics.names import METRICS, Metric
+from holdoutguard_core.pricing.shift import Shift
+from holdoutguard_core.wire import Label
 
 with extras.requires("optuna"):
     import optuna
-    from optuna.trial import FrozenTrial, Trial, TrialState
+    from optuna.trial import BaseTrial, FrozenTrial, Trial, TrialState
 
+    from holdoutguard.sklearn.holdout_features import HoldoutFeatures
+    from holdoutguard.sklearn.tables import without_polars
     from holdoutguard.sklearn.training import TrainingData
 
 __all__ = ["GuardedObjective", "ask", "best_trial"]
 
 Direction = Literal["minimize", "maximize"]
 
+_ANSWER, _SHIFT = "holdoutguard", "holdoutguard_shift"  # user attributes of a trial, and a study
+
 
 def ask(
-    trial: Trial, run: Run, predictions: Any, estimate: float | None = None, **layout: Any
+    trial: BaseTrial, run: Run, predictions: Any, estimate: float | None = None, **layout: Any
 ) -> float:
     """The value for an objective to return, at the cost of one query. `layout` is ids and classes.
 
@@ -31,6 +37,8 @@ def ask(
     `Study.optimize` it raises BudgetExhausted. Under the Ladder, which gives no value to a trial
     that is not a new best, it prunes such trials.
     """
+    if not isinstance(trial, Trial):  # a finished or a fixed trial, which has no study to steer
+        return run.query(predictions, estimate, **layout).value
     _require_direction(trial.study, run.metric)
     try:
         answer = run.query(predictions, estimate, **layout)
@@ -41,33 +49,56 @@ def ask(
             raise refusal from None
         warn_of_stop(refusal)
         raise optuna.TrialPruned("The holdout's budget has ended.") from None
-    noted = {"estimate": None if estimate is None else float(estimate), **answer._asdict()}
-    trial.set_user_attr("holdoutguard", noted)
-    if answer.improved is False:
+    trial.set_user_attr(_ANSWER, answer._asdict())
+    if estimate is not None and (answer.shift or answer.source == "holdout"):
+        _note_shift(trial.study, run.shift())
+    if run.takes.estimates == "none" and not answer.improved:
         raise optuna.TrialPruned("It is no new best.")
     return answer.value
 
 
+def _note_shift(study: optuna.Study, shift: Shift) -> None:
+    """The study keeps it, so that `best_trial` needs no service."""
+    is_first = _SHIFT not in study.user_attrs
+    if shift or not is_first:
+        noted = {"metric": shift.metric.name, "amount": shift.amount, "relative": shift.relative}
+        study.set_user_attr(_SHIFT, noted)
+    if is_first:
+        warn_of_shift(shift)
+
+
 def best_trial(study: optuna.Study) -> FrozenTrial:
-    """`study.best_trial`, except under the Ladder, where a new best may be rounded to the last."""
+    """The winner, which `study.best_trial` can miss.
+
+    Estimates that stood early get the shift that was learnt later, and of trials that were rounded
+    to one value, the last to be a new best wins.
+    """
     complete = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
     if not complete:
         raise InvalidRequest(
             "No trial has been answered, so there is no winner. Run the study, and if its trials "
             "are all pruned, check the holdout's budget."
         )
-    best = study.best_trial
-    if not best.user_attrs.get("holdoutguard", {}).get("improved"):
-        return best
-    ties = [each for each in complete if each.value == best.value]
-    return max(ties, key=lambda each: each.datetime_complete or each.number)
+    _require_one_objective(study)
+    sign = 1 if study.direction == optuna.study.StudyDirection.MINIMIZE else -1
+    noted = study.user_attrs.get(_SHIFT)
+    shift = noted and Shift(METRICS[noted["metric"]], noted["amount"], noted["relative"])
+
+    def merit(trial: FrozenTrial) -> tuple[float, float]:
+        answer, value = trial.user_attrs.get(_ANSWER, {}), trial.values[0]
+        if shift is not None and answer.get("source") == "estimate":
+            value += shift.of(answer["estimate"]) - answer.get("shift", 0.0)
+        ended = trial.datetime_complete
+        return sign * value, -ended.timestamp() if ended and answer.get("improved") else 0.0
+
+    return min(complete, key=merit)
 
 
 class GuardedObjective:
     """An objective for `Study.optimize`. `build` makes a trial's scikit-learn estimator, unfitted.
 
-    Each trial is cross-validated on `X` and `y`, and costs one query. Threads may share the
-    objective; processes share a run by giving the same name as `run`.
+    Each trial is cross-validated on `X` and `y`, or with `cv=None` fitted once, and costs one
+    query. Threads may share the objective; processes share a run by giving one name as `run`.
     """
 
     def __init__(
@@ -78,24 +109,32 @@ class GuardedObjective:
         y: Any,
         *,
         X_holdout: Any,
+        holdout_ids: Any = None,
         metric: str | None = None,
+        pos_label: Label | None = None,
         cv: Any = 5,
         groups: Any = None,
         fit_params: Mapping[str, Any] | None = None,
         run: Run | str | None = None,
     ) -> None:
+        X, fit_params = without_polars(X), fit_params or {}
         self._build = build
-        self._guard = Guard(holdout, X_holdout, metric, run)
-        self._data = TrainingData(self._guard, X, y, cv, groups, fit_params or {})
+        self._features = HoldoutFeatures.of(holdout, X, X_holdout, holdout_ids, self)
+        self._guard = Guard(holdout, metric, pos_label, run)
+        weights = self._guard.sample_weight(fit_params)
+        self._data = TrainingData(
+            self._guard, X, y, cv=cv, groups=groups, weights=weights, fit_params=fit_params
+        )
         self.run = self._guard.run
         self.direction = _direction(self.run.metric)
         """For `optuna.create_study`."""
 
-    def __call__(self, trial: Trial) -> float:
-        _require_direction(trial.study, self.run.metric)
+    def __call__(self, trial: BaseTrial) -> float:
+        if isinstance(trial, Trial):
+            _require_direction(trial.study, self.run.metric)
         estimator = self._build(trial)
-        estimate = self._data.estimate(estimator)
-        predictions = self._guard.features.predict(self._data.fit(estimator))
+        estimate, model = self._data.estimate(estimator), self._data.fit(estimator)
+        predictions = self._guard.predictor.sendable(model, self._features.search_rows)
         return ask(trial, self.run, predictions, estimate)
 
     def certify(self, study: optuna.Study) -> tuple[Any, Certificate]:
@@ -103,8 +142,9 @@ class GuardedObjective:
 
         Runs leave enough of the budget for one certificate; a second may raise BudgetExhausted.
         """
+        _require_direction(study, self.run.metric)
         model = self._data.fit(self._build(best_trial(study)))
-        certificate = self._guard.certify(self._guard.features.predict(model))
+        certificate = self._guard.certify(model, self._features.all_rows)
         study.set_user_attr("holdoutguard_certificate", certificate.id)
         return model, certificate
 
@@ -113,10 +153,19 @@ def _direction(metric: Metric) -> Direction:
     return "maximize" if metric.greater_is_better else "minimize"
 
 
+def _require_one_objective(study: optuna.Study) -> None:
+    if len(study.directions) > 1:
+        raise InvalidRequest(
+            f"This study has {len(study.directions)} objectives, and a guarded search has one. "
+            "Create it with a single `direction`, and state other aims as constraints."
+        )
+
+
 def _require_direction(study: optuna.Study, metric: Metric) -> None:
     """Optuna minimises by default, and would find the least accurate model without a word."""
+    _require_one_objective(study)
     wanted = _direction(metric)
-    if wanted not in (each.name.lower() for each in study.directions):
+    if study.direction.name.lower() != wanted:
         raise InvalidRequest(
             f"This study seeks the worst {metric.name}. Create it with direction={wanted!r}."
         )

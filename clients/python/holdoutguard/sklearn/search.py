@@ -1,28 +1,34 @@
-"""Grid and randomised search over hyperparameters, with the holdout as a guarded referee."""
+"""Grid and randomised search over hyperparameters, checked on a sealed holdout."""
 
+import math
 import warnings
 from collections.abc import Callable
 from contextlib import closing
 from copy import deepcopy
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from holdoutguard.alignment import Predictions
-from holdoutguard.estimation import LocalScorer, predict
-from holdoutguard.guard import Guard, HoldoutFeatures, warn_of_stop
+from holdoutguard.estimation import LocalScorer, Predictor
+from holdoutguard.guard import Guard, warn_of_shift, warn_of_stop
 from holdoutguard.holdout import Holdout
 from holdoutguard.run import Run
-from holdoutguard.sklearn.scoreboard import Scoreboard
+from holdoutguard.sklearn.holdout_features import HoldoutFeatures
+from holdoutguard.sklearn.scoreboard import Scoreboard, sign_of
+from holdoutguard.sklearn.tables import without_polars
 from holdoutguard.sklearn.training import TrainingData
 from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
+from holdoutguard_core.wire import Label
 
 
 def _delegated(name: str) -> Any:
@@ -42,12 +48,19 @@ def _delegated(name: str) -> Any:
 class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     """Tries all of `param_grid`, or with `n_iter` that many draws from its lists and distributions.
 
-    Each candidate is cross-validated on the training rows, and then costs one query, the most
-    promising first. `run` is a run, or the name of one that several searches share.
+    Candidates are cross-validated on the training rows. The holdout is then asked about them, best
+    estimate first, until one stands. With `cv=None`, each is fitted once and asked about. `run` is
+    a run, or the name of one that several searches share.
 
-    Fitting sets `best_estimator_`, `best_params_`, `best_index_`, `cv_results_`, `run_`,
-    `stopped_early_`, and unless `certify` is false, `certificate_` and its value `best_score_`.
+    Fitting sets `best_estimator_`, `best_params_`, `best_index_`, `cv_results_`, `run_`, `shift_`,
+    `stopped_early_`, and unless `certify` is false, `certificate_` and `best_score_`. Whatever is
+    called a score has scikit-learn's sign: a loss is negated, so that greater is better.
     """
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = dict.fromkeys(
+        ("X_holdout", "holdout_ids", "groups", "sample_weight"), True
+    )
+    __metadata_request__score: ClassVar[dict[str, bool]] = {"sample_weight": True}
 
     def __init__(
         self,
@@ -57,6 +70,7 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         *,
         n_iter: int | None = None,
         metric: str | None = None,
+        pos_label: Label | None = None,
         cv: Any = 5,
         run: Run | str | None = None,
         certify: bool = True,
@@ -68,14 +82,24 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self.param_grid = param_grid
         self.n_iter = n_iter
         self.metric = metric
+        self.pos_label = pos_label
         self.cv = cv
         self.run = run
         self.certify = certify
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, *, X_holdout: Any, groups: Any = None, **fit_params: Any) -> Self:
-        """Search, at the cost of a query for each candidate and one certificate.
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        X_holdout: Any = None,
+        holdout_ids: Any = None,
+        groups: Any = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Search, at the cost of a query for each candidate that may win, and one certificate.
 
         If the budget ends on the way, it gives a BudgetWarning and the best so far wins. It raises
         BudgetExhausted if no candidate was answered, or if others took the last certificate; then
@@ -87,22 +111,31 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         candidates = [
             clone(self.estimator).set_params(**clone(each, safe=False)) for each in settings
         ]
-        guard = Guard(self.holdout, X_holdout, self.metric, self.run)
-        data = TrainingData(guard, X, y, self.cv, groups, fit_params)
-        board = Scoreboard(settings, guard.metric, data.folds)
+        X = without_polars(X)
+        features = HoldoutFeatures.of(self.holdout, X, X_holdout, holdout_ids, self)
+        guard = Guard(self.holdout, self.metric, self.pos_label, self.run)
+        weights = guard.sample_weight(fit_params)
+        if get_config()["enable_metadata_routing"]:
+            fit_params = process_routing(self, "fit", **fit_params).estimator.fit
+        data = TrainingData(
+            guard, X, y, cv=self.cv, groups=groups, weights=weights, fit_params=fit_params
+        )
+        board = Scoreboard(settings, guard.run, data.folds)
         self._cross_validate(candidates, data, board)
-        winner = self._ask(candidates, data, guard, board)
-        if winner is None:
+        winner = self._ask(candidates, data, guard, features.search_rows, board)
+        if board.leader is None:
             raise board.why_no_winner()
+        self.best_index_, self.best_estimator_ = board.leader, winner
+        self.run_, self.shift_ = guard.run, guard.run.shift()
+        self.best_params_, self.cv_results_ = settings[board.leader], board.results(self.shift_)
+        self.stopped_early_ = board.refusal is not None
         if board.failures:
             warnings.warn(board.describe_failures(), FitFailedWarning, stacklevel=2)
         if board.refusal:
             warn_of_stop(board.refusal)
-        self.best_index_, self.best_estimator_, predictions = winner
-        self.best_params_, self.cv_results_ = settings[self.best_index_], board.results()
-        self.run_, self.stopped_early_ = guard.run, board.refusal is not None
+        warn_of_shift(self.shift_)
         if self.certify:
-            self.certificate_ = guard.certify(predictions)
+            self.certificate_ = guard.certify(winner, features.all_rows)
         return self
 
     def _settings(self) -> list[dict[str, Any]]:
@@ -129,32 +162,32 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             if isinstance(score, Exception):
                 board.failures.setdefault(index, score)
             else:
-                board.fold_scores[index, fold] = score
+                board.fold_values[index, fold] = score
 
     def _ask(
-        self, candidates: list[Any], data: TrainingData, guard: Guard, board: Scoreboard
-    ) -> tuple[int, Any, Predictions] | None:
-        """Workers only fit. This process asks, so that no refusal can be mistaken for a bad fit."""
+        self, candidates: list[Any], data: TrainingData, guard: Guard, X: Any, board: Scoreboard
+    ) -> Any:
+        """The winning model. Workers only fit, so no refusal can be mistaken for a bad fit."""
         winner, queue = None, board.most_promising_first()
-        fits = Parallel(self.n_jobs, return_as="generator")(
-            delayed(_attempt)(_fit_and_predict, candidates[index], data, guard.features)
+        fits = Parallel(self.n_jobs, return_as="generator", pre_dispatch="n_jobs")(
+            delayed(_attempt)(_fit_and_predict, candidates[index], data, guard.predictor, X)
             for index in queue
-            if board.refusal is None
+            if board.is_open
         )
         with closing(fits):
-            # After a refusal no more fits start, and those under way are left to end.
+            # Once the board closes no more fits start, and those under way are left to end.
             for index, fitted in zip(queue, fits, strict=False):
+                if not board.is_open:
+                    continue
                 if isinstance(fitted, Exception):
                     board.failures[index] = fitted
-                elif board.refusal is None:
-                    model, predictions = fitted
-                    try:
-                        answer = guard.run.query(predictions, board.estimate(index))
-                    except BudgetExhausted as refusal:
-                        board.refusal = refusal
-                    else:
-                        if board.record(index, answer):
-                            winner = index, model, predictions
+                    continue
+                model, predictions = fitted
+                try:
+                    board.record(index, guard.run.query(predictions, board.estimate(index)))
+                except BudgetExhausted as refusal:
+                    board.refusal = refusal
+                winner = model if board.leader == index else winner
         return winner
 
     predict = _delegated("predict")
@@ -162,18 +195,24 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     predict_log_proba = _delegated("predict_log_proba")
     decision_function = _delegated("decision_function")
 
-    def score(self, X: Any, y: Any) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The winner's metric on your own rows, negated if it is a loss. This is free."""
         check_is_fitted(self)
         metric = self.run_.metric
-        scorer = LocalScorer(self.holdout, metric.name, y, cap=self.run_.cap)
-        value = scorer.value(*predict(self.best_estimator_, X, metric))
-        return value if metric.greater_is_better else -value
+        scorer = LocalScorer(
+            self.holdout,
+            metric.name,
+            y,
+            weights=sample_weight,
+            cap=self.run_.chosen_cap or math.inf,
+            pos_label=metric.pos_label,
+        )
+        return sign_of(metric) * scorer.score(self.best_estimator_, X)
 
     @property
     def best_score_(self) -> float:
-        """The certified value. The best guarded value would be optimistic."""
-        return self.certificate_.value
+        """The certified value, negated if it is a loss. A guarded value would be optimistic."""
+        return sign_of(self.run_.metric) * self.certificate_.value
 
     @property
     def classes_(self) -> Any:
@@ -186,6 +225,12 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def feature_names_in_(self) -> Any:
         return self.best_estimator_.feature_names_in_
+
+    def get_metadata_routing(self) -> Any:
+        """With scikit-learn's metadata routing on, the estimator gets only what it requests."""
+        fit_to_fit = MethodMapping().add(caller="fit", callee="fit")
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return router.add(estimator=self.estimator, method_mapping=fit_to_fit)
 
     def __sklearn_tags__(self) -> Any:
         return deepcopy(get_tags(self.estimator))
@@ -200,7 +245,7 @@ def _attempt(work: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _fit_and_predict(
-    estimator: Any, data: TrainingData, features: HoldoutFeatures
+    estimator: Any, data: TrainingData, predictor: Predictor, X: Any
 ) -> tuple[Any, Predictions]:
     model = data.fit(estimator)
-    return model, features.predict(model)
+    return model, predictor.sendable(model, X)

@@ -5,6 +5,7 @@ import secrets
 import warnings
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -15,18 +16,25 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from holdoutguard.certificates import Certificate
-from holdoutguard.estimation import predict
+from holdoutguard.estimation import Predictor
 from holdoutguard.holdout import Holdout
 from holdoutguard.run import Run
+from holdoutguard.sklearn.folds import Fold, folds_for
+from holdoutguard.sklearn.holdout_features import HoldoutFeatures
 from holdoutguard.sklearn.selection import history, models, settings
-from holdoutguard.sklearn.selection.data import Data, Fold, take_columns
+from holdoutguard.sklearn.selection.chance import plain_tol
+from holdoutguard.sklearn.selection.data import Data
 from holdoutguard.sklearn.selection.evaluator import Evaluator
 from holdoutguard.sklearn.selection.features import Features
 from holdoutguard.sklearn.selection.journal import Journal
-from holdoutguard.sklearn.selection.step_rules import StepRule, ThresholdReferee, VetoReferee
-from holdoutguard.sklearn.selection.stepwise import Rules, Stepwise
+from holdoutguard.sklearn.selection.step_rules import StepRule, ThresholdRule, VetoRule
+from holdoutguard.sklearn.selection.stepwise import Goal, Stepwise
 from holdoutguard.sklearn.selection.trials import Trials
+from holdoutguard.sklearn.tables import by_column, take_columns
 from holdoutguard_core.errors import BudgetExhausted
+from holdoutguard_core.mechanisms import INPUTS
+from holdoutguard_core.metrics.names import Metric
+from holdoutguard_core.wire import Label
 
 
 class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -37,11 +45,13 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
     - `support_` marks the columns chosen, and `estimator_` is fitted on them.
     - `certificate_` is that model's score to report.
     - `history_` is a DataFrame of the steps, and `cost_bits_` their cost with the certificate's.
-    - `stop_reason_` is "size", "patience", "candidates" or "budget".
+    - `stop_reason_` is "size", "patience", "candidates", "budget" or "interrupted".
     - `mechanism_`, `metric_` and `run_name_` say how the holdout was asked.
     """
 
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"X_holdout": True, "holdout_ids": True}
+    __metadata_request__fit: ClassVar[dict[str, bool]] = dict.fromkeys(
+        ("X_holdout", "holdout_ids", "groups"), True
+    )
 
     def __init__(
         self,
@@ -51,6 +61,7 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
         mechanism: str = "auto",
         direction: str = "forward",
         metric: str = "auto",
+        pos_label: Label | None = None,
         n_features_to_select: int | float | str = "auto",
         patience: int = 3,
         tol: float | str = "auto",
@@ -69,6 +80,7 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
         self.mechanism = mechanism
         self.direction = direction
         self.metric = metric
+        self.pos_label = pos_label
         self.n_features_to_select = n_features_to_select
         self.patience = patience
         self.tol = tol
@@ -95,35 +107,41 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
         """Select features. `X_holdout` holds the same columns as `X`, for the holdout's rows.
 
         If the holdout has ids, rows are aligned by `holdout_ids`, an `id` column or the index.
-        `groups` keeps training rows in one fold. A veto step costs about 1 bit, any other 2 to 20,
-        and the certificate 6 to 15. After an interruption, calling it again resumes.
+        `groups` keeps training rows in one fold. A veto step costs about 1 bit, and any other 2 to
+        20. After an interruption, `support_` and `history_` hold the best set so far, and calling
+        `fit` again resumes.
 
         Raises InvalidRequest before anything is charged. If the budget runs out, it warns and keeps
-        the best set so far; it raises BudgetExhausted if that left no room for a single step.
+        the best set so far; it raises BudgetExhausted if that does not cover a single step.
         """
         settings.check(self)
-        self.mechanism_, self.metric_ = settings.mechanism(self), settings.ranking_metric(self)
-        certified_on = settings.certified_metric(self)
-        data = Data.of(self.holdout, X, y, sample_weight, X_holdout, holdout_ids)
-        validate_data(self, data.X, skip_check_array=True)
+        metric, certified_on = settings.metrics(self)
+        self.mechanism_, self.metric_ = settings.mechanism(self), metric.name
+        X = by_column(X, "X")
+        held = HoldoutFeatures.of(self.holdout, X, X_holdout, holdout_ids, self)
+        X_holdout = by_column(held.all_rows, "X_holdout")
+        data = Data.of(X, y, sample_weight, held.search_rows)
+        validate_data(self, X, skip_check_array=True)
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)])
         features = Features.of(list(names), self.feature_groups, self.keep)
-        rules = settings.rules(self, features, len(data.y))
-        folds = data.folds(self.cv, groups, bool(self.holdout.classes), self.random_state)
-        journal = self._open_journal(data, folds)
-        with closing(self._trials(data, folds, features)) as trials:
-            search = self._search(trials, journal, rules)
+        goal = settings.goal(self, features, metric, len(data.y))
+        stratify = bool(self.holdout.classes)
+        folds = folds_for(self.cv, X, data.y, groups, stratify=stratify, seed=self.random_state)
+        journal = self._open_journal(settings.fingerprint(self, data, X_holdout, folds))
+        if journal.has_first_format and goal.tol is None:
+            goal = replace(goal, tol=plain_tol(len(data.y)))
+        with closing(self._trials(data, X_holdout, folds, features, metric)) as trials:
+            run = self._start_run(journal, features, certified_on)
+            rule: StepRule = (VetoRule if run.takes.vetoes else ThresholdRule)(run, trials, journal)
+            search = self._search(rule, goal)
             self.estimator_ = trials.final_model(search.best)
-        columns = features.columns(search.best)
-        self.support_ = np.isin(np.arange(self.n_features_in_), columns)
-        self.n_features_to_select_ = len(search.best)
-        self.history_ = history.history_of(search, features)
-        X_chosen = take_columns(data.X_holdout, columns)
-        self.certificate_ = self._certify(X_chosen, certified_on, journal) if certified_on else None
-        self.cost_bits_ = search.spent + (self.certificate_.cost_bits if self.certificate_ else 0)
+        if certified_on:
+            X_chosen = take_columns(X_holdout, features.columns(search.best))
+            self.certificate_ = self._certify(X_chosen, certified_on, run)
+        self.cost_bits_ += self.certificate_.cost_bits if self.certificate_ else 0
         if search.refusal is None:
             del self._unfinished
-        self._warn_if_short(search, rules)
+        self._warn_if_short(search, goal)
         return self
 
     def plot_history(self, ax: Any = None) -> Any:
@@ -131,8 +149,7 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
         check_is_fitted(self)
         return history.plot(self.history_, self.metric_, self.certificate_, ax)
 
-    def _open_journal(self, data: Data, folds: list[Fold] | None) -> Journal:
-        fingerprint = settings.fingerprint(self, data, folds)
+    def _open_journal(self, fingerprint: str) -> Journal:
         earlier: Journal | None = getattr(self, "_unfinished", None)
         if self.checkpoint is None and earlier and earlier.fingerprint == fingerprint:
             earlier.rewind()
@@ -141,56 +158,62 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
             self._unfinished = Journal(fingerprint, path)
         return self._unfinished
 
-    def _trials(self, data: Data, folds: list[Fold] | None, features: Features) -> Trials:
+    def _trials(
+        self, data: Data, X_holdout: Any, folds: list[Fold], features: Features, metric: Metric
+    ) -> Trials:
         estimator = models.seeded(self.estimator, self.random_state)
         cap = (self.run_options or {}).get("cap")
-        bench = Evaluator(estimator, data, folds, self.holdout, self.metric_, cap)
-        bench.rehearse()
-        return Trials(bench, features, self.n_jobs, self.progress)
+        evaluator = Evaluator(estimator, data, folds, self.holdout, metric, cap)
+        evaluator.check_gaps(X_holdout)
+        return Trials(evaluator, features, self.n_jobs, self.progress)
 
-    def _search(self, trials: Trials, journal: Journal, rules: Rules) -> Stepwise:
-        self.run_name_ = journal.free(lambda: f"selection-{secrets.token_hex(5)}")
-        run = self._start_run(trials.features)
-        referee: StepRule = (VetoReferee if run.mechanism == "veto" else ThresholdReferee)(
-            run, trials, journal
+    def _start_run(self, journal: Journal, features: Features, certified_on: Metric | None) -> Run:
+        self.run_name_ = name = journal.free(lambda: f"selection-{secrets.token_hex(5)}")
+        if certified_on and self.certificate_metric not in ("auto", self.metric_):
+            # The service keeps back the price of a certificate for each metric that has a run.
+            self.holdout.start_run(
+                metric=certified_on.name, pos_label=self.pos_label, name=f"{name}-certificate"
+            )
+        known = {
+            "direction": "backward" if self.direction == "backward" else "forward",
+            "features": max(len(features.movable), 1),
+        }
+        options = {key: known[key] for key in INPUTS[self.mechanism_].settings if key in known}
+        given: dict[str, Any] = {**(self.run_options or {}), **options}
+        return self.holdout.start_run(
+            self.mechanism_, self.metric_, pos_label=self.pos_label, name=name, **given
         )
-        search = Stepwise(referee, rules)
-        self.stop_reason_ = search.search()
+
+    def _search(self, rule: StepRule, goal: Goal) -> Stepwise:
+        """However the search ends, the attributes then describe its best set so far."""
+        search, features = Stepwise(rule, goal), rule.trials.features
+        self.__dict__.pop("estimator_", None)
+        self.certificate_: Certificate | None = None
+        self.stop_reason_ = "interrupted"
+        try:
+            self.stop_reason_ = search.search()
+        finally:
+            self.support_ = np.isin(np.arange(self.n_features_in_), features.columns(search.best))
+            self.n_features_to_select_, self.cost_bits_ = len(search.best), search.spent
+            self.history_ = history.history_of(search, features)
         if search.refusal is not None and len(search.steps) == 1 and not search.spent:
             raise search.refusal
         return search
 
-    def _start_run(self, features: Features) -> Run:
-        if self.certificate_metric not in ("auto", None, self.metric_):
-            # The service keeps back the price of a certificate for each metric that has a run.
-            name = f"{self.run_name_}-certificate"
-            self.holdout.start_run("ladder", self.certificate_metric, name=name)
-        options = dict(self.run_options or {})
-        if self.mechanism_ in ("autoset", "aat"):
-            options["direction"] = "backward" if self.direction == "backward" else "forward"
-        if self.mechanism_ == "aat":
-            options["features"] = max(len(features.movable), 1)
-        return self.holdout.start_run(self.mechanism_, self.metric_, name=self.run_name_, **options)
-
-    def _certify(self, X: Any, metric: str, journal: Journal) -> Certificate | None:
-        predictions, classes = predict(self.estimator_, X, self.holdout.metric(metric))
-        predictions = np.asarray(predictions)
-        if journal.resumed:
-            digest = self.holdout.digest(predictions, metric, classes=classes)
-            for earlier in self.holdout.certificates(digest=digest):
-                if earlier.metric == metric:
-                    return earlier
+    def _certify(self, X: Any, metric: Metric, run: Run) -> Certificate | None:
+        predictions = Predictor(metric, self.holdout.classes).sendable(self.estimator_, X)
+        cap = run.chosen_cap if metric.loss == run.metric.loss else None
         try:
-            return self.holdout.certify(predictions, metric, classes=classes)
+            return self.holdout.certify(predictions, metric.name, cap=cap, pos_label=self.pos_label)
         except BudgetExhausted as refusal:  # another job has used the bits that were kept back
             warnings.warn(f"The selection has no certificate. {refusal}", stacklevel=3)
             return None
 
-    def _warn_if_short(self, search: Stepwise, rules: Rules) -> None:
+    def _warn_if_short(self, search: Stepwise, goal: Goal) -> None:
         kept = f"Keeping the best set so far, of {len(search.best)} features."
         if search.refusal is not None:
             message = f"The budget ran out before the search ended. {kept} {search.refusal}"
-        elif rules.size not in (None, len(search.best)) or not search.best:
+        elif goal.size not in (None, len(search.best)) or not search.best:
             message = f"The holdout vetoed too many features. {kept}"
         else:
             return

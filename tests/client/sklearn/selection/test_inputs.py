@@ -13,6 +13,7 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
@@ -63,6 +64,25 @@ def test_a_column_transformer_is_narrowed_to_each_candidates_columns(problem, pa
     assert names(selector) == ["a", "b", "c"]
     pd.testing.assert_frame_equal(selector.transform(problem.X), problem.X[["a", "b", "c"]])
     assert selector.estimator_.score(selector.transform(problem.X_holdout), problem.y_holdout) > 0.8
+
+
+@pytest.mark.parametrize(
+    "about_columns",
+    [
+        {"categorical_features": ["c"], "monotonic_cst": {"b": 1}},
+        {"categorical_features": [2], "monotonic_cst": [0, 1, 0], "interaction_cst": [{0, 2}]},
+        {"categorical_features": [False, False, True]},
+    ],
+    ids=["names", "positions", "mask"],
+)
+def test_parameters_that_refer_to_columns_are_narrowed_too(problem, about_columns):
+    problem = problem.framed().changed(lambda X: X[["d", "b"]].assign(c=(X["a"] > 0.9) * 1))
+    estimator = HistGradientBoostingClassifier(max_iter=3, learning_rate=0.5, **about_columns)
+
+    selector = problem.fit(estimator, n_features_to_select=2, cv=2)
+
+    assert names(selector) == ["b", "c"]
+    assert selector.estimator_.is_categorical_.tolist() == [False, True]
 
 
 def test_a_remainder_still_passes_through(problem):
@@ -224,7 +244,7 @@ def test_a_clone_is_unfitted_and_shares_the_holdout(problem):
     ("options", "words"),
     [
         ({"direction": "up"}, "forward, backward, floating"),
-        ({"mechanism": "ladder"}, "veto, aat"),
+        ({"mechanism": "ladder"}, "aat, veto"),
         ({"metric": "mse"}, "not a classification metric"),
         ({"certificate_metric": "r2"}, "not a classification metric"),
         ({"estimator": RidgeClassifier(), "certificate_metric": "brier"}, "needs probabilities"),

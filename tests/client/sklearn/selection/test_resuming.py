@@ -1,6 +1,7 @@
 """A fit that is cut off goes on where it was, and pays for nothing twice."""
 
 import itertools
+import os
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 from holdoutguard import Conflict, InvalidRequest
+from holdoutguard.sklearn.selection import journal, stepwise
 from holdoutguard.transport import Transport
 
 
@@ -50,7 +52,9 @@ def test_whichever_reply_is_lost_nothing_is_paid_twice(
 
         selector = problem.fit(**options)
 
-        assert selector.cost_bits_ == pytest.approx(problem.holdout.budget().spent)
+        (issued,) = problem.holdout.certificates()
+        searched = selector.history_["cost_bits"].sum()
+        assert searched + issued.cost_bits == pytest.approx(problem.holdout.budget().spent)
         assert (
             sum(entry.answers for entry in problem.holdout.audit(run=selector.run_name_)) == answers
         )
@@ -68,6 +72,31 @@ def test_the_same_selector_resumes_without_a_checkpoint_and_then_forgets(problem
 
     assert selector.cost_bits_ == pytest.approx(problem.holdout.budget().spent)
     assert fit().run_name_ != resumed
+
+
+def test_after_an_interruption_the_features_so_far_can_be_read(problem, cut_off, tmp_path):
+    selector = problem.selector(checkpoint=tmp_path / "search")
+
+    assert cut_off(lambda: selector.fit(problem.X, problem.y, X_holdout=problem.X_holdout), 5)
+
+    assert selector.get_feature_names_out().tolist() == ["x0", "x1"]
+    assert selector.history_["feature"].tolist()[1:] == ["x0", "x1"]
+    assert (selector.stop_reason_, selector.certificate_) == ("interrupted", None)
+    noted = [line for line in (tmp_path / "search").read_text().splitlines() if "chosen" in line]
+    assert noted[-1] == '{"chosen_so_far":["x0","x1"]}'
+
+
+def test_a_checkpoint_of_the_first_format_resumes_by_its_own_rule(problem, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(journal, "_FORMAT", "holdoutguard feature selection 1")
+        patch.setattr(journal.Journal, "note_chosen", lambda *_: None)
+        patch.setattr(stepwise.Stepwise, "_measure_chance", lambda _: None)
+        first = problem.fit(checkpoint=tmp_path / "search", certificate_metric=None)
+
+    again = problem.fit(checkpoint=tmp_path / "search", certificate_metric=None)
+
+    pd.testing.assert_frame_equal(first.history_, again.history_)
+    assert problem.holdout.budget().spent == pytest.approx(first.cost_bits_)
 
 
 def test_a_search_that_the_budget_ended_goes_on_once_it_is_raised(problem, tmp_path):
@@ -112,7 +141,7 @@ options = dict(cv=3, n_features_to_select=2, checkpoint="search")
 selector = GuardedFeatureSelector(GaussianNB(), holdout, **options).fit(X, y, X_holdout=held)
 print(selector.certificate_.id)
 """
-    env = {"HOLDOUTGUARD_URL": service.url, "HOLDOUTGUARD_TOKEN": service.admin_token}
+    env = os.environ | {"HOLDOUTGUARD_URL": service.url, "HOLDOUTGUARD_TOKEN": service.admin_token}
 
     output = subprocess.check_output(
         [sys.executable, "-c", script], cwd=tmp_path, env=env, text=True

@@ -8,29 +8,21 @@ from sklearn import config_context
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from holdoutguard import inputs
-from holdoutguard.alignment import listed
-from holdoutguard.estimation import LocalScorer, predict
+from holdoutguard.alignment import Predictions, listed
+from holdoutguard.estimation import LocalScorer, Predictor, predict
 from holdoutguard.holdout import Holdout
+from holdoutguard.sklearn.folds import Fold
 from holdoutguard.sklearn.selection import models
-from holdoutguard.sklearn.selection.data import (
-    Data,
-    Fold,
-    Sample,
-    is_constant,
-    take_columns,
-    take_rows,
-)
+from holdoutguard.sklearn.selection.data import Data, Sample, columns_with_gaps, is_constant
 from holdoutguard.sklearn.selection.shortcuts import shortcuts_for
-from holdoutguard_core.inputs.predictions import PredictionFormat
-from holdoutguard_core.wire import Categorical
-
-Predictions = NDArray[Any] | Categorical
+from holdoutguard.sklearn.tables import take_columns, take_rows
+from holdoutguard_core.metrics.names import Metric
 
 _ALL_ROWS = -1  # the last sample; those before it are the folds'
 
 
 class Trial(NamedTuple):
-    """What was asked for of a candidate's estimate and its predictions for the holdout."""
+    """A candidate's estimate and its predictions for the search rows, each if it was asked for."""
 
     estimate: float | None
     predictions: Predictions | None
@@ -46,35 +38,47 @@ class Evaluator:
         self,
         estimator: Any,
         data: Data,
-        folds: list[Fold] | None,
+        folds: list[Fold],
         holdout: Holdout,
-        metric: str,
+        metric: Metric,
         cap: float | None,
     ) -> None:
-        self._data, self._tests = data, [test for _, test in folds or []]
-        self._metric, self._classes = holdout.metric(metric), holdout.classes
+        self._data, self._tests = data, [test for _, test in folds]
+        self._metric, self._classes = metric, holdout.classes
+        self._predictor = Predictor(metric, holdout.classes)
         self._template = models.Template(estimator, data.X)
         self._weight_argument = models.weight_argument(estimator)
-        self._samples = [*(data.sample(train) for train, _ in folds or []), data.sample(None)]
+        self._samples = [*(data.sample(train) for train, _ in folds), data.sample(None)]
         scored = data.sample(np.concatenate(self._tests) if folds else None)
-        self._scorer = LocalScorer(holdout, metric, scored.y, weights=scored.weights, cap=cap)
-        self._X, self._X_holdout = data.X, data.X_holdout
+        self._scorer = LocalScorer(
+            holdout,
+            metric.name,
+            scored.y,
+            weights=scored.weights,
+            cap=cap,
+            pos_label=metric.pos_label,
+        )
+        self._X, self._X_search = data.X, data.X_search
         plain = models.reads_only_numbers(estimator)
-        if plain and _are_numbers(data.X) and _are_numbers(data.X_holdout):
+        if plain and _are_numbers(data.X) and _are_numbers(data.X_search):
             # scikit-learn would make this conversion at every fit, and it can cost more than one.
-            self._X, self._X_holdout = (
-                np.asarray(frame, order="F") for frame in (data.X, data.X_holdout)
+            self._X, self._X_search = (
+                np.asarray(frame, order="F") for frame in (data.X, data.X_search)
             )
-        self._gaps = data.columns_with_gaps()
+        self._gaps = np.flatnonzero(
+            columns_with_gaps(data.X) | columns_with_gaps(data.X_search)
+        ).tolist()
         self._known_finite = plain and not self._gaps
         self._shortcuts = (
             shortcuts_for(estimator, self._X, self._samples) if self._known_finite else None
         )
 
-    def rehearse(self) -> None:
+    def check_gaps(self, X_holdout: Any) -> None:
         """Have the estimator refuse missing values now, if it will, before anything is paid."""
-        if self._gaps:
-            self.trial(self._gaps, estimate=False, predict=True, validate=True)
+        columns = sorted({*self._gaps, *np.flatnonzero(columns_with_gaps(X_holdout)).tolist()})
+        if columns:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                predict(self.final_model(columns), take_columns(X_holdout, columns), self._metric)
 
     def trial(self, columns: list[int], *, estimate: bool, predict: bool, validate: bool) -> Trial:
         """`validate` checks the estimator's parameters, which are the same for every candidate."""
@@ -99,10 +103,10 @@ class Evaluator:
                 self._predict(self._model(columns, X, fold), take_rows(X, test), fold)
                 for fold, test in enumerate(self._tests)
             ] or [self._predict(model, X, _ALL_ROWS)]
-            (value,) = self._scorer.values(np.concatenate(parts)[np.newaxis])
+            value = self._scorer.value_of_checked(np.concatenate(parts))
         if predict:
-            X_holdout = take_columns(self._X_holdout, columns)
-            predictions = self._to_send(self._predict(model, X_holdout, _ALL_ROWS))
+            X_search = take_columns(self._X_search, columns)
+            predictions = self._to_send(self._predict(model, X_search, _ALL_ROWS))
         return Trial(value, predictions)
 
     def _model(self, columns: list[int], X: Any, sample: int) -> Any:
@@ -127,21 +131,18 @@ class Evaluator:
         values = np.asarray(values)
         if values.dtype.kind == "f" and not np.isfinite(values).all():
             values, classes = predict(self._constant_model(self._samples[sample]), X, self._metric)
-        if self._metric.takes == "probabilities":
-            values = values.clip(0, 1)  # an average of probabilities can round past 1
-        return PredictionFormat(self._metric.takes, X.shape[0], self._classes).one(
-            values, listed(classes)
-        )
+        return self._predictor.format(X.shape[0]).one(values, listed(classes))
 
     def _constant_model(self, sample: Sample) -> Any:
         centre = "median" if self._metric.loss == "mae" else "mean"
-        model = DummyClassifier() if self._classes else DummyRegressor(strategy=centre)
+        is_number = self._metric.takes == "values"
+        model = DummyRegressor(strategy=centre) if is_number else DummyClassifier()
         return model.fit(np.empty((len(sample.y), 0)), sample.y, sample_weight=sample.weights)
 
     def _to_send(self, checked: NDArray[Any]) -> Predictions:
-        if self._metric.takes == "labels":
-            return Categorical(checked, self._classes)
-        return checked.astype(np.float32) if self._metric.takes == "probabilities" else checked
+        if self._metric.takes == "probabilities":
+            checked = checked.astype(np.float32)
+        return self._predictor.format(len(checked)).sendable(checked)
 
 
 def _are_numbers(table: Any) -> bool:

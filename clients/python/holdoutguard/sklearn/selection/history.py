@@ -11,25 +11,25 @@ from holdoutguard.sklearn.selection.stepwise import Stepwise
 
 _LABELLED_STEPS = 40
 _LABEL_LENGTH = 24
-_SIGNS = {"add": "+", "drop": "−"}
+_SIGNS = {"add": "+", "widen": "+", "drop": "−"}
 
 
 def history_of(search: Stepwise, features: Features) -> pd.DataFrame:
     """Row 0 is the start. A row with no `feature` is a step that was paid for and not taken."""
     rows = [
         {
-            "move": verdict.move,
-            "feature": None if verdict.feature is None else features.names[verdict.feature],
+            "move": outcome.move,
+            "feature": ", ".join(features.named(outcome.moved)) or None,
             "n_features": len(subset),
-            "estimate": verdict.estimate,
-            "value": verdict.value,
-            "source": verdict.source,
-            "cost_bits": verdict.cost_bits,
-            "vetoed": features.named(verdict.vetoed),
+            "estimate": outcome.estimate,
+            "value": outcome.value,
+            "source": outcome.source,
+            "cost_bits": outcome.cost_bits,
+            "vetoed": features.named(outcome.vetoed),
             "features": features.named(sorted(subset)),
             "best": False,
         }
-        for verdict, subset in search.steps
+        for outcome, subset in search.steps
     ]
     rows[[step.subset for step in search.steps].index(search.best)]["best"] = True
     return pd.DataFrame(rows).astype({"estimate": float, "value": float}).rename_axis("step")

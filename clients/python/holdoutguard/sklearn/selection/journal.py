@@ -5,7 +5,7 @@ A search is a function of these records. Resuming runs it again from the start, 
 
 import os
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,7 +18,8 @@ from holdoutguard_core.errors import Conflict, InvalidRequest
 
 T = TypeVar("T")
 
-_FORMAT = "holdoutguard feature selection 1"
+_FIRST_FORMAT, _FORMAT = "holdoutguard feature selection 1", "holdoutguard feature selection 2"
+_CHOSEN = "chosen_so_far"
 
 
 class Journal:
@@ -26,6 +27,8 @@ class Journal:
 
     def __init__(self, fingerprint: str, path: Path | None = None) -> None:
         self.fingerprint, self._path = fingerprint, path
+        self.has_first_format = False
+        """Such a search stopped by a fixed `tol`, and must go on doing so to fit its records."""
         try:
             self._records: list[Any] = [] if path is None else self._load(path)
         except OSError as error:
@@ -36,7 +39,7 @@ class Journal:
         self.rewind()
 
     def rewind(self) -> None:
-        self.resumed = self._may_lack_a_reply = bool(self._records)
+        self._may_lack_a_reply = bool(self._records)
         self._unread, self._answers = deque(self._records), 0
 
     def free(self, compute: Callable[[], T]) -> T:
@@ -49,6 +52,11 @@ class Journal:
         if self._path is not None:
             _append(self._path, value)
         return value
+
+    def note_chosen(self, names: Sequence[str]) -> None:
+        """For whoever reads the file after a crash. Resuming skips these lines."""
+        if self._path is not None and not self._unread:
+            _append(self._path, {_CHOSEN: list(names)})
 
     def paid(self, run: Run, ask: Callable[[], Winner]) -> Winner:
         """The same for a request that `run` charges for."""
@@ -92,15 +100,16 @@ class Journal:
             first, *records = map(orjson.loads, lines)
         except ValueError:
             first = None
-        if not isinstance(first, dict) or first.get("format") != _FORMAT:
+        if not isinstance(first, dict) or first.get("format") not in (_FIRST_FORMAT, _FORMAT):
             raise InvalidRequest(f"{path} is not a checkpoint, or is damaged. Name a new file.")
-        if first != header:
+        self.has_first_format = first["format"] == _FIRST_FORMAT
+        if first.get("fingerprint") != self.fingerprint:
             raise InvalidRequest(
                 f"{path} is the checkpoint of a fit with other data, settings or holdout. "
                 "Delete it, or name a new file."
             )
         os.truncate(path, len(content) - len(torn))
-        return records
+        return [each for each in records if not (isinstance(each, dict) and _CHOSEN in each)]
 
 
 def _append(path: Path, record: Any) -> None:

@@ -14,6 +14,11 @@ from sklearn.utils import _safe_indexing  # public and documented, despite its n
 
 from holdoutguard import inputs
 
+# Parameters of scikit-learn, LightGBM, XGBoost and CatBoost that refer to columns.
+_LISTS_OF_COLUMNS = ("categorical_features", "categorical_feature", "cat_features")
+_VALUES_BY_COLUMN = ("monotonic_cst", "monotone_constraints", "feature_types")
+_SETS_OF_COLUMNS = ("interaction_cst", "interaction_constraints")
+
 
 def seeded(estimator: Any, seed: int) -> Any:
     """A clone with `seed` wherever it had none, so that only columns set candidates apart."""
@@ -42,24 +47,32 @@ def weight_argument(estimator: Any) -> str:
 
 
 class Template:
-    """Clones an estimator, and lets its leading ColumnTransformer ask only for columns present."""
+    """Clones an estimator, so that its first step refers only to the columns that are present."""
 
     def __init__(self, estimator: Any, X: Any) -> None:
         self._estimator = estimator
         # An unfitted estimator of scalars needs no deep copy, which costs a tenth of a small fit.
         self._copy = copy.copy if reads_only_numbers(estimator) else clone
         self._names = X.columns.tolist() if inputs.is_frame(X) else None
-        transformer = _leading_transformer(estimator)
-        parts = [] if transformer is None else transformer.transformers
+        first = _first_step(estimator)
+        given = first.get_params(deep=False) if hasattr(first, "get_params") else {}
+        self._about_columns = {
+            name: value
+            for name in (*_LISTS_OF_COLUMNS, *_VALUES_BY_COLUMN, *_SETS_OF_COLUMNS)
+            if (value := given.get(name)) is not None and not isinstance(value, str)
+        }
+        parts = first.transformers if isinstance(first, ColumnTransformer) else []
         self._wanted = [self._positions(wanted, X) for _, _, wanted in parts]
 
     def for_columns(self, columns: list[int]) -> Any:
         """An unfitted model, or None if it would read none of these columns."""
         model = self._copy(self._estimator)
-        transformer = _leading_transformer(model)
-        if transformer is None:
-            return model if columns else None
+        transformer = _first_step(model)
         present = {column: position for position, column in enumerate(columns)}
+        for name, value in self._about_columns.items():
+            transformer.set_params(**{name: self._narrowed(name, value, present)})
+        if not isinstance(transformer, ColumnTransformer):
+            return model if columns else None
         unclaimed, parts = set(columns), []
         for (name, part, _), wanted in zip(transformer.transformers, self._wanted, strict=True):
             found = [column for column in np.ravel(wanted).tolist() if column in present]
@@ -76,6 +89,26 @@ class Template:
             transformer.transformer_weights = {name: weights.get(name, 1) for name, _, _ in parts}
         return model
 
+    def _narrowed(self, name: str, value: Any, present: Mapping[int, int]) -> Any:
+        if name in _SETS_OF_COLUMNS:
+            return [kept for each in value if (kept := self._those_present(each, present))] or None
+        if name in _LISTS_OF_COLUMNS:
+            is_mask = np.asarray(value).dtype == bool
+            return self._those_present(np.flatnonzero(value) if is_mask else value, present) or None
+        if isinstance(value, Mapping):
+            return {key: value[key] for key in self._those_present(value, present)} or None
+        kept = [value[column] for column in present]
+        return tuple(kept) if isinstance(value, tuple) else kept
+
+    def _those_present(self, keys: Any, present: Mapping[int, int]) -> list[Any]:
+        """Names stay names, and positions are counted anew."""
+        names = {self._names[column] for column in present} if self._names else set()
+        return [
+            key if isinstance(key, str) else present[key]
+            for key in keys
+            if key in (names if isinstance(key, str) else present)
+        ]
+
     def _key(self, column: int, present: Mapping[int, int]) -> Any:
         name = self._names and self._names[column]
         return name if isinstance(name, str) else present[column]
@@ -87,7 +120,7 @@ class Template:
         return chosen.to_numpy(int)[0].tolist()
 
 
-def _leading_transformer(estimator: Any) -> Any:
+def _first_step(estimator: Any) -> Any:
     while isinstance(estimator, Pipeline):
         estimator = estimator.steps[0][1]
-    return estimator if isinstance(estimator, ColumnTransformer) else None
+    return estimator

@@ -8,27 +8,29 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 
-from holdoutguard.holdout import Holdout
-from holdoutguard.sklearn.selection.data import Data, Fold
+from holdoutguard.estimation import prediction_method
+from holdoutguard.guard import require_holdout
+from holdoutguard.sklearn.folds import Fold
+from holdoutguard.sklearn.selection.chance import Chance
+from holdoutguard.sklearn.selection.data import Data
 from holdoutguard.sklearn.selection.features import Features
-from holdoutguard.sklearn.selection.stepwise import Rules
+from holdoutguard.sklearn.selection.stepwise import Goal
 from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.mechanisms import INPUTS
+from holdoutguard_core.metrics.names import Metric
 
 if TYPE_CHECKING:
     from holdoutguard.sklearn.selector import GuardedFeatureSelector
 
 _DIRECTIONS = ("forward", "backward", "floating")
-_MECHANISMS = ("auto", "veto", "aat", "autoset", "thresholdout")
+_MECHANISMS = ("auto", *(name for name, takes in INPUTS.items() if "step" in takes.requests))
 _RUN_OPTIONS = ("threshold", "noise", "max_reveals", "allowance_bits", "cap")
-_METHODS = {"probabilities": ("predict_proba",), "scores": ("predict_proba", "decision_function")}
-_LARGEST_AUTO_TOL = 0.005
-_NOISE_GAIN_ROWS = 8  # the best of a hundred useless features gains about this many rows' loss
 
 
 def check(selector: "GuardedFeatureSelector") -> None:
     holdout, estimator = selector.holdout, selector.estimator
-    _require(isinstance(holdout, Holdout), "holdout", type(holdout), "a handle from a Client")
-    is_other_kind = is_regressor if holdout.classes else is_classifier
+    require_holdout(holdout)
+    is_other_kind = is_classifier if holdout.metric().takes == "values" else is_regressor
     suits = hasattr(estimator, "get_params") and not is_other_kind(estimator)
     _require(suits, "estimator", estimator, f"a scikit-learn estimator for {holdout.task}")
     for name, choices in (("direction", _DIRECTIONS), ("mechanism", _MECHANISMS)):
@@ -47,47 +49,42 @@ def mechanism(selector: "GuardedFeatureSelector") -> str:
     return "veto" if selector.mechanism == "auto" else selector.mechanism
 
 
-def ranking_metric(selector: "GuardedFeatureSelector") -> str:
-    if selector.metric != "auto":
-        return selector.holdout.metric(selector.metric).name
-    if not selector.holdout.classes:
-        return "mse"
-    return "brier" if hasattr(selector.estimator, "predict_proba") else "error"
+def metrics(selector: "GuardedFeatureSelector") -> tuple[Metric, Metric | None]:
+    """The metric that ranks candidates, and that of the certificate, if there is to be one."""
+    holdout, estimator = selector.holdout, selector.estimator
+    ranking, certified = selector.metric, selector.certificate_metric
+    if ranking == "auto":
+        ranking = "brier" if holdout.classes and hasattr(estimator, "predict_proba") else None
+    if certified == "auto":
+        certified = "error" if holdout.classes else holdout.metric(ranking).name
+    ranked_by = holdout.metric(ranking, selector.pos_label)
+    certified_on = None if certified is None else holdout.metric(certified, selector.pos_label)
+    for metric in (ranked_by, certified_on or ranked_by):
+        prediction_method(estimator, metric)
+    return ranked_by, certified_on
 
 
-def certified_metric(selector: "GuardedFeatureSelector") -> str | None:
-    wanted = selector.certificate_metric
-    if wanted == "auto":
-        return "error" if selector.holdout.classes else ranking_metric(selector)
-    if wanted is None:
-        return None
-    metric = selector.holdout.metric(wanted)
-    methods = _METHODS.get(metric.takes, ("predict",))
-    if not any(hasattr(selector.estimator, method) for method in methods):
-        raise InvalidRequest(
-            f"A certificate on {wanted} needs probabilities, and the estimator gives none. "
-            "Choose a metric on labels, such as error."
-        )
-    return metric.name
-
-
-def rules(selector: "GuardedFeatureSelector", features: Features, rows: int) -> Rules:
-    tol = selector.tol
-    share = min(_LARGEST_AUTO_TOL, _NOISE_GAIN_ROWS / rows) if isinstance(tol, str) else tol
+def goal(selector: "GuardedFeatureSelector", features: Features, metric: Metric, rows: int) -> Goal:
+    tol = None if isinstance(selector.tol, str) else selector.tol
     size = _size(selector.n_features_to_select, features)
-    return Rules(selector.direction, size, selector.patience, share)
+    chance = Chance(rows, in_sample=selector.cv is None, is_rate=not metric.definition.relative)
+    return Goal(selector.direction, size, selector.patience, tol, chance)
 
 
-def fingerprint(selector: "GuardedFeatureSelector", data: Data, folds: list[Fold] | None) -> str:
-    """What a resumed fit must share with the interrupted one."""
-    immaterial = ("holdout", "cv", "n_jobs", "progress", "checkpoint", "certificate_metric")
+def fingerprint(
+    selector: "GuardedFeatureSelector", data: Data, X_holdout: Any, folds: list[Fold]
+) -> str:
+    """What a resumed fit must share with the interrupted one. Checkpoints store it."""
+    immaterial = ["holdout", "cv", "n_jobs", "progress", "checkpoint", "certificate_metric"]
+    if selector.pos_label is None:
+        immaterial.append("pos_label")
     parameters = {
         name: _described(value)
         for name, value in selector.get_params().items()
         if name not in immaterial
     }
-    parts = (data.X, data.y, data.weights, data.X_holdout)
-    return str(joblib.hash((selector.holdout.id, parameters, list(map(_content, parts)), folds)))
+    contents = list(map(_content, (data.X, data.y, data.weights, X_holdout)))
+    return str(joblib.hash((selector.holdout.id, parameters, contents, folds or None)))
 
 
 def _content(table: Any) -> Any:

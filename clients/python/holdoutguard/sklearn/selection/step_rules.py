@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from holdoutguard.answers import Winner
 from holdoutguard.run import Run
@@ -20,7 +21,8 @@ class StepOutcome:
     """One step, filled in as it goes, since the budget may end halfway.
 
     `feature` is the one to add or drop, if any, and the other fields describe the model after that.
-    A `forced` step takes a vetoed candidate if none passes.
+    The move "widen" adds several at once, in `widened_by`. A `forced` step takes a vetoed
+    candidate if none passes.
     """
 
     move: str
@@ -31,18 +33,34 @@ class StepOutcome:
     source: str | None = None
     cost_bits: float = 0.0
     vetoed: list[int] = field(default_factory=list)
+    widened_by: list[int] = field(default_factory=list)
+
+    @property
+    def moved(self) -> list[int]:
+        return self.widened_by if self.feature is None else [self.feature]
+
+
+class Step(NamedTuple):
+    """An outcome, and the features after it."""
+
+    outcome: StepOutcome
+    subset: Subset
 
 
 class StepRule(ABC):
     def __init__(self, run: Run, trials: Trials, journal: Journal) -> None:
         self.run, self.trials, self.journal = run, trials, journal
         holdout, takes = run.holdout, run.metric.takes
-        columns = len(holdout.classes) if takes == "probabilities" else 0
-        row_bytes = 4 * columns if columns > 2 else 8 if takes in ("values", "scores") else 4
-        self.capacity = max(1, min(limits.CANDIDATES, _STEP_BYTES // (holdout.rows * row_bytes)))
+        columns = len(holdout.classes) if takes in ("probabilities", "scores") else 1
+        if columns == 2 and run.metric.positive == 1:
+            columns = 1
+        row_bytes = columns * (4 if takes in ("labels", "probabilities") else 8)
+        self.capacity = max(
+            1, min(limits.CANDIDATES, _STEP_BYTES // (holdout.search_rows * row_bytes))
+        )
         """How many candidates fit in one request."""
 
-    def doubts(self, verdict: StepOutcome, start: Subset) -> bool:
+    def doubts(self, outcome: StepOutcome, start: Subset) -> bool:
         """Whether the holdout refuses the starting model's estimate. Ask before anything else."""
         return False
 
@@ -51,16 +69,20 @@ class StepRule(ABC):
         """Show the run what it needs before the first step. This is free."""
 
     @abstractmethod
-    def appraise(self, verdict: StepOutcome, start: Subset) -> None:
+    def value_start(self, outcome: StepOutcome, start: Subset) -> None:
         """Fill in the value of the starting model. It takes a run that has made a step."""
 
     @abstractmethod
     def decide(
-        self, verdict: StepOutcome, current: Subset, options: Sequence[int], below: float | None
+        self, outcome: StepOutcome, current: Subset, options: Sequence[int], below: float | None
     ) -> None:
         """Choose one of `options` to move, unless the loss would not be `below` that given."""
 
-    def _estimates(self, subsets: Sequence[Subset], *, also_predict: bool = False) -> list[float]:
+    @abstractmethod
+    def widen(self, outcome: StepOutcome, best: Step, wider: Subset, discount: float) -> None:
+        """Fill in the value of `wider` if, with its loss times `discount`, it beats `best`."""
+
+    def estimates(self, subsets: Sequence[Subset], *, also_predict: bool = False) -> list[float]:
         return self.journal.free(lambda: self.trials.estimates(subsets, also_predict=also_predict))
 
     def _ranked(self, estimates: list[float]) -> list[int]:
@@ -81,11 +103,11 @@ class StepRule(ABC):
         )
 
 
-class ThresholdReferee(StepRule):
+class ThresholdRule(StepRule):
     """For thresholdout, autoset and aat, where any candidate may win on its holdout value."""
 
     def prepare(self, start: Subset) -> None:
-        if self.run.mechanism != "aat":
+        if not self.run.takes.calibrations:
             return
         features = self.trials.features
         movable, everything = sorted(features.movable), features.everything
@@ -101,41 +123,50 @@ class ThresholdReferee(StepRule):
             chosen, estimates = self._shortlist(subsets)
             self._calibrate(models, [subsets[i] for i in chosen], estimates)
 
-    def appraise(self, verdict: StepOutcome, start: Subset) -> None:
-        (estimate,) = self._estimates([start], also_predict=True)
+    def value_start(self, outcome: StepOutcome, start: Subset) -> None:
+        (estimate,) = self.estimates([start], also_predict=True)
 
         def ask() -> Winner:
             answer = self.run.query(self.trials.predictions([start])[0], estimate)
             return Winner(0, answer.value, answer.source, answer.cost_bits)
 
         winner = self.journal.paid(self.run, ask)
-        verdict.estimate, verdict.value, verdict.source = estimate, winner.value, winner.source
-        verdict.cost_bits = winner.cost_bits
+        outcome.estimate, outcome.value, outcome.source = estimate, winner.value, winner.source
+        outcome.cost_bits = winner.cost_bits
 
     def decide(
-        self, verdict: StepOutcome, current: Subset, options: Sequence[int], below: float | None
+        self, outcome: StepOutcome, current: Subset, options: Sequence[int], below: float | None
     ) -> None:
         subsets = [current ^ {feature} for feature in options]
         chosen, estimates = self._shortlist(subsets)
-        winner = self._step([subsets[i] for i in chosen], estimates, verdict.move)
+        winner = self._step([subsets[i] for i in chosen], estimates, outcome.move)
         assert winner.index is not None
         assert winner.value is not None
-        verdict.cost_bits = winner.cost_bits
+        outcome.cost_bits = winner.cost_bits
         if below is None or self.run.metric.to_loss(winner.value) < below:
-            verdict.feature, verdict.estimate = (
+            outcome.feature, outcome.estimate = (
                 options[chosen[winner.index]],
                 estimates[winner.index],
             )
-            verdict.value, verdict.source = winner.value, winner.source
+            outcome.value, outcome.source = winner.value, winner.source
+
+    def widen(self, outcome: StepOutcome, best: Step, wider: Subset, discount: float) -> None:
+        (estimate,) = self.estimates([wider], also_predict=True)
+        winner, to_loss = self._step([wider], [estimate], "add"), self.run.metric.to_loss
+        assert winner.value is not None
+        assert best.outcome.value is not None
+        outcome.cost_bits = winner.cost_bits
+        if to_loss(winner.value) * discount < to_loss(best.outcome.value):
+            outcome.estimate, outcome.value, outcome.source = estimate, winner.value, winner.source
 
     def _shortlist(self, subsets: Sequence[Subset]) -> tuple[list[int], list[float]]:
         """As many as fit in one request, best estimate first, and their estimates."""
-        estimates = self._estimates(subsets, also_predict=len(subsets) <= self.capacity)
+        estimates = self.estimates(subsets, also_predict=len(subsets) <= self.capacity)
         chosen = self._ranked(estimates)[: self.capacity]
         return chosen, [estimates[i] for i in chosen]
 
 
-class VetoReferee(StepRule):
+class VetoRule(StepRule):
     """The best estimate usually passes, so candidates are sent in batches of 1, 2, 4 and so on.
 
     The others are then never fitted on all the training rows, and never predict the holdout.
@@ -144,45 +175,58 @@ class VetoReferee(StepRule):
     _estimate: float
     _run_knows_current = False
 
-    def doubts(self, verdict: StepOutcome, start: Subset) -> bool:
-        winner = self._step([start], self._estimates([start]), "add")
-        verdict.cost_bits += winner.cost_bits
+    def doubts(self, outcome: StepOutcome, start: Subset) -> bool:
+        winner = self._step([start], self.estimates([start]), "add")
+        outcome.cost_bits += winner.cost_bits
         return winner.index is None
 
     def prepare(self, start: Subset) -> None:
-        (self._estimate,) = self._estimates([start])
+        (self._estimate,) = self.estimates([start])
         self._starting_estimate, self._run_knows_current = self._estimate, False
 
-    def appraise(self, verdict: StepOutcome, start: Subset) -> None:
-        verdict.estimate = verdict.value = self._starting_estimate
-        verdict.source = "estimate"
+    def value_start(self, outcome: StepOutcome, start: Subset) -> None:
+        outcome.estimate = outcome.value = self._starting_estimate
+        outcome.source = "estimate"
 
     def decide(
-        self, verdict: StepOutcome, current: Subset, options: Sequence[int], below: float | None
+        self, outcome: StepOutcome, current: Subset, options: Sequence[int], below: float | None
     ) -> None:
         subsets = [current ^ {feature} for feature in options]
-        estimates = self._estimates(subsets)
+        estimates = self.estimates(subsets)
         losses = list(map(self.run.metric.to_loss, estimates))
         ranked = [i for i in self._ranked(estimates) if below is None or losses[i] < below]
-        claimants = [i for i in ranked if losses[i] < self.run.metric.to_loss(self._estimate)]
-        if claimants and not self._run_knows_current:
+        gaining = [i for i in ranked if losses[i] < self.run.metric.to_loss(self._estimate)]
+        if gaining and not self._run_knows_current:
             self._calibrate("starting_model", [current], [self._estimate])
             self._run_knows_current = True
-        elif not current and not claimants:
-            claimants = ranked  # a run with no model to beat holds each to its own estimate
-        winner = self._first_to_pass(verdict, options, subsets, estimates, claimants)
+        elif not current and not gaining:
+            gaining = ranked  # a run with no model to beat holds each to its own estimate
+        winner = self._first_to_pass(outcome, options, subsets, estimates, gaining)
         self._run_knows_current |= winner is not None
         # The others claim no gain, so there is nothing to check; the search may be on a plateau.
-        fallbacks = ranked if verdict.forced else ranked[len(claimants) :]
+        fallbacks = ranked if outcome.forced else ranked[len(gaining) :]
         if winner is None and fallbacks:
             winner, self._run_knows_current = fallbacks[0], False
         if winner is not None:
-            verdict.feature, verdict.source = options[winner], "estimate"
-            self._estimate = verdict.estimate = verdict.value = estimates[winner]
+            outcome.feature, outcome.source = options[winner], "estimate"
+            self._estimate = outcome.estimate = outcome.value = estimates[winner]
+
+    def widen(self, outcome: StepOutcome, best: Step, wider: Subset, discount: float) -> None:
+        """The discount is part of the claim, so the holdout refuses it if there was no luck."""
+        metric, (estimate,) = self.run.metric, self.estimates([wider])
+        assert best.outcome.estimate is not None
+        claimed = metric.to_loss(estimate) * discount
+        if claimed >= metric.to_loss(best.outcome.estimate):
+            return
+        self._calibrate("starting_model", [best.subset], [best.outcome.estimate])
+        winner = self._step([wider], [metric.from_loss(claimed)], "add")
+        outcome.cost_bits = winner.cost_bits
+        if winner.index is not None:
+            outcome.estimate, outcome.value, outcome.source = estimate, estimate, "estimate"
 
     def _first_to_pass(
         self,
-        verdict: StepOutcome,
+        outcome: StepOutcome,
         options: Sequence[int],
         subsets: Sequence[Subset],
         estimates: list[float],
@@ -192,10 +236,10 @@ class VetoReferee(StepRule):
         while waiting:
             batch, waiting = waiting[:at_once], waiting[at_once:]
             winner = self._step(
-                [subsets[i] for i in batch], [estimates[i] for i in batch], verdict.move
+                [subsets[i] for i in batch], [estimates[i] for i in batch], outcome.move
             )
-            verdict.cost_bits += winner.cost_bits
-            verdict.vetoed += [options[batch[i]] for i in winner.vetoed]
+            outcome.cost_bits += winner.cost_bits
+            outcome.vetoed += [options[batch[i]] for i in winner.vetoed]
             if winner.index is not None:
                 return batch[winner.index]
             at_once = min(2 * at_once, self.capacity)

@@ -1,101 +1,130 @@
 """Forward, backward and floating search: which step comes next, when to stop, which set is best."""
 
-import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
+from holdoutguard.sklearn.selection.chance import Chance, plain_tol, with_tol
 from holdoutguard.sklearn.selection.features import Subset
-from holdoutguard.sklearn.selection.step_rules import StepOutcome, StepRule
+from holdoutguard.sklearn.selection.step_rules import Step, StepOutcome, StepRule
 from holdoutguard_core.errors import BudgetExhausted
 
 _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
-class Rules:
-    """`size` is the number of features to end with. Without one, `patience` and `tol` decide."""
+class Goal:
+    """`size` is the number of features to end with. Without one, `patience` and `tol` decide.
+
+    With a `tol` of None, a feature must gain more than it would by `chance`.
+    """
 
     direction: str
     size: int | None
     patience: int
-    tol: float
-
-
-class Step(NamedTuple):
-    """A verdict, and the features after it."""
-
-    verdict: StepOutcome
-    subset: Subset
+    tol: float | None
+    chance: Chance
 
 
 class Stepwise:
     """After `search`, `best` holds the result, and `refusal` what ended it if the budget did."""
 
-    def __init__(self, referee: StepRule, rules: Rules) -> None:
-        self._referee, self._rules = referee, rules
-        self._features, self._metric = referee.trials.features, referee.run.metric
-        backward = rules.direction == "backward"
+    def __init__(self, rule: StepRule, goal: Goal) -> None:
+        self._rule, self._goal = rule, goal
+        self._features, self._metric = rule.trials.features, rule.run.metric
+        backward = goal.direction == "backward"
         self._move = "drop" if backward else "add"
         self._start = self._features.everything if backward else self._features.kept
         self.steps = [Step(StepOutcome("start"), self._start)]
         self.best = self._current = self._start
         self.refusal: BudgetExhausted | None = None
+        self._tol = plain_tol(goal.chance.rows) if goal.tol is None else goal.tol
+        self._chance: Chance | None = None
         self._losses: dict[Subset, float] = {}
         self._vetoed: dict[str, set[int]] = {"add": set(), "drop": set()}
 
     @property
     def spent(self) -> float:
-        return sum(step.verdict.cost_bits for step in self.steps)
+        return sum(step.outcome.cost_bits for step in self.steps)
 
     def search(self) -> str:
         """Returns why it stopped: "size", "patience", "candidates" or "budget"."""
         try:
-            return self._walk()
+            self._chance = self._measure_chance()
+            reason = self._walk()
+            if self._chance is not None:
+                self._widen(self._chance)
+            return reason
         except BudgetExhausted as refusal:
             self.refusal = refusal
-            self._forget_empty_step()
             return "budget"
+        finally:
+            self._forget_empty_step()
+
+    def _measure_chance(self) -> Chance | None:
+        """Try each feature alone, which a forward search has to do anyway."""
+        goal, kept, movable = self._goal, self._features.kept, sorted(self._features.movable)
+        if goal.size is not None or goal.tol is not None or not movable:
+            return None
+        estimates = self._rule.estimates([kept, *(kept | {feature} for feature in movable)])
+        without, *each = map(self._metric.to_loss, estimates)
+        return goal.chance.screened(without, dict(zip(movable, each, strict=True)))
+
+    def _widen(self, chance: Chance) -> None:
+        """Offer all the features that help alone: steps miss those whose gains are small."""
+        vetoed = self._vetoed["add"] | set(self.steps[0].outcome.vetoed)
+        added = chance.helpful - self.best - vetoed
+        if not added or self.best not in self._losses:
+            return
+        best = next(step for step in self.steps if step.subset == self.best)
+        outcome, wider = StepOutcome("widen"), self.best | added
+        self.steps.append(Step(outcome, self.best))
+        discount = chance.discount(len(self.best - self._features.kept), len(added))
+        self._rule.widen(outcome, best, wider, discount)
+        if outcome.value is not None:
+            outcome.widened_by = sorted(added)
+            self.steps[-1] = Step(outcome, wider)
+            self._choose(wider)
 
     def _walk(self) -> str:
         if self._move == "drop" and self._features.movable and not self._has_its_size():
-            self._screen()
+            self._leave_out_leaks()
         idle = 0
         while not self._has_its_size():
             best, options = self.best, self._options(self._move)
             if options and len(self.steps) == 1:
-                self._referee.prepare(self._start)
+                self._rule.prepare(self._start)
             if not options or not self._step(self._move, options):
                 return "candidates"
             if self._start and self._start not in self._losses:
-                self._referee.appraise(self.steps[0].verdict, self._start)
+                self._rule.value_start(self.steps[0].outcome, self._start)
                 self._note(self.steps[0])
-            if self._rules.direction == "floating":
+            if self._goal.direction == "floating":
                 self._backtrack()
             idle = idle + 1 if self.best == best else 0
-            if self._rules.size is None and idle >= self._rules.patience:
+            if self._goal.size is None and idle >= self._goal.patience:
                 return "patience"
         return "size"
 
     def _has_its_size(self) -> bool:
-        size, wanted = len(self._current), self._rules.size
+        size, wanted = len(self._current), self._goal.size
         return wanted is not None and (size <= wanted if self._move == "drop" else size >= wanted)
 
-    def _screen(self) -> None:
+    def _leave_out_leaks(self) -> None:
         """Leave out of a backward search the features that work only on the training rows.
 
         The estimates are worse without them, so no step drops them. A forward search finds them.
         """
-        verdict = self.steps[0].verdict
-        if not self._referee.doubts(verdict, self._start):
+        outcome = self.steps[0].outcome
+        if not self._rule.doubts(outcome, self._start):
             return
-        scout = Stepwise(self._referee, replace(self._rules, direction="forward", size=None))
-        scout.search()
-        verdict.cost_bits += scout.spent
-        verdict.vetoed = [feature for step in scout.steps for feature in step.verdict.vetoed]
-        self.best = self._current = self._start = self._start - set(verdict.vetoed)
-        self.steps[0] = Step(verdict, self._start)
-        if scout.refusal is not None:
-            raise scout.refusal
+        goal = replace(self._goal, direction="forward", size=None, tol=self._tol)
+        forward = Stepwise(self._rule, goal)
+        forward.search()
+        outcome.cost_bits += forward.spent
+        outcome.vetoed = [feature for step in forward.steps for feature in step.outcome.vetoed]
+        self.best = self._current = self._start = self._start - set(outcome.vetoed)
+        self.steps[0] = Step(outcome, self._start)
+        if forward.refusal is not None:
+            raise forward.refusal
 
     def _backtrack(self) -> None:
         """Drop features for as long as that beats every earlier set of the smaller size."""
@@ -115,33 +144,38 @@ class Stepwise:
         return sorted(movable & self._current) if len(self._current) > 1 else []
 
     def _step(self, move: str, options: list[int], below: float | None = None) -> bool:
-        self._referee.trials.announce(f"{len(self._current)} features, {self.spent:.1f} bits")
+        self._rule.trials.announce(f"{len(self._current)} features, {self.spent:.1f} bits")
         # On the way down to a fixed size, to spare a doubtful feature is to drop a better one.
-        verdict = StepOutcome(move, forced=self._move == "drop" and self._rules.size is not None)
-        self.steps.append(Step(verdict, self._current))
-        self._referee.decide(verdict, self._current, options, below)
-        if not verdict.forced:
-            self._vetoed[move].update(verdict.vetoed)
-        if verdict.feature is None:
+        outcome = StepOutcome(move, forced=self._move == "drop" and self._goal.size is not None)
+        self.steps.append(Step(outcome, self._current))
+        self._rule.decide(outcome, self._current, options, below)
+        if not outcome.forced:
+            self._vetoed[move].update(outcome.vetoed)
+        if outcome.feature is None:
             self._forget_empty_step()
             return False
-        self._current ^= {verdict.feature}
-        self.steps[-1] = Step(verdict, self._current)
+        self._current ^= {outcome.feature}
+        self.steps[-1] = Step(outcome, self._current)
         self._note(self.steps[-1])
         return True
 
     def _forget_empty_step(self) -> None:
-        verdict = self.steps[-1].verdict
-        if verdict.move != "start" and verdict.feature is None and not verdict.cost_bits:
+        outcome = self.steps[-1].outcome
+        if outcome.move != "start" and outcome.value is None and not outcome.cost_bits:
             self.steps.pop()
 
     def _note(self, step: Step) -> None:
-        assert step.verdict.value is not None
-        self._losses[step.subset] = self._metric.to_loss(step.verdict.value)
-        self.best = min(self._losses, key=self._merit)
+        assert step.outcome.value is not None
+        self._losses[step.subset] = self._metric.to_loss(step.outcome.value)
+        self._choose(min(self._losses, key=self._merit))
+
+    def _choose(self, subset: Subset) -> None:
+        if subset != self.best:
+            self.best = subset
+            self._rule.journal.note_chosen(self._features.named(sorted(subset)))
 
     def _merit(self, subset: Subset) -> tuple[bool, float, int]:
-        """Lower is better. Each feature must earn a share `tol` of the loss; ties go to fewer."""
+        """Lower is better. Each feature must earn its place, and ties go to fewer."""
         loss, size = self._losses[subset], len(subset)
-        penalised = math.log(loss) + size * math.log1p(self._rules.tol) if loss > 0 else -math.inf
-        return size != self._rules.size, round(penalised, 10), size
+        merit = self._chance.merit(loss, size) if self._chance else with_tol(loss, size, self._tol)
+        return size != self._goal.size, round(merit, 10), size

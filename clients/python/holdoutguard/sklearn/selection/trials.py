@@ -7,7 +7,8 @@ from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
-from holdoutguard.sklearn.selection.evaluator import Evaluator, Predictions, Trial
+from holdoutguard.alignment import Predictions
+from holdoutguard.sklearn.selection.evaluator import Evaluator, Trial
 from holdoutguard.sklearn.selection.features import Features, Subset
 
 
@@ -15,9 +16,9 @@ class Trials:
     """Only the latest batch is remembered: a search's next candidates are new ones."""
 
     def __init__(
-        self, bench: Evaluator, features: Features, n_jobs: int | None, progress: bool | None
+        self, evaluator: Evaluator, features: Features, n_jobs: int | None, progress: bool | None
     ) -> None:
-        self.bench, self.features, self._n_jobs = bench, features, n_jobs
+        self.evaluator, self.features, self._n_jobs = evaluator, features, n_jobs
         self._latest: dict[Subset, Trial] = {}
         self._bar = tqdm(unit=" candidates", disable=None if progress is None else not progress)
 
@@ -29,7 +30,7 @@ class Trials:
         return [value for each in subsets if (value := self._latest[each].estimate) is not None]
 
     def predictions(self, subsets: Sequence[Subset]) -> list[Predictions]:
-        """For the holdout's rows, in its order."""
+        """For the search rows, in the holdout's order."""
         ready = {
             subset: trial.predictions
             for subset, trial in self._latest.items()
@@ -44,7 +45,7 @@ class Trials:
         return [ready[subset] for subset in subsets]
 
     def final_model(self, subset: Subset) -> Any:
-        return self.bench.final_model(self.features.columns(subset))
+        return self.evaluator.final_model(self.features.columns(subset))
 
     def announce(self, status: str) -> None:
         self._bar.set_description(status, refresh=False)
@@ -60,7 +61,7 @@ class Trials:
             )
             for i, each in enumerate(subsets)
         )
-        trial = self.bench.trial
+        trial = self.evaluator.trial
         if len(subsets) < 2 or effective_n_jobs(self._n_jobs) == 1:
             results = (trial(columns, **options) for columns, options in calls)
         else:
