@@ -17,6 +17,7 @@ from holdoutguard.extras import requires
 from holdoutguard.holdout import Holdout
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.labels import TASKS
+from holdoutguard_core.wording import counted
 
 if TYPE_CHECKING:
     from holdoutguard.cli.sealing.labelled import LabelledFile
@@ -216,8 +217,8 @@ def _units(data: "LabelledFile", independent: bool, duplicates: bool | None) -> 
     units = find_units(data, independent=independent, duplicates=duplicates)
     if units.copies:
         click.echo(
-            f"{units.copies:,} rows repeat another row's features, and count as one case with it. "
-            "If they are separate cases, pass --ignore-duplicates.",
+            f"Found {counted(units.copies, 'repeat')} of another row's features. Equal rows count "
+            "as one case; if they are separate cases, pass --ignore-duplicates.",
             err=True,
         )
     return units

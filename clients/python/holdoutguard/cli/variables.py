@@ -1,6 +1,7 @@
 """A file's columns as numbers or categories. Once they are sealed, nobody can look for a slip."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -77,7 +78,10 @@ def _refuse_slips(
     table.refuse(name, cells == name, f"repeats the header. Remove that line{remedy}")
     numeric = cells.str.contains(NUMBER_LIKE) & ~cells.str.contains(_DATE)
     if numeric.sum() > cells.count() / 2:
-        table.refuse(name, values.is_null() & cells.is_not_null(), table.not_a_number + remedy)
+        # Numbers with the other decimal mark must not be offered as categories.
+        other = replace(table, decimal="." if table.decimal == "," else ",").parsed(name)
+        problem = table.not_a_number + ("" if other.count() > values.count() else remedy)
+        table.refuse(name, values.is_null() & cells.is_not_null(), problem)
     distinct = cells.drop_nulls().unique(maintain_order=True)
     plain = distinct.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
     respelt = cells.is_in(distinct.filter(~plain.is_first_distinct()).to_list())

@@ -70,7 +70,7 @@ def test_copies_are_one_case_whatever_their_labels(split, rng, features):
 
     done = split(frame.assign(y=rng.integers(0, 2, len(frame))))
 
-    assert "400 rows repeat" in done.said
+    assert "400 repeats" in done.said
     assert done.held.merge(done.train).empty
     assert done.holdout.description["groups"] == len(done.held.drop_duplicates())
 
@@ -113,7 +113,13 @@ def test_where_the_file_cannot_tell_the_user_must(split, frame):
 
     assert "--group-duplicates if" in split(frame, refused=True)
     assert not split(frame, "--ignore-duplicates").holdout.description["groups"]
-    assert "300 rows repeat" in split(frame, "--group-duplicates").said
+    assert "300 repeats" in split(frame, "--group-duplicates").said
+
+
+def test_a_discrete_file_that_was_written_twice_is_noticed(split, rng):
+    frame = discrete(rng).assign(y=rng.integers(0, 2, 4000))
+
+    assert "each row 2 times" in split(pd.concat([frame, frame]), refused=True)
 
 
 def test_unnamed_row_numbers_are_left_out(split, frame):

@@ -4,6 +4,7 @@ Copies must stay on one side, or a training row gives its twin away. Chance repe
 the holdout would have only combinations that no model has seen. Labels play no part in this.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,7 +20,7 @@ from holdoutguard_core.hashing import scramble
 from holdoutguard_core.inputs.ids import Keys
 
 # Of the rows that have a twin, the share that chance must account for.
-_SURELY_CHANCE = 0.6
+_SURELY_CHANCE = 0.75
 _SURELY_NOT_CHANCE = 0.15
 _FEW = 0.02  # of all rows: so few twins change no score by much, whichever they are
 _LARGEST_SET = 0.05  # of all rows
@@ -36,7 +37,8 @@ def are_copies(table: TableFile, features: Sequence[str], keys: Keys) -> bool:
     if not twins:
         return False
     expected = expected_twins(replace(table, frame=table.frame[distinct, features]), sizes)
-    if expected >= _SURELY_CHANCE * twins:
+    if expected >= _SURELY_CHANCE * twins or twins <= expected + 3 * math.sqrt(2 * expected):
+        _require_written_once(table, sizes)
         return False
     crowded = sizes.max() > max(_MANY_COPIES, _LARGEST_SET * len(keys))
     if twins <= _FEW * len(keys) or (expected <= _SURELY_NOT_CHANCE * twins and not crowded):
@@ -46,6 +48,16 @@ def are_copies(table: TableFile, features: Sequence[str], keys: Keys) -> bool:
         f"explain about {expected:,.0f}. Pass --group-duplicates if they are copies of one case, "
         "or --ignore-duplicates if they are separate cases."
     )
+
+
+def _require_written_once(table: TableFile, sizes: NDArray[Any]) -> None:
+    """Chance hides copies of common rows, but does not give all counts a common factor."""
+    times = int(np.gcd.reduce(sizes))
+    if times > 1 and len(sizes) > _FEW_LEVELS and np.ptp(sizes):
+        raise InvalidRequest(
+            f"{table.path} seems to hold each row {times} times. Remove the copies, or pass "
+            "--ignore-duplicates if they are separate cases."
+        )
 
 
 def expected_twins(distinct: TableFile, sizes: NDArray[Any]) -> float:
