@@ -178,13 +178,12 @@ def _groups_to_seal(groups: Any) -> Any:
         return None
     if isinstance(groups, str):
         raise InvalidRequest(f"groups: pass each row's group, such as frame[{groups!r}].")
-    values = inputs.without_polars(groups)
-    if isinstance(values, (list, range)) and set(map(type, values)) == {int}:
-        values = np.asarray(values)
-    # As floats, long integers would lose digits, and so merge groups.
-    if getattr(getattr(values, "dtype", None), "kind", "") in ("i", "u"):
-        return inputs.to_values(values)
-    return _fit_header(inputs.to_columns({"groups": values})["groups"])
+    values = inputs.to_columns({"groups": groups})["groups"]
+    if isinstance(values, np.ndarray):
+        # As floats, long integers have lost digits, which would merge groups.
+        exact = np.asarray(groups)
+        return exact.ravel() if exact.dtype.kind in "iu" else values
+    return _fit_header(values)
 
 
 def _fit_header(column: arrays.Column) -> arrays.Column | Texts:

@@ -14,7 +14,6 @@ from holdoutguard_service.store.keys import Part
 from holdoutguard_service.store.registry import Link
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.session import Session
-from holdoutguard_service.usecases.setup import commit_as_operator
 
 _FIELDS = ("inherited_spent", "inherited_vault", "inherited_certificates")
 
@@ -40,14 +39,14 @@ def inherit(service: Service, ledger: str) -> bool:
         record = service.ledgers.record(ledger)
         owed = [_disclosed(service, record, twin, link) for twin, link in twins.items()]
         total = Inherited(*map(sum, zip(*owed, strict=True)))
-        while (change := _change(service, record, total, len(twins))) and not commit_as_operator(
-            service, ledger, change
-        ):
-            continue
+        while change := _change(service, record, total, len(twins)):
+            if service.ledgers.commit_as_operator(ledger, change):
+                break
     return bool(twins)
 
 
 def _disclosed(service: Service, heir: Record, twin: str, link: Link) -> Inherited:
+    service.ledgers.snapshot(twin)  # counts any spending that the store has lost
     spent, vault_spent, vault_paid, certificates, *inherited = service.registry.amounts(
         twin, "spent", "vault_spent", "vault_paid", "certificates", *_FIELDS
     )

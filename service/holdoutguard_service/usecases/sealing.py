@@ -25,9 +25,9 @@ from holdoutguard_service.analyses.traits import Traits
 from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change
 from holdoutguard_service.store.holdout_record import Record
+from holdoutguard_service.store.keys import HOLDOUT_ID
 from holdoutguard_service.store.ledgers import Author
 from holdoutguard_service.usecases import (
-    authentication,
     dealing,
     holdouts,
     inheritance,
@@ -83,7 +83,7 @@ def seal_holdout(session: Session, request: Mapping[str, Any]) -> Reply:
         traits.of_holdout(labels.values, keys, groups, lots),
         unit_keys,
     )
-    share = request.get("vault", 0.0)
+    share = request["vault"] if "vault" in request else _default_share(session, finder, labels)
     search, vault = labels, None
     parts: dict[str, dict[str, Any]] = {}
     if share:
@@ -146,6 +146,13 @@ def seal_holdout(session: Session, request: Mapping[str, Any]) -> Reply:
     return _store(session, sealing, finder)
 
 
+def _default_share(session: Session, finder: TwinFinder, labels: Labels) -> float:
+    """No larger than a twin's, since rows that its searches read would then enter the vault."""
+    alike = (twin for twin, link in finder.find().items() if link.same_parts)
+    earlier = (session.service.ledgers.record(twin).vault for twin in alike)
+    return min([description.default_vault(labels.units), *filter(None, earlier)])
+
+
 def _stored(labels: Labels) -> dict[str, Any]:
     return {"values": labels.values, "weights": labels.weights, "groups": labels.groups}
 
@@ -183,7 +190,7 @@ def seal(session: Session, sealing: Sealing) -> Reply:
 def _store(session: Session, sealing: Sealing, finder: TwinFinder) -> Reply:
     service, record, began_ms = session.service, sealing.record, session.snapshot.now_ms
     registry, fingerprints = service.registry, finder.sketch.fingerprints
-    if authentication.HOLDOUT_ID.fullmatch(record.name):
+    if HOLDOUT_ID.fullmatch(record.name):
         raise InvalidRequest("That name has the form of a holdout's id. Choose another.")
     sketch = finder.sketch.encrypt(sealed_data.cipher(session), record.id)
     stored = False

@@ -1,8 +1,9 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
-from holdoutguard import InvalidRequest
+from holdoutguard import InvalidRequest, verification
 
 
 @pytest.fixture
@@ -30,6 +31,47 @@ def test_the_vault_gets_its_share(seal, labels, described, mask_of, share):
     assert facts["vault_effective_rows"] == facts["vault_rows"]
 
 
+@pytest.mark.parametrize(("units", "share"), [(299, 0), (300, 1 / 3), (450, 1 / 2), (600, 2 / 3)])
+def test_the_default_vault_leaves_searches_enough_units(seal, rng, described, units, share):
+    groups = np.repeat(rng.permutation(units), 3)
+
+    assert described(seal(rng.integers(0, 2, 3 * units), groups=groups))["vault"] == share
+
+
+def test_a_class_found_only_in_the_vault_counts_against_it(seal, labels, mask_of):
+    mask = mask_of(seal(labels))
+    labels[np.flatnonzero(~mask)[[5, 300, 700, 900]]] = 2
+
+    found, declared = seal(labels), seal(labels, classes=[0, 1, 2])
+
+    assert found.budget().vault_bits == pytest.approx(np.log2(2001))
+    assert declared.budget().vault_bits == 0
+    assert verification.verify(found).ok
+
+
+@pytest.mark.parametrize("kind", [int, float])
+def test_the_description_says_nothing_else_of_the_vault(seal, rng, described, mask_of, kind):
+    labels = rng.integers(0, 3, 2000) if kind is int else rng.random(2000)
+    first = seal(labels)
+    labels[~mask_of(first)] = 0 if kind is int else 1e6
+
+    facts = [described(each) for each in (first, seal(labels, override=["order", "duplicate"]))]
+
+    for field in ("classes", "loss_cap", "balance", "effective_rows", "budget"):
+        assert facts[0][field] == facts[1][field]
+
+
+def test_free_answers_are_scored_and_never_listed(seal, rng, described):
+    answers = [f"answer {n}" for n in rng.integers(0, 5000, 2000)]
+
+    holdout = seal(answers, task="text")
+
+    assert "answer " not in str(described(holdout))
+    assert holdout.certify(answers, "accuracy").low > 0.98
+    with pytest.raises(InvalidRequest, match="row 0: it is not a string"):
+        seal([1, 2], task="text")
+
+
 def test_a_row_keeps_its_part_whatever_its_label_and_its_position(seal, rng, mask_of):
     ids, order = np.array([f"c{n}" for n in rng.permutation(900)]), rng.permutation(900)[:700]
 
@@ -45,6 +87,9 @@ def test_a_row_keeps_its_part_whatever_its_label_and_its_position(seal, rng, mas
         lambda groups: groups,
         lambda groups: (groups + 2**60).tolist(),
         lambda groups: groups.astype(float),
+        lambda groups: pl.Series(groups + 2**60),
+        lambda groups: pl.Series(groups).cast(pl.Date),
+        lambda groups: pd.Series(groups + 2**60, dtype="Int64"),
         lambda groups: [f"p{group}" for group in groups],
         lambda groups: pd.Series(groups).astype(str).astype("category"),
         lambda groups: pd.Series(pd.to_datetime(groups, unit="D")),

@@ -64,6 +64,15 @@ def test_so_do_they_when_rows_are_numbered_afresh(again, labels, dropped):
     assert again(np.delete(labels, dropped), ids=range(1999)).budget().vault_bits == spent
 
 
+def test_a_grown_holdout_keeps_its_twins_smaller_vault(client, name, labels, ids):
+    search(client.seal(name, labels[:450], ids=ids[:450]), labels[:450])
+
+    grown = client.seal(f"{name}-2", labels, ids=ids)
+
+    assert grown.description["vault"] == 0.5
+    assert grown.budget().spent > grown.budget().vault_bits == 0
+
+
 def test_a_chain_counts_each_holdouts_spending_once(again, labels, ids):
     spent = sum(search(again(labels[n:], ids=ids[n:]), labels[n:]) for n in range(3))
 

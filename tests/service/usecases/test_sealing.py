@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -22,8 +24,7 @@ def test_labels_of_every_kind_are_scored_as_themselves(seal, classes, rng):
     holdout = seal(labels)
 
     assert (holdout.task, holdout.rows, holdout.classes) == ("classification", 3000, classes)
-    assert holdout.certify(labels).value == 0
-    assert holdout.budget().spent == next(holdout.certificates()).cost_bits
+    assert holdout.certify(labels).value < 0.005
 
 
 def test_a_holdout_is_listed_and_found_by_name_or_id(client, holdout):
@@ -39,11 +40,47 @@ def test_sorted_labels_are_sealed_only_on_the_record(client, name, labels):
     holdout = client.seal(name, np.sort(labels), override=refusal.value.check)
 
     assert next(holdout.audit()).details["overridden"] == ["order"]
+    assert "gives labels away" in holdout.description["notices"][0]
 
 
 def test_ids_that_sort_the_labels_are_refused(client, name, labels):
     with pytest.raises(UnsafeLabels, match="ids"):
         client.seal(name, labels, ids=np.argsort(np.argsort(labels)))
+
+
+@pytest.mark.parametrize("written", [int, "P{:05}".format, "row-{}-a".format])
+def test_alternating_ids_are_refused_in_a_shuffled_sample(client, name, rng, written):
+    numbers = rng.permutation(20_000)[:500]
+
+    with pytest.raises(UnsafeLabels, match="last digits"):
+        client.seal(name, numbers % 2, ids=[written(number) for number in numbers])
+
+
+def test_related_rows_are_told_to_name_their_groups_and_then_seal(client, name, rng):
+    groups = np.repeat(np.arange(400), 5)
+    labels = rng.integers(0, 2, 400)[groups]
+
+    with pytest.raises(UnsafeLabels, match="pass `groups`") as refusal:
+        client.seal(name, labels, ids=range(2000))
+
+    assert not re.search("shuffle|random|afresh", str(refusal.value), re.IGNORECASE)
+    assert client.seal(name, labels, ids=range(2000), groups=groups).description["notices"] == []
+
+
+@pytest.mark.parametrize(
+    ("label_of", "message"),
+    [
+        (lambda group, row: row >= 1000, "Neighbouring groups"),
+        (lambda group, row: group >= 500, "groups' names"),
+        (lambda group, row: group % 2, "groups' names"),
+        (lambda group, row: row % 2, "place in its group"),
+    ],
+)
+def test_groups_that_give_the_labels_away_are_refused(client, name, rng, label_of, message):
+    groups = np.repeat(rng.permutation(1000), 2)
+
+    with pytest.raises(UnsafeLabels, match=message):
+        client.seal(name, label_of(groups, np.arange(2000)), groups=groups)
 
 
 def test_weights_that_encode_the_labels_are_refused(client, name, labels):
@@ -88,7 +125,7 @@ def test_a_name_is_taken_until_its_holdout_retires(client, service, name, labels
     assert [entry.kind for entry in first.audit()] == ["seal", "token", "run", "query", "retire"]
     assert first.budget().status == "retired"
     assert client.holdout(name) == second
-    assert second.certify(labels[::-1]).value == 0
+    assert second.certify(labels[::-1]).value < 0.005
 
 
 def test_a_raised_budget_is_usable_at_once_and_logged(seal, labels):

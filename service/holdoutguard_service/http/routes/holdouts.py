@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from holdoutguard_service.http import examples
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import budget
 from holdoutguard_service.http.schemas import holdouts as schemas
@@ -21,7 +22,7 @@ api = Api("Holdouts")
     body=schemas.SealRequest(),
     reply=schemas.Holdout,
     status=201,
-    example={"name": "churn", "labels": ["no", "yes", "no", "no", "yes", "no"], "budget_bits": 100},
+    example={"name": "churn", "labels": examples.LABELS, "ids": examples.IDS, "budget_bits": 500},
 )
 def seal(session: Session, body: dict[str, Any]) -> Reply:
     """Seal a holdout.
