@@ -1,6 +1,6 @@
 """Time and memory of sealing, and what many earlier holdouts add to it.
 
-python benchmarks/sealing.py [--rows 5000000] [--holdouts 2000]
+python benchmarks/sealing.py [--rows 5000000] [--holdouts 1000]
 """
 
 import argparse
@@ -41,7 +41,7 @@ def timed_seal(client, name, labels, **options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=5_000_000)
-    parser.add_argument("--holdouts", type=int, default=2_000)
+    parser.add_argument("--holdouts", type=int, default=1_000)
     options, rng = parser.parse_args(), np.random.default_rng(0)
     print(f"| {options.rows:,} rows | seconds | service's peak MiB |\n| --- | --- | --- |")
     for title, labels, given in cases(options.rows, rng):

@@ -19,10 +19,10 @@ from holdoutguard_core.label_leaks import Symbols
 Lots = NDArray[np.uint16]
 """The number by which each item's unit was dealt to the search rows or the vault."""
 Indices = NDArray[np.integer[Any]]
-Sample = NDArray[np.void]
+Sample = NDArray[np.int64]
+"""Each item is its key's hash in the high 32 bits, then its label's symbol, then its lot."""
 
-SAMPLE_TYPE = np.dtype([("hash", "<u4"), ("symbol", "<u2"), ("lot", "<u2")])
-
+_SAMPLES_AT_ONCE = 64
 _EVIDENCE_BITS = 30
 _LABELLED_SAMPLE = 256
 _VALUES_SAMPLE = 128
@@ -53,21 +53,27 @@ class Trait(ABC):
 
     def compare(self, samples: Sequence[Sample]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """For each earlier sample: is it of these rows, and were they all dealt as they are now?"""
+        same, alike = np.zeros((2, len(samples)), bool)
+        # Blocks stay in the processor's cache, however many holdouts there are.
+        for start in range(0, len(samples) if len(self._hashes) else 0, _SAMPLES_AT_ONCE):
+            block = slice(start, start + _SAMPLES_AT_ONCE)
+            same[block], alike[block] = self._compare_block(samples[block])
+        return same, alike
+
+    def _compare_block(self, samples: Sequence[Sample]) -> tuple[Any, Any]:
         sizes = np.array([len(sample) for sample in samples])
-        if not len(self._hashes) or not sizes.any():
-            return np.zeros(len(samples), bool), np.zeros(len(samples), bool)
-        joined = np.frombuffer(b"".join(sample.data for sample in samples), SAMPLE_TYPE)
-        places = self._hashes.searchsorted(joined["hash"]).clip(max=len(self._hashes) - 1)
-        hit = self._hashes[places] == joined["hash"]
+        joined = np.concatenate(samples)
+        hashes = (joined >> 32).astype(np.uint32)
+        places = self._hashes.searchsorted(hashes).clip(max=len(self._hashes) - 1)
+        hit = self._hashes[places] == hashes
         found, items = joined[hit], self._items[places[hit]]
         owners = np.repeat(np.arange(len(samples)), sizes)[hit]
-        moved = np.bincount(owners, found["lot"] != self._lots[items], len(samples))
-        return self._evidence(found, items, owners, sizes) >= _EVIDENCE_BITS, moved == 0
+        moved = owners[found.astype(np.uint16) != self._lots[items]]
+        evidence = self._evidence(found, items, owners, sizes)
+        return evidence >= _EVIDENCE_BITS, np.bincount(moved, minlength=len(samples)) == 0
 
     def _sample_at(self, places: Indices) -> Sample:
-        sample = np.zeros(len(places), SAMPLE_TYPE)
-        sample["hash"], sample["lot"] = self._hashes[places], self._lots[self._items[places]]
-        return sample
+        return self._hashes[places].astype(np.int64) << 32 | self._lots[self._items[places]]
 
 
 class LabelledKeys(Trait):
@@ -75,7 +81,7 @@ class LabelledKeys(Trait):
 
     def __init__(self, keys: NDArray[Any], symbols: Symbols, lots: Lots) -> None:
         super().__init__(keys, lots)
-        self._symbols = symbols
+        self._symbols, self._alphabet = symbols, int(symbols.max()) + 1
 
     def sample(self) -> Sample:
         """As many of each class, since a rare one tells most."""
@@ -85,18 +91,17 @@ class LabelledKeys(Trait):
         by_class = np.argsort(symbols, kind="stable")
         classes = np.split(by_class, np.cumsum(counts)[:-1])
         places = np.concatenate([rows[:each] for rows in classes])[:_LABELLED_SAMPLE]
-        sample = self._sample_at(places)
-        sample["symbol"] = symbols[places]
-        return sample
+        return self._sample_at(places) | symbols[places].astype(np.int64) << 16
 
     def _evidence(self, found: Sample, items: Indices, owners: Indices, sizes: Indices) -> Floats:
         """Bets that rows which shared a class then share one now, whatever it is called."""
-        now = self._symbols[items]
-        _, cells, counts = np.unique(owners << 16 | now, return_inverse=True, return_counts=True)
-        by_chance = counts[cells] / np.bincount(owners)[owners]
-        paired = (owners[1:] == owners[:-1]) & (found["symbol"][1:] == found["symbol"][:-1])
-        gains = 1 - _PAIRS_AGREEING + _PAIRS_AGREEING * (now[1:] == now[:-1]) / by_chance[1:]
-        return np.bincount(owners[1:], paired * np.log2(gains), len(sizes)).astype(float)
+        before, now = (found >> 16).astype(np.uint16), self._symbols[items]
+        cells = owners * self._alphabet + now
+        odds = np.bincount(owners)[owners[1:]] / np.bincount(cells)[cells[1:]]
+        paired = (owners[1:] == owners[:-1]) & (before[1:] == before[:-1])
+        gains = 1 - _PAIRS_AGREEING + _PAIRS_AGREEING * (now[1:] == now[:-1]) * odds
+        bits = paired * np.log2(gains, dtype=np.float32)
+        return np.bincount(owners[1:], bits, len(sizes)).astype(float)
 
 
 class RareValues(Trait):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from holdoutguard_core import limits, wire
 from holdoutguard_service.analyses import traits
-from holdoutguard_service.analyses.sketches import SAMPLE_TYPE, Sample
+from holdoutguard_service.analyses.sketches import Sample
 from holdoutguard_service.analyses.traits import Traits
 from holdoutguard_service.store.keyring import Cipher
 from holdoutguard_service.store.registry import Link
@@ -33,15 +33,12 @@ class Sketch:
     dealt_by: str = ""
 
     def encrypt(self, cipher: Cipher, ledger: str) -> bytes:
-        samples = {name: sample.view(np.uint8) for name, sample in self.samples.items()}
-        pieces = wire.encode({**vars(self), "samples": samples})
+        pieces = wire.encode(vars(self))
         return cipher.encrypt(f"sketch {ledger}", b"".join(pieces))
 
     @classmethod
     def decrypt(cls, cipher: Cipher, ledger: str, ciphertext: bytes) -> Self:
-        stored = wire.decode(cipher.decrypt(f"sketch {ledger}", ciphertext))
-        samples = {name: data.view(SAMPLE_TYPE) for name, data in stored["samples"].items()}
-        return cls(**{**stored, "samples": samples})
+        return cls(**wire.decode(cipher.decrypt(f"sketch {ledger}", ciphertext)))
 
 
 class TwinFinder:
