@@ -10,7 +10,7 @@ from holdoutguard_core.tokens import holds_token
 from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change
 from holdoutguard_service.store.keys import SERVICE
-from holdoutguard_service.store.records import Grant
+from holdoutguard_service.store.records import FORMAT, Grant
 from holdoutguard_service.usecases import authentication
 from holdoutguard_service.usecases.holdouts import timestamp
 from holdoutguard_service.usecases.session import Reply, Session
@@ -47,6 +47,7 @@ def issue(
             now_ms,
             None if allowance is None else to_amount(allowance),
             None if expires_in is None else now_ms + round(expires_in * 1000),
+            format=FORMAT,
         )
         details = _describe(grant)
         return Change(
