@@ -20,7 +20,11 @@ from holdoutguard_service.http.schemas.runs import Answer
 _PARAMETER = re.compile(r"<(?:\w+:)?(\w+)>")
 _PATH_EXAMPLES = {"name": "churn", "run": "search", "token": "nightly"}
 _FROM_A_REPLY = "The `id` in the reply that made it."
-_LAST_TAG = "Retiring"
+# Shown last, since one ends the examples' holdout and the other needs a fault.
+_LAST_TAGS = {
+    ("DELETE", "/v1/holdouts/<name>"): "Retiring",
+    ("POST", "/v1/holdouts/<name>/recounts"): "After lost spending",
+}
 _INTRODUCTION = f"""Stops AutoML jobs from overfitting their holdout set.
 
 **Get a token.** The first `holdoutguard serve` writes the admin token to the file `admin-token` in
@@ -33,7 +37,9 @@ under *Tokens* or with `holdoutguard token create`. Paste yours into **Authorize
 2. The job starts a run, and asks it about candidates (*Runs*). Answers are paid from a budget.
 3. It certifies the winner (*Certificates*). That is the score to report.
 4. An auditor reads who spent what (*Audit*).
-5. When the holdout is no longer needed, a custodian erases its labels (*{_LAST_TAG}*).
+5. When the holdout is no longer needed, a custodian erases its labels (*Retiring*).
+
+The last route is for repairs: it is refused unless the service has reported lost spending.
 
 Every body may also be sent as `{wire.MEDIA_TYPE}`, which docs/http.md describes.
 """
@@ -43,7 +49,7 @@ _PROBLEMS: dict[type[errors.HoldoutGuardError], str] = {
     errors.BudgetExhausted: "Too little budget is left. A batch has its paid `answers` here.",
     errors.Forbidden: "The token has another role, or is for another holdout.",
     errors.NotFound: "Something that the path names does not exist.",
-    errors.Conflict: "A name or an Idempotency-Key is taken, or a run is not ready for this.",
+    errors.Conflict: "A name or an Idempotency-Key is taken, or the state does not allow this.",
     errors.HoldoutRetired: "The holdout is retired, and its labels are erased.",
     errors.LimitExceeded: "The request is past a limit, which `detail` names.",
     errors.InvalidRequest: "The input is wrong, and `detail` says how. Nothing was charged.",
@@ -93,12 +99,12 @@ def build() -> APISpec:
     for api in APIS:
         spec.tag({"name": api.tag})
         for endpoint in api.endpoints:
-            retires = (endpoint.method, endpoint.path) == ("DELETE", "/v1/holdouts/<name>")
-            operation = _operation(endpoint, _LAST_TAG if retires else api.tag)
-            operations = {endpoint.method.lower(): operation}
+            tag = _LAST_TAGS.get((endpoint.method, endpoint.path), api.tag)
+            operations = {endpoint.method.lower(): _operation(endpoint, tag)}
             with warnings.catch_warnings(action="error"):  # such as two schemas of one name
                 spec.path(_PARAMETER.sub(r"{\1}", endpoint.path), operations=operations)
-    spec.tag({"name": _LAST_TAG})
+    for tag in _LAST_TAGS.values():
+        spec.tag({"name": tag})
     return spec
 
 
@@ -112,7 +118,7 @@ def refusals(endpoint: Endpoint) -> list[type[errors.HoldoutGuardError]]:
         errors.BudgetExhausted: writes and "analyst" in endpoint.roles and not is_free,
         errors.NotFound: has_parts,
         errors.Conflict: writes,
-        errors.HoldoutRetired: reads_rows,
+        errors.HoldoutRetired: reads_rows or endpoint.document,
         errors.LimitExceeded: writes,
         errors.InvalidRequest: writes or endpoint.query or reads_rows,
     }

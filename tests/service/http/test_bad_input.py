@@ -17,9 +17,10 @@ from schemathesis.specs.openapi import checks
 
 from holdoutguard import InvalidRequest
 from holdoutguard_core import wire
+from holdoutguard_service.http import examples
 from holdoutguard_service.http.bodies import _parse_json as parse_json
 from tests.support.helpers import Http
-from tests.support.scene import ENDPOINTS, Scene, example_for, label_of
+from tests.support.scene import ENDPOINTS, Scene, example_for, label_of, succeeded
 
 OWN_WORKERS = 1
 EFFORT = int(os.environ.get("FUZZ_EFFORT", "1"))
@@ -31,15 +32,15 @@ CHECKS = [
     checks.response_schema_conformance,
     checks.negative_data_rejection,
 ]
-ROWS = 6  # as in the routes' examples
+ROWS = len(examples.LABELS)
 ODD_JSON = [
     *(None, True, 0, -1, 2, 0.5, 1e-320, 1e308, -1e308, 2**63, 10**400, float("nan"), float("inf")),
     *("", " ", "\0", "é" * 300, "../x", "{service}", [], [[]], [None], [{}], {}, {"": []}),
     *([value] * ROWS for value in (None, 0, 1.5, 1e308, 10**400, float("nan"), "", "\0", True, {})),
     *([[value] * ROWS] * 2 for value in (None, 0, 1e308, "x", [0.5, 0.5], [])),
     *({"a": value} for value in (None, 1, "a", [], ["a"], [[]], [None] * ROWS, [10**400] * ROWS)),
-    [0, "a", None, True, 1.5, []],
-    [[0], [0, 1], [0], [0], [0], [0]],
+    [0, "a", None, True, 1.5, []] + [0] * (ROWS - 6),
+    [[0], [0, 1]] + [[0]] * (ROWS - 2),
 ]
 ODD_ARRAYS = [
     *(np.zeros(shape) for shape in (0, 1, ROWS, (0, ROWS), (2, 0), (2, ROWS), (2, ROWS, 2))),
@@ -48,7 +49,7 @@ ODD_ARRAYS = [
     *(wire.Categorical(np.zeros(shape, "i1"), ["no"]) for shape in (0, ROWS, (2, ROWS), (1, 1, 1))),
     wire.Categorical(np.full(ROWS, -1), []),
     wire.Categorical(np.arange(ROWS) % 2 == 0, ["no", "no"]),
-    wire.Categorical(np.arange(ROWS), [1, 1.0, True, "1", "", 1e308]),
+    wire.Categorical(np.arange(ROWS) % 6, [1, 1.0, True, "1", "", 1e308]),
     *(wire.Texts(["no"] * length) for length in (1, 2, ROWS)),
 ]
 ODD_TEXT = ["", "\0", "é", "-1", "0", "9" * 30, "1e9", "0001-01-01T00:00:00+23:59", "9" * 18 + "-0"]
@@ -82,7 +83,7 @@ def test_the_replies_to_the_examples_match_the_description(service, description)
         if endpoint.example:
             case.body, case.media_type = example_for(endpoint), "application/json"
         response = case.call_and_validate(headers=scene.headers, checks=CHECKS)
-        assert response.status_code != 404
+        assert succeeded(endpoint.path, response.status_code), response.text
 
 
 @pytest.mark.parametrize("endpoint", kept(ENDPOINTS), ids=label_of)

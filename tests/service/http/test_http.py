@@ -7,8 +7,10 @@ from openapi_spec_validator import validate
 
 from holdoutguard_core import errors
 from holdoutguard_service.http import openapi
-from holdoutguard_service.http.routes import holdouts
 from tests.support.helpers import ROOT
+from tests.support.scene import ENDPOINTS, Scene, label_of, succeeded
+
+OWN_WORKERS = 1  # the examples' names are fixed
 
 
 def test_openapi_yaml_is_current_and_valid():
@@ -18,26 +20,63 @@ def test_openapi_yaml_is_current_and_valid():
     assert committed == yaml.safe_load(openapi.build().to_yaml()), "run `make openapi`"
 
 
-def test_every_request_body_has_an_example_that_fits_its_schema():
-    spec = openapi.build().to_dict()
-    operations = [each for path in spec["paths"].values() for each in path.values()]
-    bodies = [
-        each["requestBody"]["content"]["application/json"]
-        for each in operations
-        if "requestBody" in each
-    ]
-
-    assert len(bodies) > 8
-    for body in bodies:
-        Draft202012Validator({**body["schema"], "components": spec["components"]}).validate(
-            body["example"]
-        )
+def shown_in_order(spec):
+    """As /docs lists them: tag by tag."""
+    for tag in spec["tags"]:
+        for path, methods in spec["paths"].items():
+            for method, operation in methods.items():
+                if operation["tags"] == [tag["name"]]:
+                    yield method.upper(), path, operation
 
 
-def test_the_example_for_sealing_works(http, name):
-    example = holdouts.api.endpoints[0].example | {"name": name, "override": ["duplicate"]}
+def examples_of(operation):
+    body = operation.get("requestBody", {}).get("content", {}).get("application/json")
+    if body is None:
+        return [None]
+    return [each["value"] for each in body.get("examples", {}).values()] or [body["example"]]
 
-    assert http("POST", "/v1/holdouts", example).status == 201
+
+def test_every_example_fits_its_schema_and_succeeds_in_the_order_shown(http):
+    spec, ids, statuses = http("GET", "/openapi.json").json(), {}, {}
+
+    for method, path, operation in shown_in_order(spec):
+        parameters = [each for each in operation.get("parameters", ()) if each["in"] == "path"]
+        parts = {each["name"]: each.get("example") or ids[each["name"]] for each in parameters}
+        for example in examples_of(operation):
+            if example:
+                schema = operation["requestBody"]["content"]["application/json"]["schema"]
+                Draft202012Validator({**schema, "components": spec["components"]}).validate(example)
+            reply = http(method, path.format(**parts), example)
+            assert succeeded(path, reply.status), (method, path, reply.data)
+            statuses[method, path] = str(reply.status) in operation["responses"]
+            if method == "POST":
+                ids[path.rpartition("/")[2].removesuffix("s")] = reply.json().get("id")
+
+    assert list(statuses.values()) == [True] * len(ENDPOINTS)
+
+
+def test_each_route_documents_the_errors_that_it_gives(http):
+    scene, spent, retired = Scene(http), Scene(http), Scene(http)
+    for name in (spent.holdout, spent.table):
+        budget = f"/v1/holdouts/{name}/budget"
+        assert http("PUT", budget, {"total": http("GET", budget).json()["spent"]}).status == 200
+    for name in (retired.holdout, retired.table):
+        http("DELETE", f"/v1/holdouts/{name}")
+    auditor, seen = scene.token(None, "auditor"), set()
+
+    for endpoint in ENDPOINTS:
+        path, method = scene.path_for(endpoint), endpoint.method
+        replies = [
+            *(scene.send(endpoint, token) for token in (None, auditor)),
+            http(method, path.replace(scene.name_for(endpoint), "absent") + "?limit=x", body=b"{"),
+            http(method, path + "?limit=x", {"unknown": 1} if endpoint.body else None),
+            *(each.send(endpoint) for each in (spent, retired)),
+        ]
+        refused = {reply.status for reply in replies if reply.status >= 400}
+        assert refused <= {kind.status for kind in openapi.refusals(endpoint)}, label_of(endpoint)
+        seen |= refused
+
+    assert seen >= {400, 401, 402, 403, 404, 410, 422}
 
 
 def test_the_docs_page_needs_nothing_from_elsewhere(http):
