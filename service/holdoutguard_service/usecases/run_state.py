@@ -8,10 +8,12 @@ import orjson
 
 from holdoutguard_core import limits
 from holdoutguard_core.errors import NotFound
+from holdoutguard_core.metrics.names import METRICS
 from holdoutguard_core.pricing.codes import to_amount, to_bits
 from holdoutguard_core.pricing.run_history import RunHistory
 from holdoutguard_service.mechanisms import MECHANISMS, Mechanism
 from holdoutguard_service.store.changes import Effect
+from holdoutguard_service.store.holdout_record import Record
 from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.scoring import Scoring
 from holdoutguard_service.usecases.session import Reply, Session
@@ -29,6 +31,8 @@ def stored_settings(session: Session, name: str) -> dict[str, Any]:
             f"{limits.RUN_IDLE_DAYS} days. Start it first."
         )
     settings: dict[str, Any] = session.snapshot.document.public["settings"]
+    if "code" not in settings:
+        return settings | _missing_from_format_1(session.record, settings)
     return settings
 
 
@@ -58,8 +62,6 @@ class Run:
         mechanism, public = MECHANISMS[settings["mechanism"]](**state), document.public
         scoring = scoring_for(session, settings)
         history = RunHistory(scoring.metric, scoring.scale, settings, public)
-        if "chosen_cap" not in settings:
-            settings = settings | _settings_missing_from_format_1(scoring)
         return cls(name, settings, mechanism, history, public["spent"], public["answers"])
 
     def save(self, session: Session, mechanism: Mechanism) -> list[Effect]:
@@ -99,8 +101,13 @@ class Run:
         }
 
 
-def _settings_missing_from_format_1(scoring: Scoring) -> dict[str, Any]:
-    """Such a run's cap was chosen if it is not the holdout's. A certificate of r2 takes none."""
-    scale, usual = scoring.scale, Scoring.of(scoring.session, scoring.metric.name, None).scale
-    chosen = scale.cap != usual.cap and scale.loss != "r2"
-    return {"chosen_cap": scale.cap if chosen else None, "code": 1, "prior": [0, 0]}
+def _missing_from_format_1(record: Record, settings: dict[str, Any]) -> dict[str, Any]:
+    """The last class was always the positive one, and a cap not the holdout's was chosen."""
+    kind, cap = METRICS[settings["metric"]].definition, settings["cap"]
+    chosen = kind.takes_cap and cap != kind.default_cap(record.summary)
+    return {
+        "pos_label": record.classes[-1] if kind.has_positive_class else None,
+        "chosen_cap": cap if chosen else None,
+        "code": 1,
+        "prior": [0, 0],
+    }

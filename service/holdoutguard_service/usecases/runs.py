@@ -56,15 +56,16 @@ def _new_settings(kind: type[Mechanism], scoring: Scoring, given: Request) -> di
     foreign = sorted(given.keys() - {*_COMMON_SETTINGS, *INPUTS[kind.name].settings})
     if foreign:
         raise InvalidRequest(f"A {kind.name} run has no `{foreign[0]}`. Leave it out.")
-    if "cap" in given and scoring.metric.loss == "r2":
-        raise InvalidRequest("A cap would flatter r2. Leave `cap` out, or use mse or rmse.")
+    metric = scoring.metric
+    if "cap" in given and metric.definition.relative and not metric.definition.takes_cap:
+        raise InvalidRequest(f"A cap would flatter {metric.name}. Leave `cap` out.")
     return {
         **given,
         "mechanism": kind.name,
-        "metric": scoring.metric.name,
-        "pos_label": scoring.metric.pos_label,
+        "metric": metric.name,
+        "pos_label": metric.pos_label,
         "cap": scoring.scale.cap,
-        "chosen_cap": given.get("cap"),
+        "chosen_cap": given.get("cap") if metric.definition.takes_cap else None,
         "code": run_code.VERSION,
     }
 

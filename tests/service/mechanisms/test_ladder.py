@@ -1,6 +1,7 @@
 import itertools
 import math
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -85,6 +86,12 @@ def test_an_equally_good_model_passes_as_often_as_one_standard_error_allows(loss
 
     # A normal gain exceeds its standard error 15.9% of the time; 600 trials give ±1.5%.
     assert np.mean([passes() for _ in range(600)]) == pytest.approx(0.159, abs=0.05)
+
+
+@pytest.fixture
+def seal(seal):
+    """With no vault, runs read every row, and so find exactly the errors that a test makes."""
+    return partial(seal, vault=0)
 
 
 def test_it_answers_with_the_best_so_far(holdout, labels):

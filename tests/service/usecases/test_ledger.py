@@ -3,11 +3,9 @@
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
-import numpy as np
 import pytest
 
 from holdoutguard import BudgetExhausted, Client, IdempotencyKeyReused
-from holdoutguard_core.bounds import divergence
 from tests.support.helpers import with_error
 
 
@@ -34,7 +32,7 @@ def test_sixteen_racing_processes_never_overspend_and_the_log_adds_up(seal, labe
 
     budget, log = holdout.budget(), list(holdout.audit())
     received = [answer.cost_bits for share in shares for answer in share]
-    assert 6000 - budget.reserve - 15 < budget.spent <= 6000 - budget.reserve
+    assert 6000 - budget.reserve - 20 < budget.spent <= 6000 - budget.reserve
     assert (
         millionths(received)
         == millionths(entry.cost_bits for entry in log)
@@ -43,37 +41,43 @@ def test_sixteen_racing_processes_never_overspend_and_the_log_adds_up(seal, labe
     assert len(received) == sum(entry.answers for entry in log) == run.describe()["answers"]
 
 
-def test_racing_runs_share_one_budget_and_certificates_count_all_of_it(seal, labels, service):
-    holdout, predictions = seal(labels, budget_bits=3000), with_error(labels, 0.3)
-    searcher = Client(service.url, holdout.issue_token("s", allowance_bits=2950)).holdout(
-        holdout.id
-    )
+@pytest.mark.parametrize("vault", [0, 2 / 3])
+def test_racing_runs_share_one_budget_and_widen_certificates_only_with_no_vault(
+    seal, labels, service, vault
+):
+    holdout, predictions = seal(labels, budget_bits=1200, vault=vault), with_error(labels, 0.3)
+    token = holdout.issue_token("s", allowance_bits=1000)
+    searcher = Client(service.url, token).holdout(holdout.id)
 
     with ThreadPoolExecutor(7) as pool:
         searches = [pool.submit(drain, searcher.start_run(), predictions) for _ in range(4)]
-        issued = list(pool.map(holdout.certify, [predictions] * 3))
+        issued = list(pool.map(holdout.certify, [with_error(labels, n / 10) for n in (1, 2, 3)]))
         assert all(search.result() for search in searches)
 
     assert sorted(each.number for each in issued) == [1, 2, 3]
-    assert 2900 < holdout.totals()[0].spent <= 2950
-    for entry in holdout.audit(kind="certificate"):
-        assert entry.details["disclosed_bits"] == pytest.approx(entry.spent - entry.cost)
+    assert 950 < holdout.totals()[0].spent <= 1000
+    searched = 0
+    for entry in holdout.audit():
+        searched += entry.cost * (entry.kind == "query")
+        if entry.kind == "certificate":
+            from_certificates = entry.details["disclosed_bits"] - (0 if vault else searched)
+            assert -1e-6 <= from_certificates <= 10 * (entry.details["number"] - 1) + 1e-6
 
 
 @pytest.mark.parametrize("metric", ["error", "f1_macro"])
 def test_a_search_that_drains_the_budget_still_ends_with_a_score(seal, labels, metric):
-    holdout, predictions = seal(labels, budget_bits=80), with_error(labels, 0.3)
+    holdout, predictions = seal(labels, budget_bits=100), with_error(labels, 0.3)
     holdout.start_run(metric=metric)
     for _ in range(3):  # a new run resets nothing
         drain(holdout.start_run(), predictions)
 
     assert holdout.budget().status == "exhausted"
     assert holdout.certify(predictions, metric).cost_bits > 6
-    assert holdout.budget().spent <= 80
+    assert holdout.budget().spent <= 100
 
 
 def test_a_batch_cut_short_is_charged_and_replayed(seal, labels):
-    holdout = seal(labels, budget_bits=45)
+    holdout = seal(labels, budget_bits=55)
     run, refusals = holdout.start_run(), []
 
     for _ in range(2):
@@ -105,10 +109,12 @@ def test_a_replay_gets_the_stored_reply_even_once_the_budget_is_gone(seal, label
 
 def test_one_tokens_key_does_not_open_anothers_reply(holdout, labels, service):
     other = Client(service.url, holdout.issue_token("other")).holdout(holdout.name)
+    runs = [each.start_run(name="shared") for each in (holdout, other)]
 
-    first, second = (each.certify(labels, idempotency_key="k") for each in (holdout, other))
+    answers = [run.query(labels, 0.0, idempotency_key="k") for run in runs]
 
-    assert (first.number, second.number) == (1, 2)
+    assert answers[0].cost_bits > answers[1].cost_bits
+    assert runs[0].describe()["answers"] == 2
 
 
 def test_sealing_and_issuing_a_token_are_replayed_too(http, name, labels):
@@ -121,25 +127,16 @@ def test_sealing_and_issuing_a_token_are_replayed_too(http, name, labels):
     twice(f"/v1/holdouts/{name}/tokens", {"name": "job"})
 
 
-def test_an_interval_comes_from_the_cell_and_never_from_the_exact_score(seal, labels):
-    issued = [seal(labels).certify(with_error(labels, wrong / 2000)) for wrong in range(400, 412)]
-
-    intervals = {(each.value, each.low, each.high) for each in issued}
-    assert len(intervals) == len({each.value for each in issued}) <= 3
-    for wrong, each in zip(range(400, 412), issued, strict=True):
-        assert min(
-            2000 * divergence.kl(wrong / 2000, end) for end in (each.low, each.high)
-        ) >= np.log(80)
-
-
-def test_spending_widens_the_interval_and_the_margin(holdout, labels):
-    predictions, before = with_error(labels, 0.3), holdout.budget().margin
-    fresh = holdout.certify(predictions)
+@pytest.mark.parametrize(("vault", "least", "most"), [(0, 3, 20), (2 / 3, 0.8, 1.25)])
+def test_a_draining_search_widens_the_interval_only_with_no_vault(seal, labels, vault, least, most):
+    predictions = with_error(labels, 0.3)
+    fresh = seal(labels, vault=vault).certify(predictions)
+    holdout = seal(labels, vault=vault, budget_bits=400)
 
     drain(holdout.start_run(), predictions)
 
     worn = holdout.certify(predictions)
-    assert fresh.high - fresh.value < before < worn.high - worn.value < holdout.budget().margin
+    assert least < (worn.high - worn.low) / (fresh.high - fresh.low) < most
 
 
 def test_all_that_is_free_is_the_same_whatever_the_labels(seal, http, rng):

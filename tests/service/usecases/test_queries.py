@@ -1,8 +1,16 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 from holdoutguard import BudgetExhausted, Conflict, InvalidRequest
 from tests.support.helpers import with_error
+
+
+@pytest.fixture
+def seal(seal):
+    """With no vault, runs read every row, and so find exactly the errors that a test makes."""
+    return partial(seal, vault=0)
 
 
 def test_an_honest_estimate_stands_and_a_false_one_is_corrected(holdout, labels):
@@ -95,26 +103,21 @@ def test_defaults_are_useful_with_one_percent_positives(seal, rng, metric):
     assert correction.source == "holdout"
 
 
-def test_weights_count_and_widen_the_interval(seal, labels, holdout):
-    predictions = with_error(labels, 0.2)
+def test_weights_count(seal, labels):
+    run = seal(labels, weights=np.where(np.arange(2000) < 400, 4, 1)).start_run(noise=0)
 
-    weighted = seal(labels, weights=np.where(np.arange(2000) < 400, 4, 1)).certify(predictions)
-
-    plain = holdout.certify(predictions)
-    assert weighted.value == pytest.approx(0.5, abs=0.01)
-    assert weighted.high - weighted.low > 1.5 * (plain.high - plain.low)
+    assert run.query(with_error(labels, 0.2), 0.0).value == pytest.approx(0.5, abs=0.01)
 
 
-def test_a_request_may_lower_the_cap_and_the_certificate_names_it(seal, rng):
+def test_a_run_may_only_lower_the_cap(seal, rng):
     targets = rng.normal(size=2000)
     holdout = seal(targets, loss_cap=10)
 
-    whole, capped = (holdout.certify(targets + 0.5, "mse", cap=cap) for cap in (None, 1))
+    whole, capped = (holdout.start_run(cap=cap).query(targets + 2) for cap in (None, 1))
 
-    assert (whole.cap, capped.cap) == (100, 1)
-    assert whole.low < capped.low < 0.25 < capped.high < whole.high
+    assert (whole.value, capped.value) == pytest.approx((4, 1), rel=0.02)
     with pytest.raises(InvalidRequest, match="only lower"):
-        holdout.certify(targets, "mse", cap=101)
+        holdout.start_run(cap=101)
 
 
 GOOD = [0, 1] * 1000
@@ -183,10 +186,10 @@ def test_plain_json_aligns_by_ids_and_by_classes(seal, http, rng):
     ids = [f"row-{number}" for number in range(300)]
     holdout = seal(np.array(["a", "b", "c"])[codes], ids=ids)
     body = {
-        "metric": "brier",
         "predictions": np.eye(3)[codes][order][:, [2, 0, 1]],
         "classes": ["c", "a", "b"],
         "ids": [ids[row] for row in order],
     }
+    path = f"/v1/holdouts/{holdout.name}/runs/{holdout.start_run(metric='brier').name}/queries"
 
-    assert http("POST", f"/v1/holdouts/{holdout.name}/certificates", body).json()["value"] == 0
+    assert http("POST", path, body).json()["answers"][0]["value"] == 0

@@ -1,11 +1,18 @@
 """AAT and veto over plain JSON, and what their replies keep hidden."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
 
 from tests.support.helpers import with_error
+
+
+@pytest.fixture
+def seal(seal):
+    """With no vault, runs read every row, and so find exactly the errors that a test makes."""
+    return partial(seal, vault=0)
 
 
 class JsonRun:
@@ -60,7 +67,7 @@ def test_a_whole_aat_selection_needs_only_json(http, seal, rng, direction):
     certificate = http("POST", f"{run.holdout_path}/certificates", body).json()
 
     assert chosen == {0, 2, 5}
-    assert certificate["low"] < 0.097 < certificate["high"]  # Φ(-1.5 √3 / 2)
+    assert certificate["value"] == pytest.approx(0.097, abs=0.04)  # Φ(-1.5 √3 / 2)
     assert certificate["disclosed_bits"] == pytest.approx(spent)
 
 
@@ -77,7 +84,7 @@ def transcript(http, seal, labels, mechanism, *, calibration_error, loser_error)
     for estimate in (0.2, 0.15):
         candidates = [with_error(labels, loser_error), with_error(labels, estimate)]
         seen += [run.post("steps", candidates, [0.29, estimate]), run.get()]
-    entries = [entry for entry in holdout.audit() if entry.kind != "seal"]
+    entries = [entry for entry in holdout.audit() if entry.run]
     return seen, [(entry.kind, entry.cost, entry.details) for entry in entries]
 
 

@@ -105,3 +105,18 @@ def test_changing_every_vault_label_changes_no_searchs_reply(client, rng, task, 
     assert all_that_searches_tell(other_vault, world) == told
     assert all_that_searches_tell(other_search_rows, world) != told
     assert other_vault.budget().vault_bits == 0
+
+
+def test_with_groups_a_threshold_and_a_standard_error_go_by_groups(seal, rng):
+    """Ten copies of each row say no more than the rows themselves."""
+    labels, told = rng.integers(0, 2, 400), []
+    wrong = np.arange(400) < np.array([[100], [99], [90]])
+    for copies in (1, 10):
+        groups = np.repeat(np.arange(400), copies)
+        holdout = seal(labels[groups], groups=groups, vault=0, override=["duplicate", "order"])
+        candidates = (labels ^ wrong)[:, groups]
+        threshold = holdout.start_run().query(candidates[0], 0.25).threshold
+        ladder = holdout.start_run("ladder").query_many(candidates)
+        told.append((threshold, [answer.improved for answer in ladder]))
+
+    assert told == [(pytest.approx(2.5 / 20), [True, False, True])] * 2
