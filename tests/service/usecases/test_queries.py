@@ -46,7 +46,7 @@ def test_a_named_run_is_joined_and_keeps_its_code(holdout, labels):
 
 
 @pytest.mark.parametrize(
-    ("setting", "scope"), [({"max_reveals": 2}, "reveals"), ({"allowance_bits": 25}, "run")]
+    ("setting", "scope"), [({"max_reveals": 2}, "reveals"), ({"allowance_bits": 23}, "run")]
 )
 def test_a_run_stops_at_its_own_limit(holdout, labels, setting, scope):
     with pytest.raises(BudgetExhausted) as refusal:

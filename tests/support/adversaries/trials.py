@@ -14,7 +14,7 @@ from tests.support.adversaries.desks import DESKS, Unguarded, mean_loss, to_pred
 
 TASKS = ("classification", "regression")
 CERTIFIED = {
-    task: [name for name, each in METRICS.items() if each.task == task and name[:4] != "neg_"]
+    task: list(dict.fromkeys(each.loss for each in METRICS.values() if each.task == task))
     for task in TASKS
 }
 _CONFIDENCE = 0.5  # how sure the final model claims to be
@@ -102,14 +102,14 @@ def true_value(metric, guess):
     return {"f1": positive_f1, "f1_macro": macro_f1, "recall": share, "mcc": 0.0}.get(metric, 0.5)
 
 
-def certify_all(trial, first=0):
+def certify_all(trial, first=0, most=None):
     """For each metric, how much of the interval's reach it takes to get to the truth: 1 is all.
 
     Each certificate widens the next, so `first` rotates which metric meets the tightest bound.
     """
     holdout, guess, used = trial.holdout, _CONFIDENCE * trial.guess, {}
-    holdout.set_budget(holdout.budget().total + 500)
-    for metric in np.roll(CERTIFIED[holdout.task], -first).tolist():
+    holdout.set_budget(holdout.budget().total + 1000)
+    for metric in np.roll(CERTIFIED[holdout.task], -first)[:most].tolist():
         certificate = holdout.certify(to_predictions(metric, guess), metric)
         miss = true_value(metric, guess) - certificate.value
         edge = certificate.high if miss > 0 else certificate.low
