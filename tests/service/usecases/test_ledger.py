@@ -153,7 +153,7 @@ def test_all_that_is_free_is_the_same_whatever_the_labels(seal, http, rng):
             http("POST", f"{base}/certificates", {"predictions": labels + 1}),
             *(http("GET", base + path) for path in ("/runs/r", "/budget", "/totals")),
         ]
-        varying = {"id", "name", "created", "updated"}
+        varying = {"id", "name", "created", "updated", "notices"}  # the second is a twin
         described = {k: v for k, v in http("GET", base).json().items() if k not in varying}
         seen.append(
             [described, *((each.status, each.data, sorted(each.headers)) for each in replies)]

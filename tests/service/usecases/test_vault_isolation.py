@@ -1,25 +1,23 @@
 """No search reads the vault: with every vault label changed, each reply stays the same."""
 
 import os
-import uuid
 
 import numpy as np
 import pytest
 
 from holdoutguard.launch import ChildService
 from holdoutguard_core.mechanisms import INPUTS
-from holdoutguard_core.metrics.names import METRICS
+from tests.support.adversaries.trials import CERTIFIED
 
 ROWS = 1500
 IDS = [f"row-{number}" for number in range(ROWS)]
-METRIC_NAMES = {
-    task: [name for name, each in METRICS.items() if each.task == task and name[:4] != "neg_"]
-    for task in ("classification", "regression")
-}
+KINDS = {"run", "calibration", "query", "step", "slices"}
 SCRIPTED_NOISE = """
 import itertools
+import numpy as np
 from holdoutguard_service.mechanisms import noise
 noise.system_noise = lambda: itertools.cycle([0.3, -1.1, 0.7])
+np.random.default_rng = lambda seed=0: np.random.Generator(np.random.PCG64(seed))
 """
 
 
@@ -38,12 +36,12 @@ class World:
     """Labels, and five candidates that do worse on the rows whose `plan` is "pro"."""
 
     def __init__(self, rng, task, layout):
-        self.task, plan = task, rng.choice(["basic", "pro"], ROWS)
+        self.task, plan = task, np.repeat(rng.choice(["basic", "pro"], ROWS // 3), 3)
         signal = rng.normal(size=ROWS)
         misses = rng.normal(size=(5, ROWS)) * np.linspace(2, 0.5, 5)[:, None]
-        self.guesses = signal + misses * np.where(plan == "pro", 1, 0.2)
+        self.guesses = signal + misses * np.where(plan == "pro", 2, 0.05)
         self.labels = signal if task == "regression" else (signal > 0).astype(int)
-        self.options = {"ids": IDS, "attributes": {"plan": plan}, "vault": 2 / 3}
+        self.options = {"ids": IDS, "attributes": {"plan": plan}, "budget_bits": 10**5}
         if layout == "weights and groups":
             self.options |= {"weights": rng.uniform(1, 2, ROWS), "groups": np.arange(ROWS) // 3}
 
@@ -55,10 +53,6 @@ class World:
         if metric.takes == "labels":
             return (self.guesses > 0).astype(int)
         return self.guesses if self.task == "regression" else 1 / (1 + np.exp(-self.guesses))
-
-    def seal(self, client, labels):
-        name = f"t-{uuid.uuid4().hex[:12]}"
-        return client.seal(name, labels, budget_bits=10**5, override="duplicate", **self.options)
 
 
 def search(holdout, world, mechanism, metric):
@@ -78,29 +72,29 @@ def search(holdout, world, mechanism, metric):
 
 def all_that_searches_tell(holdout, world):
     """The log holds each reply."""
-    metrics = [holdout.metric(name) for name in METRIC_NAMES[world.task]]
+    metrics = [holdout.metric(name) for name in CERTIFIED[world.task]]
     for metric in metrics:
         search(holdout, world, "thresholdout", metric)
     for mechanism in sorted(INPUTS.keys() - {"thresholdout"}):
         search(holdout, world, mechanism, metrics[0])
     slices = holdout.find_slices(world.candidates(metrics[0])[0], metric=metrics[0].name)
-    log = [(each.kind, each.cost, each.details) for each in holdout.audit() if each.kind != "seal"]
-    return len(slices), holdout.budget().spent, log
+    log = [(each.kind, each.cost, each.details) for each in holdout.audit() if each.kind in KINDS]
+    return len(slices), log
 
 
 @pytest.mark.parametrize("layout", ["plain", "weights and groups"])
-@pytest.mark.parametrize("task", METRIC_NAMES)
-def test_changing_every_vault_label_changes_no_searchs_reply(client, rng, task, layout):
+@pytest.mark.parametrize("task", CERTIFIED)
+def test_changing_every_vault_label_changes_no_searchs_reply(seal, rng, task, layout):
     world = World(rng, task, layout)
-    original = world.seal(client, world.labels)
+    original = seal(world.labels, **world.options)
     searched = original.search_mask()
 
-    other_vault = world.seal(client, world.changed(~searched))
-    other_search_rows = world.seal(client, world.changed(searched))
+    other_vault = seal(world.changed(~searched), **world.options)
+    other_search_rows = seal(world.changed(searched), **world.options)
 
     told = all_that_searches_tell(original, world)
     assert (other_vault.search_mask() == searched).all()
-    assert {"calibration", "query", "step", "slices"} <= {kind for kind, *_ in told[-1]}
+    assert {kind for kind, *_ in told[1]} == KINDS
     assert told[0] > 0
     assert all_that_searches_tell(other_vault, world) == told
     assert all_that_searches_tell(other_search_rows, world) != told
