@@ -97,13 +97,12 @@ def build() -> APISpec:
         content = {problems.MEDIA_TYPE: {"schema": Problem, "example": example}}
         spec.components.response(kind.code, {"description": description, "content": content})
     for api in APIS:
-        spec.tag({"name": api.tag})
         for endpoint in api.endpoints:
             tag = _LAST_TAGS.get((endpoint.method, endpoint.path), api.tag)
             operations = {endpoint.method.lower(): _operation(endpoint, tag)}
             with warnings.catch_warnings(action="error"):  # such as two schemas of one name
                 spec.path(_PARAMETER.sub(r"{\1}", endpoint.path), operations=operations)
-    for tag in _LAST_TAGS.values():
+    for tag in dict.fromkeys([*(api.tag for api in APIS), *_LAST_TAGS.values()]):
         spec.tag({"name": tag})
     return spec
 
