@@ -7,7 +7,10 @@ import pytest
 
 @pytest.fixture
 def problem(seal, rng):
-    """Makes a learnable task of 400 training rows and 600 sealed ones."""
+    """Makes a learnable task of 400 training rows and 600 sealed ones.
+
+    Each service deals the vault differently, so there is none unless a test asks for one.
+    """
 
     def make(classes=("no", "yes"), **sealing):
         X = pd.DataFrame(rng.normal(size=(1000, 4)), columns=list("abcd"))
@@ -21,7 +24,7 @@ def problem(seal, rng):
             y=y[:400],
             X_holdout=X[400:],
             y_holdout=y[400:],
-            holdout=seal(y[400:], **sealing),
+            holdout=seal(y[400:], **{"vault": 0} | sealing),
         )
 
     return make

@@ -40,7 +40,7 @@ def untidy(X):
 def test_it_asks_once_a_candidate_in_the_users_own_terms(
     problem, answers, classes, metric, eval_method
 ):
-    task = problem(classes, with_ids=True, vault=0)
+    task = problem(classes, with_ids=True)
     in_order = untidy(task.X_holdout)
     task.X, task.X_holdout = untidy(task.X), in_order.sample(frac=1, random_state=0)
     always_corrected = task.holdout.start_run(metric=metric, threshold=0)

@@ -20,7 +20,7 @@ with extras.requires("flaml"):
     from flaml.automl.automl import AutoML
 
     from holdoutguard.sklearn.holdout_features import HoldoutFeatures
-    from holdoutguard.sklearn.tables import without_polars
+    from holdoutguard.sklearn.tables import as_rows
 
 __all__ = ["GuardedAutoML"]
 
@@ -73,7 +73,7 @@ class GuardedAutoML(AutoML):
         """
         self.__dict__.pop("certificate_", None)
         given = self.get_params() | settings
-        holdout, X_train = self._guarding["holdout"], without_polars(X_train)
+        holdout, X_train = self._guarding["holdout"], as_rows(X_train)
         X = _training_features(X_train, settings)
         features = HoldoutFeatures.of(holdout, X, X_holdout, holdout_ids, self)
         guard = Guard(holdout, given["metric"], given["pos_label"], self._guarding["run"])

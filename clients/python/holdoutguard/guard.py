@@ -85,7 +85,7 @@ class Guard:
         if "sample_weight" in fit_params or not self.holdout.description["weighted"]:
             return fit_params.get("sample_weight")
         names = [name for name in fit_params if name.endswith("__sample_weight")]
-        first = fit_params[names[0]] if names else None
+        first: Any = fit_params[names[0]] if names else None
         if not all(np.array_equal(first, fit_params[name]) for name in names):
             raise InvalidRequest(
                 f"{' and '.join(names)} differ, and either could weight the estimates. Give every "

@@ -18,7 +18,7 @@ with extras.requires("optuna"):
     from optuna.trial import BaseTrial, FrozenTrial, Trial, TrialState
 
     from holdoutguard.sklearn.holdout_features import HoldoutFeatures
-    from holdoutguard.sklearn.tables import without_polars
+    from holdoutguard.sklearn.tables import as_rows
     from holdoutguard.sklearn.training import TrainingData
 
 __all__ = ["GuardedObjective", "ask", "best_trial"]
@@ -117,7 +117,7 @@ class GuardedObjective:
         fit_params: Mapping[str, Any] | None = None,
         run: Run | str | None = None,
     ) -> None:
-        X, fit_params = without_polars(X), fit_params or {}
+        X, fit_params = as_rows(X), fit_params or {}
         self._build = build
         self._features = HoldoutFeatures.of(holdout, X, X_holdout, holdout_ids, self)
         self._guard = Guard(holdout, metric, pos_label, run)

@@ -49,7 +49,7 @@ def fitted(task, estimator=TREE, grid=DEPTHS, **options):
     ],
 )
 def test_it_agrees_with_scikit_learn(problem, seal, classes, metric):
-    task = problem(classes, vault=0)
+    task = problem(classes)
     if "percentage" in metric:  # it needs targets away from zero
         task.y, task.y_holdout = task.y + 10, task.y_holdout + 10
         task.holdout = seal(task.y_holdout, vault=0)

@@ -12,7 +12,7 @@ from holdoutguard import inputs
 from holdoutguard.estimation import count_rows
 from holdoutguard.guard import require_holdout
 from holdoutguard.holdout import Holdout
-from holdoutguard.sklearn.tables import Rows, is_sparse, take_rows, without_polars
+from holdoutguard.sklearn.tables import Rows, is_sparse, take_rows, as_rows
 from holdoutguard_core.errors import InvalidRequest
 
 _FEWEST_ROWS_TO_COMPARE, _MOST_ROWS_TO_COMPARE = 20, 1000
@@ -48,9 +48,8 @@ class HoldoutFeatures:
 
 def _without_ids(holdout: Holdout, table: Any, ids: Any) -> tuple[Any, Rows | None]:
     """The features alone, and the positions that put their rows in the holdout's order."""
-    if not hasattr(table, "shape") and not isinstance(table, (list, tuple)):
-        table = np.asarray(table)
-    if not np.ndim(table[:1] if isinstance(table, (list, tuple)) else table):
+    table = table if inputs.is_polars(table) and inputs.is_frame(table) else as_rows(table)
+    if getattr(table, "shape", None) == ():
         raise InvalidRequest("X_holdout is no table. Pass a frame, an array or a list of rows.")
     if count_rows(table) != holdout.rows:
         raise InvalidRequest(
@@ -66,7 +65,7 @@ def _without_ids(holdout: Holdout, table: Any, ids: Any) -> tuple[Any, Rows | No
     if inputs.is_series(table):
         return table, holdout.aligner(None).rows_of(table.to_frame(0), ids)[1]
     features, order = holdout.aligner(None).rows_of(table, ids)
-    return without_polars(features), order
+    return as_rows(features), order
 
 
 def _like(X: Any, table: Any) -> Any:

@@ -25,7 +25,7 @@ from holdoutguard.holdout import Holdout
 from holdoutguard.run import Run
 from holdoutguard.sklearn.holdout_features import HoldoutFeatures
 from holdoutguard.sklearn.scoreboard import Scoreboard, sign_of
-from holdoutguard.sklearn.tables import without_polars
+from holdoutguard.sklearn.tables import as_rows
 from holdoutguard.sklearn.training import TrainingData
 from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
 from holdoutguard_core.wire import Label
@@ -111,7 +111,7 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         candidates = [
             clone(self.estimator).set_params(**clone(each, safe=False)) for each in settings
         ]
-        X = without_polars(X)
+        X = as_rows(X)
         features = HoldoutFeatures.of(self.holdout, X, X_holdout, holdout_ids, self)
         guard = Guard(self.holdout, self.metric, self.pos_label, self.run)
         weights = guard.sample_weight(fit_params)
@@ -200,7 +200,7 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         metric = self.run_.metric
         scorer = LocalScorer(
-            self.holdout,
+            self.run_.holdout,
             metric.name,
             y,
             weights=sample_weight,
@@ -233,7 +233,12 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return router.add(estimator=self.estimator, method_mapping=fit_to_fit)
 
     def __sklearn_tags__(self) -> Any:
-        return deepcopy(get_tags(self.estimator))
+        tags = deepcopy(get_tags(self.estimator))
+        # A holdout has one column of labels, and predictions travel as numpy arrays.
+        tags.array_api_support = tags.target_tags.multi_output = False
+        if tags.classifier_tags:
+            tags.classifier_tags.multi_label = False
+        return tags
 
 
 def _attempt(work: Callable[..., Any], *arguments: Any) -> Any:

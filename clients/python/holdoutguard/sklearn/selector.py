@@ -188,7 +188,7 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
         """However the search ends, the attributes then describe its best set so far."""
         search, features = Stepwise(rule, goal), rule.trials.features
         self.__dict__.pop("estimator_", None)
-        self.certificate_: Certificate | None = None
+        self.certificate_ = None
         self.stop_reason_ = "interrupted"
         try:
             self.stop_reason_ = search.search()

@@ -14,9 +14,11 @@ from holdoutguard_core.errors import InvalidRequest
 Rows = NDArray[np.intp]
 
 
-def without_polars(table: Any) -> Any:
-    """polars data as pandas data, whose columns and categories are then lined up in one way."""
-    return table.to_pandas() if inputs.is_polars(table) else table
+def as_rows(X: Any) -> Any:
+    """Something whose rows can be counted and taken. polars becomes pandas, with its categories."""
+    if inputs.is_polars(X):
+        return X.to_pandas()
+    return X if X is None or hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
 
 
 def is_sparse(table: Any) -> bool:
@@ -40,7 +42,7 @@ def take_columns(table: Any, columns: list[int]) -> Any:
 def by_column(X: Any, subject: str) -> Any:
     """A DataFrame, or an array or a sparse matrix that is stored by column."""
     if inputs.is_frame(X):
-        table = without_polars(X)
+        table = as_rows(X)
     else:
         table = X if is_sparse(X) else np.asarray(X, order="F")
     if table.ndim != 2 or 0 in table.shape:

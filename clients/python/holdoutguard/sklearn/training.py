@@ -10,7 +10,7 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 from holdoutguard.estimation import count_rows
 from holdoutguard.guard import Guard
 from holdoutguard.sklearn.folds import folds_for
-from holdoutguard.sklearn.tables import Rows, require_one_per_row, take_rows
+from holdoutguard.sklearn.tables import Rows, as_rows, require_one_per_row, take_rows
 
 
 class TrainingData:
@@ -30,6 +30,7 @@ class TrainingData:
         weights: Any,
         fit_params: Mapping[str, Any],
     ) -> None:
+        y, weights = as_rows(y), as_rows(weights)
         guard.scorer(y, weights)  # refuses labels that are not the holdout's
         require_one_per_row(y, "y", X)
         self._X, self._y, weights = indexable(X, y, weights)

@@ -37,11 +37,11 @@ class Problem:
 def problem(rng, seal):
     y = rng.integers(0, 2, 1200)
     X = rng.normal(size=(1200, 7)) + np.outer(y, [1.8, 1.5, 1.3, 0, 0, 0, 0])
-    return Problem(X[:600], y[:600], X[600:], y[600:], seal(y[600:], budget_bits=5000))
+    return Problem(X[:600], y[:600], X[600:], y[600:], seal(y[600:], budget_bits=5000, vault=0))
 
 
 @pytest.fixture
 def regression(rng, seal):
     X = rng.normal(size=(800, 7))
     y = X[:, :3] @ [3, 2, 1] + rng.normal(size=800)
-    return Problem(X[:400], y[:400], X[400:], y[400:], seal(y[400:], budget_bits=5000))
+    return Problem(X[:400], y[:400], X[400:], y[400:], seal(y[400:], budget_bits=5000, vault=0))

@@ -134,7 +134,7 @@ def test_the_estimators_own_parameters_are_checked(problem):
 @pytest.mark.parametrize("given_as", ["index", "column", "argument"])
 def test_holdout_rows_are_aligned_by_id(problem, seal, rng, given_as):
     ids = rng.permutation(600) + 1000
-    problem = replace(problem.framed(), holdout=seal(problem.y_holdout, ids=ids))
+    problem = replace(problem.framed(), holdout=seal(problem.y_holdout, ids=ids, vault=0))
     shuffled = problem.X_holdout.set_index(ids).sample(frac=1, random_state=0).iloc[:, ::-1]
     arguments = {
         "index": {"X_holdout": shuffled},
@@ -149,7 +149,7 @@ def test_holdout_rows_are_aligned_by_id(problem, seal, rng, given_as):
 
 
 def test_an_index_that_is_not_the_ids_is_refused(problem, seal):
-    problem = replace(problem.framed(), holdout=seal(problem.y_holdout, ids=np.arange(600) + 1000))
+    problem = replace(problem.framed(), holdout=seal(problem.y_holdout, ids=np.arange(600) + 1000, vault=0))
 
     with pytest.raises(InvalidRequest, match="no id 0"):
         problem.fit()

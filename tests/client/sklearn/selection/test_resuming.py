@@ -43,7 +43,7 @@ def test_whichever_reply_is_lost_nothing_is_paid_twice(
     problem, seal, cut_off, tmp_path, direction, size, answers
 ):
     for number in itertools.count(1):
-        problem.holdout = seal(problem.y_holdout)
+        problem.holdout = seal(problem.y_holdout, vault=0)
         options = {"direction": direction, "n_features_to_select": size, "cv": None}
         options["mechanism"] = "veto" if direction == "forward" else "aat"
         options["checkpoint"] = tmp_path / str(number)

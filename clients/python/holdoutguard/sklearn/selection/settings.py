@@ -52,7 +52,8 @@ def mechanism(selector: "GuardedFeatureSelector") -> str:
 def metrics(selector: "GuardedFeatureSelector") -> tuple[Metric, Metric | None]:
     """The metric that ranks candidates, and that of the certificate, if there is to be one."""
     holdout, estimator = selector.holdout, selector.estimator
-    ranking, certified = selector.metric, selector.certificate_metric
+    ranking: str | None = selector.metric
+    certified = selector.certificate_metric
     if ranking == "auto":
         ranking = "brier" if holdout.classes and hasattr(estimator, "predict_proba") else None
     if certified == "auto":
