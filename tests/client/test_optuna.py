@@ -134,7 +134,11 @@ def test_a_study_without_answers_has_no_winner(problem):
 
 def test_under_the_ladder_the_last_new_best_wins_even_within_one_cell(seal, rng):
     labels = rng.integers(0, 2, 10_000)
-    run, rates, study = seal(labels, vault=0).start_run("ladder"), [0.4, 0.45, 0.3, 0.2997], study_for()
+    run, rates, study = (
+        seal(labels, vault=0).start_run("ladder"),
+        [0.4, 0.45, 0.3, 0.2997],
+        study_for(),
+    )
 
     study.optimize(lambda trial: ask(trial, run, with_error(labels, rates[trial.number])), 4)
 

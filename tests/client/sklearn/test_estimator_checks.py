@@ -52,7 +52,9 @@ class Selector(SealsItsOwn, GuardedFeatureSelector):
     "guarded",
     [
         Search(GaussianNB(), None, {}, cv=None, certify=False, metric="accuracy"),
-        Selector(DecisionTreeRegressor(), None, cv=None, n_features_to_select=1, certificate_metric=None),
+        Selector(
+            DecisionTreeRegressor(), None, cv=None, n_features_to_select=1, certificate_metric=None
+        ),
     ],
     ids=["search", "selector"],
 )

@@ -12,7 +12,7 @@ from holdoutguard import inputs
 from holdoutguard.estimation import count_rows
 from holdoutguard.guard import require_holdout
 from holdoutguard.holdout import Holdout
-from holdoutguard.sklearn.tables import Rows, is_sparse, take_rows, as_rows
+from holdoutguard.sklearn.tables import Rows, as_rows, is_sparse, take_rows
 from holdoutguard_core.errors import InvalidRequest
 
 _FEWEST_ROWS_TO_COMPARE, _MOST_ROWS_TO_COMPARE = 20, 1000

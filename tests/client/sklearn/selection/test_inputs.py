@@ -149,7 +149,9 @@ def test_holdout_rows_are_aligned_by_id(problem, seal, rng, given_as):
 
 
 def test_an_index_that_is_not_the_ids_is_refused(problem, seal):
-    problem = replace(problem.framed(), holdout=seal(problem.y_holdout, ids=np.arange(600) + 1000, vault=0))
+    problem = replace(
+        problem.framed(), holdout=seal(problem.y_holdout, ids=np.arange(600) + 1000, vault=0)
+    )
 
     with pytest.raises(InvalidRequest, match="no id 0"):
         problem.fit()

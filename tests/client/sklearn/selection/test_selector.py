@@ -204,7 +204,9 @@ def test_a_vetoed_drop_does_not_cost_a_better_feature_its_place(regression):
 def test_of_two_real_columns_among_a_hundred_few_others_are_kept(problem, seal, rng, cv, metric):
     X = rng.normal(size=(800, 100))
     y = (X[:, 0] + X[:, 1] > 0).astype(int)
-    problem = replace(problem, X=X[:400], y=y[:400], X_holdout=X[400:], holdout=seal(y[400:], vault=0))
+    problem = replace(
+        problem, X=X[:400], y=y[:400], X_holdout=X[400:], holdout=seal(y[400:], vault=0)
+    )
 
     selector = problem.fit(cv=cv, metric=metric)
 
@@ -216,7 +218,9 @@ def test_of_two_real_columns_among_a_hundred_few_others_are_kept(problem, seal, 
 def test_many_weak_columns_are_added_at_once(problem, seal, rng, mechanism):
     y = rng.integers(0, 2, 300)
     X = rng.normal(size=(300, 40)) + np.outer(y, [0.6] * 25 + [0] * 15)
-    problem = replace(problem, X=X[:200], y=y[:200], X_holdout=X[200:], holdout=seal(y[200:], vault=0))
+    problem = replace(
+        problem, X=X[:200], y=y[:200], X_holdout=X[200:], holdout=seal(y[200:], vault=0)
+    )
     options = {"threshold": 1, "noise": 0} if mechanism == "thresholdout" else None
 
     selector = problem.fit(patience=1, mechanism=mechanism, run_options=options)
