@@ -92,6 +92,21 @@ def large(harness):
 def regression_batches(harness):
     yield _against_scikit_learn(harness, "mse", 100_000, BATCH, 1.5)
     yield _against_scikit_learn(harness, "mae", 100_000, BATCH, 1.5)
+    targets = harness.labels("mse", 100_000, 0)
+    run = harness.analyst_holdout(targets).start_run()
+
+    def fresh():
+        batch = harness.predictions("mse", targets, 0, BATCH)
+        return batch, batch.compress(run.holdout.search_mask(), axis=1)
+
+    times = harness.race(
+        fresh,
+        lambda both: run.query_many(both[1], [1.0] * BATCH),
+        lambda both: [SCIKIT_LEARN["mse"](targets, each) for each in both[0]],
+        in_a_row=1,
+    )
+    work = described(f"{BATCH} queries", "mse", 100_000, 2, "given just the search rows")
+    yield Row(work, "`mean_squared_error`", *times, at_least=1.5)
 
 
 def sealed_extras(harness):
@@ -135,7 +150,7 @@ def plain_json(harness):
 
     def post(http, path, body):
         response = http("POST", path, body=body, headers={"Content-Type": "application/json"})
-        assert response.status == 200, response.data
+        assert response.status < 300, response.data
 
     times = harness.race(
         lambda: orjson.dumps(
@@ -146,3 +161,20 @@ def plain_json(harness):
         in_a_row=10,
     )
     yield Row("plain JSON, error, 10,000 rows", "marshmallow and scikit-learn", *times, at_least=5)
+
+    labels = harness.labels("roc_auc", 100_000, 2)
+    path = f"/v1/holdouts/{harness.analyst_holdout(labels).name}/certificates"
+    ours = Http(harness.service.url, harness.token)
+
+    def fresh():
+        scores = harness.predictions("roc_auc", labels, 2, 1)[0].tolist()
+        return orjson.dumps({"predictions": scores, "metric": "roc_auc"})
+
+    times = harness.race(
+        fresh,
+        lambda body: post(ours, path, body),
+        lambda body: SCIKIT_LEARN["roc_auc"](labels, orjson.loads(body)["predictions"]),
+        in_a_row=1,
+    )
+    work = described("plain JSON, a certificate", "roc_auc", 100_000, 2)
+    yield Row(work, "orjson and `roc_auc_score`", *times, at_least=1)

@@ -287,3 +287,30 @@ print(by_id.one(frame), by_id.many(frame), by_id.columns(days)["guess"].categori
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
 
     assert done.stdout == "[ True False] [[ True False]] ['2020-01-02']\n", done.stderr
+
+
+def test_a_shared_index_is_matched_once_and_any_other_anew():
+    row_ids, calls = RowIds(np.arange(ROWS)), []
+    by_id = Aligner(PredictionFormat("values", ROWS, []), lambda: calls.append(1) or row_ids)
+    index = pd.Index(SHUFFLE)
+
+    found = [by_id.one(pd.Series(CHANCES[each], each)) for each in (index, index, index[::-1])]
+
+    assert np.array_equal(found, [CHANCES] * 3)
+    assert len(calls) == 2
+
+
+def test_hashes_are_refused_wherever_text_is_not_expected(client, holdout):
+    hashes, run = wire.Hashes(np.arange(2000)), holdout.start_run()
+    queries, plain = f"/holdouts/{holdout.id}/runs/{run.name}/queries", np.zeros(2000, int)
+
+    for path, body in [
+        (queries, {"predictions": hashes}),
+        (queries, {"candidates": hashes}),
+        (queries, {"candidates": plain[None], "estimates": wire.Hashes(np.arange(1))}),
+        (queries, {"predictions": plain, "ids": hashes}),
+        ("/holdouts", {"name": "hashed", "labels": hashes}),
+        ("/holdouts", {"name": "hashed", "labels": plain, "weights": hashes}),
+    ]:
+        with pytest.raises(InvalidRequest):
+            client._transport.request("POST", path, body)

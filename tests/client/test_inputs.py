@@ -169,7 +169,7 @@ def test_weights_follow_the_labels_index(seal, labels, rng):
 
 
 def test_a_large_batch_is_split_but_checked_whole_first(holdout, labels, monkeypatch):
-    monkeypatch.setattr(run, "_BATCH_BYTES", 3 * 2000)
+    monkeypatch.setattr(run, "_BATCH_BYTES", 3 * holdout.search_rows)
     search, batch = holdout.start_run(), np.stack([labels] * 8)
 
     assert len(search.query_many(batch, np.zeros(8))) == 8

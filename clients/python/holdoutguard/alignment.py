@@ -15,7 +15,7 @@ from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.arrays import Column
 from holdoutguard_core.inputs.ids import Order, RowIds
 from holdoutguard_core.inputs.predictions import PredictionFormat, for_candidate, stacked
-from holdoutguard_core.inputs.rows import Mask, RowMatcher
+from holdoutguard_core.inputs.rows import Mask, RowMatcher, take
 from holdoutguard_core.wire import Categorical, Hashes
 
 Predictions = NDArray[Any] | Categorical | Hashes
@@ -42,7 +42,8 @@ class Aligner:
     def one(self, predictions: Any, ids: Any = None, classes: Any = None) -> NDArray[Any]:
         """Checked predictions in the holdout's order. `ids` may name a column of a frame."""
         values, ids, classes = self._unpack(predictions, ids, classes)
-        return self._matcher.take(self.form.one(values, listed(classes)), _to_ids(ids))
+        checked = self.form.one(values, listed(classes))
+        return take(checked, self.order(ids, len(checked)))
 
     def many(self, candidates: Any, ids: Any = None, classes: Any = None) -> NDArray[Any]:
         """The same for a batch. In a frame, each column is a candidate."""
@@ -50,26 +51,25 @@ class Aligner:
             candidates, ids = self._unpack_batch(candidates, ids)
         if isinstance(candidates, (np.ndarray, Categorical, Hashes)):
             checked = self.form.many(inputs.to_values(candidates), listed(classes))
-            return self._matcher.take(checked, _to_ids(ids), axis=1)
+            return take(checked, self.order(ids, checked.shape[1]), axis=1)
         batch: list[NDArray[Any]] = []
         order = last = None
         for index, predictions in enumerate(candidates):
             try:
                 values, own_ids, own_classes = self._unpack(predictions, ids, classes)
                 checked = self.form.one(values, listed(own_classes))
-                if last is None or len(checked) != last[0] or not _same(own_ids, last[1]):
+                if last is None or len(checked) != last[0] or own_ids is not last[1]:
                     order, last = self.order(own_ids, len(checked)), (len(checked), own_ids)
             except InvalidRequest as error:
                 raise for_candidate(error, index) from None
-            batch.append(checked if order is None else checked.take(order, axis=0))
+            batch.append(take(checked, order))
         if not batch:
             raise InvalidRequest("There are no candidates. Send at least one.")
         return stacked(batch)
 
     def in_order(self, values: Any, classes: Any, order: Order | None) -> Predictions:
         """`values`, checked and put in a known `order`, as the client takes them unchanged."""
-        checked = self.form.one(values, listed(classes))
-        return self.sendable(checked if order is None else checked.take(order, axis=0))
+        return self.sendable(take(self.form.one(values, listed(classes)), order))
 
     def sendable(self, checked: NDArray[Any]) -> Predictions:
         """Checked predictions as they go into a request, or into another call."""
@@ -77,7 +77,14 @@ class Aligner:
 
     def order(self, ids: Any, rows: int | None = None) -> Order | None:
         """For each row wanted, its position in `ids` or among `rows`. None if nothing moves."""
-        return self._matcher.order(_to_ids(ids), rows)
+        if not hasattr(ids, "is_") or rows not in (None, len(ids)):
+            return self._matcher.order(_to_ids(ids), rows)
+        # A search's predictions mostly share one pandas Index, which cannot change.
+        index, order = self._remembered.get("index", (None, None))
+        if not ids.is_(index):
+            order = self._matcher.order(_to_ids(ids), rows)
+            self._remembered["index"] = ids, order
+        return order
 
     def in_holdout_order(self, ids: Any) -> bool:
         """Whether rows with these ids would be read the same without them."""
@@ -104,6 +111,13 @@ class Aligner:
         """A frame or a dict of other data on the holdout's rows, as columns in its order."""
         table, ids = self._split_features(table, ids)
         return self._matcher.columns(inputs.to_columns(table), _to_ids(ids))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.form, self.row_ids, self.search_mask)  # without what it caches
+
+    @cached_property
+    def _remembered(self) -> dict[str, tuple[Any, Order | None]]:
+        return {}
 
     @cached_property
     def _matcher(self) -> RowMatcher:
@@ -233,11 +247,9 @@ def _pop(frame: Any, name: str) -> tuple[Any, Any]:
     return inputs.without_column(frame, name), frame[name]
 
 
-def _same(first: Any, second: Any) -> bool:
-    if first is second or first is None or second is None:
+def _same(first: Order | None, second: Order | None) -> bool:
+    if first is None or second is None:
         return first is second
-    if hasattr(first, "is_"):  # a pandas Index, which knows its own views
-        return bool(first.equals(second))
     return np.array_equal(first, second)
 
 

@@ -23,11 +23,6 @@ def is_series(values: Any) -> bool:
     return hasattr(values, "iloc") and not is_frame(values)
 
 
-def without_polars(values: Any) -> Any:
-    """polars data as pandas data, which then has an index that nobody chose."""
-    return values.to_pandas() if is_polars(values) else values
-
-
 def named_columns(table: Any) -> list[tuple[Any, Any]]:
     """The names and columns of a dict, or of a pandas or polars frame."""
     if is_polars(table):

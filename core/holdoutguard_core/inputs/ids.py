@@ -97,9 +97,8 @@ class RowIds:
             self._search = RowIds(self.keys[positions], "the holdout's search part")
         return self._search
 
-    def order_of(self, given: Any) -> Order | None:
-        """For each row of the holdout, its position in the `given` ids. None if they agree."""
-        ids = as_integers_or_text(given)
+    def order_of(self, ids: Ids) -> Order | None:
+        """For each row of the holdout, its position in `ids`. None if they are in order."""
         keys = self._keys_as_sealed(ids)
         if np.array_equal(keys, self.keys):
             return None

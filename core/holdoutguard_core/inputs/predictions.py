@@ -5,7 +5,7 @@ column for each class beyond two, and floats for regression. No check looks at a
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -19,7 +19,7 @@ from holdoutguard_core.inputs.arrays import Floats, first_row, refusal
 from holdoutguard_core.inputs.classes import codes_type, match_classes
 from holdoutguard_core.inputs.ids import to_keys
 from holdoutguard_core.inputs.rows import require_rows
-from holdoutguard_core.wire import Categorical, Hashes, Label
+from holdoutguard_core.wire import Categorical, Hashes, Label, Texts
 
 Takes = Literal["labels", "probabilities", "scores", "values", "texts"]
 
@@ -57,23 +57,19 @@ class PredictionFormat:
 
     def many(self, candidates: Any, columns: Sequence[Label] | None = None) -> NDArray[Any]:
         """Several candidates' predictions, along the first axis."""
-        if isinstance(candidates, Hashes):
-            candidates = [Hashes(keys) for keys in np.atleast_2d(candidates.keys)]
-        block = candidates.codes if isinstance(candidates, Categorical) else candidates
+        block, like_candidates = _unwrapped(candidates)
         if not isinstance(block, (list, np.ndarray)) or len(block) == 0:
             raise refusal("candidates", None, "send a list with each candidate's predictions.")
         limits.check(len(block), limits.CANDIDATES, "candidates", "Send fewer at once.")
         if isinstance(block, np.ndarray) and block.ndim > 1 and self.fits(block.shape[1]):
             try:
-                return self._all_at_once(candidates, block, columns)
+                return self._all_at_once(block, like_candidates, columns)
             except InvalidRequest:
                 pass  # one at a time, below, finds the candidate to name
         checked = []
         for index, values in enumerate(block):
-            if isinstance(candidates, Categorical):
-                values = Categorical(values, candidates.categories)
             try:
-                checked.append(self.one(values, columns))
+                checked.append(self.one(like_candidates(values), columns))
             except InvalidRequest as error:
                 raise for_candidate(error, index) from None
         return stacked(checked)
@@ -102,15 +98,15 @@ class PredictionFormat:
             return 0
         columns = len(self.classes) if len(self.classes) > 2 else 1
         single = isinstance(candidates, np.ndarray) and candidates.dtype == np.float32
-        return len(candidates) * (self.search_rows or self.rows) * columns * (4 if single else 8)
+        block = _unwrapped(candidates)[0]
+        rows = block.shape[1] if getattr(block, "ndim", 1) > 1 else self.rows
+        return len(candidates) * rows * columns * (4 if single else 8)
 
     def _all_at_once(
-        self, candidates: Any, block: NDArray[Any], columns: Sequence[Label] | None
+        self, block: NDArray[Any], wrap: Callable[[Any], Any], columns: Sequence[Label] | None
     ) -> NDArray[Any]:
-        flat: Any = block.reshape(len(block) * block.shape[1], *block.shape[2:])
-        if isinstance(candidates, Categorical):
-            flat = Categorical(flat, candidates.categories)
-        checked = replace(self, rows=len(flat)).one(flat, columns)
+        flat = block.reshape(len(block) * block.shape[1], *block.shape[2:])
+        checked = replace(self, rows=len(flat)).one(wrap(flat), columns)
         return checked.reshape(*block.shape[:2], *checked.shape[1:])
 
     def _require_rows(self, shape: tuple[int, ...]) -> None:
@@ -119,15 +115,18 @@ class PredictionFormat:
     def _hashes(self, values: Any) -> NDArray[Any]:
         if isinstance(values, Hashes):
             return self._flat(values.keys)
-        given = arrays.to_categorical(
-            self._flat(values) if isinstance(values, np.ndarray) else values, _SUBJECT
-        )
-        codes = self._flat(given.codes).astype(np.intp)
-        is_text = np.array([*(isinstance(each, str) for each in given.categories), False])[codes]
-        if not is_text.all():
-            problem = 'it is not text. Give each answer as a string, and "" for none.'
-            raise refusal(_SUBJECT, first_row(~is_text), problem)
-        return to_keys(list(map(str, given.categories)))[codes]
+        if isinstance(values, Categorical):
+            values = np.array([*values.categories, None], object)[values.codes.astype(np.intp)]
+        items = self._flat(values).tolist() if isinstance(values, np.ndarray) else values
+        items = items.items if isinstance(items, Texts) else items
+        self._require_rows((len(items),) if isinstance(items, list) else ())
+        if set(map(type, items)) == {str}:
+            return to_keys(items)
+        for row, item in enumerate(items):
+            if not isinstance(item, str):
+                problem = 'it is not text. Give each answer as a string, and "" for none.'
+                raise refusal(_SUBJECT, row, problem)
+        return to_keys(list(map(str, items)))
 
     def _codes(self, values: Any) -> NDArray[Any]:
         if isinstance(values, np.ndarray):
@@ -218,6 +217,15 @@ class PredictionFormat:
             )
             raise refusal(_SUBJECT, None, problem)
         return positions
+
+
+def _unwrapped(candidates: Any) -> tuple[Any, Callable[[Any], Any]]:
+    """The bare array in a batch, and what makes a part of it the same kind of thing again."""
+    if isinstance(candidates, Categorical):
+        return candidates.codes, lambda codes: Categorical(codes, candidates.categories)
+    if isinstance(candidates, Hashes):
+        return candidates.keys, Hashes
+    return candidates, lambda values: values
 
 
 def _without_column_vector(rows: list[Any]) -> list[Any]:

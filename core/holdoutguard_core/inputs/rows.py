@@ -53,17 +53,12 @@ class RowMatcher:
             return search if order is None else order
         return order[search]
 
-    def take(self, checked: NDArray[Any], ids: Any, axis: int = 0) -> NDArray[Any]:
-        """The rows wanted, in the holdout's order."""
-        order = self.order(ids, checked.shape[axis])
-        return checked if order is None else checked.take(order, axis)
-
     def columns(self, columns: Mapping[str, Column], ids: Any) -> dict[str, Column]:
-        """The same for columns of other data on the holdout's rows."""
+        """The rows wanted, in the holdout's order, of columns of other data."""
         for name, column in columns.items():
             require_rows(len(column), self.rows, self.search_rows, f"column {name!r}")
         orders = {given: self.order(ids, given) for given in set(map(len, columns.values()))}
-        return {name: _take(column, orders[len(column)]) for name, column in columns.items()}
+        return {name: _take_column(column, orders[len(column)]) for name, column in columns.items()}
 
     @cached_property
     def _search_positions(self) -> Order | None:
@@ -71,9 +66,11 @@ class RowMatcher:
         return None if mask is None else np.flatnonzero(mask)
 
 
-def _take(column: Column, order: Order | None) -> Column:
-    if order is None:
-        return column
+def take(checked: NDArray[Any], order: Order | None, axis: int = 0) -> NDArray[Any]:
+    return checked if order is None else checked.take(order, axis)
+
+
+def _take_column(column: Column, order: Order | None) -> Column:
     if isinstance(column, Categorical):
-        return Categorical(column.codes[order], column.categories)
-    return column[order]
+        return Categorical(take(column.codes, order), column.categories)
+    return take(column, order)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from holdoutguard_core import limits
 from holdoutguard_core.inputs.arrays import Column
 from holdoutguard_core.inputs.predictions import PredictionFormat
-from holdoutguard_core.inputs.rows import RowMatcher
+from holdoutguard_core.inputs.rows import RowMatcher, take
 from holdoutguard_core.metrics import Scorer, scorer_for
 from holdoutguard_core.metrics.names import Metric, choose_metric
 from holdoutguard_core.metrics.scales import Scale, scale_for
@@ -43,7 +43,7 @@ class Scoring:
     def one(self, request: Mapping[str, Any]) -> NDArray[Any]:
         """The search rows' `predictions`, checked and in order. The request may hold all rows."""
         checked = self._format(search=True).one(request["predictions"], request.get("classes"))
-        return self._matcher(search=True).take(checked, request.get("ids"))
+        return take(checked, self._matcher(search=True).order(request.get("ids"), len(checked)))
 
     def many(self, request: Mapping[str, Any]) -> NDArray[Any]:
         """The same for the request's `candidates`."""
@@ -53,12 +53,13 @@ class Scoring:
             size, limits.BODY_BYTES, "bytes once unpacked", "Send fewer candidates at once."
         )
         checked = expected.many(request["candidates"], request.get("classes"))
-        return self._matcher(search=True).take(checked, request.get("ids"), axis=1)
+        order = self._matcher(search=True).order(request.get("ids"), checked.shape[1])
+        return take(checked, order, axis=1)
 
     def all_rows(self, request: Mapping[str, Any], field: str = "predictions") -> NDArray[Any]:
         """Every row's prediction, checked and in order, for certificates and gates."""
         checked = self._format(search=False).one(request[field], request.get("classes"))
-        return self._matcher(search=False).take(checked, request.get("ids"))
+        return take(checked, self._matcher(search=False).order(request.get("ids"), len(checked)))
 
     def columns(self, given: Mapping[str, Column], request: Mapping[str, Any]) -> dict[str, Column]:
         """The search rows, in order, of columns that came with the request."""

@@ -39,8 +39,8 @@ class Classes(Array):
 
 class Label(fields.Field[Any]):
     def __init__(self, description: str, **options: Any) -> None:
-        kinds = CELL if options.get("allow_none") else LABEL
-        super().__init__(metadata={**kinds, "description": description}, **options)
+        # A copy, since apispec appends "null" to it where None is allowed.
+        super().__init__(metadata={"type": [*LABEL["type"]], "description": description}, **options)
 
     def _deserialize(self, value: Any, attr: str | None, data: Any, **options: Any) -> Any:
         if not isinstance(value, (str, int, float)):
