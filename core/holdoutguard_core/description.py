@@ -52,8 +52,12 @@ def describe(
     declared: bool,
     cap: float | None,
     vault_rows: int = 0,
+    numbered: bool = False,
 ) -> Description:
-    """`labels` are the search rows. `declared` classes and a `cap` are the custodian's choice."""
+    """`labels` are the search rows. `declared` classes and a `cap` are the custodian's choice.
+
+    `numbered` says that the classes are consecutive integers.
+    """
     rows, effective = len(labels.values), effective_units(labels)
     if classes:
         counts = np.bincount(labels.values, minlength=classes)
@@ -63,7 +67,7 @@ def describe(
         if declared:  # one that is rare or absent still shows, through the balance
             telling["rare_classes"] = min(rare, 1)
         elif vault_rows:
-            telling["vault_classes"] = int(np.sum(counts == 0))
+            telling["vault_classes"] = _vault_classes(counts, numbered)
     elif labels.values.dtype.kind == "f":
         if cap is None and vault_rows and labels.values.min() == labels.values.max():
             raise InvalidRequest(
@@ -77,6 +81,13 @@ def describe(
         summary, entropy, telling = LabelSummary(rows, effective, 0, 1.0, text=True), 1.0, {}
     budget = _default_budget(rows + vault_rows, entropy, has_vault=bool(vault_rows))
     return Description(summary, budget, {fact: count for fact, count in telling.items() if count})
+
+
+def _vault_classes(counts: NDArray[Any], numbered: bool) -> int:
+    """How many to pay for. That numbers have no gap is one fact, however many gaps it fills."""
+    inner = np.trim_zeros(counts)
+    gaps = int(np.sum(inner == 0))
+    return len(counts) - len(inner) + (min(gaps, 1) if numbered else gaps)
 
 
 def _default_budget(rows: int, entropy: float, *, has_vault: bool) -> float:

@@ -79,7 +79,7 @@ def _text_hashes(column: Column) -> ids.Keys:
     if other.any():
         problem = "it is not a string. Write each answer as the text that a model must give."
         raise refusal("labels", first_row(other), problem)
-    return ids.to_keys(list(map(str, found.categories)))[found.codes]
+    return ids.to_keys(list(map(str, found.categories))).take(found.codes)
 
 
 def _class_codes(column: Column, declared: list[Label] | None) -> Categorical:

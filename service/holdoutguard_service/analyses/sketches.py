@@ -73,7 +73,8 @@ class Trait(ABC):
         return evidence >= _EVIDENCE_BITS, np.bincount(moved, minlength=len(samples)) == 0
 
     def _sample_at(self, places: Indices) -> Sample:
-        return self._hashes[places].astype(np.int64) << 32 | self._lots[self._items[places]]
+        sample: Sample = self._hashes[places].astype(np.int64) << 32
+        return sample | self._lots[self._items[places]].astype(np.int64)
 
 
 class LabelledKeys(Trait):
@@ -87,11 +88,12 @@ class LabelledKeys(Trait):
         """As many of each class, since a rare one tells most."""
         symbols = self._symbols[self._items]
         counts = np.bincount(symbols)
-        each = max(4, _LABELLED_SAMPLE // max(1, np.count_nonzero(counts)))
+        each = max(4, _LABELLED_SAMPLE // max(1, int(np.count_nonzero(counts))))
         by_class = np.argsort(symbols, kind="stable")
         classes = np.split(by_class, np.cumsum(counts)[:-1])
         places = np.concatenate([rows[:each] for rows in classes])[:_LABELLED_SAMPLE]
-        return self._sample_at(places) | symbols[places].astype(np.int64) << 16
+        sample: Sample = self._sample_at(places) | symbols[places].astype(np.int64) << 16
+        return sample
 
     def _evidence(self, found: Sample, items: Indices, owners: Indices, sizes: Indices) -> Floats:
         """Bets that rows which shared a class then share one now, whatever it is called."""

@@ -99,7 +99,7 @@ def _bits(numbers: NDArray[Any]) -> NDArray[np.uint32]:
 def _cell_keys(column: Column) -> NDArray[Any]:
     if not isinstance(column, Categorical):
         return _bits(column)
-    return ids.to_keys([*map(str, column.categories), ""])[column.codes]
+    return ids.to_keys([*map(str, column.categories), ""]).take(column.codes)
 
 
 def _measurements(columns: Mapping[str, Column]) -> Iterator[NDArray[np.uint32]]:

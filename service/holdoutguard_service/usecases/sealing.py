@@ -97,8 +97,14 @@ def seal_holdout(session: Session, request: Mapping[str, Any]) -> Reply:
         parts["columns"] = {"columns": columns}
 
     cap, vault_rows = request.get("loss_cap"), rows - len(search.values)
+    numbered = classes in (list(range(first, first + len(classes))) for first in (0, 1))
     described = description.describe(
-        search, len(classes), declared=declared is not None, cap=cap, vault_rows=vault_rows
+        search,
+        len(classes),
+        declared=declared is not None,
+        cap=cap,
+        vault_rows=vault_rows,
+        numbered=numbered,
     )
     summary = described.summary
     record = Record(
@@ -209,7 +215,7 @@ def _store(session: Session, sealing: Sealing, finder: TwinFinder) -> Reply:
                 sealing_checks.overrule("duplicate", sealing.override, twin=duplicate)
             )
         twins = finder.find()
-        details = {"id": record.id, "name": record.name, "overridden": overridden}
+        details: dict[str, Any] = {"id": record.id, "name": record.name, "overridden": overridden}
         if not stored:
             stored = True
             registry.abandon_stalled(began_ms)

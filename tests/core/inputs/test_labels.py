@@ -5,6 +5,7 @@ import pytest
 
 from holdoutguard_core import description, label_leaks
 from holdoutguard_core.inputs.labels import read_labels
+from holdoutguard_core.labels import Labels
 
 
 def describe(values, **options):
@@ -92,3 +93,23 @@ def test_class_weights_are_caught_and_survey_weights_are_not(rng):
     assert label_leaks.weights_give_away(labels, 1.0 + 3 * labels)
     assert label_leaks.weights_give_away(labels, labels + rng.random(1000))
     assert not label_leaks.weights_give_away(labels, 0.2 * labels + rng.random(1000))
+
+
+@pytest.mark.parametrize(("numbered", "charged"), [(False, 4), (True, 2)])
+def test_gaps_in_numbered_classes_count_against_the_vault_once(numbered, charged):
+    search = Labels(np.repeat([0, 2, 5], 50))
+
+    described = description.describe(
+        search, 7, declared=False, cap=None, vault_rows=300, numbered=numbered
+    )
+
+    assert described.telling["vault_classes"] == charged
+
+
+@pytest.mark.parametrize(("vault_rows", "budget"), [(0, 461.9), (6666, 3000)])
+def test_a_vault_allows_a_larger_budget(vault_rows, budget):
+    search = Labels(np.arange(3334) % 2)
+
+    described = description.describe(search, 2, declared=False, cap=None, vault_rows=vault_rows)
+
+    assert described.default_budget == budget

@@ -1,11 +1,17 @@
+import gzip
 import itertools
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from holdoutguard import Client, verification
+from tests.support.commands import admin
+from tests.support.faults import service_on
 from tests.support.helpers import with_error
+from tests.support.sample import SAMPLES
+from tests.support.servers import Server
 
 
 @pytest.fixture
@@ -148,3 +154,21 @@ def test_an_auditor_of_one_holdout_is_not_told_its_twins_name(again, service, la
     text = repr([seen.description, *(entry.details for entry in seen.audit())])
     assert first.name not in text
     assert first.id not in text
+
+
+def test_holdouts_stored_in_format_1_are_inherited_from(tmp_path):
+    notes = json.loads(gzip.decompress((SAMPLES / "format-1.json.gz").read_bytes()))
+    labels, ids = notes["data"]["labels"], notes["data"]["ids"]
+    with Server(tmp_path / "redis") as redis:
+        admin("restore", SAMPLES / "format-1.backup", "--redis-url", redis.url, "--nothing-since")
+        with service_on(redis.url, tmp_path / "api", **notes["secrets"]) as api:
+            client = api.client()
+            spent = client.holdout("churn").budget().spent
+
+            edited = client.seal("edited", labels[:0:-1], ids=ids[:0:-1], budget_bits=5000)
+            client.seal("copy", labels[:100], override="duplicate")
+
+            assert edited.budget().vault_bits > edited.budget().spent == spent > 0
+            assert verification.verify(edited).ok
+            last = [*client.audit(kind="seal")][-1]
+            assert client.holdout("retired").id in last.details["twins"]
