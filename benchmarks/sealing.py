@@ -28,7 +28,10 @@ def cases(rows, rng):
     yield "classes", labels, {}
     yield "classes, integer ids and groups", labels, {"ids": ids, "groups": groups}
     yield "targets, integer ids and groups", rng.normal(size=rows), {"ids": ids, "groups": groups}
-    named = {"ids": [f"row-{n}" for n in ids.tolist()], "groups": [f"c{n}" for n in groups.tolist()]}
+    named = {
+        "ids": [f"row-{n}" for n in ids.tolist()],
+        "groups": [f"c{n}" for n in groups.tolist()],
+    }
     yield "classes, string ids and groups", labels, named
 
 

@@ -15,14 +15,16 @@ from holdoutguard_core.errors import Forbidden
 from holdoutguard_core.log import entries
 from holdoutguard_core.log.entries import KINDS, summarise
 from holdoutguard_service.server.private_redis import socket_url
+from holdoutguard_service.store import packing
 from holdoutguard_service.store.changes import Change
 from holdoutguard_service.store.connection import Backend
 from holdoutguard_service.store.ledgers import Author, Ledgers
-from holdoutguard_service.usecases.setup import OPERATOR
+from holdoutguard_service.store.records import OPERATOR
 from tests.support.helpers import with_error
 
 OWN_WORKERS = 2
 OPERATORS_KINDS = ("rotation", "reset", "restore")
+TESTED_ELSEWHERE = {"start", "loss", "recount", "inherit", *OPERATORS_KINDS}
 
 
 class Backup:
@@ -47,7 +49,7 @@ def edit(store, used):
         entries = [(i, {k.decode(): v for k, v in f.items()}) for i, f in store.xrange(key)]
         store.delete(key)
         for number, (entry_id, fields) in enumerate(entries, 1):
-            details = json.loads(fields["details"])
+            details = packing.unpack(fields["details"])
             if number == sequence:
                 change(fields, details)
             if fields:
@@ -83,6 +85,7 @@ def test_every_kind_of_entry_is_repriced_to_the_millionth(seal, labels, rng, noi
     for metric in ("error", "f1", "balanced_accuracy"):
         holdout.certify(batch[1], metric)
     holdout.certify(chances[1], "roc_auc")
+    holdout.gate(batch[1], baseline=batch[0])
     holdout.certify(chances[1], "neg_brier_score")
     assert len(holdout.find_slices(batch[1], {"early": np.arange(len(labels)) < 500})) > 0
     holdout.revoke_token(holdout.issue_token("ann"))
@@ -99,12 +102,12 @@ def test_every_kind_of_entry_is_repriced_to_the_millionth(seal, labels, rng, noi
         noise_table.infer("a")
     noise_table.permutation_test("flag", ["a"], permutations=20)
 
-    assert checked(holdout) | checked(noise_table) == set(KINDS) - {"start", *OPERATORS_KINDS}
+    assert checked(holdout) | checked(noise_table) == set(KINDS) - TESTED_ELSEWHERE
 
 
 def test_regression_with_weights_and_a_charged_sealing_is_repriced(seal, rng):
     targets = np.append(rng.normal(size=999), 500)
-    holdout = seal(targets, weights=rng.uniform(1, 2, 1000))
+    holdout = seal(targets, weights=rng.uniform(1, 2, 1000), vault=0)
     for metric in ("mse", "rmse", "mae", "r2"):
         holdout.start_run(metric=metric).query(targets + 1, 0.3)
         holdout.certify(targets + 1, metric)
@@ -158,8 +161,10 @@ def test_a_log_that_is_growing_verifies(holdout, labels):
         (6, lambda f, d: f.update(kind="novel"), "does not know that kind"),
         (6, lambda f, d: d.clear(), "cannot be priced"),
         (3, lambda f, d: f.update(kind="retire"), "answered after retirement"),
-        (12, lambda f, d: d.update(high=0.21), "its interval should be"),
-        (12, lambda f, d: d.update(disclosed_bits=0), "claims to be number 1 after 0 bits"),
+        (12, lambda f, d: d.update(high=d["high"] - 0.001), "its high should be"),
+        (12, lambda f, d: d.update(vault_cost_bits=0.1), "its vault_cost_bits should be"),
+        (12, lambda f, d: d["disclosed"].update(margin=0.5), "cannot be priced"),
+        (12, lambda f, d: d.update(number=2), "claims to be number 2 after 0.0 bits"),
     ],
 )
 def test_an_edited_log_fails_and_the_entry_is_named(used, edit, cli, sequence, change, finding):
@@ -195,16 +200,17 @@ def test_a_restored_backup_shows_as_cut_and_once_it_has_regrown_as_changed(
 ):
     backup, older = Backup(store, used.id), verify(used).checkpoint
     used.certify(labels)
+    used.gate(labels, limit=0.1)
     newer = cli("verify", used.name).stdout.split()[-1]
     backup.restore()
 
     cut = cli("verify", used.name, "--checkpoint", newer)
-    used.certify(labels)
+    used.set_budget(5000)
     changed = cli("verify", used.name, "--checkpoint", newer)
     intact = cli("verify", used.name, "--checkpoint", older)
 
     assert (cut.exit_code, changed.exit_code, intact.exit_code) == (1, 1, 0)
-    assert "History was cut: the checkpoint covers 13 entries, and the log has 12" in cut.stdout
+    assert "History was cut: the checkpoint covers 14 entries, and the log has 13" in cut.stdout
     assert "History was changed" in changed.stdout
     assert "Nothing up to the earlier checkpoint was changed" in intact.stdout
 

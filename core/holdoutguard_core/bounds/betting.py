@@ -17,10 +17,10 @@ from holdoutguard_core.bounds.base import Bound, Risk, first_crossing
 from holdoutguard_core.bounds.sample import Sample
 from holdoutguard_core.labels import Floats
 
-LARGEST_STAKE = 0.9
+LARGEST_STAKE = 0.95
 """The most of its wealth that a bet may lose on one unit."""
 
-_GUIDED_SHARE = 0.9
+_GUIDED_SHARE = 0.95
 _SPARE_BETS = [2.0**power for power in range(-2, 14)]
 _SMALL_STAKE = 0.1
 
@@ -54,8 +54,8 @@ class BettingBound(Bound):
         """Each unit's, at the observed value. Their mean is 0."""
 
     @abstractmethod
-    def worst_payoff(self, side: int) -> float:
-        """The most that a unit could cost a bet of 1, near the observed value."""
+    def worst_payoff(self, side: int, risk: Risk) -> float:
+        """The most that a unit could cost a bet of 1, about where the interval will end."""
 
     @abstractmethod
     def limit_by(self, bet: float, side: int, needed: float, risk: Risk) -> float:
@@ -93,13 +93,14 @@ class BettingBound(Bound):
         if side * (best - self.value) <= 1.2 * spare.best_strength * self.standard_error:
             return best
         ideal = self.best_bet(side, spare)
-        safe = [each for each in bets if each * self.worst_payoff(side) < 0.99] or [min(bets)]
+        worst = self.worst_payoff(side, spare)
+        safe = [each for each in bets if each * worst < 0.99] or [min(bets)]
         bet = min(safe, key=lambda each: abs(math.log(each / ideal)))
         other = self.limit_by(bet, side, spare.log_wealth_needed(side, bet * strength), risk)
         return side * min(side * best, side * other)
 
     def best_bet(self, side: int, risk: Risk) -> float:
-        largest = LARGEST_STAKE / max(self.worst_payoff(side), 1e-6 * self.span)
+        largest = LARGEST_STAKE / max(self.worst_payoff(side, risk), 1e-6 * self.span)
         if not self.spread:
             return largest
         bet = risk.best_strength / (self.spread * math.sqrt(self.sample.units))
@@ -138,8 +139,11 @@ class Ratio(BettingBound):
     def payoffs(self) -> Floats:
         return self._above - (self.value if self._below is None else self.value * self._below)
 
-    def worst_payoff(self, side: int) -> float:
-        return self._worst_at(side, self.value)
+    def worst_payoff(self, side: int, risk: Risk) -> float:
+        # Even the largest safe bet needs some distance to win, and the worst is milder there.
+        reach = risk.nats * self.sample.heaviest / (self.sample.units * self.slope or math.inf)
+        least = max(reach * side * (a - self.value * b) / (1 + reach * b) for a, b in self._corners)
+        return self._worst_at(side, self.value + side * max(least, 0.0))
 
     def _worst_at(self, side: int, ratio: float) -> float:
         return self.sample.heaviest * max(side * (a - ratio * b) for a, b in self._corners)

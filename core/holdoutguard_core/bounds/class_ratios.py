@@ -106,7 +106,10 @@ class _ClassRatios(BettingBound):
         self._old_ratios = self._ratios(self._old_faults, self._old_hits) * self._paired
         self._excesses = self._ratios(self._faults, self._hits) - self._old_ratios
         self.value = float(self._weights @ self._excesses)
-        self.span = (counting.missed + counting.false_alarm) * (3 if self._paired else 1)
+        faults = counting.missed + counting.false_alarm
+        # With a baseline, a row may leave one class for another, and the excess is up to 1.
+        moved = counting.false_alarm * (averaged.sum() > 1)
+        self.span = 2 * faults + moved if self._paired else faults
 
     def _by_class(self, values: Floats) -> NDArray[Any]:
         weighted = (values * self.sample.shares).ravel()
@@ -130,7 +133,7 @@ class _ClassRatios(BettingBound):
         points = map(Interval.point, (stakes, self._old_ratios, self._excesses))
         return np.asarray(self._payoffs(*points).low)
 
-    def worst_payoff(self, side: int) -> float:
+    def worst_payoff(self, side: int, risk: Risk) -> float:
         return self.span * self.sample.heaviest  # a rare class's own stake is limited instead
 
     def main_risk(self, risk: Risk) -> Risk:
@@ -138,16 +141,20 @@ class _ClassRatios(BettingBound):
 
     def limit_by(self, bet: float, side: int, needed: float, risk: Risk) -> float:
         totals, old_ratios, excesses = self._box(risk.share(_BOX_SHARE))
-        largest = LARGEST_STAKE / self.worst_payoff(side)
+        largest = LARGEST_STAKE / self.worst_payoff(side, risk)
         stakes = (Interval.point(bet * self._weights) / totals).clip(0, largest)
         returns = self._payoffs(stakes, old_ratios, excesses) * -side
         returns = returns.clip(-LARGEST_STAKE, LARGEST_STAKE)
         lost = self.sample.mean(np.maximum(shortfall(returns.low), shortfall(returns.high)))
-        errors = excesses - self._excesses
         drift = stakes * (self._old_ratios - old_ratios) * self._by_class(self._growth)
-        rest = ((bet * self._weights - stakes * self._totals) * errors + drift).sum()
-        by_bet = (needed / self.sample.units + lost + side * rest.end(side)) / bet
-        by_box = side * self._weights @ errors.end(side)
+        staked = needed / self.sample.units + lost + side * drift.sum().end(side)
+        # The bet limits a sum of the classes' errors, in weights that are nearly the right ones.
+        errors, weights = (excesses - self._excesses) * side, stakes * self._totals
+        by_box = self._weights @ errors.high
+        if np.count_nonzero(self._weights) == 1:
+            by_bet = max(staked, 0.0) / max(weights.low.sum(), 1e-300)
+        else:
+            by_bet = (staked + ((bet * self._weights - weights) * errors).sum().high) / bet
         return self.value + side * float(min(by_bet, by_box))
 
     def _box(self, risk: Risk) -> tuple[Interval, Interval, Interval]:

@@ -13,7 +13,7 @@ from holdoutguard_core.bounds.intervals import Interval, band, mean_limits
 from holdoutguard_core.bounds.sample import Sample
 from holdoutguard_core.labels import Floats, Labels
 
-_BAND_SHARE = 0.1
+_BAND_SHARE = 0.05
 
 
 class Ranking:
@@ -104,7 +104,7 @@ class MisorderedPairs(BettingBound):
     def payoffs(self) -> Floats:
         return self._misordered - self.value * self._opposite
 
-    def worst_payoff(self, side: int) -> float:
+    def worst_payoff(self, side: int, risk: Risk) -> float:
         return self._worst_at(side, self.value, min(1.0, 1.05 * self._classes.max()))
 
     def _worst_at(self, side: int, loss: float, larger_class: float) -> float:

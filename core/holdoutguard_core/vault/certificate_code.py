@@ -26,7 +26,6 @@ from holdoutguard_core.vault.terms import Memory, Terms
 FIRST_STEP, LATER_STEP, TOLERANCE = 1.5, 3.0, 2.5  # in standard errors
 SPREADS, SPREAD_RATIO = range(-48, 49), 2 ** (1 / 4)
 REACHES, REACH_RATIO = range(-12, 181), 1.03
-LEAST_COST = codes.to_amount(0.01)
 
 _GAPS_NEEDED, _GAPS_KEPT = 3, 5
 _WINDOW_CELLS = range(129)
@@ -160,7 +159,8 @@ class Layout:
         if rows := self.terms.exact_rows:
             lowest = binomial.rate_limit(LOWER, low, 0.0, rows, nats)
             return lowest, binomial.rate_limit(UPPER, high, 0.0, rows, nats)
-        below, above = self.reaches(nats)
+        # The expected reach allows for a window's rounding, which a forecast does not have.
+        below, above = (reach - self.step / 4 for reach in self.reaches(nats))
         return low - below, high + above
 
     def exact_interval(self, centre: float, nats: float) -> tuple[float, float]:
@@ -223,7 +223,7 @@ def read(terms: Terms, said: Disclosure) -> Reading:
     vault_cost = codes.price(
         chance * (of_budget if terms.metric.definition.needs_random_rows else of_vault)
     )
-    cost = max(codes.price(hinted * chance * of_budget), LEAST_COST)
+    cost = max(codes.price(hinted * chance * of_budget), vault_cost, choices.LEAST_COST)
     return Reading(value, low, high, cap, cost, vault_cost, memory)
 
 
@@ -264,7 +264,7 @@ def _answer(
         low, high = layout.exact_interval(centre, nats)
     expected = None if layout.forecast is None else layout.cell(layout.forecast, said.shift)
     of_budget = near(said.cell, expected, layout.cells)
-    of_vault = min(layout.step / (down + up), 1.0)
+    of_vault = min(max(layout.step / (down + up), 1 / len(layout.cells)), 1.0)
     return layout.from_axis(centre), low, high, chance * of_budget, chance * of_vault
 
 
@@ -283,4 +283,6 @@ def worst_case(terms: Terms, *, guided: bool) -> int:
     if layout.has_window:
         cell = choices.least_likely(layout.cells) if guided else 1 / len(layout.cells)
         answers = [min(MARGINS.values()) * cell, *answers * (not terms.exact_rows)]
-    return codes.price(chance * min(answers))
+    return (
+        codes.price(chance * min(answers)) + 1
+    )  # products in another order may round the other way

@@ -6,12 +6,19 @@ Stored logs are repriced with these, so none may change within a stored format.
 import math
 from dataclasses import dataclass
 
+from holdoutguard_core.pricing import codes
 from holdoutguard_core.vault.terms import Terms
 
-MARGINS = {1.04: 0.7, 1.12: 0.15, 1.25: 0.06, 1.5: 0.03, 2.0: 0.015, 3.0: 0.01}
-"""By how much a window's interval may exceed the one that was expected, and how likely that is."""
+MARGINS = {
+    **{0.6: 0.01, 0.75: 0.02, 0.88: 0.06, 1.04: 0.63},
+    **{1.12: 0.14, 1.25: 0.06, 1.5: 0.03, 2.0: 0.012, 3.0: 0.008},
+}
+"""A window's interval as a multiple of the one that was expected, and how likely each is."""
 
 CATCH_ALL = 1 - sum(MARGINS.values())
+
+LEAST_COST = codes.to_amount(0.01)
+"""Of any answer, so that a budget also limits how many there can have been."""
 
 _NEARBY = {0: 0.2, 1: 0.25, 3: 0.2, 10: 0.12, 40: 0.08}
 _ANYWHERE = 1 - sum(_NEARBY.values())

@@ -9,12 +9,13 @@ from holdoutguard_core.pricing import codes
 from holdoutguard_core.vault import choices
 from holdoutguard_core.vault.choices import Caps
 from holdoutguard_core.vault.measuring import Measurement
-from holdoutguard_core.vault.terms import Terms
+from holdoutguard_core.vault.terms import Memory, Terms
 
 CHANCES = (0.004, 0.03, 0.15, 0.5, 0.85, 0.97, 0.996)
 """Of a pass, as the search rows may put it."""
 
 _EVEN = 0.5
+_LEAST_TRUST = 0.05
 _JITTER_STEP = 0.5  # in standard errors: about the noise that makes a bet most powerful
 
 
@@ -39,11 +40,18 @@ def gate(
         return said
     cap = caps.cap(said.doublings)
     risk = Risk(
-        nats(terms, said.chance or _EVEN, caps.chance(said.doublings)), jitter, _JITTER_STEP
+        nats(terms, pass_chance(terms, said), caps.chance(said.doublings)), jitter, _JITTER_STEP
     )
     bound = vault.bound(cap)
     highest = max(bound.limit(UPPER, risk, search and search.bound(cap)), bound.value)
     return replace(said, passed=bool(highest < limit))
+
+
+def pass_chance(terms: Terms, said: Disclosure) -> float:
+    """A blend of what the search rows expect, and of how often this series' gates have passed."""
+    memory = terms.memory
+    usual = codes.adaptive_chance(memory.passes, memory.gates)
+    return usual if said.chance is None else usual + memory.trust * (said.chance - usual)
 
 
 def nats(terms: Terms, chance: float, share: float = 1.0) -> float:
@@ -69,22 +77,30 @@ def _hints(terms: Terms, search: Measurement, limit: float) -> Disclosure:
     return Disclosure(start, min(CHANCES, key=expected_bits))
 
 
-def price(terms: Terms, said: Disclosure) -> tuple[int, int]:
-    """For the budget and for the vault. Raises ValueError for a choice that is not on its list."""
-    caps, chance = Caps(terms, said.cap_start), said.chance or _EVEN
+def read(terms: Terms, said: Disclosure) -> tuple[int, int, Memory]:
+    """The cost to the budget and to the vault, and what later gates remember.
+
+    Raises ValueError or LookupError for a choice that is not on its list.
+    """
+    caps, memory, hinted = Caps(terms, said.cap_start), terms.memory, 1.0
     outcome = caps.chance(said.doublings)
-    if said.doublings != caps.undefined:
-        outcome *= chance if said.passed else 1 - chance
-    hinted = 1.0
-    if said.chance is not None:
-        hinted = choices.near(CHANCES.index(said.chance), None, range(len(CHANCES)))
     if said.cap_start is not None:
         hinted *= choices.near(said.cap_start, None, choices.CAP_STARTS)
-    return codes.price(hinted * outcome), codes.price(outcome)
+    if said.chance is not None:
+        hinted *= choices.near(CHANCES.index(said.chance), None, range(len(CHANCES)))
+    if said.doublings != caps.undefined:
+        blended = abs((not said.passed) - pass_chance(terms, said))
+        outcome *= blended
+        memory = replace(memory, gates=memory.gates + 1, passes=memory.passes + said.passed)
+        if said.chance is not None:
+            earned = memory.trust * abs((not said.passed) - said.chance) / blended
+            memory = replace(memory, trust=min(max(earned, _LEAST_TRUST), 1 - _LEAST_TRUST))
+    return max(codes.price(hinted * outcome), choices.LEAST_COST), codes.price(outcome), memory
 
 
 def worst_case(terms: Terms, *, guided: bool) -> int:
-    if not guided:
-        return codes.price(Caps(terms, None).least_chance * _EVEN)
-    hinted = 1 / len(CHANCES) / (len(choices.CAP_STARTS) if terms.finds_cap else 1)
-    return codes.price(hinted * Caps(terms, 0).least_chance * min(CHANCES[0], 1 - CHANCES[-1]))
+    caps = Caps(terms, 0 if guided else None)
+    chances = [Disclosure(chance=each) for each in (CHANCES if guided else [None])]
+    rarest = min(min(each, 1 - each) for each in (pass_chance(terms, said) for said in chances))
+    lists = len(CHANCES) * (len(choices.CAP_STARTS) if terms.finds_cap else 1)
+    return codes.price(caps.least_chance * rarest / (lists if guided else 1)) + 1

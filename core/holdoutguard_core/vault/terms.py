@@ -22,9 +22,10 @@ _CAP_RANGE = 1e30
 
 @dataclass(frozen=True)
 class Memory:
-    """What a holdout's earlier certificates of one metric disclosed.
+    """What a holdout's earlier answers in one metric disclosed.
 
-    `gaps` are the vault's last values less the search rows', and `hints` the last hints.
+    `gaps` are the vault's last values less the search rows', and `hints` the last hints. Of
+    `gates`, `passes` passed; `trust` is the weight that the search rows' chances have earned.
     """
 
     values: int = 0
@@ -32,6 +33,9 @@ class Memory:
     checks: int = 0
     stands: int = 0
     hints: dict[str, float] = field(default_factory=dict)
+    gates: int = 0
+    passes: int = 0
+    trust: float = 0.7
 
 
 @dataclass(frozen=True)

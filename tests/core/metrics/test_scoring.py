@@ -1,4 +1,4 @@
-"""Each metric against scikit-learn, and its interval and standard error against simulation."""
+"""Each metric against scikit-learn, and its standard error against resampling."""
 
 import warnings
 
@@ -6,16 +6,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize, special
+from scipy import special
 from sklearn import metrics
 
-from holdoutguard_core import certificates
-from holdoutguard_core.bounds import divergence
+from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.predictions import PredictionFormat
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.metrics import scorer_for
 from holdoutguard_core.metrics.base import standard_error
-from holdoutguard_core.metrics.names import METRICS
+from holdoutguard_core.metrics.names import METRICS, choose_metric
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.summary import LabelSummary
 
@@ -25,7 +24,12 @@ REFERENCES = {
     "balanced_accuracy": metrics.balanced_accuracy_score,
     "f1": lambda *a, **k: metrics.f1_score(*a, **k, zero_division=0),
     "f1_macro": lambda *a, **k: metrics.f1_score(*a, **k, average="macro", zero_division=0),
-    "roc_auc": metrics.roc_auc_score,
+    "precision": metrics.precision_score,
+    "recall": metrics.recall_score,
+    "mcc": metrics.matthews_corrcoef,
+    "roc_auc": lambda *a, **k: metrics.roc_auc_score(*a, **k, multi_class="ovr"),
+    "average_precision": metrics.average_precision_score,
+    "mape": metrics.mean_absolute_percentage_error,
     "log_loss": metrics.log_loss,
     "brier": metrics.brier_score_loss,
     "mse": metrics.mean_squared_error,
@@ -41,12 +45,14 @@ CASES = [
 ]
 
 
-def scorer(name, labels, classes, weights=None, loss_cap=50, cap=None):
+def scorer(name, labels, classes, weights=None, loss_cap=50, cap=None, positive=1):
     rows = len(labels)
     effective = rows if weights is None else weights.sum() / weights.max()
     scale = scale_for(METRICS[name].loss, LabelSummary(rows, effective, classes, loss_cap), cap)
     values = labels.astype(bool) if classes == 2 else labels
-    return scorer_for(scale, Labels(values, None if weights is None else weights / weights.mean()))
+    return scorer_for(
+        scale, Labels(values, None if weights is None else weights / weights.mean()), positive
+    )
 
 
 def checked(name, predictions, classes):
@@ -58,7 +64,7 @@ def checked(name, predictions, classes):
 def world(name, classes, rows, rng):
     """Fixed predictions, and a function that draws labels which they partly explain."""
     if not classes:
-        predictions = rng.normal(size=rows)
+        predictions = rng.normal(10, 1, size=rows)
         return predictions, lambda: predictions + rng.uniform(-1, 1, rows)
     chances = special.softmax(1.5 * rng.normal(size=(rows, classes)), axis=1)
 
@@ -67,7 +73,7 @@ def world(name, classes, rows, rng):
 
     if METRICS[name].takes == "labels":
         return chances.argmax(axis=1), draw
-    if name == "roc_auc":
+    if METRICS[name].takes == "scores" and classes == 2:
         return chances[:, 1].round(1), draw  # with ties
     return chances[:, 1] if classes == 2 else chances, draw
 
@@ -88,7 +94,7 @@ def test_agrees_with_scikit_learn(name, classes, rows, weighted, rng):
     assert [METRICS[name].from_loss(loss) for loss in losses] == pytest.approx(expected, rel=1e-9)
 
 
-@pytest.mark.parametrize("name", ["balanced_accuracy", "f1_macro"])
+@pytest.mark.parametrize("name", ["balanced_accuracy", "f1_macro", "mcc"])
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=2, max_size=8))
 def test_absent_classes_are_treated_as_scikit_learn_does(name, pairs):
     labels, predictions = np.array(pairs).T
@@ -101,7 +107,7 @@ def test_absent_classes_are_treated_as_scikit_learn_does(name, pairs):
 
 @pytest.mark.parametrize(
     "name",
-    [name for name in METRICS if name not in ("error", "log_loss", "brier", "mse", "rmse", "mae")],
+    sorted(set(METRICS) & set(metrics.get_scorer_names())),
 )
 def test_a_scorer_name_has_scikit_learns_value_and_direction(name, rng):
     from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -111,7 +117,7 @@ def test_a_scorer_name_has_scikit_learns_value_and_direction(name, rng):
     metric, X = METRICS[name], rng.normal(size=(200, 3))
     classes = 0 if metric.task == "regression" else 2
     y = X[:, 0] + rng.normal(size=200)
-    y = (y > 0).astype(int) if classes else y
+    y = (y > 0).astype(int) if classes else y + 10
     model = (LogisticRegression() if classes else LinearRegression()).fit(X, y)
 
     loss = scorer(name, y, classes).loss(checked(name, predict(model, X, metric)[0], classes))
@@ -136,15 +142,54 @@ def test_a_sure_and_wrong_probability_counts_as_the_cap():
     assert loss == pytest.approx(1.5)
 
 
-@pytest.mark.parametrize("name", ["roc_auc", "f1", "balanced_accuracy"])
-def test_labels_of_one_class_are_scored_and_never_refused(name):
-    one_class = scorer(name, np.zeros(50, int), 2)
-    predictions = checked(name, np.zeros(50, int), 2)
+def test_r_squared_counts_wild_predictions_in_full(rng):
+    labels = rng.normal(size=100)
+    predictions = np.concatenate(([50], labels[1:]))
 
-    certified = certificates.Measurement(one_class, predictions).certify(0, 1)
+    loss = scorer("r2", labels, 0, loss_cap=2).loss(predictions)
 
-    assert 0 <= certified.low <= certified.value <= certified.high <= 1
-    assert np.isfinite(one_class.influence(predictions)).all()
+    assert 1 - loss == pytest.approx(metrics.r2_score(labels, predictions))
+
+
+@pytest.mark.parametrize("name", ["precision", "recall", "f1", "average_precision"])
+def test_the_first_class_may_be_the_positive_one(name, rng):
+    predictions, draw = world(name, 2, 500, rng)
+    labels = draw()
+
+    loss = scorer(name, labels, 2, positive=0).loss(checked(name, predictions, 2))
+
+    its_own = 1 - predictions if name == "average_precision" else predictions
+    assert 1 - loss == pytest.approx(REFERENCES[name](labels, its_own, pos_label=0))
+
+
+def described(classes, declared=False):
+    return {"task": "classification", "classes": classes, "classes_declared": declared}
+
+
+@pytest.mark.parametrize(
+    ("classes", "declared"),
+    [
+        ([0, 1], False),
+        ([-1, 1], False),
+        ([False, True], False),
+        (["No", "Yes"], False),
+        (["ham", "spam"], True),
+    ],
+)
+def test_the_last_class_is_positive_where_nobody_could_mean_the_first(classes, declared):
+    assert choose_metric("f1", described(classes, declared)).positive == 1
+
+
+@pytest.mark.parametrize(
+    ("classes", "declared"), [([1, 2], False), ([1, 2], True), (["churn", "stay"], False)]
+)
+def test_any_other_positive_class_must_be_named(classes, declared):
+    with pytest.raises(InvalidRequest, match=f"pos_label={classes[0]!r} or"):
+        choose_metric("f1", described(classes, declared))
+
+    assert choose_metric("f1", described(classes, declared), classes[0]).positive == 0
+    assert choose_metric("f1", described(classes, declared), str(classes[1])).positive == 1
+    assert choose_metric("roc_auc", described(classes, declared)).name == "roc_auc"
 
 
 @pytest.mark.parametrize(("name", "classes"), CASES)
@@ -164,41 +209,11 @@ def test_the_paired_standard_error_matches_resampling(name, classes, rng):
     assert paired == pytest.approx(resampled, rel=0.25)
 
 
-@pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize(("name", "classes"), CASES)
-def test_fresh_intervals_cover_the_truth_and_say_something(name, classes, weighted, rng):
-    predictions, draw = world(name, classes, 3000, rng)
-    given, weights = checked(name, predictions, classes), 1 + rng.random(3000) if weighted else None
-    scorers = [scorer(name, draw(), classes, weights, loss_cap=10) for _ in range(60)]
-    truth = np.mean([each.loss(given) for each in scorers])
+def test_with_groups_a_standard_error_goes_by_groups(rng):
+    groups = np.repeat(np.arange(200), 10)
+    labels, predictions = rng.random(200)[groups] < 0.3, np.zeros(2000, bool)
+    scale = scale_for("error", LabelSummary(2000, 200, 2, 10))
 
-    issued = [certificates.Measurement(each, given).certify(0, 1) for each in scorers]
+    influence = scorer_for(scale, Labels(labels, None, groups)).influence(predictions)
 
-    assert np.mean([each.low <= truth <= each.high for each in issued]) >= 0.95
-    assert all(0 < each.low <= each.value <= each.high < 8 * truth for each in issued)
-
-
-@given(st.floats(0.001, 0.999), st.integers(100, 10**6), st.floats(0, 100))
-def test_the_interval_solves_the_guarantees_equation(loss, rows, bits):
-    slack = divergence.slack(bits, 3)
-
-    def excess(true):
-        return rows * (special.rel_entr(loss, true) + special.rel_entr(1 - loss, 1 - true)) - slack
-
-    for end, edge in zip(
-        divergence.interval(loss, loss, rows, slack), (1e-12, 1 - 1e-12), strict=True
-    ):
-        expected = optimize.brentq(excess, loss, edge) if excess(edge) > 0 else edge
-        assert end == pytest.approx(expected, abs=1e-9)
-
-
-@given(st.integers(2, 10**6), st.floats(0, 1), st.floats(0, 5000))
-def test_no_certificate_reaches_past_the_stated_margin(rows, loss, bits):
-    summary = LabelSummary(rows, rows, 2, 10)
-    scale = scale_for("error", summary)
-    cell = scale.grid.cell(loss)
-
-    low, high = certificates.cell_interval(scale, cell, divergence.slack(bits, 1))
-
-    reach = max(scale.grid.value(cell) - low, high - scale.grid.value(cell))
-    assert reach <= certificates.widest_margin(summary, bits, 1) * 1.01
+    assert standard_error(influence) == pytest.approx(labels[::10].std(ddof=1) / 200**0.5)

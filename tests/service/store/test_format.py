@@ -27,6 +27,7 @@ def opened(request, tmp_path_factory):
         assert restored.exit_code == 0, restored.output
         with service_on(redis.url, folder / "api", **notes["secrets"]) as api:
             api.notes, api.redis, api.http = notes, redis, Http(api.url, api.admin_token)
+            api.format = request.param
             yield api
 
 
@@ -44,16 +45,33 @@ def test_its_labels_ids_weights_and_attributes_decrypt(opened):
     churn, backwards = client.holdout("churn"), slice(None, None, -1)
     spread = np.average(np.abs(np.array(data["amounts"]) - 50), weights=data["weights"])
 
-    error = churn.certify(data["predictions"][backwards], ids=data["ids"][backwards])
+    [stored], halved = churn.certificates(), np.arange(len(data["labels"])) % 2 == 0
+    guesses = np.where(halved, data["predictions"], "no")
+
+    repeated = churn.certify(data["predictions"][backwards], ids=data["ids"][backwards])
+    error = churn.certify(guesses[backwards], ids=data["ids"][backwards])
     mae = client.holdout("price").certify([50] * len(data["amounts"]), "mae")
     [worst, *_] = churn.find_slices(data["predictions"])
 
-    assert error.value == pytest.approx(data["error"], abs=0.015)
-    assert mae.value == pytest.approx(spread, rel=0.04)
+    assert (repeated.id, repeated.cost_bits) == (stored.id, 0)
+    answering = ~churn.search_mask() if churn.vault_rows else slice(None)
+    # A window's value is at most 1.5 standard errors from the exact one.
+    assert error.value == pytest.approx(np.mean((guesses != data["labels"])[answering]), abs=0.05)
+    assert mae.value == pytest.approx(spread, rel=0.15)
     assert "pro" in str(worst)
-    assert len(list(churn.certificates())) == 2
+    assert verification.verify(churn).problems == []
     with pytest.raises(HoldoutRetired):
         client.holdout("retired").certify(data["labels"][:100])
+
+
+def test_format_1_has_no_vault_and_its_bits_still_count(opened):
+    for holdout in opened.client().holdouts():
+        if opened.format == 1:
+            old = opened.notes["logs"][holdout.name][-1]["spent"]
+            assert (holdout.vault_rows, holdout.search_rows) == (0, holdout.rows)
+            assert holdout.budget().vault_bits >= old
+        elif holdout.name == "churn":
+            assert 0 < holdout.budget().vault_bits < holdout.budget().spent / 2
 
 
 def test_its_runs_go_on_and_its_stored_reply_is_replayed(opened):

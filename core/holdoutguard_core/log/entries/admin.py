@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 from holdoutguard_core.log.entries.base import Details, Discrepancy, History, LogEntry
-from holdoutguard_core.pricing.codes import UNIT, to_amount, to_bits
+from holdoutguard_core.pricing.codes import to_amount, to_bits
+from holdoutguard_core.vault.choices import LEAST_COST
 from holdoutguard_core.wording import counted
 
-CHEAPEST_CERTIFICATE = UNIT // 100
 """No certificate or gate costs the budget less. That bounds how many a loss can hide."""
 
 
@@ -50,7 +50,7 @@ class Lost(NamedTuple):
     @classmethod
     def most(cls, amount: int, *, certifies: bool) -> Self:
         """The worst that `amount` could have bought."""
-        return cls(amount, amount, amount // CHEAPEST_CERTIFICATE) if certifies else cls(amount)
+        return cls(amount, amount, amount // LEAST_COST) if certifies else cls(amount)
 
     def minus(self, other: "Lost") -> "Lost":
         return Lost._make(mine - theirs for mine, theirs in zip(self, other, strict=True))

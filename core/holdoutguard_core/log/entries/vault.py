@@ -107,7 +107,8 @@ class Gate(VaultAnswer):
     def fields(terms: Terms, disclosed: Details) -> tuple[dict[str, Any], Memory]:
         said = gates.Disclosure(**disclosed)
         cap = Caps(terms, said.cap_start).cap(said.doublings)
-        return {"passed": said.passed} | _charges(cap, *gates.price(terms, said)), terms.memory
+        cost, vault_cost, memory = gates.read(terms, said)
+        return {"passed": said.passed} | _charges(cap, cost, vault_cost), memory
 
     @staticmethod
     def worst_case(terms: Terms, *, guided: bool) -> int:
