@@ -1,5 +1,7 @@
 import argparse
 import tempfile
+from itertools import chain, groupby
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -11,19 +13,19 @@ from holdoutguard.launch import ChildService
 
 RATIOS = (
     queries.latency,
+    queries.regression,
     queries.batches,
     queries.probabilities,
     queries.large,
     queries.other_inputs,
-    queries.regression,
     queries.regression_batches,
     queries.sealed_extras,
-    queries.plain_json,
-    crowd.crowd,
     certificates.large_certificates,
     certificates.large_gates,
+    queries.plain_json,
     certificates.small_certificates,
     certificates.command,
+    crowd.crowd,
 )
 FOOTPRINTS = (
     footprint.durable_write,
@@ -46,8 +48,8 @@ def print_header(*names):
 def main():
     names = [part.__name__ for part in RATIOS + FOOTPRINTS]
     parser = argparse.ArgumentParser(description=about)
-    parser.add_argument("--only", nargs="+", choices=names, default=names)
-    parser.add_argument("--seconds", type=float, default=2, help="for each row")
+    parser.add_argument("--only", nargs="+", choices=names, default=names, help="sections to run")
+    parser.add_argument("--seconds", type=float, default=1, help="for each row")
     parser.add_argument(
         "--scratch", help="a folder on the disk to measure; default: the temporary one"
     )
@@ -59,15 +61,15 @@ def main():
             baseline_server.running() as url,
         ):
             harness = Harness(service, url, options.seconds, folder)
-            print_header("work", "baseline", "ours, ms", "baseline, ms", "ratio", "target")
-            for part in RATIOS:
-                for row in part(harness) if part.__name__ in options.only else ():
+            parts = (part(harness) for part in RATIOS if part.__name__ in options.only)
+            for baseline, rows in groupby(chain.from_iterable(parts), attrgetter("baseline")):
+                print_header(f"against {baseline}", "ours, ms", "speed", "target")
+                for row in rows:
                     print_row(row.cells())
-        print_header("what", "measured")
-        for part in FOOTPRINTS:
-            for cells in (
-                part(np.random.default_rng(), folder) if part.__name__ in options.only else ()
-            ):
+        if chosen := [part for part in FOOTPRINTS if part.__name__ in options.only]:
+            print_header("what", "measured")
+        for part in chosen:
+            for cells in part(np.random.default_rng(), folder):
                 print_row(cells)
 
 

@@ -39,7 +39,7 @@ def _race(harness, metric, rows, theirs, *, paired=False, gate=False, classes=2,
         lambda models: theirs(labels, *models),
         in_a_row=1,
     )
-    work = ("a gate" if gate else "a certificate") + (" with a baseline" if paired else "")
+    work = "paired " * paired + ("gate" if gate else "certificate")
     return described(work, metric, rows, classes, *sealing), *times
 
 
@@ -53,7 +53,7 @@ def _against_bare_metric(harness, metric, target=1, **options):
         lambda labels, *models: [score(labels, each, **weights) for each in models],
         **options,
     )
-    return Row(work, f"`{score.__name__}`", ours, theirs, at_least=target)
+    return Row(work, "scikit-learn", ours, theirs, at_least=target)
 
 
 def large_certificates(harness):
@@ -82,7 +82,7 @@ def _against_bootstrap(harness, metric, **options):
         return stats.bootstrap(columns, statistic, n_resamples=_TIMED_RESAMPLES, **settings)
 
     work, ours, theirs = _race(harness, metric, 10_000, bootstrap, **options)
-    return Row(work, "`bootstrap`", ours, theirs * RESAMPLES / _TIMED_RESAMPLES, at_least=20)
+    return Row(work, "SciPy's bootstrap", ours, theirs * RESAMPLES / _TIMED_RESAMPLES, at_least=20)
 
 
 def small_certificates(harness):
@@ -115,7 +115,7 @@ def _command(harness, metric, rows):
         in_a_row=1,
     )
     work = described("`holdoutguard certify`", metric, rows, 2, "shuffled text ids")
-    return Row(work, "a pandas merge and scikit-learn", *times, at_least=2)
+    return Row(work, "pandas and scikit-learn", *times, at_least=2)
 
 
 def command(harness):

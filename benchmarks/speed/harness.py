@@ -41,21 +41,12 @@ class Row:
 
     def cells(self):
         if self.at_most:
-            ratio = self.ours / self.theirs
-            result, target, met = (
-                f"{ratio:.2f}× its time",
-                f"≤ {self.at_most}",
-                ratio <= self.at_most,
-            )
+            ratio, target = self.ours / self.theirs, f"≤{self.at_most}"
+            result, met = f"{ratio:.2f}× its time", ratio <= self.at_most
         else:
-            ratio = self.theirs / self.ours
-            result, target, met = (
-                f"{ratio:.2f}× as fast",
-                f"≥ {self.at_least}",
-                ratio >= self.at_least,
-            )
-        times = (f"{1000 * seconds:,.2f}" for seconds in (self.ours, self.theirs))
-        return [self.work, self.baseline, *times, result, target + ("" if met else ", missed")]
+            ratio, target = self.theirs / self.ours, f"{self.at_least}"
+            result, met = f"{ratio:.{2 if ratio < 10 else 0}f}×", ratio >= self.at_least
+        return [self.work, f"{1000 * self.ours:,.1f}", result, target + ("" if met else ", missed")]
 
 
 class Harness:

@@ -61,7 +61,7 @@ def _against_scikit_learn(
     work = described(
         size, metric, rows, classes, *filter(None, [kind, idle and "after idling"]), *sealing
     )
-    return Row(work, f"`{score.__name__}`", ours, theirs * count / min(count, timed), target)
+    return Row(work, "scikit-learn", ours, theirs * count / min(count, timed), target)
 
 
 def batches(harness):
@@ -106,7 +106,7 @@ def regression_batches(harness):
         in_a_row=1,
     )
     work = described(f"{BATCH} queries", "mse", 100_000, 2, "given just the search rows")
-    yield Row(work, "`mean_squared_error`", *times, at_least=1.5)
+    yield Row(work, "scikit-learn", *times, at_least=1.5)
 
 
 def sealed_extras(harness):
@@ -123,7 +123,7 @@ def sealed_extras(harness):
         in_a_row=10,
     )
     work = described("one query", "error", rows, 2, "shuffled text ids")
-    yield Row(work, "`reindex` and `accuracy_score`", *times, at_least=2)
+    yield Row(work, "scikit-learn", *times, at_least=2)
 
 
 def _regression(harness, rows):
@@ -135,7 +135,7 @@ def _regression(harness, rows):
         lambda p: empty({"predictions": p, "estimate": 1.0}),
         in_a_row=_in_a_row(rows),
     )
-    return Row(f"one query, mse, {rows:,} rows", "same bytes, empty route", *times, at_most=3.5)
+    return Row(f"one query, mse, {rows:,} rows", "an empty route", *times, at_most=3.5)
 
 
 def regression(harness):
@@ -143,28 +143,20 @@ def regression(harness):
         yield _regression(harness, rows)
 
 
+def _post_json(http, path, body):
+    response = http("POST", path, body=body, headers={"Content-Type": "application/json"})
+    assert response.status < 300, response.data
+
+
 def plain_json(harness):
-    labels = harness.rng.integers(0, 2, 10_000)
-    run = harness.analyst_holdout(labels).start_run()
-    ours, theirs = Http(harness.service.url, harness.token), Http(harness.baseline_url, None)
+    yield _json_certificate(harness)
+    yield _json_query(harness)
 
-    def post(http, path, body):
-        response = http("POST", path, body=body, headers={"Content-Type": "application/json"})
-        assert response.status < 300, response.data
 
-    times = harness.race(
-        lambda: orjson.dumps(
-            {"predictions": harness.guesses(labels, 2, 1)[0].tolist(), "estimate": 0.15}
-        ),
-        lambda body: post(ours, f"/v1/holdouts/{run.holdout.name}/runs/{run.name}/queries", body),
-        lambda body: post(theirs, "/v1/naive", body),
-        in_a_row=10,
-    )
-    yield Row("plain JSON, error, 10,000 rows", "marshmallow and scikit-learn", *times, at_least=5)
-
+def _json_certificate(harness):
     labels = harness.labels("roc_auc", 100_000, 2)
     path = f"/v1/holdouts/{harness.analyst_holdout(labels).name}/certificates"
-    ours = Http(harness.service.url, harness.token)
+    http = Http(harness.service.url, harness.token)
 
     def fresh():
         scores = harness.predictions("roc_auc", labels, 2, 1)[0].tolist()
@@ -172,9 +164,25 @@ def plain_json(harness):
 
     times = harness.race(
         fresh,
-        lambda body: post(ours, path, body),
+        lambda body: _post_json(http, path, body),
         lambda body: SCIKIT_LEARN["roc_auc"](labels, orjson.loads(body)["predictions"]),
         in_a_row=1,
     )
-    work = described("plain JSON, a certificate", "roc_auc", 100_000, 2)
-    yield Row(work, "orjson and `roc_auc_score`", *times, at_least=1)
+    return Row(described("certificate", "roc_auc", 100_000, 2, "JSON"), "scikit-learn", *times, 1)
+
+
+def _json_query(harness):
+    labels = harness.rng.integers(0, 2, 10_000)
+    run = harness.analyst_holdout(labels).start_run()
+    ours, theirs = Http(harness.service.url, harness.token), Http(harness.baseline_url, None)
+    path = f"/v1/holdouts/{run.holdout.name}/runs/{run.name}/queries"
+    times = harness.race(
+        lambda: orjson.dumps(
+            {"predictions": harness.guesses(labels, 2, 1)[0].tolist(), "estimate": 0.15}
+        ),
+        lambda body: _post_json(ours, path, body),
+        lambda body: _post_json(theirs, "/v1/naive", body),
+        in_a_row=10,
+    )
+    work = described("one query", "error", 10_000, 2, "JSON")
+    return Row(work, "Flask, marshmallow and scikit-learn", *times, at_least=5)

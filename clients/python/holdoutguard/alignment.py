@@ -35,14 +35,14 @@ class Aligner:
     With `search_mask`, it takes all rows or just the search rows, and gives the search rows.
     """
 
-    form: PredictionFormat
+    expected: PredictionFormat
     row_ids: Callable[[], RowIds] | None
     search_mask: Callable[[], Mask] | None = None
 
     def one(self, predictions: Any, ids: Any = None, classes: Any = None) -> NDArray[Any]:
         """Checked predictions in the holdout's order. `ids` may name a column of a frame."""
         values, ids, classes = self._unpack(predictions, ids, classes)
-        checked = self.form.one(values, listed(classes))
+        checked = self.expected.one(values, listed(classes))
         return take(checked, self.order(ids, len(checked)))
 
     def many(self, candidates: Any, ids: Any = None, classes: Any = None) -> NDArray[Any]:
@@ -50,14 +50,14 @@ class Aligner:
         if inputs.is_frame(candidates):
             candidates, ids = self._unpack_batch(candidates, ids)
         if isinstance(candidates, (np.ndarray, Categorical, Hashes)):
-            checked = self.form.many(inputs.to_values(candidates), listed(classes))
+            checked = self.expected.many(inputs.to_values(candidates), listed(classes))
             return take(checked, self.order(ids, checked.shape[1]), axis=1)
         batch: list[NDArray[Any]] = []
         order = last = None
         for index, predictions in enumerate(candidates):
             try:
                 values, own_ids, own_classes = self._unpack(predictions, ids, classes)
-                checked = self.form.one(values, listed(own_classes))
+                checked = self.expected.one(values, listed(own_classes))
                 if last is None or len(checked) != last[0] or own_ids is not last[1]:
                     order, last = self.order(own_ids, len(checked)), (len(checked), own_ids)
             except InvalidRequest as error:
@@ -69,11 +69,11 @@ class Aligner:
 
     def in_order(self, values: Any, classes: Any, order: Order | None) -> Predictions:
         """`values`, checked and put in a known `order`, as the client takes them unchanged."""
-        return self.sendable(take(self.form.one(values, listed(classes)), order))
+        return self.sendable(take(self.expected.one(values, listed(classes)), order))
 
     def sendable(self, checked: NDArray[Any]) -> Predictions:
         """Checked predictions as they go into a request, or into another call."""
-        return self.form.sendable(checked)
+        return self.expected.sendable(checked)
 
     def order(self, ids: Any, rows: int | None = None) -> Order | None:
         """For each row wanted, its position in `ids` or among `rows`. None if nothing moves."""
@@ -93,10 +93,10 @@ class Aligner:
     def are_row_numbers(self, ids: Any, *, shuffled: bool = False) -> bool:
         """Whether `ids` just number the holdout's rows, from 0 or 1: in order, or `shuffled`."""
         numbers = np.asarray(ids)
-        if numbers.dtype.kind not in "iu" or not self.form.fits(len(numbers)):
+        if numbers.dtype.kind not in "iu" or not self.expected.fits(len(numbers)):
             return False
-        whole = len(numbers) == self.form.rows
-        rows = np.arange(len(numbers)) if whole else self.order(None, self.form.rows)
+        whole = len(numbers) == self.expected.rows
+        rows = np.arange(len(numbers)) if whole else self.order(None, self.expected.rows)
         offsets = (np.sort(numbers) if shuffled else numbers) - np.asarray(rows)
         return bool(offsets.min() == offsets.max() in (0, 1))
 
@@ -113,7 +113,7 @@ class Aligner:
         return self._matcher.columns(inputs.to_columns(table), _to_ids(ids))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.form, self.row_ids, self.search_mask)  # without what it caches
+        return type(self), (self.expected, self.row_ids, self.search_mask)  # without what it caches
 
     @cached_property
     def _remembered(self) -> dict[str, tuple[Any, Order | None]]:
@@ -121,12 +121,14 @@ class Aligner:
 
     @cached_property
     def _matcher(self) -> RowMatcher:
-        return RowMatcher(self.form.rows, self.row_ids, self.form.search_rows, self.search_mask)
+        return RowMatcher(
+            self.expected.rows, self.row_ids, self.expected.search_rows, self.search_mask
+        )
 
     @cached_property
     def _chooser(self) -> ColumnChooser:
         remedy = "Pass only the predictions, and for scores, each column's class as `classes=`."
-        return ColumnChooser(self.form, remedy)
+        return ColumnChooser(self.expected, remedy)
 
     def _unpack(self, predictions: Any, ids: Any, classes: Any) -> tuple[Any, Any, Any]:
         """The bare values, with their ids and their columns' classes."""
@@ -142,7 +144,7 @@ class Aligner:
             if inputs.is_series(predictions):
                 ids = self._ids_or_index(ids, predictions.index)
             name = getattr(predictions, "name", None)
-            if classes is None and name is not None and self.form.by_class:
+            if classes is None and name is not None and self.expected.by_class:
                 classes = _classes(self._chooser.lone(str(name)))
         values = inputs.to_values(predictions)
         if isinstance(values, list) and values and np.ndim(values[0]):
@@ -167,7 +169,7 @@ class Aligner:
         return np.column_stack([each.to_numpy() for each in columns.values()]), classes
 
     def _unpack_batch(self, frame: Any, ids: Any) -> tuple[Any, Any]:
-        if not self.form.fits(len(frame)) and self.form.fits(frame.shape[1]):
+        if not self.expected.fits(len(frame)) and self.expected.fits(frame.shape[1]):
             # Each row is a candidate, so pandas' column names serve as the index.
             named = hasattr(frame, "index")
             return frame.to_numpy(), self._ids_or_index(ids, frame.columns) if named else ids

@@ -250,16 +250,16 @@ class Holdout(Sealed):
     def aligner(self, metric: str | None, pos_label: Label | None = None) -> Aligner:
         """What checks and aligns predictions for all rows, for integrations."""
         chosen = self.metric(metric, pos_label)
-        form = PredictionFormat(chosen.takes, self.rows, self.classes, chosen.positive)
-        return Aligner(form, self._row_ids if self.description["has_ids"] else None)
+        expected = PredictionFormat(chosen.takes, self.rows, self.classes, chosen.positive)
+        return Aligner(expected, self._row_ids if self.description["has_ids"] else None)
 
     def search_aligner(self, metric: str | None, pos_label: Label | None = None) -> Aligner:
         """The same for a search: it takes all rows or the search rows, and gives the latter."""
         aligner = self.aligner(metric, pos_label)
         if not self.vault_rows:
             return aligner
-        form = replace(aligner.form, search_rows=self.search_rows)
-        return Aligner(form, aligner.row_ids, self.search_mask)
+        expected = replace(aligner.expected, search_rows=self.search_rows)
+        return Aligner(expected, aligner.row_ids, self.search_mask)
 
     def _question(
         self,

@@ -1,7 +1,7 @@
-"""Checks predictions against what is public about a holdout, and gives them one form.
+"""Checks predictions against what is public about a holdout, and converts them for scoring.
 
-That form is class codes for labels, the last class's probability or score for two classes, a
-column for each class beyond two, and floats for regression. No check looks at a sealed label.
+Checked predictions are class codes, the last class's probability or score for two classes, a column
+for each class beyond two, floats for regression, or hashes of texts. No check reads a sealed label.
 """
 
 import hashlib

@@ -53,7 +53,7 @@ def read_file(
     """Checked predictions in the holdout's order. This is free."""
     if id_ and by_position:
         raise InvalidRequest("Pass --id or --by-position, not both.")
-    expected = aligner.form
+    expected = aligner.expected
     if path.suffix.lower() == ".npy":
         table = _read_array(path, expected)
     else:
