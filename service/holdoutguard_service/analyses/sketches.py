@@ -74,7 +74,8 @@ class Trait(ABC):
 
     def _sample_at(self, places: Indices) -> Sample:
         sample: Sample = self._hashes[places].astype(np.int64) << 32
-        return sample | self._lots[self._items[places]].astype(np.int64)
+        sample |= self._lots[self._items[places]]
+        return sample
 
 
 class LabelledKeys(Trait):

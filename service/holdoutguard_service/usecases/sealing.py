@@ -97,7 +97,7 @@ def seal_holdout(session: Session, request: Mapping[str, Any]) -> Reply:
         parts["columns"] = {"columns": columns}
 
     cap, vault_rows = request.get("loss_cap"), rows - len(search.values)
-    numbered = classes in (list(range(first, first + len(classes))) for first in (0, 1))
+    numbered = any(classes == list(range(first, first + len(classes))) for first in (0, 1))
     described = description.describe(
         search,
         len(classes),

@@ -143,7 +143,7 @@ def test_a_raised_budget_is_usable_at_once_and_logged(seal, labels):
 
 
 def test_an_outlier_that_sets_the_cap_is_paid_for(seal, rng):
-    holdout = seal(np.append(rng.random(500), 1e6))
+    holdout = seal(np.append(rng.random(500), 1e6), vault=0)
 
     assert holdout.budget().spent == next(holdout.audit()).cost_bits > 5
 
