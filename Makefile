@@ -1,14 +1,24 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+LOWEST := $(VENV)/lowest
+TESTS ?= --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint openapi benchmarks check-install redis
+.PHONY: demo test test-lowest lint openapi benchmarks check-install redis
 
 demo: $(VENV)/.with-demo redis
 	@$(BIN)/holdoutguard demo
 
 test: $(VENV)/.with-dev redis
-	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest -q $(TESTS)
+
+# The same tests, on the lowest version of each library that pyproject.toml allows.
+test-lowest: redis
+	$(PYTHON) -m venv $(LOWEST)
+	grep -oE '"[a-z-]+(\[[a-z]+\])?>=[0-9.]+' pyproject.toml \
+		| sed -E 's/"([a-z-]+).*>=/\1==/' > $(LOWEST)/constraints.txt
+	$(LOWEST)/bin/python -m pip install --quiet --constraint $(LOWEST)/constraints.txt --editable '.[test]'
+	PATH="$$PATH:$(abspath $(BIN))" $(LOWEST)/bin/pytest -q $(TESTS)
 
 lint: $(VENV)/.with-dev
 	$(BIN)/ruff check

@@ -6,6 +6,7 @@ import lzma
 import zipfile
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -159,6 +160,21 @@ def test_lists_of_numbers_give_a_matrix(read, tmp_path):
         assert table.text("id").to_list() == ["07", "8"]
     with pytest.raises(InvalidRequest, match=r"data row 2.*not as long"):
         read('{"p": [1, 0]}\n{"p": [1]}\n', "p.jsonl").numbers("p")
+
+
+@pytest.mark.parametrize(
+    ("index", "expected"),
+    [
+        (pd.RangeIndex(3), {}),
+        (pd.RangeIndex(3, name="id"), {"id": [0, 1, 2]}),
+        (pd.RangeIndex(2, -1, -1), {"Unnamed: 0": [2, 1, 0]}),
+        (pd.Index([5, 9, 2]), {"Unnamed: 0": [5, 9, 2]}),
+    ],
+)
+def test_an_index_that_pandas_stored_in_parquet_is_a_column(read, index, expected):
+    table = read(pd.DataFrame({"x": 1}, index=index).to_parquet(), "t.parquet")
+
+    assert table.frame.drop("x").to_dict(as_series=False) == expected
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)

@@ -46,7 +46,7 @@ def test_one_attribute_is_enough_and_json_holds_its_conditions(cli, holdout, tab
 
     (found,) = json.loads(result.output)["slices"]
     assert found["conditions"] == [{"attribute": "region", "operator": "=", "value": "north"}]
-    assert found["size"] == np.sum(table.region == "north")
+    assert found["size"] == np.sum(table.region[holdout.search_mask()] == "north")
 
 
 def test_sealed_attributes_need_no_file(cli, seal, labels, table, write):

@@ -16,12 +16,12 @@ from holdoutguard.client import Client
 from holdoutguard.extras import requires
 from holdoutguard.holdout import Holdout
 from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.inputs.ids import Keys
 from holdoutguard_core.inputs.labels import TASKS
 from holdoutguard_core.wording import counted
 
 if TYPE_CHECKING:
     from holdoutguard.cli.sealing.labelled import LabelledFile
-    from holdoutguard.cli.sealing.units import Units
 
 _sealing_options = together(
     column_option("--label", "The column to seal.", required=True),
@@ -78,8 +78,9 @@ def seal(
 ) -> None:
     """Seal a column of FILE as the holdout NAME."""
     data, settings = _read(file, **options)
-    units = _units(data, independent, duplicates)
-    _report(data.seal(client, name, np.arange(len(data.table)), units.keys, **settings))
+    # A file of labels alone has nothing to know its rows by.
+    keys = _unit_keys(data, independent, duplicates) if data.others or data.roles.group else None
+    _report(data.seal(client, name, np.arange(len(data.table)), keys, **settings))
 
 
 @click.command()
@@ -131,14 +132,12 @@ def split(
         raise click.UsageError("--block-rows goes with --time.")
     paths, rng = writing.output_paths(file, out), np.random.default_rng(seed)
     data, settings = _read(file, **options)
-    if set(data.table.names) <= {data.roles.label, data.roles.id, *data.withheld}:
+    if not set(data.others) - {data.roles.id, *data.withheld}:
         raise InvalidRequest(f"{file} has no features to split. Use `holdoutguard seal`.")
     if data.roles.time:
         sides = splitting.by_time(data, data.roles.time, fraction, block_rows, rng)
-    elif (keys := _units(data, independent, duplicates).keys) is not None:
-        sides = splitting.by_hash(data, keys, fraction, rng)
     else:
-        raise InvalidRequest(f"{file} has no features to split. Use `holdoutguard seal`.")
+        sides = splitting.by_hash(data, _unit_keys(data, independent, duplicates), fraction, rng)
     remarks = [sides.covers, splitting.check_ids(data, sides, settings["override"], rng)]
     settings["note"] = " ".join(filter(None, [settings["note"], *remarks])) or None
     with writing.written(data, sides, paths):
@@ -149,8 +148,8 @@ def split(
     click.echo(f"Wrote {paths[1]}: the holdout's features, in the order to predict them.")
     if data.indexes:
         click.echo("Left out the unnamed row numbers, which could give labels away.")
-    if left_out := len(data.table) - len(sides.train) - len(sides.holdout):
-        click.echo(f"Left out {left_out:,} late rows of groups that are in the training rows.")
+    if sides.left_out:
+        click.echo(f"Left out {sides.left_out}.")
     for remark in filter(None, remarks):
         click.echo(remark)
 
@@ -211,7 +210,7 @@ def _read(
     return LabelledFile(file, dialect, Roles(**roles), task, na), options
 
 
-def _units(data: "LabelledFile", independent: bool, duplicates: bool | None) -> "Units":
+def _unit_keys(data: "LabelledFile", independent: bool, duplicates: bool | None) -> Keys:
     from holdoutguard.cli.sealing.units import find_units
 
     units = find_units(data, independent=independent, duplicates=duplicates)
@@ -221,7 +220,7 @@ def _units(data: "LabelledFile", independent: bool, duplicates: bool | None) -> 
             "as one case; if they are separate cases, pass --ignore-duplicates.",
             err=True,
         )
-    return units
+    return units.keys
 
 
 def _digest(path: Path) -> str:

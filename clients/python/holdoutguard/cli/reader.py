@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+import orjson
 
 from holdoutguard.cli.dialect import Dialect
 from holdoutguard.cli.table_file import GAP_MARKS, UNNAMED, TableFile
@@ -31,6 +32,7 @@ _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open
 _OTHER_FORMATS = (".zst", ".7z", ".tar", ".xls", ".xlsx", ".feather", ".pkl", ".npy", ".npz")
 _DAMAGED = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError)
 _UNPARSED = (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error)
+_PANDAS_INDEX = "__index_level_0__"
 _SNIFFED_LINES = 20
 _ROWS_COMPARED_WITH_HEADER = 1000
 
@@ -60,7 +62,7 @@ def read_table(path: Path, dialect: Dialect, *, rows: int | None = None) -> Tabl
     except _UNPARSED as error:
         raise _unparsed(path, str(error), text) from None
     table = _without_empty_rows(TableFile(path, frame, np.arange(1, len(frame) + 1)))
-    table = replace(table, decimal=dialect.decimal if text else ".")
+    table = replace(table, decimal=dialect.decimal if text else ".", typed=not text)
     # One line more than the holdout has rows leaves no doubt that the first is a header.
     if text and dialect.header is None and len(table) != rows:
         _require_names(table, first_line)
@@ -106,12 +108,24 @@ def _as_utf8(start: str, rest: IO[str]) -> io.BytesIO:
 
 def _read_typed(path: Path, dialect: Dialect) -> pl.DataFrame:
     if is_parquet(path):
-        # pandas stores an index that has no name under this one.
-        index = {"__index_level_0__": f"{UNNAMED}0"}
-        frame = pl.read_parquet(path, glob=False)
-        return frame if f"{UNNAMED}0" in frame else frame.rename(index, strict=False)
+        return _with_pandas_index(pl.read_parquet(path, glob=False), path)
     with _open_text(path, dialect.encoding) as stream:
         return pl.read_ndjson(_as_utf8("", stream), infer_schema_length=None)
+
+
+def _with_pandas_index(frame: pl.DataFrame, path: Path) -> pl.DataFrame:
+    """An index may hold the ids. pandas stores an evenly spaced one only as a note on the file."""
+    with path.open("rb") as stream:
+        note = orjson.loads(pl.read_parquet_metadata(stream).get("pandas", "{}"))
+    for index in note.get("index_columns", []):
+        if isinstance(index, dict):
+            rows, name = range(index["start"], index["stop"], index["step"]), index["name"]
+            by_default = name is None and rows == range(len(frame))
+            name = _PANDAS_INDEX if name is None else str(name)
+            if not by_default and len(rows) == len(frame) and name not in frame:
+                frame = frame.with_columns(pl.Series(name, rows))
+    unnamed = f"{UNNAMED}0"
+    return frame if unnamed in frame else frame.rename({_PANDAS_INDEX: unnamed}, strict=False)
 
 
 def _read_csv(path: Path, dialect: Dialect) -> tuple[pl.DataFrame, list[str]]:

@@ -35,6 +35,8 @@ class TableFile:
     data_rows: NDArray[Any]
     """Each row's place in the file, from 1 and counting the empty rows."""
     decimal: str = "."
+    typed: bool = False
+    """Whether the format tells strings from numbers and gaps, so that "7" and "NA" are words."""
 
     def __len__(self) -> int:
         return self.frame.height

@@ -41,6 +41,8 @@ def variable(table: TableFile, name: str, *, na: str | None, remedy: str | None 
     kind = table.frame[name].dtype
     if kind.is_numeric() or kind == pl.Boolean:
         return table.numbers(name)
+    if table.typed:
+        return categorical(_words(table, name, na or "value"))
     values = table.parsed(name)
     if values.null_count() > table.frame[name].null_count():
         present = _words(table, name, "missing")

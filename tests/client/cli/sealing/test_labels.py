@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 
 
@@ -88,6 +89,14 @@ def test_the_ids_that_were_sealed_match_a_file_of_predictions(
     cli("seal", name, tmp_path / "a.csv", "--label", "y", "--id", "id")
 
     assert cli("certify", name, tmp_path / "p.csv", "--max-loss", 0.05).exit_code == 0
+
+
+def test_strings_in_parquet_stay_strings(cli, client, name, tmp_path, rng):
+    pl.DataFrame({"y": rng.choice(["0", "1", "NA"], 400)}).write_parquet(tmp_path / "a.parquet")
+
+    cli("seal", name, tmp_path / "a.parquet", "--label", "y")
+
+    assert client.holdout(name).classes == ["0", "1", "NA"]
 
 
 def test_a_file_with_no_header_keeps_its_first_row(cli, client, name, tmp_path, rng):

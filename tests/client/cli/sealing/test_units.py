@@ -75,6 +75,15 @@ def test_copies_are_one_case_whatever_their_labels(split, rng, features):
     assert done.holdout.description["groups"] == len(done.held.drop_duplicates())
 
 
+def test_a_few_copies_are_left_out_so_that_the_holdout_needs_no_groups(split, frame):
+    copied = frame[frame.x.isin(split(frame).held.x[:2])]
+
+    done = split(pd.concat([frame, copied]), "--override", "duplicate")
+
+    assert "Left out 2 repeats" in done.said
+    assert (len(done.train) + len(done.held), done.holdout.description["groups"]) == (len(frame), 0)
+
+
 def test_copies_under_other_ids_or_in_other_groups_stay_together(split, frame, rng):
     twice = pd.concat([frame, frame[:200]])
 

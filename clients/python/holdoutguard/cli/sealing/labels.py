@@ -22,7 +22,7 @@ def label_column(table: TableFile, name: str, task: str | None, *, keep_na: bool
         return _numbers(table, name)
     cells = table.text(name)
     table.refuse(name, cells.is_null(), _NO_LABEL)
-    if task == "text":
+    if task == "text" or (table.typed and task != "regression"):
         return categorical(cells)
     table.refuse(name, cells == name, "repeats the header. Remove that line")
     if not keep_na:

@@ -8,16 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard.cli.sealing import id_columns, times
-from holdoutguard.cli.sealing.keys import first_rows, id_keys
+from holdoutguard.cli.sealing.keys import any_repeat, first_rows, id_keys
 from holdoutguard.cli.sealing.labelled import LabelledFile
 from holdoutguard_core.errors import InvalidRequest, UnsafeLabels
 from holdoutguard_core.hashing import scramble
 from holdoutguard_core.inputs.ids import Keys
 from holdoutguard_core.label_leaks import order_gives_away
+from holdoutguard_core.wording import counted
 
 Rows = NDArray[np.intp]
 
 _SIDE_SALT = 0x686F6C646F757421
+_FEW_COPIES = 0.01
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Sides:
     groups: Keys
     covers: str = ""
     """What a certificate will cover, where that needs saying."""
+    left_out: str = ""
+    """Which rows are on neither side, if any."""
 
 
 def by_hash(data: LabelledFile, keys: Keys, fraction: float, rng: np.random.Generator) -> Sides:
@@ -40,7 +44,16 @@ def by_hash(data: LabelledFile, keys: Keys, fraction: float, rng: np.random.Gene
             "fell on one side. Add more, or choose another --fraction."
         )
     order = rng.permutation(len(keys))
-    return Sides(order[~held[order]], order[held[order]], keys)
+    train, holdout = order[~held[order]], order[held[order]]
+    if data.roles.group or not any_repeat(keys[holdout]):
+        return Sides(train, holdout, keys)
+    once = holdout[first_rows(keys)[holdout] == holdout]
+    extra = len(holdout) - len(once)
+    if extra >= _FEW_COPIES * len(holdout):
+        return Sides(train, holdout, keys)
+    # Groups rule out the exact bounds, which is too high a price for so few rows.
+    reason = f"{counted(extra, 'repeat')} from the holdout, so that each row is a case of its own"
+    return Sides(train, once, keys, left_out=reason)
 
 
 def by_time(
@@ -77,7 +90,9 @@ def by_time(
     )
     early = rng.permutation(early)
     train = early[np.argsort(moments[early], kind="stable")]
-    return Sides(train, rng.permutation(held), blocks, covers)
+    late = len(table) - len(train) - len(held)
+    left_out = f"{counted(late, 'late row')} of groups that began earlier" if late else ""
+    return Sides(train, rng.permutation(held), blocks, covers, left_out)
 
 
 def check_ids(

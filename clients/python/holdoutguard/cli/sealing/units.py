@@ -23,9 +23,8 @@ from holdoutguard_core.inputs.ids import Keys
 class Units:
     """Rows with one key are one unit. `copies` counts the rows that repeat an earlier one."""
 
-    keys: Keys | None
-    """None if the file has nothing to know a row by."""
-    copies: int = 0
+    keys: Keys
+    copies: int
 
 
 def find_units(data: LabelledFile, *, independent: bool, duplicates: bool | None) -> Units:
@@ -51,8 +50,6 @@ def find_units(data: LabelledFile, *, independent: bool, duplicates: bool | None
     row_ids = data.row_ids or (id_columns.row_id_columns(once, features) if copies else [])
     if row_ids:
         return Units(id_keys(table, row_ids[0])[originals], copies)
-    if not data.others:
-        return Units(None)
     # With the withheld columns too, so that withholding one moves no row to the other side.
     content = content + content_keys(table, set(data.others) - set(features))
     return Units((numbered_apart(content) if any_repeat(content) else content)[originals], copies)
