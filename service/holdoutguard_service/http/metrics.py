@@ -16,7 +16,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from holdoutguard_service.http.api import bearer_token, current_service
-from holdoutguard_service.store.capacity import SPARE_BYTES
+from holdoutguard_service.store.capacity import LEAST_FREE_BYTES
 from holdoutguard_service.store.records import Position
 from holdoutguard_service.usecases import holdouts
 from holdoutguard_service.usecases.authentication import OVERSEERS
@@ -86,7 +86,7 @@ def _claim_files() -> bool:
     if not folder:
         return False
     with suppress(OSError):
-        if shutil.disk_usage(folder).free > 2 * SPARE_BYTES:
+        if shutil.disk_usage(folder).free > 2 * LEAST_FREE_BYTES:
             for kind, size in _FILE_BYTES.items():
                 path, draft = (
                     Path(folder, f"{kind}_{os.getpid()}.db"),

@@ -7,7 +7,7 @@ from holdoutguard_service.usecases.service import Service
 
 _REMEDY = (
     "Spending may have been lost, so the whole budget of each of these counts as spent. Record "
-    "the true figure with `holdoutguard recount`, or retire it:"
+    "the true figure with `holdoutguard recount`, as you must if it is higher, or retire it:"
 )
 
 

@@ -41,8 +41,7 @@ def serve(settings: Settings) -> None:
     tls = web.tls_settings(settings.tls_cert, settings.tls_key)
     with ExitStack() as stack:
         stack.enter_context(state.claimed(state_dir))
-        if warning := state.keep_spare_space(state_dir):
-            _say(warning)
+        _check_disk(state_dir)
         redis_url = settings.redis_url or secrets.redis_url()
         disk = None if redis_url else Disk(state_dir)
         backend = Backend(redis_url or stack.enter_context(private_redis.running(state_dir)))
@@ -66,6 +65,18 @@ def serve(settings: Settings) -> None:
         web.WebServer(
             build, bind=f"fd://{listener.detach()}", workers=settings.workers, **tls
         ).run()
+
+
+def _check_disk(state_dir: Path) -> None:
+    disk = Disk(state_dir)
+    with state.writing(state_dir):
+        if disk.is_full():
+            _say(
+                f"The disk of {state_dir} is full. Free some space: until then queries may get "
+                "503, while budgets and logs can be read."
+            )
+        else:
+            disk.keep_spare()
 
 
 def _prepare(backend: Backend, state_dir: Path, disk: Disk | None) -> Keyring:

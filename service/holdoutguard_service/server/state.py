@@ -2,8 +2,6 @@
 
 import errno
 import fcntl
-import os
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,11 +13,9 @@ from holdoutguard_core import state_folder
 from holdoutguard_core.errors import ConfigurationError, Unavailable
 from holdoutguard_service.server import private_redis
 from holdoutguard_service.store import redis_settings
-from holdoutguard_service.store.capacity import SPARE_BYTES
 from holdoutguard_service.store.connection import Backend, explain
 
 _REDIS_PATIENCE_SECONDS = 5
-_SPARE_FILE_BYTES = 256 << 10
 
 
 @contextmanager
@@ -30,20 +26,6 @@ def writing(state_dir: Path) -> Iterator[None]:
     except OSError as error:
         remedy = "Free some space" if error.errno == errno.ENOSPC else "Choose another --state-dir"
         raise ConfigurationError(f"Cannot use {state_dir}: {error.strerror}. {remedy}.") from None
-
-
-def keep_spare_space(state_dir: Path) -> str:
-    """Hold some space, to give up when starting on a full disk. Returns a warning, or ""."""
-    spare = state_dir / "spare"
-    if shutil.disk_usage(state_dir).free < SPARE_BYTES:
-        spare.unlink(missing_ok=True)
-        return (
-            f"The disk of {state_dir} is full. Free some space: until then queries may get 503, "
-            "while budgets and logs can be read."
-        )
-    with writing(state_dir):
-        spare.write_bytes(os.urandom(_SPARE_FILE_BYTES))  # zeros might be compressed away
-    return ""
 
 
 def require_unused(state_dir: Path) -> None:

@@ -51,6 +51,15 @@ def bring_back(ledgers: Ledgers, marks: Marks, change: Change) -> None:
         change.details["gone"].append({"id": ledger, "name": name, "spent": to_bits(mark.spent)})
 
 
+def reopen(ledgers: Ledgers, marks: Marks, ledger: str, mark: Position) -> bool:
+    """The same for one that is still listed, as when a Cluster loses a shard. True if it did."""
+    notes = list(marks.notes(ledger, "sealing"))
+    if not notes or Registry(ledgers.backend).find(ledger) != ledger:
+        return False
+    ledgers.commit_as_operator(ledger, _opening(Record(**notes[0]["record"]), mark))
+    return True
+
+
 def _as_json(argument: Argument) -> Any:
     return [base64.b64encode(argument).decode()] if isinstance(argument, bytes) else argument
 

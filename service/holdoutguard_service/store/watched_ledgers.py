@@ -56,6 +56,8 @@ class WatchedLedgers(Ledgers):
         self._request.receipt = _RECEIPT.fullmatch(receipt)
         self._request.positions.clear()
         self._request.keys.clear()
+        if self.disk:
+            self.disk.is_full()  # which frees the spare file, if so
 
     @property
     def positions(self) -> Mapping[str, Position]:
@@ -93,6 +95,8 @@ class WatchedLedgers(Ledgers):
                 self._request.positions[ledger] = snapshot.account.position
                 self._request.keys[ledger] = snapshot.account.wrapped_key
                 break
+        if snapshot is None and self.marks and mark and gone.reopen(self, self.marks, ledger, mark):
+            return self.snapshot(ledger, **wanted)
         return snapshot
 
     def commit(
@@ -111,6 +115,11 @@ class WatchedLedgers(Ledgers):
             elif change.kind is Seal and ledger == SERVICE:
                 gone.note_sealing(self.marks, self.record(change.details["id"]), change)
         return outcome
+
+    def count_refusal(self, ledger: str, token_id: str) -> str:
+        if self.disk:
+            self.disk.require_space()
+        return super().count_refusal(ledger, token_id)
 
     def count_restore(self, ledger: str, taken: str, *, nothing_since: bool) -> None:
         """Log a restore, and count what may have been spent since. Marks outrank the claim."""
@@ -144,6 +153,7 @@ class WatchedLedgers(Ledgers):
             return Losses(self, other, snapshot).possibly_behind(proof.id_ms)
 
         found = super().snapshot(ledger)
+        self.backend.confirm(ledger)  # a primary that was just replaced is behind too, harmlessly
         is_new = found and proof.losses >= found.account.losses
         is_own = found and proof.created_ms == found.account.created_ms
         # The others go first, so that a crash in between leaves the proof still standing.

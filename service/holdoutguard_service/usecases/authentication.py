@@ -7,8 +7,7 @@ import secrets
 from collections.abc import Collection
 
 from holdoutguard_core.errors import Forbidden, Unauthorized
-from holdoutguard_service.store import keys
-from holdoutguard_service.store.keys import SERVICE
+from holdoutguard_service.store.keys import HOLDOUT_ID, SERVICE
 from holdoutguard_service.store.records import Grant, Snapshot
 
 ROLES = ("custodian", "analyst", "auditor")
@@ -17,7 +16,6 @@ SPENDERS = ("custodian", "analyst")
 OVERSEERS = ("custodian", "auditor")
 
 ADMIN = "admin"
-HOLDOUT_ID = keys.HOLDOUT_ID
 
 # A token names its ledger, so that one read in one Cluster slot both finds and checks it.
 _TOKEN = re.compile(rf"hg_({SERVICE}|{HOLDOUT_ID.pattern})_([0-9a-f]{{12}})_[0-9a-f]{{48}}")

@@ -63,7 +63,3 @@ def replace_admin_token(service: Service, token: str) -> None:
     service.ledgers.commit_as_operator(
         SERVICE, Change(entries.admin.Reset, {}, [changes.put_grant(admin_grant(token))])
     )
-
-
-def commit_as_operator(service: Service, ledger: str, change: Change) -> bool:
-    return service.ledgers.commit_as_operator(ledger, change)

@@ -144,9 +144,11 @@ def test_a_full_disk_gives_503_and_readable_budgets_and_is_named_at_the_start(
     with service:
         holdout = service.client().seal("churn", labels)
         holdout.certify(labels)
+        holdout.issue_token("ann")
         kept, http = holdout.budget(), Http(service.url, service.admin_token)
         fill()
         check(http)
+        holdout.revoke_token("ann")
         service.stop()
         fill()
         service.start()

@@ -252,6 +252,14 @@ def test_a_revoked_token_stays_revoked_and_a_lost_holdout_s_rows_stay_spent(rig,
     assert [each for each in verify_all(client) if not each.ok] == []
 
 
+def test_a_holdout_that_is_listed_but_lost_comes_back_retired(rig, holdout):
+    copying.erase(Backend(rig.redis.url), holdout.id)
+
+    budget = holdout.budget()
+
+    assert (budget.status, budget.spent, verify(holdout).problems) == ("retired", BUDGET, [])
+
+
 @pytest.mark.parametrize("has_marks", [False, True])
 def test_nothing_since_is_logged_and_believed_unless_the_marks_know_better(
     rig, holdout, labels, tmp_path, has_marks
