@@ -115,7 +115,7 @@ class _ClassRatios(BettingBound):
         weighted = (values * self.sample.shares).ravel()
         return np.bincount(self._classes.ravel(), weighted, len(self._weights))
 
-    def _ratios(self, faults: Floats, hits: Floats) -> Floats:
+    def _ratios(self, faults: Floats, hits: Floats) -> Any:
         """A class that was never seen gets 1/2. Its box is all of 0 to 1."""
         return (self._by_class(faults) + 1e-300) / (self._by_class(faults + hits) + 2e-300)
 

@@ -16,6 +16,11 @@ from holdoutguard_core.labels import Floats, Labels
 _BAND_SHARE = 0.05
 
 
+def _choose(mask: NDArray[np.bool_], if_true: Floats, if_false: Floats) -> Floats:
+    """`np.where`, which is several times slower on a mask with no pattern."""
+    return if_true * mask + if_false * ~mask
+
+
 class Ranking:
     """Rows in the order of their scores, lowest first, with each one's share of the weight."""
 
@@ -39,7 +44,7 @@ class Ranking:
     def misordered(self, positives: Floats, negatives: Floats) -> Floats:
         """For each row, the share of the other class that is on the wrong side of it."""
         above = negatives.sum() - self.below(negatives, 0.5)
-        return np.where(self.positive, above, self.below(positives, 0.5))
+        return _choose(self.positive, above, self.below(positives, 0.5))
 
     def at_or_above(self) -> tuple[Floats, Floats]:
         """For each row, the shares of positives and of negatives that score at least as much."""
@@ -70,13 +75,13 @@ class MisorderedPairs(BettingBound):
         self._second = np.random.default_rng(0).integers(0, 2, labels.units, bool)
         second = self._second if labels.groups is None else self._second[labels.groups]
         self._first_share = max(1 - float(self._second.mean()), 1e-300)
-        self._second_rows, self._second_positive = second, positive[second]
+        self._second_rows, self._second_positive = second, positive.compress(second)
         share = labels.mean(positive)
         self._classes = np.array([share, labels.mean(~positive)])
         per_unit = 1 / max(1 - self._first_share, 1e-300)
         across = [labels.mean(second & each) * per_unit for each in (positive, ~positive)]
         self._largest_across = max(across)
-        opposite = np.where(positive, across[1], across[0])
+        opposite = np.take(across, positive.view(np.int8))
 
         losses, misordered, self._observed = [], [], []
         for scores in models:
@@ -88,15 +93,15 @@ class MisorderedPairs(BettingBound):
             )
             pairs = self._classes.prod()
             losses.append(float(ranking.positives @ of_all / pairs) if pairs else 0.5)
-            by_row = ranking.in_row_order(np.where(in_second, of_all, of_second * per_unit))
+            by_row = ranking.in_row_order(_choose(in_second, of_all, of_second * per_unit))
             misordered.append(by_row)
-            self._observed.append(by_row[second])
+            self._observed.append(by_row.compress(second))
         self._paired = len(models) > 1
         self.value = losses[0] - losses[1] if self._paired else losses[0]
         excess = misordered[0] - misordered[1] if self._paired else misordered[0]
         self._misordered, self._opposite = labels.by_unit(excess), labels.by_unit(opposite)
-        self._first_misordered = self._misordered[~self._second]
-        self._first_opposite = self._opposite[~self._second]
+        self._first_misordered = self._misordered.compress(~self._second)
+        self._first_opposite = self._opposite.compress(~self._second)
         self.slope = float(self._classes.prod())
         self._bands: dict[float, tuple[Interval, Interval, Interval]] = {}
 
@@ -187,9 +192,10 @@ class MissedPrecision(Bound):
 
     def __init__(self, sample: Sample, positive: NDArray[np.bool_], scores: Floats) -> None:
         self._sample, self._positive = sample, positive
+        self._positive_rows = np.flatnonzero(positive)
         ranking = Ranking(scores, positive, sample.labels)
         self._found, self._alarms = (
-            ranking.in_row_order(each)[positive] for each in ranking.at_or_above()
+            ranking.in_row_order(each).compress(positive) for each in ranking.at_or_above()
         )
         observed = Interval.point(self._alarms).share_beside(Interval.point(self._found))
         self._mean = self._mean_of(observed.low)
@@ -207,5 +213,5 @@ class MissedPrecision(Bound):
 
     def _mean_of(self, of_positives: Floats) -> Ratio:
         numerators = np.zeros(len(self._positive))
-        numerators[self._positive] = of_positives
+        numerators[self._positive_rows] = of_positives
         return Ratio(self._sample, numerators, 1.0 * self._positive, [(0, 1), (1, 1)], 0, 1)

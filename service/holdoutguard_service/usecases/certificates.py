@@ -113,8 +113,7 @@ class _Question:
         cost = to_amount(fields["cost_bits"])
         # The answer holds only for the bits and the number that the commit confirms.
         effects = [
-            changes.expect_account("spent", account.spent),
-            changes.expect_account("certificates", account.certificates),
+            changes.expect_account("entries", account.entries),
             changes.set_account("certificates", terms.number),
             *changes.charge_vault(to_amount(fields["vault_cost_bits"]), cost),
             vault_memory.write(terms.series, memory),
