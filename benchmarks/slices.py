@@ -1,6 +1,6 @@
 """The slice finder over HTTP, beside sliceline and divexplorer in process.
 
-python -m benchmarks.slices --data DIR [trials] [adult] [large]
+python -m benchmarks.slices --data DIR [trials] [adult] [large] [variants]
 
 DIR holds adult.csv.gz, UCI's census income data with its target in the column `label`.
 """
@@ -26,7 +26,8 @@ TRIALS = 200
 
 
 def seal(client, labels, **options):
-    return client.seal(uuid.uuid4().hex, labels, override="duplicate", **options)
+    """With no vault, so that every tool searches the same rows."""
+    return client.seal(uuid.uuid4().hex, labels, override="duplicate", vault=0, **options)
 
 
 def trial(client, rng, planted):
@@ -103,8 +104,28 @@ def large(client, _):
     race(holdout, labels ^ errors.astype(int), pd.DataFrame(columns), "error", errors, (1, 2))
 
 
+def variants(client, _):
+    """A default search with weights, with groups of 5, and with all attributes sealed."""
+    rng, table = np.random.default_rng(0), []
+    for rows in (2_000, 500_000):
+        columns = random_columns(rng, rows)
+        errors, times = planted_errors(rng, columns).astype(int), {"rows": f"{rows:,}"}
+        for name, options in {
+            "plain": {},
+            "weights": {"weights": rng.uniform(0.5, 2, rows)},
+            "groups": {"groups": rng.permutation(rows) // 5},
+            "sealed": {"attributes": columns},
+        }.items():
+            labels = rng.integers(2, size=rows)
+            holdout = seal(client, labels, budget_bits=1e6, **options)
+            own = None if name == "sealed" else columns
+            times[name] = seconds(holdout.find_slices, labels ^ errors, own)
+        table.append(times)
+    print(tabulate(table, "keys", "github", floatfmt=".2g"))
+
+
 def main():
-    parts = {part.__name__: part for part in (trials, adult, large)}
+    parts = {part.__name__: part for part in (trials, adult, large, variants)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("parts", nargs="*", default=list(parts))

@@ -13,7 +13,7 @@ from holdoutguard_service.analyses.slices.attributes import bin_attribute
 from holdoutguard_service.analyses.slices.lattice import Lattice
 from holdoutguard_service.analyses.slices.search import Options
 from holdoutguard_service.analyses.slices.significance import Losses
-from tests.support.slices_data import random_columns, rows_of, search_of
+from tests.support.slices_data import clustered_noise, random_columns, rows_of, search_of
 
 ROWS = 2_000
 DEFAULTS = Options()
@@ -34,6 +34,7 @@ SEARCHES = {
     "alpha_investing": {"correction": "alpha_investing"},
     "tree": {"method": "tree"},
     "bonferroni, min_effect=0": {"min_effect": 0.0},
+    "sealed": {"sealed": "abcdefxy"},
 }
 
 
@@ -52,9 +53,16 @@ def shortcuts(columns, losses):
 
 def false_alarms(rng, draw):
     columns = random_columns(rng, ROWS)
-    losses = Losses(*draw(rng, columns))
+    losses = Losses(*draw(rng, columns), rng=rng)
     found = {name: bool(search_of(columns, **o).run(losses)) for name, o in SEARCHES.items()}
     return found | shortcuts(columns, losses)
+
+
+def clustered_alarms(rng, sizes, rate):
+    """With no floor under the effect, so that only the test stands in the way."""
+    groups, columns, errors = clustered_noise(rng, sizes, rate)
+    search = search_of(columns, min_effect=0)
+    return [bool(search.run(Losses(errors, groups=each))) for each in (groups, None)]
 
 
 def mixed_trial(rng, options):
@@ -63,7 +71,7 @@ def mixed_trial(rng, options):
     planted = [{"a": 0, "b": 0}, {"a": 1, "e": 0}, {"d": 0, "f": 0}]
     inside = [np.all([columns[k] == v for k, v in each.items()], axis=0) for each in planted]
     rates = np.where(np.any(inside, axis=0), 0.45, 0.20)
-    losses = Losses((rng.random(ROWS) < rates) * 1.0)
+    losses = Losses((rng.random(ROWS) < rates) * 1.0, rng=rng)
     findings = search_of(columns, **options).run(losses)
     masks = [rows_of(finding.conditions, columns) for finding in findings]
     false = any(rates[mask].mean() <= rates[~mask].mean() for mask in masks)
@@ -82,11 +90,21 @@ def main():
     print("Share of trials with any slice, on noise")
     print(tabulate(table, "keys", "github", floatfmt=".1%"))
     table = []
-    for name in ("bonferroni", "bh", "alpha_investing", "tree"):
+    for name in ("bonferroni", "bh", "alpha_investing", "tree", "sealed"):
         rng = np.random.default_rng(1)
         table.append([name, *np.mean([mixed_trial(rng, SEARCHES[name]) for _ in trials], axis=0)])
     print("\nThree slices of 3 to 5% of the rows, with error 0.45 against 0.20")
     print(tabulate(table, ["search", "found", "any false slice"], "github", floatfmt=".1%"))
+    table = []
+    for name, sizes in {
+        "400 of 5 rows": np.full(400, 5),
+        "30 of 60 rows": np.full(30, 60),
+        "200 of 1 to 100 rows": np.arange(200) % 100 + 1,
+    }.items():
+        alarms = [clustered_alarms(rng, sizes, (0.2, 0.7)[trial % 2]) for trial in trials]
+        table.append([name, *np.mean(alarms, axis=0)])
+    print("\nShare of trials with any slice, on clustered noise")
+    print(tabulate(table, ["groups", "sealed with them", "without"], "github", floatfmt=".1%"))
 
 
 if __name__ == "__main__":

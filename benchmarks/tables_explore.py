@@ -81,7 +81,10 @@ def thesis_study(rng, trials):
 
 
 def noise_study(rng, trials):
-    plan, errors = ExplorationPlan(tree("f", 40, 8), tree("o", 1), 61, 1), defaultdict(list)
+    plan, errors = (
+        ExplorationPlan(tree("f", 40, 8), tree("o", 1), 61, 1, "pearson"),
+        defaultdict(list),
+    )
     for _ in range(trials):
         noise_trial(rng, plan, errors)
     rows = [[name, np.mean(found), stats.sem(found)] for name, found in errors.items()]

@@ -73,7 +73,7 @@ def test_the_commands_seal_analyse_export_and_draw(cli, name, file, tmp_path):
         (lambda text: text.replace(",1.0,", ",?,", 1), "'?' in the column 'constant' is not a"),
         (lambda text: text.replace("Oslo", "OSLO", 1), "letter case"),
         (lambda text: text + text.partition("\n")[0], "repeats the header"),
-        (lambda text: text.replace(",", ";"), "--separator"),
+        (lambda text: text.replace(",", ":"), "--separator"),
         (lambda text: text.replace("rested", "hours"), "two columns 'hours'"),
     ],
 )

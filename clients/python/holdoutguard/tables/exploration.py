@@ -2,17 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard.display import format_table
-from holdoutguard.extras import requires
 from holdoutguard.tables.results import Analysis, Floats
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
     from holdoutguard.tables.handle import Table
@@ -25,8 +23,8 @@ _NAMED_GROUPS = 8
 class Exploration(Analysis):
     """A grid of `factors` by `outcomes`. The findings are the cells where `discovery` is true.
 
-    `p_value` is before correction, and NaN for an untestable pair. Where `rounded`, it and
-    `effect` are rounded toward no effect. `groups` holds the members of what can be expanded.
+    `p_value` is before correction, and NaN for an untestable pair. Where `rounded`, decoy
+    rows pull it and `effect` toward no effect. `groups` holds the members of what can be expanded.
     """
 
     table: "Table"
@@ -50,18 +48,18 @@ class Exploration(Analysis):
         """
         return self.table.expand(self.id, group)
 
-    def to_frame(self) -> "pd.DataFrame":
-        """One row for each pair."""
-        with requires("pandas"):
-            import pandas as pd
-
-        names = pd.MultiIndex.from_product(
-            [self.factors, self.outcomes], names=["factor", "outcome"]
-        )
+    def columns(self) -> dict[str, Any]:
+        """One row for each pair. A finding about a group says nothing of any one member."""
+        factor, outcome = np.indices(self.effect.shape).reshape(2, -1)
         grids = ("effect", "p_value", "discovery", "rounded")
-        cells = {name: getattr(self, name).ravel() for name in grids}
-        frame = pd.DataFrame({**cells, "testable": ~np.isnan(cells["p_value"])}, names)
-        return frame.reset_index()
+        return {
+            "factor": np.array(self.factors, object)[factor],
+            "outcome": np.array(self.outcomes, object)[outcome],
+            **{name: getattr(self, name).ravel() for name in grids},
+            "testable": ~np.isnan(self.p_value.ravel()),
+            "factor_is_group": np.array([name in self.groups for name in self.factors])[factor],
+            "outcome_is_group": np.array([name in self.groups for name in self.outcomes])[outcome],
+        }
 
     def plot(
         self, ax: "Axes | None" = None, *, interest: Callable[[Floats], Floats] = np.abs

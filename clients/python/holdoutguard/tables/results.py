@@ -1,6 +1,7 @@
 """What inference and the permutation test return."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
@@ -22,7 +23,7 @@ _COEFFICIENT = ("variable", "estimate", "p_value", "low", "high", "discovery")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Analysis(Result):
+class Analysis(Result, ABC):
     """`alpha` is the error rate held, and `cost` the α charged: 0 for a question asked before."""
 
     id: str
@@ -35,13 +36,24 @@ class Analysis(Result):
     def __repr__(self) -> str:
         return str(self)
 
+    @abstractmethod
+    def columns(self) -> dict[str, Any]:
+        """The result as a table: a list or an array for each column's name."""
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The same as a DataFrame."""
+        with requires("pandas"):
+            import pandas as pd
+
+        return pd.DataFrame(self.columns())
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Inference(Analysis):
     """The selected variables in their order of entry, with an array entry for each.
 
     `p_value`, `low` and `high` hold for each alone, given the selection. `discovery` also allows
-    for their number. If there are none, `note` says why.
+    for their number, and `withheld` says why one was withheld. If there are none, `note` says why.
     """
 
     outcome: str
@@ -59,6 +71,7 @@ class Inference(Analysis):
     low: Floats
     high: Floats
     discovery: NDArray[np.bool_]
+    withheld: list[str | None]
 
     @classmethod
     def parse(cls, document: Mapping[str, Any]) -> Self:
@@ -72,15 +85,13 @@ class Inference(Analysis):
             "low": np.array(column("low", -math.inf), float),
             "high": np.array(column("high", math.inf), float),
             "discovery": np.array(column("discovery"), bool),
+            "withheld": [each.get("withheld") for each in document["coefficients"]],
         }
         return super().parse({**document, **columns})
 
-    def to_frame(self) -> "pd.DataFrame":
+    def columns(self) -> dict[str, Any]:
         """One row for each selected variable."""
-        with requires("pandas"):
-            import pandas as pd
-
-        return pd.DataFrame({name: getattr(self, name) for name in _COEFFICIENT})
+        return {name: getattr(self, name) for name in (*_COEFFICIENT, "withheld")}
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Each coefficient with its interval. It needs the `plot` extra."""
@@ -96,10 +107,15 @@ class Inference(Analysis):
         if self.note:
             return f"{title}. {self.note}"
         numbers = (getattr(self, name).tolist() for name in _COEFFICIENT[1:-1])
-        marks = ["yes" if found else "" for found in self.discovery]
+        marks = [
+            "yes" if found else "withheld" if why else ""
+            for found, why in zip(self.discovery, self.withheld, strict=True)
+        ]
         listing = format_table(_COEFFICIENT, zip(self.variable, *numbers, marks, strict=True))
         level = f"{100 * (1 - self.alpha):g}%"
-        return f"{title}\n{listing}\n{level} intervals, given the selection; σ = {self.sigma:.4g}."
+        footer = f"{level} intervals, given the selection; σ = {self.sigma:.4g}."
+        reasons = {f"Withheld: {why}" for why in self.withheld if why}
+        return "\n".join([title, listing, footer, *reasons])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -128,14 +144,11 @@ class PermutationTest(Analysis):
         """The errors that always reject, ends included. At the next one up, a tie-break decides."""
         return None if self.critical_error is None else (0.0, self.critical_error)
 
-    def to_frame(self) -> "pd.DataFrame":
+    def columns(self) -> dict[str, Any]:
         """The null histogram: each `error`, its `count`, and whether it `rejects`."""
-        with requires("pandas"):
-            import pandas as pd
-
-        frame = pd.DataFrame({"error": self.null_errors, "count": self.null_counts})
         bound = -1 if self.critical_error is None else self.critical_error
-        return frame.assign(rejects=frame["error"] <= bound)
+        rejects = [error <= bound for error in self.null_errors]
+        return {"error": self.null_errors, "count": self.null_counts, "rejects": rejects}
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The null histogram, the rejection region and the error. It needs the `plot` extra."""

@@ -93,7 +93,7 @@ class SliceSearch:
             for literals in taken:
                 eligible &= ~level.containing(literals)
             # The ineligible stay in the family: the losses picked the others out of it.
-            p_values = np.ones(len(effects))
+            p_values: Floats = np.ones(len(effects))
             if eligible.any():
                 p_values[eligible] = losses.p_values(level.sums[:, eligible])
             passed = self._significant(level, p_values, depth)

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_service.analyses.multiple_testing import Correction, Floats, Investor, reject
-from holdoutguard_service.analyses.tables.hierarchy import Aggregator, Hierarchy
-from holdoutguard_service.analyses.tables.pairs import PairTests, Test, compare
+from holdoutguard_service.analyses.tables.grid import Aggregator, PairTests, run_tests
+from holdoutguard_service.analyses.tables.hierarchy import Hierarchy
+from holdoutguard_service.analyses.tables.pairs import Test
 from holdoutguard_service.analyses.tables.variables import Variables
 
 Algorithm = Literal["group_quality", "data_overview"]
@@ -28,6 +29,12 @@ class ExplorationPlan:
     algorithm: Algorithm = "group_quality"
     correction: Correction = "bh"
     alpha: float = 0.05
+    question: str = ""  # fixes the noise
+
+    def aggregators(self, variables: Variables) -> tuple[Aggregator, Aggregator]:
+        """Of the factors and of the outcomes."""
+        settings = variables, self.alpha, self.question
+        return Aggregator(self.factors, *settings), Aggregator(self.outcomes, *settings)
 
 
 @dataclass(frozen=True)
@@ -44,14 +51,14 @@ class Exploration:
 
 def explore(variables: Variables, plan: ExplorationPlan) -> tuple[Exploration, PairTests]:
     """Expands groups as far as the limits allow, then tests and corrects the grid."""
-    factors, outcomes = Aggregator(plan.factors, variables), Aggregator(plan.outcomes, variables)
+    factors, outcomes = plan.aggregators(variables)
     if plan.algorithm == "data_overview":
         rows, columns = _data_overview(factors, outcomes, plan)
     else:
         rows = _group_quality(factors, plan.max_rows)
         columns = _group_quality(outcomes, plan.max_columns)
-    tests = compare(factors.side(rows), outcomes.side(columns), plan.test)
-    discovery = _correct(tests.exact_p, rows, columns, plan)
+    tests = run_tests(factors, rows, outcomes, columns, plan.test)
+    discovery = _correct(tests.p_value, rows, columns, plan)
     return Exploration(plan, rows, columns, discovery, Investor.start(plan.alpha)), tests
 
 
@@ -59,8 +66,8 @@ def grid_tests(
     variables: Variables, plan: ExplorationPlan, rows: list[str], columns: list[str]
 ) -> PairTests:
     """The tests behind a grid."""
-    factors, outcomes = Aggregator(plan.factors, variables), Aggregator(plan.outcomes, variables)
-    return compare(factors.side(rows), outcomes.side(columns), plan.test)
+    factors, outcomes = plan.aggregators(variables)
+    return run_tests(factors, rows, outcomes, columns, plan.test)
 
 
 def expand(variables: Variables, before: Exploration, group: str) -> tuple[Exploration, PairTests]:
@@ -79,7 +86,7 @@ def expand(variables: Variables, before: Exploration, group: str) -> tuple[Explo
     batch = np.arange(at, at + added)
     stakes = plan.alpha * (1 + before.earned) * _hidden_shares(plan, rows, columns)
     found, investor = before.investor.test_batch(
-        tests.exact_p.take(batch, axis), stakes.take(batch, axis)
+        tests.p_value.take(batch, axis), stakes.take(batch, axis)
     )
     left, _, right = np.split(before.discovery, [at, at + 1], axis)
     discovery = np.concatenate([left, found, right], axis)
@@ -131,17 +138,17 @@ def _group_quality(side: Aggregator, limit: int) -> list[str]:
             shown, fresh = hierarchy.opened(shown, group), hierarchy.members[group]
 
 
-def _openable(hierarchy: Hierarchy, names: list[str], room: int) -> list[str]:
+def _openable(hierarchy: Hierarchy, names: list[str], spare: int) -> list[str]:
     members = hierarchy.members
-    return [name for name in names if name in members and len(members[name]) - 1 <= room]
+    return [name for name in names if name in members and len(members[name]) - 1 <= spare]
 
 
 def _forced(hierarchy: Hierarchy, limit: int) -> list[str] | None:
     """What is shown, if the limit leaves no choice."""
     if len(hierarchy.leaves) <= limit:
         return hierarchy.leaves
-    room = limit - len(hierarchy.roots)
-    return None if _openable(hierarchy, hierarchy.roots, room) else hierarchy.roots
+    spare = limit - len(hierarchy.roots)
+    return None if _openable(hierarchy, hierarchy.roots, spare) else hierarchy.roots
 
 
 def _data_overview(
@@ -155,7 +162,7 @@ def _data_overview(
         return shown[0], shown[1]
     names = [forced[axis] or list(trees[axis].size) for axis in (0, 1)]
     index = [{name: at for at, name in enumerate(side)} for side in names]
-    every_p = compare(factors.side(names[0]), outcomes.side(names[1]), plan.test).p_value
+    every_p = run_tests(factors, names[0], outcomes, names[1], plan.test).p_value
     while True:
         p = every_p[np.ix_(*([index[axis][name] for name in shown[axis]] for axis in (0, 1)))]
         short = ~np.isnan(p) & ~_correct(p, shown[0], shown[1], plan)

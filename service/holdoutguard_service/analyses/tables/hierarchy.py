@@ -1,4 +1,4 @@
-"""Groups of variables: checking the analyst's, deriving some by clustering, and aggregating."""
+"""Groups of variables: checking the analyst's, and deriving some by clustering."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,7 +10,6 @@ import numpy as np
 
 from holdoutguard_core.errors import InvalidRequest, LimitExceeded
 from holdoutguard_service.analyses.multiple_testing import Floats
-from holdoutguard_service.analyses.tables.pairs import Side
 from holdoutguard_service.analyses.tables.variables import Variables, standardize
 
 Aggregate = Literal["mean", "sum", "standardized_mean", "median", "min", "max"]
@@ -41,6 +40,10 @@ class Hierarchy:
     def leaves(self) -> list[str]:
         """The variables, in the order of the trees."""
         return list(_leaves(self.roots, self.members))
+
+    def leaves_under(self, name: str) -> list[str]:
+        """The variables that this name stands for."""
+        return list(_leaves([name], self.members))
 
     def opened(self, shown: Sequence[str], group: str) -> list[str]:
         """`shown`, with `group` replaced by its members."""
@@ -118,7 +121,7 @@ def cluster(
 
     if len(names) <= count:
         return Hierarchy(list(names), {}, {})
-    distances = 1 - _correlations(variables.rows(names))[np.triu_indices(len(names), 1)]
+    distances = 1 - correlations(variables.rows(names))[np.triu_indices(len(names), 1)]
     labels = fcluster(linkage(np.maximum(distances, 0), "average"), count, "maxclust")
     clusters: dict[int, list[str]] = {}
     for name, label in zip(names, labels.tolist(), strict=True):
@@ -135,56 +138,7 @@ def _cluster_name(members: Sequence[str], variables: Variables) -> str:
     return name
 
 
-def _correlations(values: Floats) -> Floats:
+def correlations(values: Floats) -> Floats:
+    """Between the rows of `values`. A gap counts as the mean."""
     scores = standardize(values).scores
     return np.asarray(scores @ scores.T / scores.shape[1])
-
-
-class Aggregator:
-    """Computes the values of a hierarchy's groups, each once."""
-
-    def __init__(self, hierarchy: Hierarchy, variables: Variables) -> None:
-        self.hierarchy = hierarchy
-        self._variables = variables
-        self._groups: dict[str, tuple[Floats, bool]] = {}
-
-    def side(self, names: Sequence[str]) -> Side:
-        """These variables and groups, ready to be tested."""
-        values, rounded = zip(*map(self._values, names), strict=True)
-        return Side(np.array(values), np.array(rounded))
-
-    def quality(self, group: str) -> float:
-        """The mean absolute correlation among a group's members."""
-        values = self.side(self.hierarchy.members[group]).values
-        values = values[~np.isnan(values).all(axis=1)]
-        if len(values) < 2:
-            return 1.0
-        return float(np.abs(_correlations(values))[np.triu_indices(len(values), 1)].mean())
-
-    def _values(self, name: str) -> tuple[Floats, bool]:
-        if name not in self.hierarchy.members:
-            index = self._variables.position[name]
-            return self._variables.values[index], bool(self._variables.has_gaps[index])
-        if name not in self._groups:
-            members, how = self.side(self.hierarchy.members[name]), self.hierarchy.aggregates[name]
-            rounded = how in ("median", "min", "max") or bool(members.rounded.any())
-            self._groups[name] = _aggregate(members.values, how), rounded
-        return self._groups[name]
-
-
-@np.errstate(invalid="ignore", over="ignore")
-def _aggregate(values: Floats, how: Aggregate) -> Floats:
-    """Row by row, over the members that have a value there."""
-    missing = np.isnan(values)
-    count = len(values) - np.count_nonzero(missing, axis=0)
-    if how in ("min", "max"):
-        return np.asarray((np.fmin if how == "min" else np.fmax).reduce(values))
-    if how == "median":
-        middle = np.array([(count - 1) // 2, count // 2])
-        return np.asarray(np.take_along_axis(np.sort(values, axis=0), middle, 0).mean(axis=0))
-    filled = standardize(values).scores if how == "standardized_mean" else np.nan_to_num(values)
-    mean = filled.sum(axis=0) / count
-    # Members that cancel leave rounding error, which would be tested as if it were data.
-    if np.fmax.reduce(mean) - np.fmin.reduce(mean) <= 1e-13 * np.abs(filled).max():
-        return np.full(len(mean), np.nan)
-    return np.asarray(mean * (np.count_nonzero(~missing.all(axis=1)) if how == "sum" else 1))

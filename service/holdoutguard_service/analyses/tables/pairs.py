@@ -1,6 +1,5 @@
 """Tests every factor against every outcome, with a few matrix products."""
 
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,35 +7,33 @@ import scipy
 from numpy.typing import NDArray
 
 from holdoutguard_service.analyses.multiple_testing import Floats
+from holdoutguard_service.analyses.tables import robust
 from holdoutguard_service.analyses.tables.tails import two_sided
 from holdoutguard_service.analyses.tables.variables import (
     MIN_EFFECTIVE_ROWS,
     MIN_ROWS,
+    Groups,
     Standardized,
     standardize,
 )
 
 Test = Literal["correlation", "means", "pearson", "student"]
 
-ROUNDING = 0.25  # standard errors
+SMALL = 0.2  # a p-value above this is no finding, and is left as Student's t gives it
 NOT_NORMAL = 12.0  # the most that Jarque and Bera's statistic may be in a column taken as normal
 
 
-class Side(NamedTuple):
-    """Variables by rows. `rounded` marks those whose results must not be shown exactly."""
+class Comparison(NamedTuple):
+    """Factors by outcomes; NaN where a pair is untestable.
 
-    values: Floats
-    rounded: NDArray[np.bool_]
-
-
-@dataclass(frozen=True)
-class PairTests:
-    """Factors by outcomes; NaN where a pair is untestable. Only `exact_p` must stay sealed."""
+    `support` counts the independent rows that a pair's variances rest on, and `adjusted` marks
+    the p-values that depend on more than means and covariances.
+    """
 
     effect: Floats
     p_value: Floats
-    exact_p: Floats = field(repr=False)
-    rounded: NDArray[np.bool_]
+    support: Floats
+    adjusted: NDArray[np.bool_]
 
 
 class Moments(NamedTuple):
@@ -54,36 +51,51 @@ class Moments(NamedTuple):
 
 
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")
-def compare(factors: Side, outcomes: Side, test: Test) -> PairTests:
-    """Runs `test` on each pair.
+def compare(factors: Floats, outcomes: Floats, test: Test, groups: Groups = None) -> Comparison:
+    """Runs `test` on each pair of variables, which are the rows of the two arrays.
 
-    Results on complete columns and their linear aggregates follow from the table's means and
-    covariances alone, and are exact. Others could be made to differ by one row, so their
-    statistic is shown rounded toward zero, to a quarter of a standard error.
+    With `groups`, or as "correlation", the p-value is the larger of two: one that takes the
+    variables for independent, and one that trusts only each unit's own residual.
     """
-    x, y = standardize(factors.values), standardize(outcomes.values)
-    in_x, in_y = _present(factors.values), _present(outcomes.values)
+    x, y = standardize(factors), standardize(outcomes)
+    in_x, in_y = _present(factors), _present(outcomes)
     every_row = np.ones((1, x.scores.shape[1]))
     of_x = _moments(x.scores, in_x, every_row if test == "student" else in_y)
     of_y = _moments(y.scores, in_y, every_row if test == "student" else in_x).transposed()
-    if test in ("correlation", "pearson"):
-        effect, error, df = _correlation(x, y, of_x, of_y)
-    else:
+    if test in ("means", "student"):
         effect, error, df = _difference(x, y, of_x, of_y, paired=test == "means")
+        p = two_sided(effect / error, df)
+        adjusted = ~np.isnan(p) & (groups is not None)
+        if len((pairs := np.nonzero(adjusted))[0]):
+            by_group = robust.differences(factors, outcomes, pairs, groups, paired=test == "means")
+            p[pairs] = np.maximum(p[pairs], by_group.p_value())
+    else:
+        effect = _pearson(x, y, of_x, of_y)
+        if groups is not None:
+            rows = np.maximum(of_x.rows / robust.design_effects(x.scores, y.scores, groups), 3)
+            of_x, of_y = of_x._replace(rows=rows), of_y._replace(rows=rows)
+        df = of_x.rows - 2
+        p = two_sided(effect / np.sqrt((1 - effect * effect) / df), df)
+        adjusted = p <= (1 if groups is not None else SMALL if test == "correlation" else -1)
+        if len((pairs := np.nonzero(adjusted))[0]):
+            _allow_for_heavy_tails(p, effect, of_x, of_y)
+            if groups is None and in_x.all() and in_y.all():
+                slopes = robust.complete_slopes(x.scores, y.scores, effect[pairs], pairs)
+            else:
+                slopes = robust.slopes(
+                    x.scores + 0 * factors, y.scores + 0 * outcomes, pairs, groups
+                )
+            # A 0/1 outcome splits the rows in two, whose variances may differ.
+            reverse = np.broadcast_to(_is_two_valued(of_y) & ~_is_two_valued(of_x), p.shape)
+            skew = np.broadcast_to(of_y.skew, p.shape)
+            p[pairs] = np.maximum(p[pairs], slopes.p_value(reverse[pairs], skew[pairs]))
+    effect[np.isnan(p)] = np.nan
+    support = np.minimum(_support(of_x), _support(of_y))
+    return Comparison(effect, p, support, adjusted)
 
-    def p_values(t: Floats) -> Floats:
-        p = two_sided(t, df)
-        return _allow_for_heavy_tails(p, t, of_x, of_y) if test == "correlation" else p
 
-    t = effect / error
-    effect[np.isnan(t)] = np.nan
-    exact_p = p_values(t)
-    rounded = factors.rounded[:, None] | outcomes.rounded
-    if not rounded.any():
-        return PairTests(effect, exact_p, exact_p, rounded)
-    t = np.where(rounded, np.trunc(t / ROUNDING) * ROUNDING, t)
-    shown = _to_correlation(t, df) if test in ("correlation", "pearson") else t * _coarse(error)
-    return PairTests(np.where(rounded, shown, effect), p_values(t), exact_p, rounded)
+def _support(of: Moments) -> Floats:
+    return np.maximum(of.rows / (of.kurtosis + 3), 1)
 
 
 def _present(values: Floats) -> Floats:
@@ -118,13 +130,6 @@ def _pearson(x: Standardized, y: Standardized, of_x: Moments, of_y: Moments) -> 
     return np.clip(r, -1, 1, out=r)
 
 
-def _correlation(
-    x: Standardized, y: Standardized, of_x: Moments, of_y: Moments
-) -> tuple[Floats, Floats, Floats]:
-    r, df = _pearson(x, y, of_x, of_y), of_x.rows - 2
-    return r, np.sqrt((1 - r * r) / df), df
-
-
 def _difference(
     x: Standardized, y: Standardized, of_x: Moments, of_y: Moments, *, paired: bool
 ) -> tuple[Floats, Floats, Floats]:
@@ -142,16 +147,7 @@ def _difference(
     return difference, unit * np.sqrt(variance / df), df
 
 
-def _to_correlation(t: Floats, df: Floats) -> Floats:
-    return np.asarray(np.sign(t) / np.sqrt(1 + df / (t * t)))
-
-
-def _coarse(positive: Floats) -> Floats:
-    """Rounds up by at most a tenth, to a grid that is the same for every table."""
-    return np.asarray(1.1 ** np.ceil(np.log(positive) / np.log(1.1)))
-
-
-def _allow_for_heavy_tails(p: Floats, t: Floats, of_x: Moments, of_y: Moments) -> Floats:
+def _allow_for_heavy_tails(p: Floats, r: Floats, of_x: Moments, of_y: Moments) -> None:
     """Raises the small p-values of pairs in which neither variable is close to normal.
 
     Student's t is exact if either is normal. If neither is, one shared extreme row gives a tiny
@@ -160,18 +156,17 @@ def _allow_for_heavy_tails(p: Floats, t: Floats, of_x: Moments, of_y: Moments) -
     """
     odd_x, odd_y = _is_far_from_normal(of_x), _is_far_from_normal(of_y)
     if not (odd_x.any() and odd_y.any()):
-        return p
-    suspect = np.nonzero(odd_x & odd_y & (p < 0.2))
+        return
+    suspect = np.nonzero(odd_x & odd_y & (p < SMALL))
     x, y = (
         Moments(*(np.broadcast_to(moment, p.shape)[suspect] for moment in side))
         for side in (of_x, of_y)
     )
-    r = _to_correlation(t[suspect], x.rows - 2)
+    r = r[suspect]
     skew = np.maximum(np.sign(r) * x.skew * y.skew, 0)
     kurtosis = np.maximum(x.kurtosis, 0) * np.maximum(y.kurtosis, 0)
     heaviness = np.maximum(skew, np.sqrt(kurtosis)) / np.sqrt(x.rows)
-    # Rounded, since exact higher moments would say more about single rows than covariances do.
-    shape = 4 / _coarse(np.maximum(heaviness, 0.01)) ** 2
+    shape = 4 / np.maximum(1.05 * heaviness, 0.01) ** 2
     # Between two-valued variables r moves in steps; Yates's correction takes off half of one.
     step = np.sqrt((x.skew**2 + 4) * (y.skew**2 + 4)) / x.rows
     r = np.abs(r) - np.where(_is_two_valued(x) & _is_two_valued(y), step / 2, 0)
@@ -179,7 +174,6 @@ def _allow_for_heavy_tails(p: Floats, t: Floats, of_x: Moments, of_y: Moments) -
         shape, shape + np.maximum(r, 0) * np.sqrt((x.rows - 1) * shape)
     )
     p[suspect] = np.clip(tail, p[suspect], 1)
-    return p
 
 
 def _is_far_from_normal(of: Moments) -> NDArray[np.bool_]:
@@ -189,4 +183,5 @@ def _is_far_from_normal(of: Moments) -> NDArray[np.bool_]:
 
 
 def _is_two_valued(of: Moments) -> NDArray[np.bool_]:
-    return of.kurtosis + 2 - of.skew**2 < 1e-6
+    """Nearly so, as a flag is whose few gaps hold its mean."""
+    return of.kurtosis + 2 - of.skew**2 < 0.06 * (of.kurtosis + 3)

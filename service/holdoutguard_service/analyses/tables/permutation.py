@@ -1,5 +1,6 @@
 """Is the best score of an exhaustive feature search just luck? Repeat it on shuffled labels."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -7,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard_service.analyses.multiple_testing import Floats
+from holdoutguard_service.analyses.tables.noise import decoy_count
 from holdoutguard_service.analyses.tables.selection import COLLINEAR
-from holdoutguard_service.analyses.tables.variables import standardize
+from holdoutguard_service.analyses.tables.variables import Groups, standardize, typical_group_size
 
 Counts = NDArray[np.int32]
 
@@ -37,24 +39,26 @@ def permutation_test(
     permutations: int,
     alpha: float,
     rng: np.random.Generator,
+    groups: Groups = None,
 ) -> PermutationTest:
     """Searches the subsets of `features` (one a row; gaps take its mean), then tests the best.
 
-    Row i is in fold i mod `folds`, whatever its label. Counts of errors often tie, which would
-    make the p-value too large, so a tie goes to the labels that all features together fit better.
+    Row i, or group i, is in fold i mod `folds`. An exact count of errors could hinge on one row,
+    so each search's count gets noise, the shuffles' too, which keeps the test exact.
     """
     design = np.vstack([standardize(features).scores, np.ones(len(labels))]).T
-    errors = subset_errors(design, labels[:, None], folds)
-    subset = min(np.flatnonzero(errors == errors.min()).tolist(), key=int.bit_count) + 1
-    span = _orthonormal(design)
-    fit = _fit(span, labels[:, None])[0]
-    lowest, fits = [], []
-    for shuffled in _shuffles(labels, permutations, rng):
-        blocks = _error_blocks(design, shuffled, folds)
+    fold_of = (np.arange(len(labels)) if groups is None else groups) % folds
+    errors = subset_errors(design, labels[:, None], fold_of)[:, 0]
+    lowest = [errors.min(keepdims=True)]
+    for shuffled in _shuffles(labels, permutations, groups, rng):
+        blocks = _error_blocks(design, shuffled, fold_of)
         lowest.append(np.min([block.min(axis=0) for block in blocks], axis=0))
-        fits.append(_fit(span, shuffled))
-    null, best = np.concatenate(lowest), int(errors.min())
-    as_good = (null < best) | ((null == best) & (np.concatenate(fits) >= fit * (1 - TIE)))
+    noise = math.sqrt(decoy_count(alpha)) * typical_group_size(groups)
+    noisy = np.concatenate(lowest) + rng.normal(0, noise, permutations + 1)
+    as_good = noisy[1:] <= noisy[0]
+    counts = noisy.round().clip(0, len(labels)).astype(np.int32)
+    best, null = int(counts[0]), counts[1:]
+    subset = _winner(errors, rng.exponential(noise / 2, len(features)))
     allowed = int(alpha * (permutations + 1) + TIE) - 1  # shuffles that may do as well
     return PermutationTest(
         subset=[feature for feature in range(len(features)) if subset >> feature & 1],
@@ -65,37 +69,62 @@ def permutation_test(
     )
 
 
-def subset_errors(design: Floats, labels: NDArray[np.bool_], folds: int) -> Counts:
+def subset_errors(
+    design: Floats, labels: NDArray[np.bool_], fold_of: NDArray[np.integer]
+) -> Counts:
     """Entry s - 1 is for the features that are the bits of s. `design` ends with the intercept."""
-    return np.concatenate(list(_error_blocks(design, labels, folds)))
+    return np.concatenate(list(_error_blocks(design, labels, fold_of)))
 
 
-def _orthonormal(design: Floats) -> Floats:
-    vectors, lengths, _ = np.linalg.svd(design, full_matrices=False)
-    return np.asarray(vectors[:, lengths**2 > COLLINEAR * len(design)])
-
-
-def _fit(span: Floats, labels: NDArray[np.bool_]) -> Floats:
-    return np.asarray(np.square(span.T @ labels).sum(axis=0))
+def _winner(errors: Counts, prices: Floats) -> int:
+    """Each feature has a secret price in errors, so one row seldom decides whether it is in."""
+    totals = np.zeros(1)
+    for price in prices:
+        totals = np.concatenate([totals, totals + price])
+    return int(np.argmin(errors + totals[1:])) + 1
 
 
 def _shuffles(
-    labels: NDArray[np.bool_], count: int, rng: np.random.Generator
+    labels: NDArray[np.bool_], count: int, groups: Groups, rng: np.random.Generator
 ) -> Iterator[NDArray[np.bool_]]:
     """Permuted labels, one a column, a bounded number at a time."""
     at_once = max(1, min(LABELS_AT_ONCE // len(labels), 2048))
     for start in range(0, count, at_once):
-        copies = np.tile(labels, (min(at_once, count - start), 1))
-        yield np.ascontiguousarray(rng.permuted(copies, axis=1).T)
+        shuffles = min(at_once, count - start)
+        if groups is None:
+            shuffled = rng.permuted(np.tile(labels, (shuffles, 1)), axis=1)
+        else:
+            shuffled = labels[_rows_of_other_groups(labels, groups, shuffles, rng)]
+        yield np.ascontiguousarray(shuffled.T)
 
 
-def _error_blocks(design: Floats, labels: NDArray[np.bool_], folds: int) -> Iterator[Counts]:
+def _rows_of_other_groups(
+    labels: NDArray[np.bool_], groups: NDArray[np.integer], shuffles: int, rng: np.random.Generator
+) -> NDArray[np.intp]:
+    """For each shuffle and row, the row whose label it takes. Groups swap as wholes.
+
+    If each has one label, any two may swap. Otherwise only those of one size can.
+    """
+    sizes = np.bincount(groups)
+    starts = sizes.cumsum() - sizes
+    one_label = np.array_equal(labels, labels[starts][groups])
+    kinds = np.zeros_like(sizes) if one_label else sizes
+    donors = np.empty((shuffles, len(sizes)), np.intp)
+    for kind in np.unique(kinds):
+        alike = np.flatnonzero(kinds == kind)
+        donors[:, alike] = rng.permuted(np.tile(starts[alike], (shuffles, 1)), axis=1)
+    return donors[:, groups] + (0 if one_label else np.arange(len(labels)) - starts[groups])
+
+
+def _error_blocks(
+    design: Floats, labels: NDArray[np.bool_], fold_of: NDArray[np.integer]
+) -> Iterator[Counts]:
     """Cross-validated errors, subsets by labellings, for all non-empty subsets in binary order.
 
     A fold's normal equations are the whole table's less its own rows, so nothing is refitted
     from rows, and every labelling shares the same inverses.
     """
-    held = [(design[fold::folds].copy(), labels[fold::folds].copy()) for fold in range(folds)]
+    held = [(design[fold_of == fold], labels[fold_of == fold]) for fold in np.unique(fold_of)]
     grams = np.array([rows.T @ rows for rows, _ in held])
     scores = np.array([rows.T @ np.where(truth, 1.0, -1.0) for rows, truth in held])
     grams, scores = grams.sum(axis=0) - grams, scores.sum(axis=0) - scores

@@ -13,7 +13,8 @@ from holdoutguard_service.analyses.multiple_testing import Floats
 
 Stop = Literal["aic", "fixed", "sequential"]
 
-COLLINEAR = 1e-9  # of a feature's variance, left after regressing it on those selected
+# Of a feature's variance, left after regressing it on those selected. Less is only the dither.
+COLLINEAR = 1e-4
 MAX_SELECTED = 200
 MAX_STEPS = 50
 
@@ -75,9 +76,9 @@ def _follow_path(gram: Floats, scores: Floats, penalties: Floats) -> tuple[list[
         fit, shrinkage = inverse @ scores[active], inverse @ (penalties[active] * signs)
         residual, pull = scores - fit @ gram[active], shrinkage @ gram[active]
         # The multiples at which each feature would enter, and each active one would leave.
-        room = penalties - np.sign(residual) * pull
-        may_enter = (_unexplained(gram, active, inverse) > COLLINEAR) & (room > 1e-10 * penalties)
-        enters = np.where(may_enter, np.abs(residual) / room, 0)
+        margin = penalties - np.sign(residual) * pull
+        may_enter = (_unexplained(gram, active, inverse) > COLLINEAR) & (margin > 1e-10 * penalties)
+        enters = np.where(may_enter, np.abs(residual) / margin, 0)
         leaves = np.where(signs * shrinkage < 0, fit / shrinkage, 0)
         if max(enters.max(), leaves.max(initial=0)) <= 1:
             return active, signs

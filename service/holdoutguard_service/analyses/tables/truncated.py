@@ -9,7 +9,7 @@ from holdoutguard_service.analyses.multiple_testing import Floats
 from holdoutguard_service.analyses.tables.tails import log_tail
 
 FLAT = 1e-11  # a slope this small is rounding error
-TIE = 1e-9  # standard errors
+TIE = 0.005  # standard errors; the dither parts a tie by less
 FARTHEST = 1e6  # standard errors; a bound beyond it is reported as infinite
 
 
@@ -43,6 +43,11 @@ class Truncated:
     def p_value(self) -> float:
         """Two-sided, for a true value of zero."""
         return 1.0 if self.is_tied else min(1.0, 2 * min(self._tails(0.0)))
+
+    def chance_of_selection(self) -> float:
+        """That a true value of zero gives an estimate as far out as this selection requires."""
+        least = self.estimate - self.fall if self.estimate > 0 else -self.estimate - self.rise
+        return 2 * math.exp(log_tail(max(least, 0.0), self.df))
 
     def interval(self, alpha: float) -> tuple[float, float]:
         """The true values that a two-sided test at `alpha` does not reject."""

@@ -1,15 +1,18 @@
 """Turns sealed columns into the numeric variables that analyses may use.
 
-Whatever would single out a row is dropped here, once, so that no analysis can report on it.
+Rare levels and nearly constant columns are dropped here, so that no analysis can report on them.
 """
 
+import hmac
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 from holdoutguard_core.errors import InvalidRequest
@@ -18,29 +21,40 @@ from holdoutguard_core.wire import Categorical
 from holdoutguard_service.analyses.multiple_testing import Floats
 
 Columns = dict[str, Column]
+Groups = NDArray[np.integer] | None
 
 MIN_ROWS = 10  # present in a column, or in both columns of a pair
 MIN_CELL = 5  # rows in a category, or away from a column's usual value
 MAX_LEVELS = 50
+FEW_GAPS = 0.05  # of the rows; up to this, a variable's gaps are filled
 # Rows / kurtosis counts the rows that a variance rests on. Below this, one row holds 90% of it.
 MIN_EFFECTIVE_ROWS = 1.25
 
 
 @dataclass(frozen=True)
 class Variables:
-    """One row of `values` for each name. A variable that cannot be tested is all NaN."""
+    """One row of `values` for each name. A variable that cannot be tested is all NaN.
+
+    `groups` number each row's group from 0, and ascend. `secret` seeds the table's noise.
+    """
 
     names: list[str]
     values: Floats = field(repr=False)
     of_column: dict[str, list[str]]
+    groups: Groups = field(default=None, repr=False)
+    secret: str = field(default="", repr=False)
 
     @classmethod
-    def from_columns(cls, columns: Mapping[str, Column]) -> "Variables":
+    def from_columns(cls, columns: Mapping[str, Column], groups: Groups = None) -> "Variables":
         """Numbers stay as they are; a text column becomes 0/1 variables named `column=level`."""
         rows: Columns = {}
         of_column = {}
         for name, column in columns.items():
-            made = _indicators(name, column) if isinstance(column, Categorical) else {name: column}
+            made = (
+                _indicators(name, column, groups)
+                if isinstance(column, Categorical)
+                else {name: column}
+            )
             if taken := [each for each in made if each in rows]:
                 raise InvalidRequest(
                     f"Two columns both give the variable {taken[0]!r}. Rename one."
@@ -48,7 +62,18 @@ class Variables:
             of_column[name] = list(made)
             rows |= made
         values = only_testable(np.array(list(rows.values()), dtype=np.float64))
-        return cls(list(rows), values, of_column)
+        if groups is None:
+            return cls(list(rows), values, of_column)
+        order = np.argsort(groups, kind="stable")
+        return cls(list(rows), values.take(order, axis=1), of_column, groups[order])
+
+    def secret_number(self, *purpose: str) -> int:
+        """256 bits, the same for this table and `purpose` every time, and unknown outside."""
+        return int.from_bytes(hmac.digest(self.secret.encode(), orjson.dumps(purpose), "sha256"))
+
+    def noise(self, *purpose: str) -> np.random.Generator:
+        """A generator that is seeded by that number."""
+        return np.random.default_rng(self.secret_number(*purpose))
 
     @cached_property
     def position(self) -> dict[str, int]:
@@ -61,9 +86,21 @@ class Variables:
         return np.asarray(np.count_nonzero(np.isnan(self.values), axis=1))
 
     @cached_property
-    def has_gaps(self) -> NDArray[np.bool_]:
-        """Which variables have some of their values, but not all."""
-        return np.asarray((self.missing > 0) & (self.missing < self.values.shape[1]))
+    def with_many_gaps(self) -> set[str]:
+        """The testable variables that lack too many values to fill them."""
+        rows = self.values.shape[1]
+        return set(compress(self.names, (FEW_GAPS * rows < self.missing) & (self.missing < rows)))
+
+    def filled(self, name: str) -> Floats:
+        """Its values with the mean in each gap, so that every analysis reads the same rows.
+
+        The others move away from the mean by just enough to leave covariances unbiased.
+        """
+        values = self.values[self.position[name]]
+        if self.is_empty(name) or not (missing := self.missing[self.position[name]]):
+            return np.asarray(values)
+        mean = np.nanmean(values)
+        return np.asarray(mean + np.nan_to_num(values - mean) / (1 - missing / len(values)))
 
     def is_empty(self, name: str) -> bool:
         """Whether this variable cannot be tested."""
@@ -75,9 +112,7 @@ class Variables:
 
     def is_binary(self, name: str) -> bool:
         """Whether this variable takes just two values."""
-        values = self.values[self.position[name]]
-        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-        return bool(low < high and not ((values > low) & (values < high)).any())
+        return is_binary(self.values[self.position[name]])
 
     def resolve(self, name: str) -> list[str]:
         """The variables of a column, or this one variable. Raises InvalidRequest if neither."""
@@ -90,21 +125,43 @@ class Variables:
         raise InvalidRequest(f"The table has no column {name!r}. {hint}")
 
 
-def named_levels(column: Categorical) -> list[int]:
-    """The levels that are common enough to be named, commonest first."""
-    counts = np.bincount(column.codes[column.codes >= 0], minlength=len(column.categories))
+def is_binary(values: Floats) -> bool:
+    """Whether there are just two values, besides gaps."""
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    return bool(low < high and not ((values > low) & (values < high)).any())
+
+
+def sum_by_group(values: Floats, groups: Groups) -> Floats:
+    """Sums along the last axis. With no groups, each row is its own."""
+    if groups is None:
+        return values
+    return np.add.reduceat(values, np.flatnonzero(np.diff(groups, prepend=-1)), axis=-1)
+
+
+def typical_group_size(groups: Groups) -> float:
+    """The size of the group that a random row is in, on average."""
+    return 1.0 if groups is None else float(np.bincount(groups)[groups].mean())
+
+
+def named_levels(column: Categorical, groups: Groups = None) -> list[int]:
+    """The levels that enough rows, or groups, hold to be named; commonest first."""
+    present, count = column.codes >= 0, len(column.categories)
+    held = column.codes[present]
+    if groups is not None and count:
+        held = np.unique(groups[present].astype(np.int64) * count + held) % count
+    counts = np.bincount(held, minlength=count)
     commonest = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
     return [int(level) for level in commonest if counts[level] >= MIN_CELL]
 
 
-def _indicators(name: str, column: Categorical) -> Columns:
-    levels = named_levels(column)
+def _indicators(name: str, column: Categorical, groups: Groups) -> Columns:
+    levels = named_levels(column, groups)
     if not levels:
         return {name: np.full(len(column.codes), np.nan)}
     missing = column.codes < 0
     rare = ~missing & ~np.isin(column.codes, levels)
     # A few rare rows would be what is left when all the indicators are subtracted from 1.
-    if np.count_nonzero(rare) < MIN_CELL:
+    if (np.count_nonzero(rare) if groups is None else len(np.unique(groups[rare]))) < MIN_CELL:
         missing |= rare
         if len(levels) == 2:
             levels = [max(levels, key=lambda level: str(column.categories[level]))]
@@ -159,15 +216,3 @@ def standardize(values: Floats) -> Standardized:
     scale[scale < 1e-14] = 0.0  # only rounding error is left of a constant
     scores /= np.where(scale > 0, scale, np.inf)[:, None]
     return Standardized(scores, center * unit, scale * unit)
-
-
-def rows_for(outcome: Floats, rng: np.random.Generator) -> NDArray[np.intp]:
-    """The rows on which to model `outcome`: all of them, unless it has gaps.
-
-    Dropping only its gaps would let two analyses differ by a single row, and their difference
-    would read that row out. So five more go, drawn by `rng`, which must be fixed and secret.
-    """
-    present = np.flatnonzero(~np.isnan(outcome))
-    if len(present) == len(outcome):
-        return present
-    return np.delete(present, rng.choice(len(present), MIN_CELL, replace=False))

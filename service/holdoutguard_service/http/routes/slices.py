@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from holdoutguard_service.http import examples
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import slices as schemas
 from holdoutguard_service.usecases import slices
@@ -18,9 +19,9 @@ api = Api("Slices")
     body=schemas.SliceRequest(),
     reply=schemas.Slices,
     example={
-        "predictions": ["no", "yes", "no", "no", "no", "no"],
-        "attributes": {"age": [31, 58, 44, None, 27, 63], "plan": ["a", "b", "b", "a", "a", "b"]},
-        "k": 3,
+        "predictions": examples.PREDICTIONS,
+        "attributes": examples.ATTRIBUTES,
+        "min_size": 10,
     },
 )
 def find_slices(session: Session, body: dict[str, Any]) -> Reply:

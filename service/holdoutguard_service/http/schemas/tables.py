@@ -60,6 +60,7 @@ def _strings(description: str) -> fields.List[str]:
 class TableRequest(Schema):
     name = f.path_name("The table's name.", required=True)
     columns = f.Columns("Numbers or text by column, with null for a gap.", required=True)
+    groups = f.Array(f.LABEL, "Each row's customer or patient, if one may have several rows.")
     budget_alpha = f.number(
         "The α that all analyses may spend together.",
         0,
@@ -118,8 +119,10 @@ class InferenceRequest(_ModelRequest):
 
 class PermutationRequest(_ModelRequest):
     permutations = f.integer("Shuffles.", 1, table_limits.PERMUTATIONS, load_default=1000)
-    folds = f.integer("Row i is in fold i mod this.", 2, table_limits.FOLDS, load_default=5)
-    seed = f.integer("For the shuffles; by default a secret of the table.", 0, 2**53)
+    folds = f.integer(
+        "Row i, or group i, is in fold i mod this.", 2, table_limits.FOLDS, load_default=5
+    )
+    seed = f.integer("Another seed gives other shuffles.", 0, 2**53)
 
 
 class _Analysis(Schema):
@@ -139,7 +142,7 @@ class Exploration(_Analysis):
     effect = _grid(_MAYBE_NUMBER, "The correlation, or the factor's mean less the outcome's.")
     p_value = _grid(_MAYBE_NUMBER, "Before correction; null for an untestable pair.")
     discovery = _grid({"type": "boolean"}, "After correction.")
-    rounded = _grid({"type": "boolean"}, "Where effect and p-value are rounded toward no effect.")
+    rounded = _grid({"type": "boolean"}, "Where decoy rows pull the result toward no effect.")
 
 
 class Coefficient(Schema):
@@ -148,7 +151,10 @@ class Coefficient(Schema):
     p_value = documented(fields.Float, "Two-sided, given the selection.", 0.002)
     low = documented(fields.Float, "Null if unbounded.", 4.27, allow_none=True)
     high = documented(fields.Float, "Null if unbounded.", 7.01, allow_none=True)
-    discovery = documented(fields.Boolean, "After Bonferroni over the selected.", True)
+    discovery = documented(fields.Boolean, "After correction, and a robust check.", True)
+    withheld = documented(
+        fields.String, "Why it is no discovery, if only the check failed.", None, allow_none=True
+    )
 
 
 class _ModelAnalysis(_Analysis):
@@ -171,8 +177,8 @@ class PermutationTest(_ModelAnalysis):
     subsets = documented(fields.Integer, "How many were searched.", 63)
     folds = documented(fields.Integer, "Of the partition.", 5)
     permutations = documented(fields.Integer, "How often the search was repeated.", 1000)
-    subset = _strings("The features with the lowest error; of equals, the fewest.")
-    error = documented(fields.Float, "Their cross-validated error.", 0.31)
+    subset = _strings("Features whose error is within a few rows of the lowest.")
+    error = documented(fields.Float, "The lowest cross-validated error, with noise.", 0.31)
     p_value = documented(fields.Float, "The chance of doing as well on shuffled labels.", 0.004)
     discovery = documented(fields.Boolean, "Whether the p-value is at most α.", True)
     critical_error = documented(fields.Float, "Errors up to this reject.", 0.34, allow_none=True)

@@ -1,24 +1,17 @@
 """What all analyses share: an identity and a price."""
 
+import hashlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
 import orjson
 
 from holdoutguard_core.log.entries.tables import Analysis
 from holdoutguard_core.pricing import codes
 from holdoutguard_service.store.changes import Change, Effect
-from holdoutguard_service.usecases import sealed_data
+from holdoutguard_service.usecases import inheritance, sealed_data
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.transaction import transact
-
-
-def secret_rng(session: Session, purpose: str) -> np.random.Generator:
-    """The same for this table and purpose every time, and unknown outside the service."""
-    return np.random.default_rng(
-        int(sealed_data.cipher(session).fingerprint(f"seed {purpose}".encode()), 16)
-    )
 
 
 def document_name(kind: str, analysis_id: str) -> str:
@@ -32,6 +25,7 @@ def check_budget(session: Session, price: Callable[[], int]) -> None:
         session.spending_limit().require(price())
         return {}
 
+    inheritance.catch_up(session)
     transact(session, decide)
 
 
@@ -58,7 +52,10 @@ class Question:
     def __init__(self, session: Session, kind: type[Analysis], request: Mapping[str, Any]) -> None:
         self._session, self._kind = session, kind
         self._amount = kind.worst_case(request["alpha"])
-        self.id = sealed_data.cipher(session).fingerprint(orjson.dumps([kind.name, request]))[:16]
+        asked = orjson.dumps([kind.name, request])
+        self.id = sealed_data.cipher(session).fingerprint(asked)[:16]
+        # Unlike the id, it is the same for a table that is sealed again, and so is the noise.
+        self.digest = hashlib.sha256(asked).hexdigest()
         session.open_document(document_name(kind.name, self.id))
         check_budget(session, self._price)
 

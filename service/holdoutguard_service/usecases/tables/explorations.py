@@ -15,7 +15,7 @@ from holdoutguard_core.pricing import codes
 from holdoutguard_service.analyses.multiple_testing import Investor
 from holdoutguard_service.analyses.tables import explore
 from holdoutguard_service.analyses.tables.explore import Exploration
-from holdoutguard_service.analyses.tables.pairs import PairTests
+from holdoutguard_service.analyses.tables.grid import PairTests
 from holdoutguard_service.analyses.tables.variables import Variables
 from holdoutguard_service.store.changes import Change
 from holdoutguard_service.store.records import Document
@@ -36,7 +36,7 @@ def start(session: Session, request: Mapping[str, Any]) -> Reply:
     draft = plans.Draft(variables, request)
     question = Question(session, KIND, request)
     with turn(draft.seconds):
-        shown, tests = explore.explore(variables, draft.plan())
+        shown, tests = explore.explore(variables, draft.plan(question.digest))
     summary = {
         "outcomes": request["outcomes"][:_LOGGED_OUTCOMES],
         **{name: request[name] for name in ("test", "algorithm", "correction")},
@@ -62,7 +62,7 @@ def expand(session: Session, exploration_id: str, group: str) -> Reply:
     def price() -> int:
         before, expanded = _unpack(session, _document(session))
         if group not in expanded:
-            plans.check_grid(*map(len, explore.opened(before, group)))
+            plans.check_grid(variables, *map(len, explore.opened(before, group)))
         return 0 if expanded else codes.to_amount(before.plan.alpha)
 
     @cache
@@ -98,7 +98,7 @@ def _document(session: Session) -> Document:
 
 def _seconds(variables: Variables, shown: Exploration) -> float:
     sizes = (len(side.size) for side in (shown.plan.factors, shown.plan.outcomes))
-    return plans.guess_seconds(variables.values.shape[1], *sizes)
+    return plans.guess_seconds(variables, *sizes)
 
 
 def _tests(variables: Variables, shown: Exploration) -> PairTests:

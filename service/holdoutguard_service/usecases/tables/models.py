@@ -6,27 +6,24 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
 from holdoutguard_core import limits
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.log import entries
 from holdoutguard_core.tables import limits as table_limits
-from holdoutguard_service.analyses.multiple_testing import Floats, reject
 from holdoutguard_service.analyses.tables import inference, permutation, selection
 from holdoutguard_service.analyses.tables.hierarchy import variables_under
-from holdoutguard_service.analyses.tables.variables import (
-    MIN_ROWS,
-    Variables,
-    only_testable,
-    rows_for,
-)
+from holdoutguard_service.analyses.tables.variables import FEW_GAPS, Variables
 from holdoutguard_service.usecases.session import Reply, Session
-from holdoutguard_service.usecases.tables.analysis import Question, secret_rng
+from holdoutguard_service.usecases.tables.analysis import Question
 from holdoutguard_service.usecases.tables.sealing import sealed_variables
 from holdoutguard_service.usecases.turns import turn
 
 _SPARE_ROWS = 5  # beyond the features: an intercept, and two for each half of σ's estimate
+_WITHHELD = (
+    "It is significant only if the noise is normal, with one variance and independent rows. "
+    "A test that allows for skew, unequal variances and groups does not confirm it."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,14 +31,6 @@ class _Model:
     variables: Variables
     outcome: str
     features: list[str]
-    rows: np.ndarray[Any, np.dtype[np.intp]]
-
-    def values(self) -> tuple[Floats, Floats]:
-        """The features and the outcome. On fewer rows, a variable may come to rest on one."""
-        values = self.variables.rows([*self.features, self.outcome])
-        if len(self.rows) < values.shape[1]:
-            values = only_testable(values[:, self.rows])
-        return values[:-1], values[-1]
 
 
 def _read_model(session: Session, request: Mapping[str, Any]) -> _Model:
@@ -56,10 +45,7 @@ def _read_model(session: Session, request: Mapping[str, Any]) -> _Model:
             f"{outcome!r} is untestable: it is nearly empty, nearly constant, or ruled by one row. "
             "Choose another outcome."
         )
-    rows = rows_for(variables.rows([outcome])[0], secret_rng(session, f"rows {outcome}"))
-    if len(rows) < MIN_ROWS:
-        raise InvalidRequest(f"{outcome!r} is missing in too many rows. Choose another outcome.")
-    return _Model(variables, outcome, _features(variables, outcome, request.get("features")), rows)
+    return _Model(variables, outcome, _features(variables, outcome, request.get("features")))
 
 
 def _features(variables: Variables, outcome: str, given: list[str] | None) -> list[str]:
@@ -83,15 +69,22 @@ def _features(variables: Variables, outcome: str, given: list[str] | None) -> li
 
 def infer(session: Session, request: Mapping[str, Any]) -> Reply:
     model = _read_model(session, request)
-    rows, count = len(model.rows), len(model.features)
+    variables, count = model.variables, len(model.features)
+    rows = variables.values.shape[1]
+    if model.outcome in variables.with_many_gaps:
+        raise InvalidRequest(
+            f"{model.outcome!r} is missing in over {FEW_GAPS:.0%} of the rows. A model of the "
+            "others, set against one of all rows, could single a row out. Use explore, or ask "
+            "the custodian to seal only the rows that have it."
+        )
     rule = _read_rule(request, rows, count)
     question = Question(session, entries.tables.Inference, request)
     with turn((rows + 10 * count) * (count + 300) * count / 2e10):
-        features, outcome = model.values()
-        # Seeded by the last digits of the data, so that the same table gives the same answer.
-        rng = np.random.default_rng(xxh3_64_intdigest(np.std(outcome).tobytes()))
-        found = inference.infer(features, outcome, rule, rng)
-    discovery = reject([each.p_value for each in found.coefficients], rule.alpha, "bonferroni")
+        features, outcome = variables.rows(model.features), variables.filled(model.outcome)
+        rng = variables.noise(question.digest)
+        fixed = variables.noise("fixed", model.outcome).normal(size=(len(variables.names), 2))
+        fixed = fixed[[variables.position[name] for name in model.features]]
+        found = inference.infer(features, outcome, rule, rng, variables.groups, fixed)
     coefficients = [
         {
             "variable": model.features[each.feature],
@@ -99,9 +92,10 @@ def infer(session: Session, request: Mapping[str, Any]) -> Reply:
             "p_value": each.p_value,
             "low": each.low,
             "high": each.high,
-            "discovery": bool(discovered),
+            "discovery": each.discovery,
+            "withheld": _WITHHELD if each.withheld else None,
         }
-        for each, discovered in zip(found.coefficients, discovery, strict=True)
+        for each in found.coefficients
     ]
     summary = {
         "outcome": model.outcome,
@@ -146,19 +140,22 @@ def _read_rule(request: Mapping[str, Any], rows: int, count: int) -> inference.R
 
 def permutation_test(session: Session, request: Mapping[str, Any]) -> Reply:
     model = _read_model(session, request)
-    rows, alpha = len(model.rows), request["alpha"]
-    work = _check_search(model, request["permutations"], alpha)
+    variables, alpha = model.variables, request["alpha"]
+    outcome = variables.rows([model.outcome])[0]
+    present = ~np.isnan(outcome)
+    rows = int(present.sum())
+    work = _check_search(model, rows, request["permutations"], alpha)
     question = Question(session, entries.tables.PermutationTest, request)
-    seed = request.get("seed")
     with turn(work / 5e8):
-        features, outcome = model.values()
+        groups = variables.groups
         found = permutation.permutation_test(
-            features,
-            outcome == outcome.max(),
+            variables.rows(model.features)[:, present],
+            outcome[present] == np.nanmax(outcome),
             folds=request["folds"],
             permutations=request["permutations"],
             alpha=alpha,
-            rng=secret_rng(session, question.id) if seed is None else np.random.default_rng(seed),
+            rng=variables.noise(question.digest),
+            groups=None if groups is None else np.unique(groups[present], return_inverse=True)[1],
         )
     summary = {
         "outcome": model.outcome,
@@ -177,7 +174,7 @@ def permutation_test(session: Session, request: Mapping[str, Any]) -> Reply:
     return {**question.pay(summary), "alpha": alpha, **summary, **histogram}
 
 
-def _check_search(model: _Model, permutations: int, alpha: float) -> int:
+def _check_search(model: _Model, rows: int, permutations: int, alpha: float) -> int:
     """The search's work, in predictions or their equivalent in time."""
     if not model.variables.is_binary(model.outcome):
         raise InvalidRequest(
@@ -191,7 +188,7 @@ def _check_search(model: _Model, permutations: int, alpha: float) -> int:
         )
     remedy = "Name fewer in `features`, as each doubles the search"
     limits.check(len(model.features), table_limits.SEARCH_FEATURES, "features", f"{remedy}.")
-    work: int = (2 ** len(model.features) + 8) * (len(model.rows) + 100) * (permutations + 25)
+    work: int = (2 ** len(model.features) + 8) * (rows + 100) * (permutations + 25)
     what = "predictions (about subsets × rows × permutations)"
     limits.check(
         work, table_limits.SEARCH_WORK, what, f"{remedy}, or ask for fewer `permutations`."

@@ -78,7 +78,7 @@ class Draft:
         ]
         limits.check(sum(groups) * rows, table_limits.VALUES, "groups × rows", "Use fewer groups.")
         names = [len(tree.leaves) + count for tree, count in zip(self._trees, groups, strict=True)]
-        check_grid(*self._limits)
+        check_grid(self._variables, *self._limits)
         if request["algorithm"] == "data_overview":
             if request["correction"] in _NOT_AFTER_SELECTION:
                 raise InvalidRequest(
@@ -87,13 +87,14 @@ class Draft:
                 )
             remedy = "Use the group_quality algorithm, or explore less at once."
             limits.check(names[0] * names[1], table_limits.PAIRS, "pairs at all levels", remedy)
+            check_grid(self._variables, *names)
             work = sum(groups) * (self._limits[0] + 20) * (self._limits[1] + 20)
             limits.check(work, table_limits.OVERVIEW_WORK, "groups × cells to steer by", remedy)
-            return guess_seconds(rows, *names) + work / 5e7
+            return guess_seconds(self._variables, *names) + work / 5e7
         clustered = sum(n * n for n, key in zip(names, _CLUSTERS, strict=True) if key in request)
-        return guess_seconds(rows, *names) + clustered / 3e7
+        return guess_seconds(self._variables, *names) + clustered / 3e7
 
-    def plan(self) -> ExplorationPlan:
+    def plan(self, question: str) -> ExplorationPlan:
         """Clusters the sides that ask for it."""
         request = self._request
         # Columns that merely rise together may come in any units, unless their means are compared.
@@ -105,7 +106,9 @@ class Draft:
             for tree, option in zip(self._trees, _CLUSTERS, strict=True)
         )
         settings = {name: request[name] for name in ("test", "algorithm", "correction", "alpha")}
-        return ExplorationPlan(factors, outcomes, self._limits[0], self._limits[1], **settings)
+        return ExplorationPlan(
+            factors, outcomes, self._limits[0], self._limits[1], **settings, question=question
+        )
 
 
 def _aggregates(groups: Groups, request: Mapping[str, Any]) -> dict[str, Aggregate]:
@@ -117,13 +120,19 @@ def _aggregates(groups: Groups, request: Mapping[str, Any]) -> dict[str, Aggrega
     return {group: given.get(group, request.get("aggregate", "mean")) for group in groups}
 
 
-def check_grid(rows: int, columns: int) -> None:
-    remedy = "Explore fewer columns at once, or group them."
-    limits.check(rows * columns, table_limits.PAIRS, "pairs in the grid", remedy)
+def check_grid(variables: Variables, factors: int, outcomes: int) -> None:
+    remedy = "Explore fewer columns at once, or put them in a hierarchy."
+    limits.check(factors * outcomes, table_limits.PAIRS, "pairs in the grid", remedy)
+    if variables.groups is not None:
+        work = factors * outcomes * len(variables.groups)
+        limits.check(work, table_limits.GROUPED_WORK, "pairs × rows, as rows are grouped", remedy)
 
 
-def guess_seconds(rows: int, factors: int, outcomes: int) -> float:
-    return (factors + outcomes) * rows / 3e7 + factors * outcomes * (rows + 1000) / 2e10
+def guess_seconds(variables: Variables, factors: int, outcomes: int) -> float:
+    """Groups of rows, and many gaps, take each pair through its rows."""
+    rows: int = variables.values.shape[1]
+    speed = 5e7 if variables.groups is not None else 2e8 if variables.with_many_gaps else 1e10
+    return (factors + outcomes) * rows / 3e7 + factors * outcomes * (rows + 1000) / speed
 
 
 def restore(stored: Mapping[str, Any]) -> ExplorationPlan:

@@ -1,20 +1,26 @@
 """Seals a table as its variables, so that what no analysis may use is not even stored."""
 
 from collections.abc import Mapping, Sized
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
+from xxhash import xxh3_128_digest
 
 from holdoutguard_core import limits
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs import arrays
+from holdoutguard_core.inputs.groups import read_groups
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.tables import limits as table_limits
 from holdoutguard_core.units import ALPHA
 from holdoutguard_core.wire import Categorical
+from holdoutguard_service.analyses import traits
+from holdoutguard_service.analyses.tables.single_rows import protect
 from holdoutguard_service.analyses.tables.variables import (
     MIN_ROWS,
     Columns,
+    Groups,
     Variables,
     named_levels,
 )
@@ -32,7 +38,11 @@ def seal_table(session: Session, request: Mapping[str, Any]) -> Reply:
     _check_values(sum(len(each) for each in request["columns"].values() if isinstance(each, Sized)))
     columns = sealing.read_columns(request["columns"])
     rows = _checked_rows(columns)
-    variables = Variables.from_columns(columns)
+    groups = _checked_groups(request.get("groups"), rows)
+    variables = Variables.from_columns(columns, groups)
+    canonical_form = np.sort(variables.values, axis=1).tobytes()
+    # The same values get the same noise, so sealing them again cannot average it away.
+    variables = protect(variables, _secret(session, xxh3_128_digest(canonical_form)))
     record = Record(
         sealing.new_id(),
         request["name"],
@@ -42,15 +52,21 @@ def seal_table(session: Session, request: Mapping[str, Any]) -> Reply:
         effective_rows=rows,
         default_budget=table_limits.DEFAULT_BUDGET,
         columns=list(columns),
+        groups=0 if groups is None else int(groups.max()) + 1,
         extra={"variables": _describe(variables)},
     )
-    part = {"names": variables.names, "values": variables.values, "of_column": variables.of_column}
+    part = {field.name: getattr(variables, field.name) for field in fields(variables)}
     total = codes.to_amount(request["budget_alpha"])
-    canonical_form = np.sort(variables.values, axis=1).tobytes()
-    # Another team's questions are another family of tests, so a twin is logged and not refused.
-    return sealing.seal(
-        session, sealing.Sealing(record, {_PART: part}, total, [canonical_form], ["duplicate"])
+    # A twin inherits what was spent, so it need not be refused.
+    sealed = sealing.Sealing(
+        record,
+        {_PART: part},
+        total,
+        [canonical_form],
+        ["duplicate"],
+        traits=traits.of_table(columns),
     )
+    return sealing.seal(session, sealed)
 
 
 def sealed_variables(session: Session) -> Variables:
@@ -59,7 +75,30 @@ def sealed_variables(session: Session) -> Variables:
         raise InvalidRequest(
             f"{session.record.name!r} is a holdout, not a table. Seal a table to analyse it."
         )
-    return sealed_data.read(session, _PART, lambda part: Variables(**part))
+
+    def build(part: dict[str, Any]) -> Variables:
+        if "secret" in part:
+            return Variables(**part)
+        # Format 1 stored the values as they came.
+        stored = Variables(part["names"], part["values"].copy(), part["of_column"])
+        return protect(stored, _secret(session, b""))
+
+    return sealed_data.read(session, _PART, build)
+
+
+def _secret(session: Session, subject: bytes) -> str:
+    return sealed_data.cipher(session).fingerprint(b"noise " + subject)
+
+
+def _checked_groups(given: Any, rows: int) -> Groups:
+    if given is None:
+        return None
+    groups = read_groups(given, rows)
+    if len(groups) < MIN_ROWS:
+        raise InvalidRequest(
+            f"The rows form {len(groups)} groups, too few for any test. Seal at least {MIN_ROWS}."
+        )
+    return groups.codes
 
 
 def _checked_rows(columns: Columns) -> int:

@@ -7,8 +7,8 @@ import pytest
 
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_service.analyses.tables.explore import ExplorationPlan, expand, explore
+from holdoutguard_service.analyses.tables.grid import Aggregator
 from holdoutguard_service.analyses.tables.hierarchy import (
-    Aggregator,
     Hierarchy,
     build,
     cluster,
@@ -88,7 +88,7 @@ def test_opening_everything_on_noise_never_stakes_more_than_the_wealth():
 
 def test_following_promising_groups_holds_the_rate_where_the_plain_rules_do_not():
     rng = np.random.default_rng(3)
-    plan, trials = ExplorationPlan(tree("f", 40, 8), tree("o", 1), 61, 1), 120
+    plan, trials = ExplorationPlan(tree("f", 40, 8), tree("o", 1), 61, 1, "pearson"), 120
     errors = defaultdict(list)
     for _ in range(trials):
         noise_trial(rng, plan, errors)
@@ -102,22 +102,22 @@ def test_following_promising_groups_holds_the_rate_where_the_plain_rules_do_not(
 @pytest.mark.parametrize("how", ["mean", "median", "min", "max"])
 def test_aggregates_skip_gaps_as_pandas_does(how):
     values = np.random.default_rng(4).normal(size=(4, 30))
-    values[0, :3] = values[1, 2:4] = values[:, 9] = np.nan
+    values[0, :3] = values[1, 2:4] = values[:, 9:11] = np.nan
     hierarchy = Hierarchy(["g"], {"g": list("abcd")}, {"g": how})
 
-    side = Aggregator(hierarchy, Variables(list("abcd"), values, {})).side(["g"])
+    side = Aggregator(hierarchy, Variables(list("abcd"), values, {}))
 
-    np.testing.assert_allclose(side.values[0], pd.DataFrame(values).agg(how))
-    assert side.rounded.all()
+    np.testing.assert_allclose(side.values(["g"])[0], pd.DataFrame(values).agg(how))
+    assert side.need_decoys(["g"]).all()
 
 
 def test_members_that_cancel_make_an_untestable_group():
     x = np.random.default_rng(5).random((2, 30))
     variables = Variables(list("abc"), np.vstack([x, -x.sum(axis=0) + 1e-3]), {})
 
-    side = Aggregator(Hierarchy(["g"], {"g": list("abc")}, {"g": "sum"}), variables).side(["g"])
+    side = Aggregator(Hierarchy(["g"], {"g": list("abc")}, {"g": "sum"}), variables)
 
-    assert np.isnan(side.values).all()
+    assert np.isnan(side.values(["g"])).all()
 
 
 def test_clustering_finds_the_groups_that_rise_together(study):

@@ -1,18 +1,16 @@
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from scipy import special, stats
 
 from holdoutguard_core.wire import Categorical
 from holdoutguard_service.analyses.multiple_testing import reject
-from holdoutguard_service.analyses.tables.pairs import Side, compare
+from holdoutguard_service.analyses.tables import robust
+from holdoutguard_service.analyses.tables.pairs import compare
 from holdoutguard_service.analyses.tables.tails import log_tail, two_sided
-from holdoutguard_service.analyses.tables.variables import Variables, rows_for
+from holdoutguard_service.analyses.tables.variables import Variables
 
 SCIPY = {"pearson": stats.pearsonr, "means": stats.ttest_rel, "student": stats.ttest_ind}
-
-
-def side(values, rounded=False):
-    return Side(values, np.full(len(values), rounded))
 
 
 @pytest.mark.parametrize("test", SCIPY)
@@ -22,7 +20,7 @@ def test_pairs_agree_with_scipy(test, gaps):
     values = rng.normal(100, [[1], [2], [3], [1], [9]], size=(5, 60)) + rng.normal(size=60)
     values[rng.random(values.shape) < gaps] = np.nan
 
-    found = compare(side(values[:3]), side(values[3:]), test)
+    found = compare(values[:3], values[3:], test)
 
     for i, j in np.ndindex(3, 2):
         x, y = values[i], values[3 + j]
@@ -38,10 +36,10 @@ def test_pairs_agree_with_scipy(test, gaps):
 @pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
 def test_constant_and_empty_columns_are_untestable_and_spoil_nothing(test, scale):
     values = np.random.default_rng(1).normal(size=(5, 30))
-    expected = compare(side(values[2:4]), side(values[4:]), test).p_value
+    expected = compare(values[2:4], values[4:], test).p_value
     values[0], values[1] = 0.1, np.nan
 
-    found = compare(side(values[:4] * scale), side(values[4:] * scale), test)
+    found = compare(values[:4] * scale, values[4:] * scale, test)
 
     assert np.isnan(found.p_value[:2]).all()
     assert np.isnan(found.effect[:2]).all()
@@ -73,34 +71,64 @@ def test_the_default_test_holds_its_rate_on_skewed_noise_where_pearson_does_not(
             rng.lognormal(size=shape) if kind == "lognormal" else 1.0 * (rng.random(shape) < 0.05)
         )
         for test in errors:
-            p = compare(side(values[:25]), side(values[25:]), test).p_value
+            p = compare(values[:25], values[25:], test).p_value
             errors[test] += reject(p, 0.05).any()
 
     assert errors["correlation"] <= 5
     assert errors["pearson"] > 30
 
 
-def test_the_default_test_is_pearsons_if_either_variable_is_normal():
+@pytest.mark.parametrize("kind", ["spread grows", "small noisy level"])
+def test_the_default_test_holds_its_rate_when_the_variance_depends_on_the_factor(kind):
     rng = np.random.default_rng(3)
-    normal = rng.normal(size=(1, 200))
-    skewed = side(np.exp(normal + rng.normal(size=(4, 200))))
+    x = rng.normal(size=300) if kind == "spread grows" else 3.0 * (np.arange(300) < 8)
+    outcomes = np.exp(0.5 * x) * rng.normal(size=(4_000, 300))
 
-    ours, plain = (compare(skewed, side(normal), test) for test in ("correlation", "pearson"))
+    ours, plain = (compare(x[None], outcomes, test).p_value for test in ("correlation", "pearson"))
 
-    assert np.array_equal(ours.p_value, plain.p_value)
+    # 20 are expected at most, and 35 is three standard deviations more.
+    assert np.count_nonzero(ours <= 0.005) <= 35 < 150 < np.count_nonzero(plain <= 0.005)
 
 
-@pytest.mark.parametrize("test", ["correlation", "means"])
-def test_rounded_results_hide_a_small_change_in_one_row(test):
-    values = np.random.default_rng(4).normal(size=(2, 400))
-    changed = values[:1].copy()
-    changed[0, 7] += 0.01
+def test_on_normal_data_the_default_test_keeps_nearly_all_of_pearsons_power():
+    rng = np.random.default_rng(4)
+    x = rng.normal(size=(1, 300))
+    outcomes = 0.18 * x + rng.normal(size=(2_000, 300))
 
-    found = compare(side(np.vstack([values[:1], changed]), True), side(values[1:]), test)
+    ours, plain = (compare(x, outcomes, test).p_value for test in ("correlation", "pearson"))
 
-    assert found.exact_p[0] != found.exact_p[1]
-    assert found.p_value[0] == found.p_value[1] >= found.exact_p.max()
-    assert found.effect[0] == found.effect[1]
+    assert np.mean(ours <= 0.005) > 0.9 * np.mean(plain <= 0.005) > 0.4
+
+
+@pytest.mark.parametrize("test", [*SCIPY, "correlation"])
+@pytest.mark.parametrize("shape", ["normal", "rare"])
+def test_groups_hold_the_rate_on_clustered_noise(test, shape):
+    rng = np.random.default_rng(5)
+    groups = np.repeat(np.arange(150), rng.integers(1, 12, 150))
+    values = rng.normal(size=(100, 150))[:, groups] + 0.3 * rng.normal(size=(100, len(groups)))
+    values = values if shape == "normal" else 1.0 * (values > 1.4)
+
+    grouped, plain = (compare(values[:50], values[50:], test, g).p_value for g in (groups, None))
+
+    assert np.mean(grouped <= 0.01) < 0.025
+    assert np.mean(plain <= 0.01) > 0.05
+
+
+@pytest.mark.parametrize("size", [1, 4])
+def test_robust_slopes_agree_with_statsmodels(size):
+    rng = np.random.default_rng(6)
+    groups = np.arange(1_000) // size
+    x = rng.normal(size=1_000)[groups] + rng.normal(size=1_000)
+    y = 0.2 * x + np.exp(x / 3) * rng.normal(size=1_000)[groups]
+    pair = np.zeros((2, 1), int)
+    fit = sm.OLS(y, sm.add_constant(x)).fit(cov_type="cluster", cov_kwds={"groups": groups})
+    scores, r = stats.zscore([x, y], axis=1), np.corrcoef(x, y)[0, 1:]
+
+    found = [robust.slopes(x[None], y[None], pair, groups).forward]
+    if size == 1:
+        found.append(robust.complete_slopes(scores[:1], scores[1:], r, tuple(pair)).forward)
+
+    assert [each.t[0] for each in found] == pytest.approx([fit.tvalues[1]] * len(found), rel=0.01)
 
 
 def test_a_pair_that_varies_in_one_shared_row_is_untestable():
@@ -108,7 +136,7 @@ def test_a_pair_that_varies_in_one_shared_row_is_untestable():
     y = np.random.default_rng(5).normal(size=100)
     y[:5] = np.nan
 
-    assert np.isnan(compare(side(x[None]), side(y[None]), "correlation").p_value).all()
+    assert np.isnan(compare(x[None], y[None], "correlation").p_value).all()
 
 
 def test_columns_that_would_single_out_a_row_are_emptied():
@@ -134,10 +162,3 @@ def test_rare_levels_are_neither_named_nor_left_as_a_remainder():
 
     assert variables.names == ["city=a", "city=b", "city=c"]
     assert np.isnan(variables.values[:, -1]).all()
-
-
-def test_an_outcome_with_one_gap_is_not_modelled_on_all_rows_but_one():
-    outcome = np.append(np.arange(40.0), np.nan)
-
-    assert len(rows_for(outcome, np.random.default_rng(7))) == 35
-    assert len(rows_for(outcome[:-1], np.random.default_rng(7))) == 40

@@ -18,7 +18,7 @@ def test_each_subset_scores_as_in_scikit_learn(rows, features):
     x[:, -1] = 2 * x[:, 0]
     y = rng.random((rows, 2)) < 0.4 + 0.2 * np.sign(x[:, :1])
 
-    errors = subset_errors(np.c_[x, np.ones(rows)], y, 5)
+    errors = subset_errors(np.c_[x, np.ones(rows)], y, np.arange(rows) % 5)
 
     assert len(errors) == 2**features - 1
     for subset in rng.permutation(len(errors))[:12] + 1:
@@ -26,6 +26,21 @@ def test_each_subset_scores_as_in_scikit_learn(rows, features):
         split = PredefinedSplit(np.arange(rows) % 5)
         fitted = cross_val_predict(LinearRegression(), x[:, columns], 2.0 * y - 1, cv=split)
         assert errors[subset - 1].tolist() == ((fitted > 0) != y).sum(axis=0).tolist()
+
+
+@pytest.mark.parametrize("flipped", [0, 0.1])
+def test_groups_are_shuffled_whole(flipped):
+    rng = np.random.default_rng(3)
+    groups, alarms = np.repeat(np.arange(30), np.resize([6, 10], 30)), np.zeros(2)
+    for _ in range(60):
+        x = rng.normal(size=(3, 30))[:, groups]
+        y = (rng.random(30) < 0.5)[groups] ^ (rng.random(len(groups)) < flipped)
+        options = {"folds": 5, "permutations": 19, "alpha": 0.05, "rng": rng}
+        alarms += [
+            permutation_test(x, y, groups=g, **options).p_value <= 0.05 for g in (groups, None)
+        ]
+
+    assert alarms[0] <= 9 < 25 < alarms[1]
 
 
 def test_a_real_signal_is_found_and_falls_in_the_rejection_region():

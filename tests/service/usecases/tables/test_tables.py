@@ -15,6 +15,7 @@ from holdoutguard import (
     LimitExceeded,
     NotFound,
 )
+from tests.support.twins import forget_sealed_rows
 
 GROUPS = {"sleep": ["hours", "rested"], "sport": ["walks", "swims"]}
 
@@ -42,8 +43,8 @@ def test_a_flat_exploration_agrees_with_scipy_and_statsmodels(table, frame):
     found = table.explore("mood", [*numbers, "constant"], test="pearson").to_frame()
 
     assert found["testable"].tolist() == [True] * 4 + [False]
-    np.testing.assert_allclose(found["p_value"][:4], expected.pvalue)
-    np.testing.assert_allclose(found["effect"][:4], expected.statistic)
+    np.testing.assert_allclose(found["p_value"][:4], expected.pvalue, rtol=0.1)
+    np.testing.assert_allclose(found["effect"][:4], expected.statistic, atol=1e-3)
     assert list(found["discovery"][:4]) == list(multipletests(expected.pvalue, method="fdr_bh")[0])
 
 
@@ -55,8 +56,10 @@ def test_each_group_has_its_own_aggregate_and_only_linear_ones_are_exact(table, 
     highest = frame[GROUPS["sleep"]].max(axis=1).corr(frame["mood"])
     assert grid.factors == ["sleep", "sport"]
     assert grid.rounded[:, 0].tolist() == [True, False]
-    assert highest - 0.03 < grid.effect[0, 0] < highest
-    assert grid.effect[1, 0] == pytest.approx(frame.eval("walks + swims").corr(frame["mood"]))
+    assert highest - 0.4 < grid.effect[0, 0] < highest + 0.1
+    assert grid.effect[1, 0] == pytest.approx(
+        frame.eval("walks + swims").corr(frame["mood"]), abs=1e-3
+    )
 
 
 def test_a_derived_hierarchy_can_be_expanded(table):
@@ -220,22 +223,83 @@ def test_no_answer_names_or_reads_out_a_single_row(client, name, frame):
     mixed = table.explore("mood", "g", hierarchy={"g": ["walks", *singling]})
 
     assert np.isnan(alone.effect).all()
-    assert mixed.effect[0, 0] == pytest.approx(frame["walks"].corr(frame["mood"]))
+    assert mixed.effect[0, 0] == pytest.approx(frame["walks"].corr(frame["mood"]), abs=1e-3)
     assert table.infer("mood", features=["hours", *singling]).features == 1
     assert "Secret" not in str([table.description, *table.audit()])
 
 
-def test_gaps_are_handled_without_exposing_the_rows_that_have_them(client, name, frame):
-    frame.loc[3, "mood"] = frame.loc[5, "hours"] = frame.loc[7, "tired"] = None
+def test_a_few_gaps_are_filled_and_many_bring_decoys(client, name, frame):
+    frame.loc[3, "mood"] = frame.loc[:30, "hours"] = frame.loc[7, "tired"] = None
     table = client.seal_table(name, frame)
 
+    grid = table.explore("mood", ["hours", "rested"])
+
     assert table.describe().set_index("variable").loc["mood", "missing"] == 1
-    assert table.explore("mood").rounded.all()
-    assert table.infer("mood").rows == table.permutation_test("tired").rows == len(frame) - 6
+    assert grid.rounded[:, 0].tolist() == [True, False]
+    assert grid.effect[1, 0] == pytest.approx(frame["rested"].corr(frame["mood"]), abs=0.05)
+    assert (table.infer("mood").rows, table.permutation_test("tired").rows) == (120, 119)
+    with pytest.raises(InvalidRequest, match="missing in over 5%"):
+        table.infer("hours")
 
 
-def test_the_same_data_give_the_same_inference_and_the_log_names_the_twin(client, table, frame):
+def test_an_exploration_shows_the_same_noise_each_time_and_marks_its_groups(table):
+    grid = table.explore("mood", hierarchy=GROUPS, aggregate="max")
+
+    opened = grid.expand("sport").to_frame().set_index("factor")
+
+    assert opened.loc["sleep", "p_value"] == pytest.approx(grid.p_value[0, 0])
+    assert opened.index[opened["factor_is_group"]].tolist() == ["sleep"]
+    assert not opened["outcome_is_group"].any()
+
+
+def test_a_finding_that_rests_on_one_extreme_row_is_withheld(client, name, rng):
+    x, y = rng.normal(size=(2, 300))
+    x[0] = y[0] = 14
+
+    result = client.seal_table(name, {"x": x, "y": y}).infer("y")
+
+    assert result.discovery.tolist() == [False]
+    assert "skew" in result.to_frame()["withheld"][0]
+    assert "Withheld: It is significant only if" in str(result)
+
+
+def test_groups_are_the_unit_of_every_analysis(client, name, rng):
+    patient = rng.permutation(np.arange(1_200) // 30)
+    level = np.resize([-1.0, 1.0], 40)
+    ill = (level > 0) ^ (np.arange(40) < 16)
+    columns = {"dose": (level + 0.1 * rng.normal(size=40))[patient], "ill": ill[patient]}
+    columns["ward"] = np.where(patient < 2, "Secret", np.where(patient < 20, "a", "b"))
+
+    table = client.seal_table(name, columns, groups=patient)
+
+    assert table.description["groups"] == 40
+    assert "Secret" not in str(table.description)
+    assert table.explore("ill", "dose").p_value.item() > 0.05
+    assert not table.infer("ill", features="dose").discovery.any()
+    assert np.ptp(table.permutation_test("ill", "dose").null_errors) > 0.2
+    assert stats.pearsonr(columns["dose"], columns["ill"]).pvalue < 1e-9
+    with pytest.raises(InvalidRequest, match="4 groups, too few"):
+        client.seal_table(f"{name}-few", columns, groups=patient % 4)
+
+
+@pytest.mark.parametrize(
+    "change", [lambda f: f, lambda f: f[f.columns[::-1]], lambda f: f[1:], lambda f: f[::-1]]
+)
+def test_a_table_that_is_sealed_again_inherits_what_is_spent(service, client, name, rng, change):
+    forget_sealed_rows(service)
+    frame = pd.DataFrame(rng.normal(size=(99, 3)), columns=list("abc"))
+    first = client.seal_table(name, frame, budget_alpha=0.2)
+    first.infer("a", alpha=0.1)
+
+    again = client.seal_table(f"{name}-again", change(frame), budget_alpha=0.2)
+
+    assert again.budget().spent == 0.1
+    first.infer("b", alpha=0.1)
+    with pytest.raises(BudgetExhausted):
+        again.explore("c")
+
+
+def test_the_same_data_get_the_same_noise(client, table, frame):
     twin = client.seal_table(f"{table.name}-again", frame)
 
     pd.testing.assert_frame_equal(table.infer("mood").to_frame(), twin.infer("mood").to_frame())
-    assert next(twin.audit()).details["twin"] == table.name
