@@ -258,6 +258,7 @@ def _open_ledger(session: Session, sealing: Sealing, details: dict[str, Any]) ->
         limits.check(sum(map(len, pieces)), limits.BODY_BYTES, "bytes to seal", "Seal a sample.")
         effects.append(changes.put_sealed(name, cipher.encrypt(name, b"".join(pieces))))
     details = {**details, "task": record.task, "rows": record.rows, **sealing.details}
+    details["facts"] = entries.sealing.Seal.facts(record.public)
     change = Change(entries.sealing.Seal, details, effects, cost=sealing.cost, total=sealing.total)
     service.ledgers.commit(record.id, change, Author(session.grant))
 

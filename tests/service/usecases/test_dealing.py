@@ -4,6 +4,8 @@ import polars as pl
 import pytest
 
 from holdoutguard import InvalidRequest, verification
+from holdoutguard_core.log.entries.base import Discrepancy, History
+from holdoutguard_core.log.entries.sealing import Seal
 
 
 @pytest.fixture
@@ -70,6 +72,14 @@ def test_free_answers_are_scored_and_never_listed(seal, rng, described):
     assert holdout.certify(answers, "accuracy").low > 0.98
     with pytest.raises(InvalidRequest, match="row 0: it is not a string"):
         seal([1, 2], task="text")
+
+
+def test_a_description_that_contradicts_the_log_is_noticed(holdout):
+    entry, description = Seal(next(holdout.audit()).details), holdout.description
+
+    assert entry.price(History(description)) == 0
+    with pytest.raises(Discrepancy, match="vault_rows"):
+        entry.price(History(description | {"vault_rows": 0}))
 
 
 def test_a_row_keeps_its_part_whatever_its_label_and_its_position(seal, rng, mask_of):

@@ -8,9 +8,17 @@ from holdoutguard_core.log.entries.base import Details, Discrepancy, History, Lo
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.wording import counted
 
+_FACTS = ("vault_rows", "vault_effective_rows", "groups", "weighted", "loss_cap_chosen")
+_FORMAT_1_FACTS = {"vault_rows": 0, "groups": 0}
+
 
 class Seal(LogEntry):
     name = "seal"
+
+    @staticmethod
+    def facts(description: Details) -> Details:
+        """Prices rest on these too. Logging them brings them under a checkpoint's hash."""
+        return {fact: description[fact] for fact in _FACTS}
 
     def summary(self) -> str:
         details = self.details
@@ -19,6 +27,9 @@ class Seal(LogEntry):
         return f"sealed {details['name']}{rows}" + (overridden and f"; overrode: {overridden}")
 
     def price(self, history: History) -> int:
+        for fact, logged in self.details.get("facts", _FORMAT_1_FACTS).items():
+            if history.description.get(fact, logged) != logged:
+                raise Discrepancy(f"it has {fact} {logged}, and the description does not")
         rows, telling = self.details.get("rows", 0), self.details.get("telling", {})
         against_vault = vault_price(rows, telling)
         history.charge_vault(against_vault, against_vault)
