@@ -39,10 +39,8 @@ class Findings:
 def reconcile(received, entries, budget, findings):
     """Add to `findings` how `received`, by estimate, differs from one holdout's log and budget."""
     logged = [each for e in entries if e.kind == "query" for each in e.details["answers"]]
-    times = Counter(each.get("estimate", each["value"]) for each in logged)
-    as_logged = {
-        each.get("estimate", each["value"]): (each["value"], each["cost_bits"]) for each in logged
-    }
+    times = Counter(map(_estimate_of, logged))
+    as_logged = {_estimate_of(each): (each["value"], each["cost_bits"]) for each in logged}
     findings.received += len(received)
     findings.uncharged += len(received.keys() - times.keys())
     findings.charged_twice += sum(count > 1 for count in times.values())
@@ -58,6 +56,11 @@ def reconcile(received, entries, budget, findings):
     findings.unbalanced += not (paid + sealing == by_token.total() == _micro(budget.spent))
 
 
+def _estimate_of(answer):
+    """Estimates are 1e-9 apart. One that stands is logged with its run's shift added."""
+    return round(answer.get("estimate", answer["value"] - answer.get("shift", 0)), 9)
+
+
 def _micro(bits):
     return round(bits * 1e6)
 
@@ -69,7 +72,7 @@ class Workload:
         rng = np.random.default_rng(seed)
         self._labels = {name: rng.integers(0, 2, ROWS) for name in ("roomy", "tight")}
         self.holdouts = {
-            name: admin.seal(name, self._labels[name], budget_bits=bits)
+            name: admin.seal(name, self._labels[name], budget_bits=bits, vault=0)
             for name, bits in (("roomy", 1e6), ("tight", 100))
         }
         self.received = {name: {} for name in self.holdouts}
@@ -104,7 +107,7 @@ class Workload:
                 answers = refusal.answers
                 self.refusals[number] += 1
             for estimate, answer in zip(estimates, answers, strict=False):
-                self.received[name][estimate] = answer.value, answer.cost_bits
+                self.received[name][round(estimate, 9)] = answer.value, answer.cost_bits
             self.requests[number] += 1
 
     @property

@@ -174,7 +174,7 @@ def test_redis_s_own_snapshot_restores_as_the_manual_says(own, holdout, labels, 
 
     with running(tmp_path) as url:
         assert Ledgers(Backend(url)).snapshot(holdout.id).account.spent == round(spent * 1e6)
-    assert holdout.certify(labels).cost_bits > 0  # redis-cli was not taken for a lost replica
+    assert holdout.certify(1 - labels).cost_bits > 0  # redis-cli was not taken for a lost replica
 
 
 def test_a_restore_over_live_holdouts_is_refused(own, holdout, labels, tmp_path):

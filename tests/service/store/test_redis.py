@@ -197,7 +197,7 @@ def test_while_redis_is_down_or_frozen_requests_fail_quickly_and_then_recover(
         assert probes == (200, 503)
         assert waiting.result().cost_bits == holdout.budget().spent
         redis.client.config_set("maxmemory", 1)
-        full = http("POST", "/v1/holdouts/churn/certificates", {"predictions": labels})
+        full = http("POST", "/v1/holdouts/churn/certificates", {"predictions": 1 - labels})
         assert "out of memory" in full.json()["detail"]
         assert len(list(holdout.audit(kind="certificate"))) == 1
 
