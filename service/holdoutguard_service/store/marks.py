@@ -47,9 +47,10 @@ class Marks:
 
     def read(self, ledger: str) -> Position | None:
         try:
-            slots = os.pread(self._file(ledger).fileno(), _MOST_BYTES, 0)
+            file = self._file(ledger)  # held, since it closes with its last reference
         except FileNotFoundError:
             return None
+        slots = os.pread(file.fileno(), _MOST_BYTES, 0)
         whole = slots[: len(slots) - len(slots) % _SLOT.size]
         valid = [
             _POSITION.unpack(packed)

@@ -3,6 +3,7 @@
 import gzip
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -344,3 +345,14 @@ def test_a_mark_is_the_furthest_that_any_process_wrote_whole(tmp_path):
     with (tmp_path / "marks/h-1").open("r+b") as file:
         file.write(b"torn")
     assert (first.read("h-1"), first.read("h-2")) == (late, None)
+
+
+def test_threads_read_the_right_marks_while_their_files_are_opened_and_closed(tmp_path):
+    marks, numbers = Marks(tmp_path), range(1, 200)  # more than it keeps open
+    for number in numbers:
+        marks.advance(f"h-{number}", Position(0, number, 0, 0, 0, 0))
+
+    with ThreadPoolExecutor(8) as pool:
+        read = pool.map(lambda _: [marks.read(f"h-{each}").entries for each in numbers], range(32))
+
+    assert list(read) == [list(numbers)] * 32
