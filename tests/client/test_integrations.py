@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.metrics import average_precision_score, f1_score
+from sklearn.metrics import average_precision_score, f1_score, matthews_corrcoef, roc_auc_score
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -162,6 +162,33 @@ def test_a_series_of_texts_is_matched_by_its_index(problem, fit):
     found = fit(task, make_pipeline(CountVectorizer(), MultinomialNB()))
 
     assert found.certificate.digest == task.holdout.digest(found.model.predict(in_order))
+
+
+@each_with_our_model
+def test_free_text_answers_are_scored_by_exact_match(problem, seal, fit):
+    task = problem(("Lima", "Oslo", "Pune"))
+    task.holdout = seal(task.y_holdout, task="text", vault=0)
+
+    found = fit(task, GaussianNB(), metric="accuracy")
+
+    exact = found.model.score(task.X_holdout, task.y_holdout)
+    assert (found.estimate, found.certificate.value) == pytest.approx((exact, exact), abs=0.1)
+
+
+@each_integration
+@pytest.mark.parametrize("metric", ["mcc", "roc_auc"])
+def test_the_metrics_for_many_classes_steer_a_search(problem, fit, metric):
+    task = problem(("c", "a", "b"))
+
+    found = fit(task, GaussianNB(), metric=metric)
+
+    if metric == "mcc":
+        exact = matthews_corrcoef(task.y_holdout, found.model.predict(task.X_holdout))
+    else:
+        probabilities = found.model.predict_proba(task.X_holdout)
+        exact = roc_auc_score(task.y_holdout, probabilities, multi_class="ovr")
+    assert found.certificate.value == pytest.approx(exact, abs=0.06)
+    assert found.estimate == pytest.approx(exact, abs=0.2)
 
 
 @pytest.mark.parametrize("kind", [GuardedSearchCV, GuardedFeatureSelector])

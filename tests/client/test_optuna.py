@@ -4,7 +4,7 @@ import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 from sklearn.model_selection import cross_val_score
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from holdoutguard import BudgetExhausted, InvalidRequest
 from holdoutguard.guard import BudgetWarning, ShiftWarning
@@ -125,6 +125,18 @@ def test_an_estimate_that_stood_before_the_shift_was_learnt_does_not_win_by_it(s
         study.optimize(objective, 5)
 
     assert (study.best_trial.number, best_trial(study).number, len(warned)) == (0, 4, 1)
+
+
+def test_certifying_an_unseeded_winner_again_is_free(problem):
+    task, study = problem(), study_for()
+    objective = GuardedObjective(
+        lambda _: ExtraTreeClassifier(), task.holdout, task.X, task.y, X_holdout=task.X_holdout
+    )
+    study.optimize(objective, n_trials=1)
+
+    first, again = (objective.certify(study)[1] for _ in range(2))
+
+    assert (again.id, again.cost_bits) == (first.id, 0)
 
 
 def test_a_study_without_answers_has_no_winner(problem):

@@ -125,6 +125,7 @@ class GuardedObjective:
         self._data = TrainingData(
             self._guard, X, y, cv=cv, groups=groups, weights=weights, fit_params=fit_params
         )
+        self._winner: tuple[FrozenTrial, Any] | None = None
         self.run = self._guard.run
         self.direction = _direction(self.run.metric)
         """For `optuna.create_study`."""
@@ -140,10 +141,15 @@ class GuardedObjective:
     def certify(self, study: optuna.Study) -> tuple[Any, Certificate]:
         """The best trial's model, fitted anew, and its certificate, which the study records too.
 
-        Runs leave enough of the budget for one certificate; a second may raise BudgetExhausted.
+        Runs leave enough of the budget for one certificate. Until another trial wins, calling
+        this again is free.
         """
         _require_direction(study, self.run.metric)
-        model = self._data.fit(self._build(best_trial(study)))
+        trial = best_trial(study)
+        # An unseeded model would differ at each fit, and so pay for a new certificate.
+        if self._winner is None or self._winner[0] != trial:
+            self._winner = trial, self._data.fit(self._build(trial))
+        model = self._winner[1]
         certificate = self._guard.certify(model, self._features.all_rows)
         study.set_user_attr("holdoutguard_certificate", certificate.id)
         return model, certificate
