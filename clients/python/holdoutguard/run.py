@@ -50,7 +50,7 @@ class Run:
         """Ask about one candidate. `estimate` is your own value of the metric for it.
 
         An estimate that stands soon costs next to nothing, and a correction 5 to 25 bits. With no
-        estimate, a value costs about 3 bits. Raises BudgetExhausted if what is left does not
+        estimate, a value costs about 2 bits. Raises BudgetExhausted if what is left does not
         cover the worst case.
         """
         checked = self._aligner.one(predictions, ids, classes)
