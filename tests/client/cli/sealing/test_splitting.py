@@ -40,6 +40,14 @@ def test_rows_keep_their_side_and_part_when_the_file_grows_and_changes(split, fr
     assert searched[0] == searched[1] & set(first.held.x)
 
 
+def test_rows_that_were_numbered_afresh_keep_their_side(split, frame):
+    first = split(frame.assign(row=range(len(frame))))
+
+    second = split(frame[::-1].assign(row=range(len(frame))), *AGAIN)
+
+    assert set(first.held.x) == set(second.held.x)
+
+
 def test_the_sides_are_the_same_in_every_version(split):
     """If this fails, a file that is split again puts training rows in its holdout."""
     rows = np.arange(40)

@@ -54,6 +54,11 @@ def row_id_columns(table: TableFile, names: Iterable[str]) -> list[str]:
     return sorted(found, key=lambda name: (not _is_named(name, _ID_NAME), name))
 
 
+def is_counter(table: TableFile, name: str) -> bool:
+    """Whether this column of row ids only counts the rows, and so may differ in the next export."""
+    return not _is_named(name, _ID_NAME) and _counts(table, name)
+
+
 def require_no_repeated_id(
     table: TableFile, names: Iterable[str], labels: Symbols | None = None
 ) -> None:

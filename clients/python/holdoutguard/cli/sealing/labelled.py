@@ -109,7 +109,9 @@ class LabelledFile:
             column: _take(variable(table, column, na=self._na or "value"), rows)
             for column in roles.attributes
         }
-        if groups is not None and (roles.group or [*self.row_ids, None][0]) in self.withheld:
+        if groups is not None and set([roles.group] if roles.group else self.row_ids) & {
+            *self.withheld
+        }:
             groups = scramble(groups).view(np.int64)  # what these ids tell no longer matters
         try:
             return client.seal(

@@ -48,10 +48,11 @@ def find_units(data: LabelledFile, *, independent: bool, duplicates: bool | None
         id_columns.require_no_repeated_id(once, features, data.symbols[distinct])
     # An id that only copies share still names its row.
     row_ids = data.row_ids or (id_columns.row_id_columns(once, features) if copies else [])
-    if row_ids:
-        return Units(id_keys(table, row_ids[0])[originals], copies)
+    lasting = (name for name in row_ids if not id_columns.is_counter(once, name))
+    if id_column := roles.id or next(lasting, None):
+        return Units(id_keys(table, id_column)[originals], copies)
     # With the withheld columns too, so that withholding one moves no row to the other side.
-    content = content + content_keys(table, set(data.others) - set(features))
+    content = content + content_keys(table, set(data.others) - {*features, *data.row_ids})
     return Units((numbered_apart(content) if any_repeat(content) else content)[originals], copies)
 
 
