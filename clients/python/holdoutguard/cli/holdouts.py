@@ -18,7 +18,6 @@ from holdoutguard.holdout import Holdout
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.ids import Keys
 from holdoutguard_core.inputs.labels import TASKS
-from holdoutguard_core.wording import counted
 
 if TYPE_CHECKING:
     from holdoutguard.cli.sealing.labelled import LabelledFile
@@ -27,13 +26,6 @@ _sealing_options = together(
     column_option("--label", "The column to seal.", required=True),
     column_option("--id", "Row ids, to align predictions by."),
     group_options,
-    click.option(
-        "--group-duplicates/--ignore-duplicates",
-        "duplicates",
-        default=None,
-        help="Whether rows with equal features are copies of one case.  "
-        "[default: yes, unless chance explains them]",
-    ),
     column_option("--weight", "Row weights, for every metric."),
     column_option(
         "--attribute",
@@ -211,16 +203,11 @@ def _read(
 
 
 def _unit_keys(data: "LabelledFile", independent: bool, duplicates: bool | None) -> Keys:
-    from holdoutguard.cli.sealing.units import find_units
+    from holdoutguard.cli.sealing import copies, units
 
-    units = find_units(data, independent=independent, duplicates=duplicates)
-    if units.copies:
-        click.echo(
-            f"Found {counted(units.copies, 'repeat')} of another row's features. Equal rows count "
-            "as one case; if they are separate cases, pass --ignore-duplicates.",
-            err=True,
-        )
-    return units.keys
+    found = units.find_units(data, independent=independent, duplicates=duplicates)
+    copies.report(found.copies)
+    return found.keys
 
 
 def _digest(path: Path) -> str:

@@ -35,4 +35,10 @@ na_option = click.option(
 group_options = together(
     column_option("--group", "What related rows share, such as a customer's id."),
     click.option("--independent", is_flag=True, help="Rows that share an id are separate cases."),
+    click.option(
+        "--group-duplicates/--ignore-duplicates",
+        "duplicates",
+        default=None,
+        help="Whether equal rows are copies of one case.  [default: unless chance explains them]",
+    ),
 )

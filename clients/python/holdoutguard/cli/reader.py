@@ -184,10 +184,7 @@ def _without_empty_rows(table: TableFile) -> TableFile:
         empty &= blank.is_null()
         if not empty.any():
             return table
-    kept = ~empty
-    return replace(
-        table, frame=table.frame.filter(kept), data_rows=table.data_rows[kept.to_numpy()]
-    )
+    return table.take((~empty).arg_true().to_numpy())
 
 
 def _require_names(table: TableFile, first_line: list[str]) -> None:

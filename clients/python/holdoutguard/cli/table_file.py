@@ -1,6 +1,6 @@
 """A user's table, with each cell as it was written until a command says what it must be."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +44,14 @@ class TableFile:
     @property
     def names(self) -> list[str]:
         return self.frame.columns
+
+    def take(self, rows: NDArray[Any]) -> "TableFile":
+        """These rows alone. They must be in the file's order."""
+        if len(rows) == len(self):
+            return self
+        kept = np.zeros(len(self), bool)
+        kept[rows] = True
+        return replace(self, frame=self.frame.filter(kept), data_rows=self.data_rows[rows])
 
     def find(self, name: str) -> str | None:
         """The column called `name`, whatever its letter case or the spaces around it."""
@@ -165,6 +173,11 @@ class TableFile:
 
 def _plain(ids: pl.Series) -> NDArray[np.int64] | list[str]:
     return ids.to_list() if ids.dtype == pl.String else ids.to_numpy()
+
+
+def has_fractions(values: pl.Series) -> bool:
+    numbers = values.to_numpy()  # polars takes 0.1 ms a step, which adds up over many columns
+    return bool((numbers > np.floor(numbers)).any())
 
 
 def categorical(cells: pl.Series) -> Categorical:

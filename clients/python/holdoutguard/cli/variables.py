@@ -5,7 +5,14 @@ from dataclasses import replace
 
 import polars as pl
 
-from holdoutguard.cli.table_file import GAP_MARKS, NUMBER_LIKE, UNNAMED, TableFile, categorical
+from holdoutguard.cli.table_file import (
+    GAP_MARKS,
+    NUMBER_LIKE,
+    UNNAMED,
+    TableFile,
+    categorical,
+    has_fractions,
+)
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.arrays import Column
 
@@ -68,7 +75,7 @@ def _words(table: TableFile, name: str, na: str | None) -> pl.Series:
 
 def _has_codes(cells: pl.Series, values: pl.Series) -> bool:
     """Whether it has codes such as 038 that would merge with others, such as 38, as numbers."""
-    if cells.dtype != pl.String or not cells.str.contains(r"^\s*0\d").any():
+    if has_fractions(values) or not cells.str.contains(r"^\s*0\d").any():
         return False
     return cells.filter(values.is_not_null()).n_unique() > values.drop_nulls().n_unique()
 

@@ -75,6 +75,13 @@ def test_copies_are_one_case_whatever_their_labels(split, rng, features):
     assert done.holdout.description["groups"] == len(done.held.drop_duplicates())
 
 
+def test_copies_in_a_table_are_one_case(cli, client, frame, name, tmp_path):
+    pd.concat([frame[:200]] * 3).to_csv(tmp_path / "a.csv", index=False)
+
+    assert "400 repeats" in cli("table", "seal", name, tmp_path / "a.csv").stderr
+    assert client.table(name).description["groups"] == 200
+
+
 def test_a_few_copies_are_left_out_so_that_the_holdout_needs_no_groups(split, frame):
     copied = frame[frame.x.isin(split(frame).held.x[:2])]
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import click
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from holdoutguard.cli.table_file import TableFile
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.hashing import scramble
 from holdoutguard_core.inputs.ids import Keys
+from holdoutguard_core.wording import counted
 
 # Of the rows that have a twin, the share that chance must account for.
 _SURELY_CHANCE = 0.75
@@ -36,7 +38,7 @@ def are_copies(table: TableFile, features: Sequence[str], keys: Keys) -> bool:
     twins = int(sizes[sizes > 1].sum())
     if not twins:
         return False
-    expected = expected_twins(replace(table, frame=table.frame[distinct, features]), sizes)
+    expected = expected_twins(replace(table, frame=table.frame[features]).take(distinct), sizes)
     if expected >= _SURELY_CHANCE * twins or twins <= expected + 3 * math.sqrt(2 * expected):
         _require_written_once(table, sizes)
         return False
@@ -48,6 +50,15 @@ def are_copies(table: TableFile, features: Sequence[str], keys: Keys) -> bool:
         f"explain about {expected:,.0f}. Pass --group-duplicates if they are copies of one case, "
         "or --ignore-duplicates if they are separate cases."
     )
+
+
+def report(copies: int) -> None:
+    if copies:
+        click.echo(
+            f"Found {counted(copies, 'repeat')} of another row. Equal rows count as one case; if "
+            "they are separate cases, pass --ignore-duplicates.",
+            err=True,
+        )
 
 
 def _require_written_once(table: TableFile, sizes: NDArray[Any]) -> None:

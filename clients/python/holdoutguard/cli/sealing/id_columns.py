@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from holdoutguard.cli.table_file import GAP_MARKS, UNNAMED, TableFile
+from holdoutguard.cli.table_file import GAP_MARKS, UNNAMED, TableFile, has_fractions
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.label_leaks import Symbols, names_give_away
 
@@ -45,7 +45,7 @@ def row_id_columns(table: TableFile, names: Iterable[str]) -> list[str]:
         name
         for name in names
         if _may_be_id(top, name)
-        and top.frame[name].is_unique().all()
+        and top.frame[name].n_unique() == len(top)
         and (
             _is_named(name, _ID_NAME, _ROW_NAME) or _holds_codes(top, name) or _counts(table, name)
         )
@@ -109,12 +109,12 @@ def _may_be_id(table: TableFile, name: str) -> bool:
     kind = table.frame[name].dtype
     if not (kind.is_numeric() or kind in (pl.String, pl.Categorical, pl.Enum)):
         return False
-    return _is_named(name, _ID_NAME) or not (table.parsed(name).drop_nans() % 1 != 0).any()
+    return _is_named(name, _ID_NAME) or not has_fractions(table.parsed(name))
 
 
 def _is_whole(table: TableFile, name: str) -> bool:
     values = table.parsed(name)
-    return not values.has_nulls() and (values % 1 == 0).all()
+    return not (values.has_nulls() or has_fractions(values))
 
 
 def _counts(table: TableFile, name: str) -> bool:

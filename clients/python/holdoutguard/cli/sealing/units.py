@@ -1,6 +1,6 @@
 """Which rows of a file belong together, as a key for each row that ignores its label."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,6 @@ from holdoutguard.cli.sealing.keys import (
     numbered_apart,
 )
 from holdoutguard.cli.sealing.labelled import LabelledFile
-from holdoutguard.cli.table_file import TableFile
 from holdoutguard_core.inputs.ids import Keys
 
 
@@ -37,13 +36,13 @@ def find_units(data: LabelledFile, *, independent: bool, duplicates: bool | None
     if features and duplicates is not False and any_repeat(content):
         # Equal rows within a group are together already, and say nothing about the others.
         rows = originals if groups is None else np.unique(first_rows(content ^ groups))
-        if duplicates or are_copies(_only(table, rows), features, content[rows]):
+        if duplicates or are_copies(table.take(rows), features, content[rows]):
             originals = first_rows(content)
     distinct = np.flatnonzero(originals == np.arange(len(table)))
     copies = len(table) - len(distinct)
     if groups is not None:
         return Units(groups[_joined(first_rows(groups), originals)], copies)
-    once = _only(table, distinct) if copies else table
+    once = table.take(distinct)
     if not independent:
         id_columns.require_no_repeated_id(once, features, data.symbols[distinct])
     # An id that only copies share still names its row.
@@ -54,10 +53,6 @@ def find_units(data: LabelledFile, *, independent: bool, duplicates: bool | None
     # With the withheld columns too, so that withholding one moves no row to the other side.
     content = content + content_keys(table, set(data.others) - {*features, *data.row_ids})
     return Units((numbered_apart(content) if any_repeat(content) else content)[originals], copies)
-
-
-def _only(table: TableFile, rows: NDArray[np.intp]) -> TableFile:
-    return table if len(rows) == len(table) else replace(table, frame=table.frame[rows])
 
 
 def _joined(leaders: NDArray[np.intp], originals: NDArray[np.intp]) -> NDArray[np.intp]:

@@ -15,7 +15,8 @@ from holdoutguard.cli.table_file import GAP_MARKS
 from holdoutguard_core.errors import HoldoutGuardError, InvalidRequest, Unavailable
 from holdoutguard_core.wire import Categorical
 
-_PIECES = 12  # so that memory never holds the whole table twice
+# A large table is written in pieces, so that memory never holds it twice.
+_MOST_PIECES, _CELLS_IN_A_PIECE = 12, 750_000
 
 
 def output_paths(source: Path, out: Path) -> tuple[Path, Path]:
@@ -69,7 +70,8 @@ def _write(cells: pl.DataFrame, rows: Rows, path: Path) -> None:
             if reader.is_parquet(path):
                 cells[rows].write_parquet(stream)
                 return
-            for number, some in enumerate(np.array_split(rows, min(_PIECES, len(rows)))):
+            pieces = min(_MOST_PIECES, 1 + len(rows) * cells.width // _CELLS_IN_A_PIECE)
+            for number, some in enumerate(np.array_split(rows, pieces)):
                 if reader.is_json_lines(path):
                     _gather(cells, some).write_ndjson(stream)
                 else:

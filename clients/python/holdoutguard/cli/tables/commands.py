@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from holdoutguard.cli import files
 from holdoutguard.cli.connection import with_client
@@ -52,7 +53,6 @@ def seal(
     name: str,
     file: Path,
     group: str | None,
-    independent: bool,
     budget_alpha: float,
     dialect: Dialect,
     **reading: Any,
@@ -60,14 +60,15 @@ def seal(
     """Seal all of FILE as the table NAME."""
     from holdoutguard.cli.tables.reading import read_columns
 
-    columns, groups = read_columns(file, dialect, group, independent=independent, **reading)
+    columns, groups = read_columns(file, dialect, group, **reading)
     sealed = client.seal_table(name, columns, groups=groups, budget_alpha=budget_alpha)
     extra = sealed.description["extra"]
     click.echo(f"Sealed {name}: {sealed.rows:,} rows, {len(sealed.columns):,} columns.")
-    if left_out := extra.get("left_out"):
-        click.echo(f"{left_out:,} rows were left out, since the columns would single them out.")
     if names := [each["variable"] for each in extra["variables"] if each["kind"] == "untestable"]:
-        click.echo(f"Untestable, as nearly empty, constant or all distinct: {listed(names)}.")
+        click.echo(
+            "Untestable, as nearly empty, constant, all distinct, or singling out a few rows: "
+            f"{listed(names)}."
+        )
     click.echo(f"Its budget is {sealed.budget()}.")
     for notice in sealed.description["notices"]:
         click.echo(notice)
@@ -104,12 +105,16 @@ def _write(result: Analysis, form: str) -> None:
     if form == "table":
         click.echo(result)
         return
-    frame = result.to_frame()
+    columns = {name: np.asarray(cells, object).tolist() for name, cells in result.columns().items()}
+    same = {}
     if isinstance(result, PermutationTest):
-        frame = frame.assign(best_error=result.error, p_value=result.p_value)
-    cells = frame.astype(object).where(frame.notna(), None).to_numpy()
-    rows = (dict(zip(frame.columns, row, strict=True)) for row in cells)
-    for piece in export.rows_as(form, list(frame.columns), rows):
+        same = {"best_error": result.error, "p_value": result.p_value}
+    rows = (
+        {name: None if cell != cell else cell for name, cell in zip(columns, row, strict=True)}
+        | same
+        for row in zip(*columns.values(), strict=True)
+    )
+    for piece in export.rows_as(form, [*columns, *same], rows):
         click.echo(piece, nl=False)
 
 
@@ -176,7 +181,7 @@ def infer(sealed: Table, **options: Any) -> Analysis:
 @_features_option
 @click.option("--permutations", default=1000)
 @click.option("--folds", default=5)
-@click.option("--seed", type=int, help="For the shuffles.")
+@click.option("--seed", type=int, help="Another seed gives other shuffles.")
 @_alpha_option
 def permutation_test(sealed: Table, **options: Any) -> Analysis:
     """Find the subset that best classifies OUTCOME, and test whether its score is luck."""

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from holdoutguard.cli.dialect import Dialect
 from holdoutguard.cli.reader import read_table
-from holdoutguard.cli.sealing.id_columns import require_no_repeated_id
-from holdoutguard.cli.sealing.keys import id_keys
+from holdoutguard.cli.sealing import copies, id_columns
+from holdoutguard.cli.sealing.keys import any_repeat, content_keys, first_rows, id_keys
+from holdoutguard.cli.table_file import TableFile
 from holdoutguard.cli.variables import variables
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.arrays import Column
@@ -19,11 +22,12 @@ def read_columns(
     group: str | None,
     *,
     independent: bool,
+    duplicates: bool | None,
     drop: Sequence[str],
     text: Sequence[str],
     na: str | None,
 ) -> tuple[dict[str, Column], Keys | None]:
-    """The columns to seal, and each row's group, if the column `group` names it."""
+    """The columns to seal, and each row's group: by the column `group`, or else its copies."""
     table = read_table(path, dialect)
     columns = variables(table, drop=[*drop, group] if group else drop, text=text, na=na)
     if len(columns) < 2:
@@ -33,6 +37,20 @@ def read_columns(
         )
     if group:
         return columns, id_keys(table, table.column(group))
+    keys = None if duplicates is False else _copies(table, list(columns), duplicates)
     if not independent:
-        require_no_repeated_id(table, table.names)
-    return columns, None
+        once = table if keys is None else table.take(np.unique(first_rows(keys)))
+        id_columns.require_no_repeated_id(once, table.names)
+    if keys is not None:
+        copies.report(len(keys) - len(np.unique(keys)))
+    return columns, keys
+
+
+def _copies(table: TableFile, names: list[str], duplicates: bool | None) -> Keys | None:
+    """A key that copies share, if there are any. They would make any finding look surer."""
+    row_ids = id_columns.row_id_columns(table, names)
+    names = [name for name in names if name not in row_ids]
+    keys = content_keys(table, names)
+    if names and any_repeat(keys) and (duplicates or copies.are_copies(table, names, keys)):
+        return keys
+    return None
