@@ -94,6 +94,10 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             self.tpool.shutdown(wait=False)  # its requests go on
             self.tpool = self.get_thread_pool()
 
+    def handle_quit(self, sig: int, frame: Any) -> None:
+        """Left to the poller: a signal may interrupt `submit` while it holds the pool's lock."""
+        self.method_queue.defer(super().handle_quit, sig, frame)
+
     def is_parent_alive(self) -> bool:
         """An orphan goes at once, to free the port for the next start. Its clients will retry."""
         if not super().is_parent_alive():
