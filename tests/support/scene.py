@@ -51,7 +51,7 @@ class Scene:
         self._create(_RUNS)
         self._create(_RUNS, **_BY_ROUTE["POST", _RUNS].second_example or {})
         self._create("/v1/holdouts/<name>/tokens")
-        self._create("/v1/tokens", name="nightly")
+        self._create("/v1/tokens")
         self.parts["certificate"] = self._create("/v1/holdouts/<name>/certificates")["id"]
         self.parts["exploration"] = self._create("/v1/tables/<name>/explorations")["id"]
 

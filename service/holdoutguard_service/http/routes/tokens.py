@@ -52,7 +52,13 @@ def list_service_tokens(session: Session) -> Reply:
     return {"tokens": tokens.list_tokens(session)}
 
 
-@api.route("DELETE", "/tokens/<path:token>", roles=CUSTODIANS, reply=schemas.Tokens)
+@api.route(
+    "DELETE",
+    "/tokens/<path:token>",
+    roles=CUSTODIANS,
+    reply=schemas.Tokens,
+    path_examples={"token": "compliance"},
+)
 def revoke_service_token(session: Session, token: str) -> Reply:
     """Revoke a service-wide token."""
     session.require_service_wide()
