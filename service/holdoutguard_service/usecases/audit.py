@@ -28,9 +28,7 @@ def stream_log(session: Session, query: Mapping[str, Any]) -> Iterator[Reply]:
 
     It ends where the log did when the token was checked, however slowly it is read.
     """
-    log_filter, end_ms = _selection(session, query), session.account.updated_ms + 1
-    if log_filter.until_ms is None or log_filter.until_ms > end_ms:
-        log_filter = replace(log_filter, until_ms=end_ms)
+    log_filter = replace(_selection(session, query), last_sequence=session.account.entries)
     while True:
         entries, cursor = _page(session, log_filter)
         yield from entries
@@ -58,7 +56,16 @@ def _page(session: Session, log_filter: LogFilter) -> tuple[list[Reply], str | N
     grant, unit = session.grant, session.record.unit
     # Tokens may share a name, which is all that the index goes by.
     visible = (e for e in page.entries if grant.role != "analyst" or e.token_id == grant.id)
+    # Older tokens could read the name already, and may hold checkpoints that hash it.
+    if session.home != SERVICE and grant.format >= 2:
+        visible = (_without_twins_name(entry) for entry in visible)
     return [describe_entry(entry, unit) for entry in visible], page.cursor
+
+
+def _without_twins_name(entry: Entry) -> Entry:
+    """Format 1 logged the name of a holdout that had the same labels."""
+    is_named = isinstance(entry.details.get("twin"), str)
+    return replace(entry, details={**entry.details, "twin": True}) if is_named else entry
 
 
 def describe_entry(entry: Entry, unit: str) -> Reply:

@@ -1,14 +1,15 @@
 """Describes holdouts, sets their budgets and retires them."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 
-from holdoutguard_core.errors import InvalidRequest, NotFound
+from holdoutguard_core.errors import ConfigurationError, InvalidRequest, NotFound, Unavailable
 from holdoutguard_core.log import entries
 from holdoutguard_core.metrics.names import choose_metric
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.pricing.codes import to_bits
-from holdoutguard_core.pricing.run_code import RunCode
+from holdoutguard_core.pricing.run_code import worst_first_answer
 from holdoutguard_core.pricing.vault_bits import counted_against_vault
 from holdoutguard_core.vault import outlook
 from holdoutguard_core.vault.terms import Terms
@@ -17,6 +18,7 @@ from holdoutguard_service.store.changes import Change
 from holdoutguard_service.store.holdout_record import Record
 from holdoutguard_service.store.keys import SERVICE
 from holdoutguard_service.store.records import Account
+from holdoutguard_service.usecases import twins
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.transaction import transact
@@ -104,7 +106,7 @@ def _status(record: Record, account: Account) -> str:
     first_answer = 1
     if record.budget_unit.certifies:
         grid = scale_for(choose_metric(None, record.public).loss, record.summary).grid
-        first_answer = RunCode().worst(codes.worst_cell(grid.cells))
+        first_answer = worst_first_answer(grid)
     if account.total - account.spent - account.reserve < first_answer:
         return "exhausted"
     # Raising a budget makes no holdout fresh again.
@@ -134,6 +136,9 @@ def set_budget(session: Session, total: float) -> None:
 
 def retire(session: Session) -> Reply:
     service = session.service
+    # Retiring must work with the sealing key lost, and with Redis full.
+    with suppress(ConfigurationError, Unavailable):
+        twins.sketch_if_missing(service, session.ledger)
     transact(
         session,
         lambda: (

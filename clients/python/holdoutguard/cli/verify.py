@@ -75,7 +75,7 @@ def _report(verdict: "Verdict", earlier: tuple[str, ...]) -> Iterator[str]:
         yield f"{verdict.name}: FAILED"
         yield from verdict.problems
     for time in verdict.restorations:
-        yield f"A backup was restored at {time}. Any answers that it lacked are not counted."
+        yield f"A backup was restored at {time}, or entries were found lost. See the log."
     if verdict.checkpoint:
         yield f"checkpoint {verdict.checkpoint}"
 
@@ -114,8 +114,8 @@ def certificate(
         click.echo(orjson.dumps(each) if form == "json" else _describe(each))
     if predictions is not None:
         sealed, latest = found[0]
-        checked = read_predictions(sealed, latest.metric, predictions, **layout)
-        if sealed.digest(checked, latest.metric) != latest.digest:
+        checked = read_predictions(sealed, latest.metric, predictions, latest.pos_label, **layout)
+        if sealed.digest(checked, latest.metric, pos_label=latest.pos_label) != latest.digest:
             _refute(f"Other predictions earned it, not those in {predictions}.")
         click.echo(f"The predictions in {predictions} earned it.", err=form == "json")
 
