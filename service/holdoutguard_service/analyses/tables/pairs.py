@@ -20,6 +20,7 @@ from holdoutguard_service.analyses.tables.variables import (
 Test = Literal["correlation", "means", "pearson", "student"]
 
 SMALL = 0.2  # a p-value above this is no finding, and is left as Student's t gives it
+SKEWED = 0.3
 NOT_NORMAL = 12.0  # the most that Jarque and Bera's statistic may be in a column taken as normal
 
 
@@ -79,16 +80,16 @@ def compare(factors: Floats, outcomes: Floats, test: Test, groups: Groups = None
         adjusted = p <= (1 if groups is not None else SMALL if test == "correlation" else -1)
         if len((pairs := np.nonzero(adjusted))[0]):
             _allow_for_heavy_tails(p, effect, of_x, of_y)
-            if groups is None and in_x.all() and in_y.all():
-                slopes = robust.complete_slopes(x.scores, y.scores, effect[pairs], pairs)
-            else:
-                slopes = robust.slopes(
-                    x.scores + 0 * factors, y.scores + 0 * outcomes, pairs, groups
-                )
             # A 0/1 outcome splits the rows in two, whose variances may differ.
-            reverse = np.broadcast_to(_is_two_valued(of_y) & ~_is_two_valued(of_x), p.shape)
-            skew = np.broadcast_to(of_y.skew, p.shape)
-            p[pairs] = np.maximum(p[pairs], slopes.p_value(reverse[pairs], skew[pairs]))
+            reverse = np.broadcast_to(_is_two_valued(of_y) & ~_is_two_valued(of_x), p.shape)[pairs]
+            skew = np.broadcast_to(of_y.skew * (np.abs(of_y.skew) > SKEWED), p.shape)[pairs]
+            if groups is None and in_x.all() and in_y.all():
+                needs = {"reverse": bool(reverse.any()), "trend": bool(skew.any())}
+                slopes = robust.complete_slopes(x.scores, y.scores, effect[pairs], pairs, **needs)
+            else:
+                with_gaps = x.scores + 0 * factors, y.scores + 0 * outcomes
+                slopes = robust.slopes(*with_gaps, pairs, groups)
+            p[pairs] = np.maximum(p[pairs], slopes.p_value(reverse, skew))
     effect[np.isnan(p)] = np.nan
     support = np.minimum(_support(of_x), _support(of_y))
     return Comparison(effect, p, support, adjusted)

@@ -12,7 +12,7 @@ import scipy
 from numpy.typing import NDArray
 
 from holdoutguard_service.analyses.multiple_testing import Floats
-from holdoutguard_service.analyses.tables.variables import Groups, sum_by_group, typical_group_size
+from holdoutguard_service.analyses.tables.variables import Groups, group_summer, typical_group_size
 
 Pairs = tuple[NDArray[np.intp], ...]  # the positions of their factors, and of their outcomes
 
@@ -57,30 +57,41 @@ class Slopes(NamedTuple):
         return np.minimum(Robust(t, support).p_value(), _two_sided(score))
 
 
-def complete_slopes(factors: Floats, outcomes: Floats, r: Floats, pairs: Pairs) -> Slopes:
-    """For z-scores with no gaps and no groups, by four matrix products."""
+def complete_slopes(
+    factors: Floats, outcomes: Floats, r: Floats, pairs: Pairs, *, reverse: bool, trend: bool
+) -> Slopes:
+    """For z-scores with no gaps and no groups, by matrix products. Those for the `reverse` fit
+    and the variance's `trend` are left out unless they are asked for."""
     rows, x, y = factors.shape[1], factors.astype(np.float32), outcomes.astype(np.float32)
     x2, y2 = x * x, y * y
-    mixed, fits = (x2 @ y2.T)[pairs], []
-    for squares, at, cubed in ((x2, pairs[0], (x2 * x) @ y.T), (y2, pairs[1], x @ (y2 * y).T)):
-        fourth = np.einsum("ij,ij->i", squares, squares, dtype=np.float64)[at]
+    mixed = (x2 @ y2.T)[pairs]
+
+    def fit(
+        squares: NDArray[np.floating], at: NDArray[np.intp], cubed: NDArray[np.floating]
+    ) -> Robust:
+        fourth = np.einsum("ij,ij->i", squares, squares).astype(np.float64)[at]
         variance = np.maximum(mixed - 2 * r * cubed[pairs] + r * r * fourth, 1e-6 * fourth)
-        fits.append(_robust(r * rows, variance, rows**2 / fourth))
-    return Slopes(fits[0], fits[1], r * rows / np.sqrt(mixed), mixed / rows, (x @ y2.T)[pairs])
+        return _robust(r * rows, variance, rows**2 / fourth)
+
+    forward = fit(x2, pairs[0], (x2 * x) @ y.T)
+    backward = fit(y2, pairs[1], x @ (y2 * y).T) if reverse else forward
+    variance_trend = (x @ y2.T)[pairs] if trend else np.zeros(len(r))
+    return Slopes(forward, backward, r * rows / np.sqrt(mixed), mixed / rows, variance_trend)
 
 
 def slopes(x: Floats, y: Floats, pairs: Pairs, groups: Groups) -> Slopes:
     """The same from the rows that each pair shares. It is slower."""
+    by_group = group_summer(groups)
 
     def measure(x: Floats, y: Floats) -> Iterator[Floats]:
         present = ~np.isnan(x + y)
         x, y = _centred(x, present), _centred(y, present)
-        products = sum_by_group(x * y, groups)
+        products = by_group(x * y)
         total = products.sum(axis=1)
         for regressor in (x, y):
-            squares = sum_by_group(regressor * regressor, groups)
+            squares = by_group(regressor * regressor)
             scores = products - squares * (total / squares.sum(axis=1))[:, None]
-            support = _support(squares + sum_by_group(regressor, groups) ** 2)
+            support = _support(squares + by_group(regressor) ** 2)
             yield from _robust(total, np.einsum("ij,ij->i", scores, scores), support)
         spread = np.einsum("ij,ij->i", products, products)
         yield total / np.sqrt(spread)
@@ -93,6 +104,7 @@ def slopes(x: Floats, y: Floats, pairs: Pairs, groups: Groups) -> Slopes:
 
 def differences(x: Floats, y: Floats, pairs: Pairs, groups: Groups, *, paired: bool) -> Robust:
     """The mean of each x less that of its y, in their own units."""
+    by_group = group_summer(groups)
 
     def difference(x: Floats, y: Floats) -> Robust:
         unit = np.fmax.reduce(np.fmax(np.abs(x), np.abs(y)), axis=1)[:, None]
@@ -101,8 +113,8 @@ def differences(x: Floats, y: Floats, pairs: Pairs, groups: Groups, *, paired: b
             present = ~np.isnan(x + y if paired else values)
             count = present.sum(axis=1, keepdims=True)
             gap += values.sum(axis=1, where=present) / count[:, 0]
-            scores.append(sum_by_group(_centred(values, present), groups) / count)
-            weights.append(sum_by_group(1.0 * present, groups) ** 2)
+            scores.append(by_group(_centred(values, present)) / count)
+            weights.append(by_group(1.0 * present) ** 2)
         variance = np.sum((scores[0] + scores[1]) ** 2, axis=1)
         return _robust(gap, variance, np.minimum(_support(weights[0]), _support(weights[1])))
 
@@ -114,10 +126,8 @@ def design_effects(x: Floats, y: Floats, groups: Groups) -> Floats:
 
     Both are z-scores with 0 for a gap.
     """
-    excess = [
-        np.sum(sum_by_group(each, groups) ** 2, axis=1) / np.sum(each**2, axis=1) - 1
-        for each in (x, y)
-    ]
+    by_group = group_summer(groups)
+    excess = [np.sum(by_group(each) ** 2, axis=1) / np.sum(each**2, axis=1) - 1 for each in (x, y)]
     most = max(typical_group_size(groups) - 1, 1e-9)  # if a group's rows were all alike
     of_x, of_y = np.maximum(excess[0], 0)[:, None], np.maximum(excess[1], 0)
     return np.asarray(1 + of_x * of_y / np.maximum(most, np.minimum(of_x, of_y)))

@@ -14,9 +14,9 @@ from holdoutguard_service.analyses.multiple_testing import Floats
 from holdoutguard_service.analyses.tables.variables import (
     MIN_CELL,
     Variables,
+    group_summer,
     is_binary,
     standardize,
-    sum_by_group,
 )
 
 Positions = NDArray[np.intp]
@@ -38,7 +38,7 @@ def protect(variables: Variables, secret: str) -> Variables:
     kept = np.argsort(~binary, kind="stable")
     kept = _safe(standardized.scores, kept[standardized.scale[kept] > 0])
     if groups is not None:
-        means = sum_by_group(standardized.scores, groups) / np.bincount(groups)
+        means = group_summer(groups)(standardized.scores) / np.bincount(groups)
         kept = _safe(means, kept)
     values[np.setdiff1d(np.arange(len(values)), kept)] = np.nan
     # Sixteen digits of one covariance with a known column would spell out 50 rows of a flag.

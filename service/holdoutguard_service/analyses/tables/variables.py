@@ -4,7 +4,7 @@ Rare levels and nearly constant columns are dropped here, so that no analysis ca
 """
 
 import hmac
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
@@ -131,11 +131,12 @@ def is_binary(values: Floats) -> bool:
     return bool(low < high and not ((values > low) & (values < high)).any())
 
 
-def sum_by_group(values: Floats, groups: Groups) -> Floats:
-    """Sums along the last axis. With no groups, each row is its own."""
+def group_summer(groups: Groups) -> Callable[[Floats], Floats]:
+    """A function that sums by group along the last axis. With no groups, each row is its own."""
     if groups is None:
-        return values
-    return np.add.reduceat(values, np.flatnonzero(np.diff(groups, prepend=-1)), axis=-1)
+        return lambda values: values
+    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    return lambda values: np.add.reduceat(values, starts, axis=-1)
 
 
 def typical_group_size(groups: Groups) -> float:

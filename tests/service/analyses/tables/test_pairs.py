@@ -78,11 +78,16 @@ def test_the_default_test_holds_its_rate_on_skewed_noise_where_pearson_does_not(
     assert errors["pearson"] > 30
 
 
-@pytest.mark.parametrize("kind", ["spread grows", "small noisy level"])
+@pytest.mark.parametrize("kind", ["spread grows", "small noisy level", "and skewed"])
 def test_the_default_test_holds_its_rate_when_the_variance_depends_on_the_factor(kind):
     rng = np.random.default_rng(3)
-    x = rng.normal(size=300) if kind == "spread grows" else 3.0 * (np.arange(300) < 8)
-    outcomes = np.exp(0.5 * x) * rng.normal(size=(4_000, 300))
+    x = rng.normal(size=300) if kind == "spread grows" else 2.5 * (np.arange(300) < 8)
+    noise = (
+        rng.exponential(size=(4_000, 300)) - 1
+        if "skewed" in kind
+        else rng.normal(size=(4_000, 300))
+    )
+    outcomes = np.exp(0.5 * x) * noise
 
     ours, plain = (compare(x[None], outcomes, test).p_value for test in ("correlation", "pearson"))
 
@@ -126,7 +131,11 @@ def test_robust_slopes_agree_with_statsmodels(size):
 
     found = [robust.slopes(x[None], y[None], pair, groups).forward]
     if size == 1:
-        found.append(robust.complete_slopes(scores[:1], scores[1:], r, tuple(pair)).forward)
+        found.append(
+            robust.complete_slopes(
+                scores[:1], scores[1:], r, tuple(pair), reverse=False, trend=False
+            ).forward
+        )
 
     assert [each.t[0] for each in found] == pytest.approx([fit.tvalues[1]] * len(found), rel=0.01)
 
