@@ -1,7 +1,7 @@
 """False discoveries and power of `explore` and `infer` when the noise is not normal.
 
-For power, the outcome gains the first feature, scaled to 4.5 standard errors of independent rows,
-or of independent groups. "Classical" takes the noise for normal, with one variance.
+For power, the outcome gains the first feature, scaled to 5 standard errors of independent rows or
+groups. A 0/1 outcome gains that much risk, twice over. "Classical" takes the noise for normal.
 """
 
 import argparse
@@ -12,7 +12,7 @@ from tabulate import tabulate
 from holdoutguard_service.analyses.multiple_testing import reject
 from holdoutguard_service.analyses.tables.inference import Rule, infer
 from holdoutguard_service.analyses.tables.pairs import compare
-from holdoutguard_service.analyses.tables.variables import only_testable
+from holdoutguard_service.analyses.tables.variables import is_binary, only_testable
 from tests.support.tables_data import NOISE
 
 ANALYSES = ["explore", "lasso", "forward"]
@@ -29,6 +29,12 @@ def discoveries(x, y, groups, rng):
     return found
 
 
+def with_effect(rng, x, y, groups):
+    units = len(y) if groups is None else groups[-1] + 1
+    effect = 5 / np.sqrt(units) * y.std() / x.std() * x
+    return np.maximum(y, rng.random(len(y)) < 2 * effect) if is_binary(y) else y + effect
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1000, help="a quarter as many for power")
@@ -41,8 +47,7 @@ def main():
             x = only_testable(x)
             alarms.append([bool(each) for each in discoveries(x, y, groups, rng)])
             if trial % 4 == 0:
-                units = len(y) if groups is None else groups[-1] + 1
-                shifted = y + 4.5 / np.sqrt(units) * y.std() / x[0].std() * x[0]
+                shifted = with_effect(rng, x[0], y, groups)
                 hits.append([0 in each for each in discoveries(x, shifted, groups, rng)])
         for rows, outcomes in zip(tables.values(), (alarms, hits), strict=True):
             rates = np.mean(outcomes, axis=0).reshape(-1, 2)

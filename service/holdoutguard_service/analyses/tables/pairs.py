@@ -67,7 +67,8 @@ def compare(factors: Floats, outcomes: Floats, test: Test, groups: Groups = None
         effect, error, df = _difference(x, y, of_x, of_y, paired=test == "means")
         p = two_sided(effect / error, df)
         adjusted = ~np.isnan(p) & (groups is not None)
-        if len((pairs := np.nonzero(adjusted))[0]):
+        if adjusted.any():
+            pairs = np.nonzero(adjusted)
             by_group = robust.differences(factors, outcomes, pairs, groups, paired=test == "means")
             p[pairs] = np.maximum(p[pairs], by_group.p_value())
     else:
@@ -78,18 +79,15 @@ def compare(factors: Floats, outcomes: Floats, test: Test, groups: Groups = None
         df = of_x.rows - 2
         p = two_sided(effect / np.sqrt((1 - effect * effect) / df), df)
         adjusted = p <= (1 if groups is not None else SMALL if test == "correlation" else -1)
-        if len((pairs := np.nonzero(adjusted))[0]):
+        if adjusted.any():
             _allow_for_heavy_tails(p, effect, of_x, of_y)
-            # A 0/1 outcome splits the rows in two, whose variances may differ.
-            reverse = np.broadcast_to(_is_two_valued(of_y) & ~_is_two_valued(of_x), p.shape)[pairs]
-            skew = np.broadcast_to(of_y.skew * (np.abs(of_y.skew) > SKEWED), p.shape)[pairs]
-            if groups is None and in_x.all() and in_y.all():
-                needs = {"reverse": bool(reverse.any()), "trend": bool(skew.any())}
-                slopes = robust.complete_slopes(x.scores, y.scores, effect[pairs], pairs, **needs)
-            else:
-                with_gaps = x.scores + 0 * factors, y.scores + 0 * outcomes
-                slopes = robust.slopes(*with_gaps, pairs, groups)
-            p[pairs] = np.maximum(p[pairs], slopes.p_value(reverse, skew))
+            complete = in_x.all() and in_y.all()
+            scores = (
+                (x.scores, y.scores)
+                if complete
+                else (x.scores + 0 * factors, y.scores + 0 * outcomes)
+            )
+            _allow_for_unequal_variances(p, effect, adjusted, scores, of_x, of_y, groups)
     effect[np.isnan(p)] = np.nan
     support = np.minimum(_support(of_x), _support(of_y))
     return Comparison(effect, p, support, adjusted)
@@ -175,6 +173,32 @@ def _allow_for_heavy_tails(p: Floats, r: Floats, of_x: Moments, of_y: Moments) -
         shape, shape + np.maximum(r, 0) * np.sqrt((x.rows - 1) * shape)
     )
     p[suspect] = np.clip(tail, p[suspect], 1)
+
+
+def _allow_for_unequal_variances(
+    p: Floats,
+    r: Floats,
+    wanted: NDArray[np.bool_],
+    scores: tuple[Floats, Floats],
+    of_x: Moments,
+    of_y: Moments,
+    groups: Groups,
+) -> None:
+    """Raises the `wanted` p-values to those of the robust test. `scores` have NaN for a gap."""
+    flag_x, flag_y = _is_two_valued(of_x), _is_two_valued(of_y)
+    # Two flags with no correlation are independent, so they need this only for their groups.
+    pairs = np.nonzero(wanted & ~(flag_x & flag_y & (groups is None)))
+    if not len(pairs[0]):
+        return
+    # A 0/1 outcome splits the rows in two, whose variances may differ.
+    reverse = np.broadcast_to(flag_y & ~flag_x, p.shape)[pairs]
+    skew = np.broadcast_to(of_y.skew * (np.abs(of_y.skew) > SKEWED), p.shape)[pairs]
+    if groups is None and not any(np.isnan(side.sum()) for side in scores):
+        needs = {"reverse": bool(reverse.any()), "trend": bool(skew.any())}
+        slopes = robust.complete_slopes(*scores, r[pairs], pairs, **needs)
+    else:
+        slopes = robust.slopes(*scores, pairs, groups)
+    p[pairs] = np.maximum(p[pairs], slopes.p_value(reverse, skew))
 
 
 def _is_far_from_normal(of: Moments) -> NDArray[np.bool_]:

@@ -95,6 +95,16 @@ def test_the_default_test_holds_its_rate_when_the_variance_depends_on_the_factor
     assert np.count_nonzero(ours <= 0.005) <= 35 < 150 < np.count_nonzero(plain <= 0.005)
 
 
+@pytest.mark.parametrize("both", [3, 5, 8])
+def test_two_rare_flags_get_about_fishers_p_value(both):
+    row = np.arange(1_000)
+    x, y = 1.0 * (row < 20), 1.0 * ((row >= 20 - both) & (row < 40 - both))
+
+    found = compare(x[None], y[None], "correlation").p_value.item()
+
+    assert 1 < found / stats.hypergeom.sf(both - 1, 1_000, 20, 20) < 10 ** (both / 2)
+
+
 def test_on_normal_data_the_default_test_keeps_nearly_all_of_pearsons_power():
     rng = np.random.default_rng(4)
     x = rng.normal(size=(1, 300))
