@@ -314,3 +314,25 @@ def test_hashes_are_refused_wherever_text_is_not_expected(client, holdout):
     ]:
         with pytest.raises(InvalidRequest):
             client._transport.request("POST", path, body)
+
+
+@pytest.mark.parametrize("kind", ["text", "first class", "three classes"])
+def test_json_and_the_client_certify_the_same_predictions(service, seal, labels, rng, kind):
+    three, chances = rng.integers(0, 3, 2000), 0.75 - labels / 2
+    texts = [f"answer {number}" for number in range(2000)]
+    truth, sealing, predictions, asked = {
+        "text": (texts, {"task": "text"}, ["no idea", *texts[1:]], {"metric": "accuracy"}),
+        "first class": (labels, {}, chances, {"metric": "neg_brier_score", "pos_label": 0}),
+        "three classes": (three, {}, 0.1 + 0.7 * np.eye(3)[three], {"metric": "roc_auc"}),
+    }[kind]
+    holdout = seal(truth, **sealing)
+    body = {"predictions": np.asarray(predictions).tolist(), **asked}
+
+    http = Http(service.url, holdout.issue_token("json"))
+    first = http("POST", f"/v1/holdouts/{holdout.name}/certificates", json=body).json()
+    again = holdout.certify(predictions, **asked)
+
+    assert (again.id, again.repeated) == (first["id"], True)
+    assert again.value == pytest.approx(-0.0625 if kind == "first class" else 1, abs=0.02)
+    answers = holdout.start_run(**asked).query_many([predictions] * 2, [again.value] * 2)
+    assert answers[1].value == pytest.approx(again.value, abs=0.05)

@@ -1,6 +1,7 @@
 """Which of a frame's or a file's columns hold the predictions, and for which classes."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,12 +24,13 @@ _WORD_BREAK = re.compile(
 
 def class_named(name: str, classes: Sequence[Label]) -> Label | None:
     """The class that `name` spells: exactly, or but for letter case, spaces and a final .0."""
-    for spelling in (str, _loosely):
-        wanted = spelling(name)
-        found = [each for each in classes if spelling(each) == wanted]
-        if len(found) == 1:
-            return found[0]
-    return None
+    return _classes_named([name], classes)[0]
+
+
+def _classes_named(names: Sequence[str], classes: Sequence[Label]) -> list[Label | None]:
+    exact, alike = {str(label): label for label in classes}, Counter(map(_loosely, classes))
+    loose = {_loosely(label): label for label in classes if alike[_loosely(label)] == 1}
+    return [exact.get(name, loose.get(_loosely(name))) for name in names]
 
 
 def _loosely(name: object) -> str:
@@ -94,7 +96,7 @@ class ColumnChooser:
         digits = [name for name in names if name.isdigit()]
         if len(digits) < 2 or digits != list(map(str, range(len(digits)))):
             return {}
-        by_name = [class_named(name, classes) for name in digits]
+        by_name = _classes_named(digits, classes)
         if len(digits) != len(classes) or (None not in by_name and by_name != classes):
             raise self._refusal(
                 f"The columns 0 to {digits[-1]} could be positions, or the names of classes."
@@ -102,12 +104,8 @@ class ColumnChooser:
         return dict(zip(digits, classes, strict=True))
 
     def _named(self, names: Sequence[str]) -> Chosen:
-        exact = {str(label): label for label in self.expected.classes}
-        found = {
-            name: exact[name] if name in exact else class_named(name, self.expected.classes)
-            for name in names
-        }
-        return {name: label for name, label in found.items() if label is not None}
+        found = zip(names, _classes_named(names, self.expected.classes), strict=True)
+        return {name: label for name, label in found if label is not None}
 
     def _mentioning(self, names: Sequence[str]) -> Chosen:
         """One column for each class, with names such as p_yes and p_no."""
