@@ -51,13 +51,13 @@ def fill(client, redis, size, part_bytes):
 
 
 def waits_ms(query, goes_on):
-    """A query is due every 10 ms, and its wait counts from then, so a freeze counts in full."""
+    """A query is due every 50 ms, and its wait counts from then, so a freeze counts in full."""
     waits, due = [], time.monotonic()
     while goes_on():
         time.sleep(max(due - time.monotonic(), 0))
         query()
         waits.append(1000 * (time.monotonic() - due))
-        due += 0.01
+        due += 0.05
     return len(waits), *np.percentile(waits, [50, 99, 100])
 
 
@@ -92,7 +92,7 @@ def main():
         def query():
             run.query(labels, 0.0)
 
-        end = time.monotonic() + 5
+        end = time.monotonic() + 15
         rows = [("idle", *waits_ms(query, lambda: time.monotonic() < end))]
         redis("SLOWLOG", "RESET")
         file, began = Path(folder, "backup"), time.monotonic()

@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import os
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -40,9 +41,14 @@ class Item(NamedTuple):
 def write(file: IO[bytes], taken: str, items: Iterable[Item]) -> None:
     with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file) as packed:
         packed.write(orjson.dumps({"kind": _KIND, "format": FORMAT, "taken": taken}) + b"\n")
+        synced = 0
         for *head, writes in items:
             arrays = b"".join(hiredis.pack_command(tuple(words)) for words in writes)
             packed.write(orjson.dumps([*head, base64.b64encode(arrays).decode()]) + b"\n")
+            # One large sync at the end would hold up Redis's own, if they share a disk.
+            if file.tell() - synced > _PIECE_BYTES:
+                synced = file.tell()
+                os.fsync(file)
 
 
 def may_replace(path: Path) -> bool:

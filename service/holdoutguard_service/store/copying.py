@@ -21,7 +21,7 @@ _DUMP = Script.load("dump.lua")
 _COPIED_APART = (Part.LOG, Part.SEALED, Part.TURNS, Part.DOCUMENTS)
 _AT_ONE_INSTANT = (Part.DOCUMENTS, *(part for part in Part if part not in _COPIED_APART))
 _WRITERS = {"hash": "HSET", "zset": "ZADD", "stream": "XADD", "none": "UNLINK"}
-_KEYS_AT_ONCE, _DOCUMENTS_AT_ONCE = 500, 8
+_KEYS_AT_ONCE, _DOCUMENTS_AT_ONCE = 200, 8
 _BATCH_COMMANDS, _BATCH_BYTES = 5000, 16 << 20
 
 

@@ -40,7 +40,6 @@ def bring_back(ledgers: Ledgers, marks: Marks, change: Change) -> None:
     listed = Registry(ledgers.backend).holdouts()
     gone = {ledger: mark for ledger, mark in marks.holdouts().items() if ledger not in listed}
     notes = {ledger: note for ledger in gone for note in marks.notes(ledger, "sealing")}
-    change.details["gone"] = []
     for ledger, mark in gone.items():
         name = ledger
         if ledger in notes:
@@ -48,7 +47,8 @@ def bring_back(ledgers: Ledgers, marks: Marks, change: Change) -> None:
             ledgers.commit_as_operator(ledger, _opening(record, mark))  # unless it survived
             change.effects += _listing(notes[ledger]["writes"], {*listed, *notes})
             name = record.name
-        change.details["gone"].append({"id": ledger, "name": name, "spent": to_bits(mark.spent)})
+        known = {"id": ledger, "name": name, "spent": to_bits(mark.spent)}
+        change.details.setdefault("gone", []).append(known)
 
 
 def reopen(ledgers: Ledgers, marks: Marks, ledger: str, mark: Position) -> bool:

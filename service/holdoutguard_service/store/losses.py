@@ -159,7 +159,7 @@ class Losses:
             changes.set_account("notices", orjson.dumps([*notices, loss.notice(self._record)])),
             changes.set_account("loss", orjson.dumps(loss, default=tuple)),
         ]
-        effects += count_loss(account, proof) if kind is admin.Loss else [_unchanged(account)]
+        effects += count_loss(account, proof) if kind is admin.Loss else [unchanged(account)]
         return Change(kind, details, effects, cost=added.amount, total=total)
 
     def _read_latest(self) -> Loss | None:
@@ -174,8 +174,8 @@ class Losses:
 def count_loss(account: Account, proof: Position | None) -> list[Effect]:
     """Every position from now on then ranks above `proof`, however many entries were lost."""
     losses = max(account.losses, proof.losses if proof else 0) + 1
-    return [_unchanged(account), changes.set_account("losses", losses)]
+    return [unchanged(account), changes.set_account("losses", losses)]
 
 
-def _unchanged(account: Account) -> Effect:
+def unchanged(account: Account) -> Effect:
     return changes.expect_account("entries", account.entries)

@@ -124,14 +124,11 @@ class WatchedLedgers(Ledgers):
     def count_restore(self, ledger: str, taken: str, *, nothing_since: bool) -> None:
         """Log a restore, and count what may have been spent since. Marks outrank the claim."""
         mark = self.marks.read(ledger) if self.marks else None
-        while (found := super().snapshot(ledger)) and found.format < FORMAT:
-            self._upgrade(ledger, found)
 
         def decide(snapshot: Snapshot) -> Change:
-            details: dict[str, Any] = {"taken": taken, "frozen": not nothing_since}
+            details = {"taken": taken, "frozen": not nothing_since}
             if ledger == SERVICE:
-                change = Change(admin.Restore, details, losses.count_loss(snapshot.account, mark))
-                return self._with_gone(change, snapshot, mark)
+                return Change(admin.Restore, details, losses.count_loss(snapshot.account, mark))
             if snapshot.account.retired or (nothing_since and not snapshot.missing):
                 return Change(admin.Restore, details)
             return Losses(self, ledger, snapshot).restored(taken, mark)
@@ -144,8 +141,7 @@ class WatchedLedgers(Ledgers):
                 return Losses(self, ledger, snapshot).behind(proof)
             if proof.losses < snapshot.account.losses:
                 return None
-            change = Change(admin.Loss, {}, losses.count_loss(snapshot.account, proof))
-            return self._with_gone(change, snapshot, proof) if ledger == SERVICE else change
+            return Change(admin.Loss, {}, losses.count_loss(snapshot.account, proof))
 
         def decide_for(other: str, snapshot: Snapshot) -> Change | None:
             if snapshot.account.retired:
@@ -160,31 +156,38 @@ class WatchedLedgers(Ledgers):
         if is_new and is_own and not marks_are_complete:
             for other in Registry(self.backend).holdouts().keys() - {ledger}:
                 self._commit_loss(other, partial(decide_for, other))
-        self._commit_loss(ledger, decide)
+        self._commit_loss(ledger, decide, proof)
 
     def _commit_loss(
-        self, ledger: str, decide: Callable[[Snapshot], Change | None], mark: Position | None = None
+        self,
+        ledger: str,
+        decide: Callable[[Snapshot], Change | None],
+        proof: Position | None = None,
     ) -> None:
-        while snapshot := super().snapshot(ledger, claims=[mark] if mark else []):
+        while snapshot := super().snapshot(ledger, claims=[proof] if proof else []):
             if snapshot.format < FORMAT:
                 self._upgrade(ledger, snapshot)
                 continue
-            change = decide(snapshot)
-            if change is None:
+            # Even if another replica counted the loss, this one's notes may have more to add.
+            counted = decide(snapshot)
+            change = counted or Change(admin.Loss, {}, [losses.unchanged(snapshot.account)])
+            self._redo_from_notes(ledger, change, snapshot, proof)
+            if not (counted or change.details):
                 return
-            if self.marks:
-                revoked = set(self.marks.notes(ledger, "revoked"))
-                Losses(self, ledger, snapshot).revoke_again(change, revoked)
             if self.commit_as_operator(ledger, change):
                 if change.kind is admin.Loss and "restored_from" not in change.details:
                     _logger.error("%s: %s", ledger, change.kind(change.details).summary())
                 return
 
-    def _with_gone(self, change: Change, snapshot: Snapshot, proof: Position | None) -> Change:
-        """Unless `proof` is from another store altogether."""
-        if self.marks and proof and proof.created_ms == snapshot.account.created_ms:
-            gone.bring_back(self, self.marks, change)
-        return change
+    def _redo_from_notes(
+        self, ledger: str, change: Change, snapshot: Snapshot, proof: Position | None
+    ) -> None:
+        """Add the forgotten revocations and sealings, unless the marks are another store's."""
+        if self.marks:
+            revoked = set(self.marks.notes(ledger, "revoked"))
+            Losses(self, ledger, snapshot).revoke_again(change, revoked)
+            if ledger == SERVICE and proof and proof.created_ms == snapshot.account.created_ms:
+                gone.bring_back(self, self.marks, change)
 
     def _upgrade(self, ledger: str, snapshot: Snapshot) -> None:
         """The service's own ledger goes first, so an older release refuses the whole store."""

@@ -238,10 +238,12 @@ def test_another_replica_s_mark_overrules_a_figure_that_is_too_low(rig, holdout,
 def test_a_revoked_token_stays_revoked_and_a_lost_holdout_s_rows_stay_spent(rig, holdout, rng):
     analyst, later = Client(rig.first.url, holdout.issue_token("ann")), rng.integers(0, 2, 2000)
     rig.copy()
+    rig.second.client().issue_token("compliance", "auditor")
     holdout.revoke_token("ann")
     rig.first.client().seal("later", later, budget_bits=77)
     rig.put_back()
 
+    rig.second.client().holdouts()  # it counts the loss first, and knows of neither
     client = rig.first.client()
     gone = client.holdout("later").budget()
     again = client.seal("later", later, budget_bits=BUDGET, override="duplicate").budget()
