@@ -15,8 +15,8 @@ test: $(VENV)/.with-dev redis
 # The same tests, on the lowest version of each library that pyproject.toml allows.
 test-lowest: redis
 	$(PYTHON) -m venv $(LOWEST)
-	grep -oE '"[a-z-]+(\[[a-z]+\])?>=[0-9.]+' pyproject.toml \
-		| sed -E 's/"([a-z-]+).*>=/\1==/' > $(LOWEST)/constraints.txt
+	grep -oE '"[a-z0-9-]+(\[[a-z]+\])?>=[0-9.]+' pyproject.toml \
+		| sed -E 's/"([a-z0-9-]+).*>=/\1==/' > $(LOWEST)/constraints.txt
 	$(LOWEST)/bin/python -m pip install --quiet --constraint $(LOWEST)/constraints.txt --editable '.[test]'
 	PATH="$$PATH:$(abspath $(BIN))" $(LOWEST)/bin/pytest -q $(TESTS)
 
