@@ -1,11 +1,15 @@
 """What runs learn from their own answers: a shift, the best so far, and cheaper prices."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from holdoutguard import BudgetExhausted, Conflict, InvalidRequest, Unavailable
 from holdoutguard_core import limits
 from holdoutguard_core.mechanisms import INPUTS
+from holdoutguard_service.store.holdout_record import Record
+from holdoutguard_service.usecases.run_state import stored_settings
 from tests.support.helpers import with_error
 
 
@@ -199,3 +203,25 @@ def test_any_error_in_a_later_part_carries_the_answers_paid_for(
         run.query_many([labels] * 6, np.arange(6) / 1000)
 
     assert [answer.value for answer in stop.value.answers] == [0, 0.001, 0.002, 0.003]
+
+
+@pytest.mark.parametrize(
+    ("metric", "cap", "pos_label", "chosen_cap"),
+    [
+        ("f1", 1.0, 2, None),
+        ("log_loss", 10.0, None, None),
+        ("log_loss", 3.0, None, 3.0),
+        ("r2", 3.0, None, None),
+    ],
+)
+def test_a_run_in_format_1_keeps_its_positive_class_and_its_cap(metric, cap, pos_label, chosen_cap):
+    record = Record("id", "old", "classification", classes=[1, 2], loss_cap=10.0)
+    document = SimpleNamespace(public={"settings": {"metric": metric, "cap": cap}})
+    session = SimpleNamespace(
+        record=record, snapshot=SimpleNamespace(document=document), require_active=lambda: None
+    )
+
+    settings = stored_settings(session, "run")
+
+    assert (settings["pos_label"], settings["chosen_cap"]) == (pos_label, chosen_cap)
+    assert (settings["cap"], settings["code"]) == (cap, 1)
