@@ -42,7 +42,7 @@ def exists(state_dir: Path) -> bool:
 
 @contextmanager
 def socket_url(state_dir: Path) -> Iterator[str]:
-    """The private Redis's URL. A socket's path must be short, so a deep one goes by a link."""
+    """The private Redis's URL. A socket's path must be short, so a deep one goes by a symlink."""
     folder = state_dir / "redis"
     if len(os.fsencode(folder / _SOCKET)) <= _LONGEST_SOCKET_PATH:
         yield f"unix://{quote(str(folder / _SOCKET))}"

@@ -13,7 +13,7 @@ READY = b"r"
 """From `serve`. Until then a command that ends is not restarted: it would only fail again."""
 
 
-def keep(command: list[str], lock: int) -> int:
+def supervise(command: list[str], lock: int) -> int:
     def start() -> "subprocess.Popen[bytes]":
         # The command inherits the lock, so no second Redis opens these files while it lives.
         return subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[lock])
@@ -32,4 +32,4 @@ def keep(command: list[str], lock: int) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(keep(sys.argv[2:], int(sys.argv[1])))
+    sys.exit(supervise(sys.argv[2:], int(sys.argv[1])))

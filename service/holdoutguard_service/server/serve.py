@@ -45,7 +45,7 @@ def serve(settings: Settings) -> None:
         redis_url = settings.redis_url or secrets.redis_url()
         disk = None if redis_url else Disk(state_dir)
         backend = Backend(redis_url or stack.enter_context(private_redis.running(state_dir)))
-        state.await_fit(backend, settings.redis_settings)
+        state.await_durable(backend, settings.redis_settings)
         listener = web.listen(settings.host, settings.port)
         keyring = _prepare(backend, state_dir, disk)
         backend.close()  # workers inherit what it knows of replicas, and none of its sockets

@@ -70,13 +70,13 @@ def private_redis_url(state_dir: Path) -> Iterator[str]:
             yield stack.enter_context(private_redis.running(state_dir))
 
 
-def await_fit(backend: Backend, stated_settings: str) -> None:
+def await_durable(backend: Backend, stated_settings: str) -> None:
     """Wait for a Redis that may still be starting, and refuse one that could forget a charge."""
     stated = redis_settings.parse_stated(stated_settings)
     deadline = time.monotonic() + _REDIS_PATIENCE_SECONDS
     while True:
         try:
-            return redis_settings.require_fit(backend, stated)
+            return redis_settings.require_durable(backend, stated)
         except redis.RedisError as error:
             problem = explain(error)
             if not isinstance(problem, Unavailable):

@@ -34,20 +34,22 @@ def parse_stated(text: str) -> dict[str, str]:
     return stated
 
 
-def require_fit(backend: Backend, stated: Mapping[str, str]) -> None:
+def require_durable(backend: Backend, stated: Mapping[str, str]) -> None:
     """Check every primary. Raises redis-py's errors if one is out of reach, or still loading."""
     for primary in backend.primaries():
-        with closing(backend.connect(primary.address)) as link:
-            info = info_fields(link.exchange(("INFO",), ("PING",))[0])
+        with closing(backend.connect(primary.address)) as connection:
+            info = info_fields(connection.exchange(("INFO",), ("PING",))[0])
             _require_kind(info, backend.location.kind)
-            shown = {"maxmemory-policy": info.get("maxmemory_policy", "")} | _shown_settings(link)
+            shown = {"maxmemory-policy": info.get("maxmemory_policy", "")} | _shown_settings(
+                connection
+            )
         known = {**_HARMLESS_DEFAULTS, **stated, **{k: v for k, v in shown.items() if v}}
         _require_settings(known, primary)
 
 
-def _shown_settings(link: NodeConnection) -> dict[str, str]:
+def _shown_settings(connection: NodeConnection) -> dict[str, str]:
     with suppress(redis.ResponseError):  # a managed Redis hides CONFIG
-        replies = link.exchange(*(("CONFIG", "GET", name) for name in _NEEDED))
+        replies = connection.exchange(*(("CONFIG", "GET", name) for name in _NEEDED))
         return pairs([item for reply in replies for item in reply])
     return {}
 

@@ -81,7 +81,7 @@ def test_a_redis_that_could_forget_is_refused_whatever_is_stated(redis, setting,
     redis.client.config_set(setting, value)
 
     with pytest.raises(ConfigurationError, match=f"`{setting}` is {value}, so .*: set it to"):
-        state.await_fit(Backend(redis.url), STATED)
+        state.await_durable(Backend(redis.url), STATED)
 
 
 def test_serve_refuses_such_a_redis_before_it_writes_anything(redis, tmp_path):
@@ -97,13 +97,13 @@ def test_hidden_settings_must_be_stated(tmp_path):
     with Server(tmp_path / "redis", 'rename-command CONFIG ""') as managed:
         backend = Backend(managed.url)
         with pytest.raises(ConfigurationError, match=f"--redis-settings {STATED}$"):
-            state.await_fit(backend, "")
+            state.await_durable(backend, "")
         with pytest.raises(ConfigurationError, match="`appendonly` is no"):
-            state.await_fit(backend, "appendonly=no appendfsync=always")
+            state.await_durable(backend, "appendonly=no appendfsync=always")
         with pytest.raises(ConfigurationError, match="takes NAME=VALUE"):
-            state.await_fit(backend, "durable")
+            state.await_durable(backend, "durable")
 
-        state.await_fit(backend, STATED)
+        state.await_durable(backend, STATED)
 
 
 def test_a_url_of_the_wrong_kind_names_the_right_one(redis, tmp_path):
@@ -117,7 +117,7 @@ def test_a_url_of_the_wrong_kind_names_the_right_one(redis, tmp_path):
             f"redis://nobody:wrong@{place}": "refused the login",
         }.items():
             with pytest.raises(ConfigurationError, match=remedy):
-                state.await_fit(Backend(url), "")
+                state.await_durable(Backend(url), "")
 
 
 def test_a_redis_that_never_comes_up_is_named(monkeypatch):
@@ -125,7 +125,7 @@ def test_a_redis_that_never_comes_up_is_named(monkeypatch):
     port = free_port()
 
     with pytest.raises(ConfigurationError, match=f"Cannot reach Redis: .*{HOST}:{port}"):
-        state.await_fit(Backend(f"redis://{HOST}:{port}"), "")
+        state.await_durable(Backend(f"redis://{HOST}:{port}"), "")
 
 
 def test_a_server_that_has_had_a_replica_needs_one_until_told_otherwise(redis, tmp_path):
@@ -133,9 +133,9 @@ def test_a_server_that_has_had_a_replica_needs_one_until_told_otherwise(redis, t
     with Server(tmp_path / "replica", replicaof=f"{HOST} {redis.port}") as replica:
         eventually(lambda: redis.replicas_online)
         backend = Backend(redis.url)
-        state.await_fit(backend, "")
+        state.await_durable(backend, "")
         with pytest.raises(ConfigurationError, match="is a replica"):
-            state.await_fit(Backend(replica.url), "")
+            state.await_durable(Backend(replica.url), "")
         redis.client.config_set("maxmemory", 1)
         eventually(lambda: confirms(backend))  # reads go on when memory is full
 
