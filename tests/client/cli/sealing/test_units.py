@@ -155,6 +155,15 @@ def test_ids_that_give_labels_away_are_refused(split, frame, pattern, column, sp
     assert "Leave --id out" in split(frame, "--id", column, refused=True)
 
 
+def test_telling_ids_are_found_despite_copies_gaps_or_repeats(split, frame):
+    frame, numbers = frame.sort_values("y", ignore_index=True), pd.Series(range(len(frame)))
+    numbered = frame.assign(n=numbers)
+
+    assert "--drop 'n'" in split(pd.concat([numbered, numbered[::100]]), refused=True)
+    assert "--drop 'id'" in split(frame.assign(id=numbers.where(numbers > 5)), refused=True)
+    assert "--drop 'id'" in split(frame.assign(id=numbers // 3), "--independent", refused=True)
+
+
 def test_telling_ids_may_be_dropped_or_kept_on_the_record(split, frame):
     frame = frame.sort_values("y").assign(id=range(len(frame)), patient=np.arange(len(frame)) // 2)
     grouped = ("--group", "patient", "--drop", "id")

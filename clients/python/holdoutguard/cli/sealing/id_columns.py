@@ -93,10 +93,23 @@ def _repeated_id(table: TableFile, names: Iterable[str], labels: Symbols | None)
     return None
 
 
+def named_id_columns(table: TableFile, names: Iterable[str]) -> list[str]:
+    """Those of `names` that are called ids and have many values, even with repeats or gaps."""
+    fewest = max(_FEWEST_UNNAMED, len(table) / 200)
+    named = (name for name in names if _is_named(name, _ID_NAME) and _may_be_id(table, name))
+    return [name for name in named if table.frame[name].n_unique() >= fewest]
+
+
 def gives_labels_away(table: TableFile, name: str, labels: Symbols, rows: NDArray[Any]) -> bool:
     """Whether ids tell labels, as when a sorted file was numbered. `rows` are in random order."""
     rows = rows[:_ROWS_CHECKED]
-    return names_give_away(labels[rows], table.ids_to_seal(name, rows))
+    sample = replace(table, frame=table.frame[[name]][rows])
+    cells = sample.text(name)
+    # Each id once, since its rows may well share a label.
+    kept = (cells.is_first_distinct() & ~cells.is_in(GAP_MARKS)).arg_true().to_numpy()
+    return len(kept) > 1 and names_give_away(
+        labels[rows[kept]], sample.take(kept).ids_to_seal(name)
+    )
 
 
 def _is_named(name: str, *patterns: re.Pattern[str]) -> bool:

@@ -100,6 +100,12 @@ class LabelledFile:
         """The columns that analysts do not get, besides the holdout's labels."""
         return [*self.roles.attributes, *self.roles.drop, *self.indexes]
 
+    @property
+    def _groups_are_withheld(self) -> bool:
+        """Whether rows may be grouped by a column that analysts do not get."""
+        named = self.roles.group or self.roles.id
+        return any(name in self.withheld for name in ([named] if named else self.row_ids))
+
     def seal(
         self, client: Client, name: str, rows: NDArray[Any], groups: Keys | None, **settings: Any
     ) -> Holdout:
@@ -109,9 +115,7 @@ class LabelledFile:
             column: _take(variable(table, column, na=self._na or "value"), rows)
             for column in roles.attributes
         }
-        if groups is not None and set([roles.group] if roles.group else self.row_ids) & {
-            *self.withheld
-        }:
+        if groups is not None and self._groups_are_withheld:
             groups = scramble(groups).view(np.int64)  # what these ids tell no longer matters
         try:
             return client.seal(

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -115,19 +114,19 @@ def check_ids(
 def _telling_ids(data: LabelledFile, sides: Sides, rng: np.random.Generator) -> str | None:
     """A column of ids that the analyst would get, and that gives labels away in the whole file."""
     roles, table = data.roles, data.table
-    names = [name for name in (*data.row_ids, roles.group) if name and name not in data.withheld]
-    if not names:
-        return None
     # Ids that merely follow the time tell no more than it does.
     if roles.time and order_gives_away(data.symbols[sides.train]):
         return None
-    units: NDArray[Any] = np.arange(len(table)) if roles.time else sides.groups
-    if roles.group:
-        units = id_keys(table, roles.group)
-    # One row at random for each unit, since the rows of one may well share a label.
-    order = rng.permutation(len(table))
-    rows = order[first_rows(units[order]) == np.arange(len(order))]
-    telling = (
-        name for name in names if id_columns.gives_labels_away(table, name, data.symbols, rows)
-    )
-    return next(telling, None)
+    names = [*data.row_ids, *id_columns.named_id_columns(table, data.others), roles.group]
+    rows = rng.permutation(len(table))
+    units = id_keys(table, roles.group) if roles.group else sides.groups
+    if (roles.group or not roles.time) and any_repeat(units):
+        # One row for each unit, since its rows may well share a label.
+        rows = rows[first_rows(units[rows]) == np.arange(len(rows))]
+        if not roles.group:  # an id that only copies share still names its row
+            names += id_columns.row_id_columns(table.take(np.sort(rows)), data.others)
+    for name in dict.fromkeys(filter(None, names)):
+        shown = name not in data.withheld
+        if shown and id_columns.gives_labels_away(table, name, data.symbols, rows):
+            return name
+    return None
