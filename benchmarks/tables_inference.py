@@ -58,7 +58,7 @@ def naive_p_values(x, y):
     return 2 * stats.t.sf(np.abs(beta) / np.sqrt(variance * np.diag(inverse)), df)
 
 
-def one_trial(rng, design, tally):
+def one_trial(rng, design, outcomes):
     x, y, beta = draw(rng, *design)
     rules = {**OURS, "lasso, CV λ": Rule(penalty=cross_validated_penalty(x, y))}
     for name, rule in rules.items():
@@ -67,18 +67,18 @@ def one_trial(rng, design, tally):
             continue
         chosen = [each.feature for each in found]
         noise = beta[chosen] == 0
-        tally[name] += [each.p_value <= 0.05 for each in found if beta[each.feature] == 0]
+        outcomes[name] += [each.p_value <= 0.05 for each in found if beta[each.feature] == 0]
         if name == "forward, AIC":
             significant = naive_p_values(x[chosen], y) <= 0.05
-            tally["naive forward, AIC"] += list(significant[noise])
-            tally["noise among findings: naive forward"] += list(noise[significant])
+            outcomes["naive forward, AIC"] += list(significant[noise])
+            outcomes["noise among findings: naive forward"] += list(noise[significant])
         if name == "lasso, CV λ":
             # The thesis takes each variable that the lasso selects as a finding.
-            tally["noise among findings: naive lasso"] += list(noise)
+            outcomes["noise among findings: naive lasso"] += list(noise)
         if rule.stop != "sequential":
             targets = np.linalg.lstsq(x[chosen].T, beta @ x)[0]
             misses = [not c.low <= t <= c.high for c, t in zip(found, targets, strict=True)]
-            tally[f"interval misses: {name}"] += misses
+            outcomes[f"interval misses: {name}"] += misses
 
 
 def main():
@@ -87,14 +87,14 @@ def main():
     trials = parser.parse_args().trials
     rng = np.random.default_rng(0)
     designs = list(product([False, True], [6, 12], [5, 10]))
-    tallies = [defaultdict(list) for _ in designs]
-    for design, tally in zip(designs, tallies, strict=True):
+    by_design = [defaultdict(list) for _ in designs]
+    for design, outcomes in zip(designs, by_design, strict=True):
         for _ in range(trials // 5 if design[0] else trials):
-            one_trial(rng, design, tally)
+            one_trial(rng, design, outcomes)
     rows = []
-    for name in sorted(tallies[0]):
-        pooled = np.concatenate([tally[name] for tally in tallies])
-        rates = [100 * np.mean(tally[name] or np.nan) for tally in tallies]
+    for name in sorted(by_design[0]):
+        pooled = np.concatenate([outcomes[name] for outcomes in by_design])
+        rates = [100 * np.mean(outcomes[name] or np.nan) for outcomes in by_design]
         rows.append([name, *rates, 100 * pooled.mean(), 100 * stats.sem(pooled)])
     labels = [f"{'×' if products else '+'} {noise}/{ratio}" for products, noise, ratio in designs]
     print("Per cent false. Columns: additive or multiplicative, noise variables/rows a variable.")

@@ -1,7 +1,7 @@
 """Corrections for testing many hypotheses.
 
 A NaN p-value marks a hypothesis that cannot be tested. It does not count toward the size of the
-family, costs no α-wealth, is never rejected, and its adjusted p-value is NaN.
+family, costs no α-wealth, and is never rejected.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 Correction = Literal["bonferroni", "holm", "hochberg", "bh", "by", "group_bh", "alpha_investing"]
-Policy = Literal["best_foot_forward", "harmonic"]
 
 # Group BH reads the p-values above this as nulls, and so may never reject one of them.
 NULL_ABOVE = 0.5
@@ -24,31 +23,17 @@ def reject(
     """Which hypotheses `method` rejects at level `alpha`, in the shape of `p_values`.
 
     `groups` numbers each hypothesis's group from 0, for "group_bh". "alpha_investing" takes
-    the hypotheses in the order given, under the harmonic policy.
+    the hypotheses in the order given.
     """
     p = np.asarray(p_values, dtype=np.float64)
     if method == "alpha_investing":
-        return invest(p.ravel(), alpha, policy="harmonic").reshape(p.shape)
+        return invest(p.ravel(), alpha).reshape(p.shape)
     if method == "group_bh":
         p, method = _weigh_by_group(p, groups), "bh"
     # A p-value above alpha is never rejected and rescues no other, so it need not be sorted.
     smallest = np.sort(p[p <= alpha])
     passed = np.count_nonzero(_adjust_sorted(smallest, _family_size(p), method) <= alpha)
     return p <= (smallest[passed - 1] if passed else -1.0)
-
-
-def adjust(
-    p_values: ArrayLike, method: Correction = "bh", *, groups: ArrayLike | None = None
-) -> Floats:
-    """For each hypothesis, the lowest level at which `method` would reject it."""
-    p = np.asarray(p_values, dtype=np.float64)
-    if method == "group_bh":
-        p, method = _weigh_by_group(p, groups), "bh"
-    size = _family_size(p)
-    order = np.argsort(p, axis=None)[:size]  # NaN sorts last
-    adjusted = np.full(p.size, np.nan)
-    adjusted[order] = np.minimum(_adjust_sorted(p.ravel()[order], size, method), 1.0)
-    return adjusted.reshape(p.shape)
 
 
 def _family_size(p: Floats) -> int:
@@ -105,27 +90,11 @@ class Investor:
 
     alpha: float
     wealth: float
-    misses: int = 0  # since the last rejection
 
     @classmethod
     def start(cls, alpha: float) -> "Investor":
         """An investor who has tested nothing."""
         return cls(alpha, wealth=alpha)
-
-    def stake(self, policy: Policy) -> float:
-        """The wealth to risk next. "best_foot_forward" risks it all, so one miss ends testing.
-
-        "harmonic" risks a half, then a third of the rest, and so on until the next rejection.
-        """
-        return self.wealth if policy == "best_foot_forward" else self.wealth / (self.misses + 2)
-
-    def test(self, p_value: float, policy: Policy = "best_foot_forward") -> tuple[bool, "Investor"]:
-        """Whether one hypothesis is rejected, and the investor afterwards."""
-        if np.isnan(p_value):
-            return False, self
-        stake = self.stake(policy)
-        rejected = bool(stake > 0 and p_value <= stake / (1 + stake))
-        return rejected, self._settle(int(rejected), lost=0.0 if rejected else stake)
 
     def test_batch(
         self, p_values: ArrayLike, stakes: ArrayLike
@@ -134,26 +103,21 @@ class Investor:
         p = np.asarray(p_values, dtype=np.float64)
         staked = np.where(np.isnan(p), 0.0, stakes)
         rejected = (staked > 0) & (p <= staked / (1 + staked))
-        return rejected, self._settle(int(rejected.sum()), lost=float(staked[~rejected].sum()))
-
-    def _settle(self, found: int, *, lost: float) -> "Investor":
-        wealth = max(self.wealth - lost, 0.0) + found * self.alpha
-        return Investor(self.alpha, wealth, 0 if found else self.misses + 1)
+        left = max(self.wealth - float(staked[~rejected].sum()), 0.0)
+        return rejected, Investor(self.alpha, left + int(rejected.sum()) * self.alpha)
 
 
-def invest(
-    p_values: ArrayLike, alpha: float, *, policy: Policy = "best_foot_forward"
-) -> NDArray[np.bool_]:
-    """Which hypotheses α-investing rejects, taking them in the order given."""
+def invest(p_values: ArrayLike, alpha: float) -> NDArray[np.bool_]:
+    """Which hypotheses α-investing rejects, taking them in the order given.
+
+    It stakes half its wealth, then a third of the rest, and so on until the next rejection.
+    """
     p = np.asarray(p_values, dtype=np.float64)
     rejected = np.zeros(len(p), dtype=np.bool_)
     testable = np.flatnonzero(~np.isnan(p))
     wealth, misses = alpha, 0
-    # Investor.test on bare floats: an object for each of a million hypotheses takes seconds.
     for index, p_value in zip(testable.tolist(), p[testable].tolist(), strict=True):
-        stake = wealth if policy == "best_foot_forward" else wealth / (misses + 2)
-        if stake <= 0:
-            break
+        stake = wealth / (misses + 2)
         if p_value <= stake / (1 + stake):
             rejected[index], wealth, misses = True, wealth + alpha, 0
         else:

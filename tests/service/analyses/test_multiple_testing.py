@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from statsmodels.stats.multitest import multipletests
 
-from holdoutguard_service.analyses.multiple_testing import Investor, adjust, invest, reject
+from holdoutguard_service.analyses.multiple_testing import Investor, invest, reject
 
 STATSMODELS = {
     "bonferroni": "bonferroni",
@@ -19,10 +19,9 @@ def test_corrections_agree_with_statsmodels(method):
     rng = np.random.default_rng(0)
     for size in (1, 2, 7, 40, 500):
         p = rng.choice(rng.random(size) ** 6, size)  # with ties
-        rejected, adjusted, *_ = multipletests(p, 0.05, STATSMODELS[method])
+        rejected, *_ = multipletests(p, 0.05, STATSMODELS[method])
 
         assert np.array_equal(reject(p, 0.05, method), rejected)
-        assert adjust(p, method) == pytest.approx(adjusted)
 
 
 @pytest.mark.parametrize("method", EVERY)
@@ -60,22 +59,11 @@ def test_group_bh_finds_more_than_bh_when_discoveries_share_a_group():
     grouped = reject(p, 0.05, "group_bh", groups=np.arange(2000) // 200)
 
     assert grouped[:200].sum() > 1.3 * reject(p, 0.05, "bh")[:200].sum()
-    assert np.array_equal(grouped, adjust(p, "group_bh", groups=np.arange(2000) // 200) <= 0.05)
 
 
-def test_best_foot_forward_stops_at_its_first_miss():
-    assert invest([0.04, 0.09, 0.5, 0.0], 0.05).tolist() == [True, True, False, False]
-
-
-@pytest.mark.parametrize("policy", ["best_foot_forward", "harmonic"])
-def test_investing_in_a_sequence_is_investing_one_at_a_time(policy):
-    p = np.random.default_rng(4).random(200) ** 12
-    investor, outcomes = Investor.start(0.05), []
-    for p_value in p:
-        rejected, investor = investor.test(p_value, policy)
-        outcomes.append(rejected)
-
-    assert invest(p, 0.05, policy=policy).tolist() == outcomes
+def test_investing_stakes_less_after_each_miss_and_more_after_a_rejection():
+    # The stakes are 0.025, 0.025 / 3, 0.0167 / 4, and then (0.0167 + 0.05) / 2.
+    assert invest([0.03, 0.009, 0.004, 0.03], 0.05).tolist() == [False, False, True, True]
 
 
 def test_a_batch_pays_for_each_miss_and_earns_for_each_rejection():

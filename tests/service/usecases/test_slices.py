@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -7,9 +8,12 @@ import pytest
 
 from holdoutguard import BudgetExhausted, Client, Forbidden, InvalidRequest, LimitExceeded
 from holdoutguard.slices import Slices
+from holdoutguard_core.labels import Labels
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.pricing.slices import reprice
 from holdoutguard_core.summary import LabelSummary
+from holdoutguard_service.usecases import slices
+from holdoutguard_service.usecases.caches import SealedCache
 
 ROWS = 2_000
 WORST = "age in [40, 50) and plan = pro"
@@ -89,6 +93,17 @@ def test_a_few_bad_customers_are_no_slice_once_their_rows_are_grouped(seal, labe
     grouped = seal(labels, groups=customer).find_slices(labels ^ wrong, attributes, alpha=0.01)
 
     assert (len(as_rows), len(grouped)) == (1, 0)
+
+
+def test_sealed_attributes_are_read_once_even_if_the_cache_cannot_hold_them(monkeypatch, rng):
+    read = Mock(return_value={f"x{each}": rng.random(ROWS) for each in range(20)})
+    monkeypatch.setattr(slices, "sealed_columns", read)
+    monkeypatch.setattr(slices, "search_labels", lambda _: Labels(np.zeros(ROWS)))
+    session = Mock(ledger="h", service=Mock(cache=SealedCache()))
+
+    counts = [len(slices._sealed_attributes(session)) for _ in range(3)]
+
+    assert (counts, read.call_count) == ([20] * 3, 1)
 
 
 def test_probabilities_may_be_those_of_the_first_class(holdout, labels, frame):

@@ -13,7 +13,7 @@ from holdoutguard_service.analyses.tables import noise as secret_noise
 from holdoutguard_service.analyses.tables import pairs, robust, selection
 from holdoutguard_service.analyses.tables.selection import NoInference, Selection, Stop
 from holdoutguard_service.analyses.tables.truncated import Truncated
-from holdoutguard_service.analyses.tables.variables import Groups, standardize
+from holdoutguard_service.analyses.tables.variables import RowGroups, standardize
 
 Method = Literal["lasso", "forward"]
 
@@ -84,7 +84,7 @@ def infer(
     outcome: Floats,
     rule: Rule,
     rng: np.random.Generator,
-    groups: Groups = None,
+    groups: RowGroups = None,
     fixed_noise: Floats | None = None,
 ) -> Inference:
     """Selects among `features` (one a row; gaps take its mean), with an intercept, and infers.
@@ -115,7 +115,7 @@ def _infer(
     unit: float,
     rule: Rule,
     rng: np.random.Generator,
-    groups: Groups,
+    groups: RowGroups,
     normals: Floats,
 ) -> Inference:
     gram, scores = design @ design.T, design @ y
@@ -182,7 +182,7 @@ class _Check(NamedTuple):
 
 @np.errstate(divide="ignore", invalid="ignore")
 def _checks(
-    selected: Floats, y: Floats, rule: Rule, groups: Groups, normals: Floats
+    selected: Floats, y: Floats, rule: Rule, groups: RowGroups, normals: Floats
 ) -> Iterator[_Check]:
     """Tests each feature against the outcome, with the model's other features taken out of both."""
     basis, triangle = np.linalg.qr(selected.T)

@@ -12,7 +12,7 @@ from holdoutguard_service.analyses.tables.tails import two_sided
 from holdoutguard_service.analyses.tables.variables import (
     MIN_EFFECTIVE_ROWS,
     MIN_ROWS,
-    Groups,
+    RowGroups,
     Standardized,
     standardize,
 )
@@ -52,7 +52,7 @@ class Moments(NamedTuple):
 
 
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")
-def compare(factors: Floats, outcomes: Floats, test: Test, groups: Groups = None) -> Comparison:
+def compare(factors: Floats, outcomes: Floats, test: Test, groups: RowGroups = None) -> Comparison:
     """Runs `test` on each pair of variables, which are the rows of the two arrays.
 
     With `groups`, or as "correlation", the p-value is the larger of two: one that takes the
@@ -165,6 +165,7 @@ def _allow_for_heavy_tails(p: Floats, r: Floats, of_x: Moments, of_y: Moments) -
     skew = np.maximum(np.sign(r) * x.skew * y.skew, 0)
     kurtosis = np.maximum(x.kurtosis, 0) * np.maximum(y.kurtosis, 0)
     heaviness = np.maximum(skew, np.sqrt(kurtosis)) / np.sqrt(x.rows)
+    # The gamma only approximates that tail, so it gets a margin.
     shape = 4 / np.maximum(1.05 * heaviness, 0.01) ** 2
     # Between two-valued variables r moves in steps; Yates's correction takes off half of one.
     step = np.sqrt((x.skew**2 + 4) * (y.skew**2 + 4)) / x.rows
@@ -182,7 +183,7 @@ def _allow_for_unequal_variances(
     scores: tuple[Floats, Floats],
     of_x: Moments,
     of_y: Moments,
-    groups: Groups,
+    groups: RowGroups,
 ) -> None:
     """Raises the `wanted` p-values to those of the robust test. `scores` have NaN for a gap."""
     flag_x, flag_y = _is_two_valued(of_x), _is_two_valued(of_y)
@@ -194,8 +195,9 @@ def _allow_for_unequal_variances(
     reverse = np.broadcast_to(flag_y & ~flag_x, p.shape)[pairs]
     skew = np.broadcast_to(of_y.skew * (np.abs(of_y.skew) > SKEWED), p.shape)[pairs]
     if groups is None and not any(np.isnan(side.sum()) for side in scores):
-        needs = {"reverse": bool(reverse.any()), "trend": bool(skew.any())}
-        slopes = robust.complete_slopes(*scores, r[pairs], pairs, **needs)
+        slopes = robust.complete_slopes(
+            *scores, r[pairs], pairs, reverse=bool(reverse.any()), trend=bool(skew.any())
+        )
     else:
         slopes = robust.slopes(*scores, pairs, groups)
     p[pairs] = np.maximum(p[pairs], slopes.p_value(reverse, skew))

@@ -10,7 +10,11 @@ from numpy.typing import NDArray
 from holdoutguard_service.analyses.multiple_testing import Floats
 from holdoutguard_service.analyses.tables.noise import decoy_count
 from holdoutguard_service.analyses.tables.selection import COLLINEAR
-from holdoutguard_service.analyses.tables.variables import Groups, standardize, typical_group_size
+from holdoutguard_service.analyses.tables.variables import (
+    RowGroups,
+    standardize,
+    typical_group_size,
+)
 
 Counts = NDArray[np.int32]
 
@@ -39,7 +43,7 @@ def permutation_test(
     permutations: int,
     alpha: float,
     rng: np.random.Generator,
-    groups: Groups = None,
+    groups: RowGroups = None,
 ) -> PermutationTest:
     """Searches the subsets of `features` (one a row; gaps take its mean), then tests the best.
 
@@ -85,7 +89,7 @@ def _winner(errors: Counts, prices: Floats) -> int:
 
 
 def _shuffles(
-    labels: NDArray[np.bool_], count: int, groups: Groups, rng: np.random.Generator
+    labels: NDArray[np.bool_], count: int, groups: RowGroups, rng: np.random.Generator
 ) -> Iterator[NDArray[np.bool_]]:
     """Permuted labels, one a column, a bounded number at a time."""
     at_once = max(1, min(LABELS_AT_ONCE // len(labels), 2048))

@@ -12,7 +12,11 @@ import scipy
 from numpy.typing import NDArray
 
 from holdoutguard_service.analyses.multiple_testing import Floats
-from holdoutguard_service.analyses.tables.variables import Groups, group_summer, typical_group_size
+from holdoutguard_service.analyses.tables.variables import (
+    RowGroups,
+    group_summer,
+    typical_group_size,
+)
 
 Pairs = tuple[NDArray[np.intp], ...]  # the positions of their factors, and of their outcomes
 
@@ -79,7 +83,7 @@ def complete_slopes(
     return Slopes(forward, backward, r * rows / np.sqrt(mixed), mixed / rows, variance_trend)
 
 
-def slopes(x: Floats, y: Floats, pairs: Pairs, groups: Groups) -> Slopes:
+def slopes(x: Floats, y: Floats, pairs: Pairs, groups: RowGroups) -> Slopes:
     """The same from the rows that each pair shares. It is slower."""
     by_group = group_summer(groups)
 
@@ -102,7 +106,7 @@ def slopes(x: Floats, y: Floats, pairs: Pairs, groups: Groups) -> Slopes:
     return Slopes(Robust(*found[:2]), Robust(*found[2:4]), *found[4:])
 
 
-def differences(x: Floats, y: Floats, pairs: Pairs, groups: Groups, *, paired: bool) -> Robust:
+def differences(x: Floats, y: Floats, pairs: Pairs, groups: RowGroups, *, paired: bool) -> Robust:
     """The mean of each x less that of its y, in their own units."""
     by_group = group_summer(groups)
 
@@ -121,7 +125,7 @@ def differences(x: Floats, y: Floats, pairs: Pairs, groups: Groups, *, paired: b
     return Robust(*_in_blocks(difference, x, y, pairs))
 
 
-def design_effects(x: Floats, y: Floats, groups: Groups) -> Floats:
+def design_effects(x: Floats, y: Floats, groups: RowGroups) -> Floats:
     """How many rows are worth one independent row, for each x with each y, if they are unrelated.
 
     Both are z-scores with 0 for a gap.

@@ -21,7 +21,7 @@ from holdoutguard_core.wire import Categorical
 from holdoutguard_service.analyses.multiple_testing import Floats
 
 Columns = dict[str, Column]
-Groups = NDArray[np.integer] | None
+RowGroups = NDArray[np.integer] | None
 
 MIN_ROWS = 10  # present in a column, or in both columns of a pair
 MIN_CELL = 5  # rows in a category, or away from a column's usual value
@@ -41,11 +41,11 @@ class Variables:
     names: list[str]
     values: Floats = field(repr=False)
     of_column: dict[str, list[str]]
-    groups: Groups = field(default=None, repr=False)
+    groups: RowGroups = field(default=None, repr=False)
     secret: str = field(default="", repr=False)
 
     @classmethod
-    def from_columns(cls, columns: Mapping[str, Column], groups: Groups = None) -> "Variables":
+    def from_columns(cls, columns: Mapping[str, Column], groups: RowGroups = None) -> "Variables":
         """Numbers stay as they are; a text column becomes 0/1 variables named `column=level`."""
         rows: Columns = {}
         of_column = {}
@@ -131,7 +131,7 @@ def is_binary(values: Floats) -> bool:
     return bool(low < high and not ((values > low) & (values < high)).any())
 
 
-def group_summer(groups: Groups) -> Callable[[Floats], Floats]:
+def group_summer(groups: RowGroups) -> Callable[[Floats], Floats]:
     """A function that sums by group along the last axis. With no groups, each row is its own."""
     if groups is None:
         return lambda values: values
@@ -139,12 +139,12 @@ def group_summer(groups: Groups) -> Callable[[Floats], Floats]:
     return lambda values: np.add.reduceat(values, starts, axis=-1)
 
 
-def typical_group_size(groups: Groups) -> float:
+def typical_group_size(groups: RowGroups) -> float:
     """The size of the group that a random row is in, on average."""
     return 1.0 if groups is None else float(np.bincount(groups)[groups].mean())
 
 
-def named_levels(column: Categorical, groups: Groups = None) -> list[int]:
+def named_levels(column: Categorical, groups: RowGroups = None) -> list[int]:
     """The levels that enough rows, or groups, hold to be named; commonest first."""
     present, count = column.codes >= 0, len(column.categories)
     held = column.codes[present]
@@ -155,7 +155,7 @@ def named_levels(column: Categorical, groups: Groups = None) -> list[int]:
     return [int(level) for level in commonest if counts[level] >= MIN_CELL]
 
 
-def _indicators(name: str, column: Categorical, groups: Groups) -> Columns:
+def _indicators(name: str, column: Categorical, groups: RowGroups) -> Columns:
     levels = named_levels(column, groups)
     if not levels:
         return {name: np.full(len(column.codes), np.nan)}

@@ -15,7 +15,7 @@ from holdoutguard_service.analyses.tables.selection import MAX_STEPS, Stop
 from holdoutguard_service.http.schemas import fields as f
 from holdoutguard_service.http.schemas.fields import documented
 
-_NAME_LENGTH = 4 * limits.TEXT_LENGTH  # room for `column=level`
+_NAME_LENGTH = 4 * limits.TEXT_LENGTH  # enough for `column=level`
 _SMALL, _LARGE = 1 / limits.LABEL_MAGNITUDE, limits.LABEL_MAGNITUDE
 _MAYBE_NUMBER = {"type": ["number", "null"]}
 

@@ -118,7 +118,10 @@ def _unpack(session: Session, document: Document) -> tuple[Exploration, list[str
         orjson.loads(sealed_data.decrypt_document(session, "bulk", document.bulk or b""))
     )
     state = wire.decode(sealed_data.decrypt_document(session, "secret", document.secret or b""))
-    investor, expanded = Investor(**state.pop("investor")), state.pop("expanded")
+    investor, expanded = (
+        Investor(plan.alpha, state.pop("investor")["wealth"]),
+        state.pop("expanded"),
+    )
     return Exploration(plan, investor=investor, **state), expanded
 
 

@@ -20,7 +20,7 @@ from holdoutguard_service.analyses.tables.single_rows import protect
 from holdoutguard_service.analyses.tables.variables import (
     MIN_ROWS,
     Columns,
-    Groups,
+    RowGroups,
     Variables,
     named_levels,
 )
@@ -90,7 +90,7 @@ def _secret(session: Session, subject: bytes) -> str:
     return sealed_data.cipher(session).fingerprint(b"noise " + subject)
 
 
-def _checked_groups(given: Any, rows: int) -> Groups:
+def _checked_groups(given: Any, rows: int) -> RowGroups:
     if given is None:
         return None
     groups = read_groups(given, rows)
