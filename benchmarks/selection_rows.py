@@ -53,7 +53,9 @@ def main():
         found = [each for seed in seeds for each in searches(service.client(), seed)]
     errors = pd.DataFrame(found, columns=["rows", "leak", "error"]).groupby(["leak", "rows"]).error
     figures = errors.agg(lambda each: f"{each.mean():.3f} ± {each.sem():.3f}").unstack()
-    print(tabulate(figures.loc[list(LEAKS)], ["test error, by search rows", *SEARCH_ROWS], "github"))
+    print(
+        tabulate(figures.loc[list(LEAKS)], ["test error, by search rows", *SEARCH_ROWS], "github")
+    )
 
 
 if __name__ == "__main__":

@@ -23,11 +23,11 @@ from holdoutguard_core.vault import choices
 from holdoutguard_core.vault.choices import CATCH_ALL, MARGINS, Caps, near
 from holdoutguard_core.vault.terms import Memory, Terms
 
-FIRST_STEP, LATER_STEP, TOLERANCE = 1.5, 3.0, 2.5  # in standard errors
+FIRST_STEP, LATER_STEP, TOLERANCE = 1.5, 3.0, 1.8  # in standard errors
 SPREADS, SPREAD_RATIO = range(-48, 49), 2 ** (1 / 4)
 REACHES, REACH_RATIO = range(-12, 181), 1.03
 
-_GAPS_NEEDED, _GAPS_KEPT = 3, 5
+_GAPS = 3  # their median ignores one wild model, and soon follows a search that overfits
 _WINDOW_CELLS = range(129)
 _DISTANCE_RATIO = 1.12
 
@@ -108,13 +108,14 @@ class Layout:
     @cached_property
     def forecast(self) -> float | None:
         gaps = self.terms.memory.gaps
-        return None if self.search_value is None else self.search_value + median(gaps or [0.0])
+        gap = median(gaps) if len(gaps) >= _GAPS else 0.0
+        return None if self.search_value is None else self.search_value + gap
 
     @property
     def stand_chance(self) -> float:
         """0 where no forecast is checked."""
         memory = self.terms.memory
-        checked = self.forecast is not None and len(memory.gaps) >= _GAPS_NEEDED
+        checked = self.forecast is not None and len(memory.gaps) >= _GAPS
         return checked * (memory.stands + 3) / (memory.checks + 3.5)
 
     def nats(self, doublings: int, *, stands: bool) -> float:
@@ -217,7 +218,7 @@ def read(terms: Terms, said: Disclosure) -> Reading:
             gap = (
                 [] if layout.search_value is None else [layout.to_axis(value) - layout.search_value]
             )
-            gaps = [*memory.gaps, *gap][-_GAPS_KEPT:]
+            gaps = [*memory.gaps, *gap][-_GAPS:]
             memory = replace(memory, values=memory.values + 1, gaps=gaps)
     # An interval that may be false for some analysts gives the others no discount.
     vault_cost = codes.price(

@@ -1,0 +1,1 @@
+"""The vault beside the locked split: widths, gates, groups and validity."""
