@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
@@ -230,6 +231,14 @@ def test_many_weak_columns_are_added_at_once(problem, seal, rng, mechanism):
     assert set(last["feature"].split(", ")) < set(last["features"])
     assert selector.support_[:25].sum() >= 22
     assert selector.support_[25:].sum() <= 4
+
+
+def test_a_backward_search_serves_a_model_that_needs_several_columns(problem):
+    estimator = make_pipeline(PCA(2), GaussianNB())
+
+    selector = problem.fit(estimator, direction="backward", patience=1, cv=2)
+
+    assert chosen(selector)[:3] == [0, 1, 2]
 
 
 def test_copies_of_a_chosen_column_are_not_added(regression):

@@ -82,7 +82,7 @@ class StepRule(ABC):
     def widen(self, outcome: StepOutcome, best: Step, wider: Subset, discount: float) -> None:
         """Fill in the value of `wider` if, with its loss times `discount`, it beats `best`."""
 
-    def estimates(self, subsets: Sequence[Subset], *, also_predict: bool = False) -> list[float]:
+    def _estimates(self, subsets: Sequence[Subset], *, also_predict: bool = False) -> list[float]:
         return self.journal.free(lambda: self.trials.estimates(subsets, also_predict=also_predict))
 
     def _ranked(self, estimates: list[float]) -> list[int]:
@@ -124,7 +124,7 @@ class ThresholdRule(StepRule):
             self._calibrate(models, [subsets[i] for i in chosen], estimates)
 
     def value_start(self, outcome: StepOutcome, start: Subset) -> None:
-        (estimate,) = self.estimates([start], also_predict=True)
+        (estimate,) = self._estimates([start], also_predict=True)
 
         def ask() -> Winner:
             answer = self.run.query(self.trials.predictions([start])[0], estimate)
@@ -151,7 +151,7 @@ class ThresholdRule(StepRule):
             outcome.value, outcome.source = winner.value, winner.source
 
     def widen(self, outcome: StepOutcome, best: Step, wider: Subset, discount: float) -> None:
-        (estimate,) = self.estimates([wider], also_predict=True)
+        (estimate,) = self._estimates([wider], also_predict=True)
         winner, to_loss = self._step([wider], [estimate], "add"), self.run.metric.to_loss
         assert winner.value is not None
         assert best.outcome.value is not None
@@ -161,7 +161,7 @@ class ThresholdRule(StepRule):
 
     def _shortlist(self, subsets: Sequence[Subset]) -> tuple[list[int], list[float]]:
         """As many as fit in one request, best estimate first, and their estimates."""
-        estimates = self.estimates(subsets, also_predict=len(subsets) <= self.capacity)
+        estimates = self._estimates(subsets, also_predict=len(subsets) <= self.capacity)
         chosen = self._ranked(estimates)[: self.capacity]
         return chosen, [estimates[i] for i in chosen]
 
@@ -176,12 +176,12 @@ class VetoRule(StepRule):
     _run_knows_current = False
 
     def doubts(self, outcome: StepOutcome, start: Subset) -> bool:
-        winner = self._step([start], self.estimates([start]), "add")
+        winner = self._step([start], self._estimates([start]), "add")
         outcome.cost_bits += winner.cost_bits
         return winner.index is None
 
     def prepare(self, start: Subset) -> None:
-        (self._estimate,) = self.estimates([start])
+        (self._estimate,) = self._estimates([start])
         self._starting_estimate, self._run_knows_current = self._estimate, False
 
     def value_start(self, outcome: StepOutcome, start: Subset) -> None:
@@ -192,7 +192,7 @@ class VetoRule(StepRule):
         self, outcome: StepOutcome, current: Subset, options: Sequence[int], below: float | None
     ) -> None:
         subsets = [current ^ {feature} for feature in options]
-        estimates = self.estimates(subsets)
+        estimates = self._estimates(subsets)
         losses = list(map(self.run.metric.to_loss, estimates))
         ranked = [i for i in self._ranked(estimates) if below is None or losses[i] < below]
         gaining = [i for i in ranked if losses[i] < self.run.metric.to_loss(self._estimate)]
@@ -213,7 +213,7 @@ class VetoRule(StepRule):
 
     def widen(self, outcome: StepOutcome, best: Step, wider: Subset, discount: float) -> None:
         """The discount is part of the claim, so the holdout refuses it if there was no luck."""
-        metric, (estimate,) = self.run.metric, self.estimates([wider])
+        metric, (estimate,) = self.run.metric, self._estimates([wider])
         assert best.outcome.estimate is not None
         claimed = metric.to_loss(estimate) * discount
         if claimed >= metric.to_loss(best.outcome.estimate):

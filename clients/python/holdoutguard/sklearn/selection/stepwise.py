@@ -64,7 +64,19 @@ class Stepwise:
         goal, kept, movable = self._goal, self._features.kept, sorted(self._features.movable)
         if goal.size is not None or goal.tol is not None or not movable:
             return None
-        estimates = self._rule.estimates([kept, *(kept | {feature} for feature in movable)])
+        subsets = [kept, *(kept | {feature} for feature in movable)]
+
+        def estimate_each() -> list[float] | None:
+            try:
+                return self._rule.trials.estimates(subsets, also_predict=False)
+            except ValueError:
+                if self._move == "add":
+                    raise
+                return None  # a backward search may have a model that needs several columns
+
+        estimates = self._rule.journal.free(estimate_each)
+        if estimates is None:
+            return None
         without, *each = map(self._metric.to_loss, estimates)
         return goal.chance.screened(without, dict(zip(movable, each, strict=True)))
 
