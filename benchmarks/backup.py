@@ -15,6 +15,7 @@ from timeit import timeit
 import numpy as np
 from tabulate import tabulate
 
+from holdoutguard_service.store import changes
 from holdoutguard_service.store.keyring import Cipher
 from holdoutguard_service.store.keys import Part, key
 from holdoutguard_service.store.marks import Marks
@@ -46,7 +47,8 @@ def fill(client, redis, size, part_bytes):
         redis("EVAL", _REPEAT, 2, *names, key(long.id, ""), 10_000)
     for number in range(int(size / 2 / part_bytes) + 1):
         large = client.seal(f"large-{number}", rng.integers(0, 2, 1000))
-        redis("HSET", key(large.id, Part.SEALED), "filler", os.urandom(part_bytes))
+        write = changes.put_sealed("filler", os.urandom(part_bytes))
+        redis(write.command, key(large.id, write.part), *write.arguments)
     eventually(lambda: not redis.client.info("persistence")["aof_rewrite_in_progress"], 120)
 
 

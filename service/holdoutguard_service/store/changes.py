@@ -15,6 +15,7 @@ from holdoutguard_service.store.keys import Part
 from holdoutguard_service.store.records import FORMAT, Document, Grant
 
 IDLE_MS = limits.RUN_IDLE_DAYS * 86_400_000
+PIECE_BYTES = 2 * limits.MIB - 1024  # Redis's allocator would round a full 2 MiB up to 2.5
 
 Argument = str | bytes | int
 
@@ -105,7 +106,11 @@ def open_account(record: Record, wrapped_key: bytes, reserve: int = 0) -> list[E
 
 
 def put_sealed(name: str, ciphertext: bytes) -> Effect:
-    return Write("HSET", Part.SEALED, (name, ciphertext))
+    """In pieces, since Redis serves nobody else while it copies out one value."""
+    arguments: list[Argument] = []
+    for number, start in enumerate(range(0, len(ciphertext), PIECE_BYTES)):
+        arguments += keys.piece(name, number), ciphertext[start : start + PIECE_BYTES]
+    return Write("HSET", Part.SEALED, tuple(arguments))
 
 
 def erase_secrets() -> list[Effect]:

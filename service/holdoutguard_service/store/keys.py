@@ -38,6 +38,11 @@ def document(name: str) -> str:
     return f"document:{name}"
 
 
+def piece(name: str, number: int) -> str:
+    """A field of the sealed hash. Format 1 has each part whole, under its name."""
+    return f"{name} {number}" if number else name
+
+
 def reply(idempotency: str) -> str:
     """A hash that points to a request's log entry."""
     return f"reply:{idempotency}"

@@ -12,7 +12,7 @@ import orjson
 from holdoutguard_core import limits
 from holdoutguard_core.errors import ConfigurationError, LimitExceeded, NotFound
 from holdoutguard_service.store import keys, packing
-from holdoutguard_service.store.changes import IDLE_MS, Argument, Change, Expect
+from holdoutguard_service.store.changes import IDLE_MS, PIECE_BYTES, Argument, Change, Expect
 from holdoutguard_service.store.connection import Backend, Script
 from holdoutguard_service.store.holdout_record import Record
 from holdoutguard_service.store.keys import Part, key
@@ -177,8 +177,15 @@ class Ledgers:
         self.backend.call(ledger, ("EVAL", _RAISE_FORMAT, 2, *names, FORMAT), durable=True)
 
     def sealed(self, ledger: str, name: str) -> bytes | None:
-        ciphertext: bytes | None = self._one(ledger, "HGET", Part.SEALED, name)
-        return ciphertext
+        pieces: list[bytes] = []
+        while not pieces or len(pieces[-1]) == PIECE_BYTES:
+            piece = self._one(ledger, "HGET", Part.SEALED, keys.piece(name, len(pieces)))
+            if piece is None:
+                if pieces and self._one(ledger, "HEXISTS", Part.SEALED, name):
+                    break
+                return None  # it has no such part, or was retired just now
+            pieces.append(piece)
+        return b"".join(pieces)
 
     def grants(self, ledger: str) -> list[Grant]:
         grants = map(_parse_grant, self._one(ledger, "HVALS", Part.TOKENS))

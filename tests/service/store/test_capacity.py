@@ -15,7 +15,7 @@ from holdoutguard.launch import ChildService
 from holdoutguard.verification import verify
 from holdoutguard_core import limits
 from holdoutguard_core.log import entries
-from holdoutguard_service.store import ledgers, packing
+from holdoutguard_service.store import changes, ledgers, packing
 from holdoutguard_service.store.changes import Change
 from holdoutguard_service.store.connection import Backend, Script
 from holdoutguard_service.store.keys import Part, key
@@ -68,6 +68,19 @@ def test_a_batch_of_64_is_kept_in_1500_bytes(own, holdout, labels, rng):
     assert (kept() - before) / batches <= 1500
     *_, last = holdout.audit()
     assert [each["value"] for each in last.details["answers"]] == [each.value for each in answers]
+
+
+@pytest.mark.parametrize("size", [1, *(2 * changes.PIECE_BYTES + extra for extra in (-1, 0, 1))])
+def test_a_sealed_part_is_stored_in_pieces_and_read_whole(own, holdout, rng, size):
+    store, data = ledgers.Ledgers(Backend(own.redis.url)), rng.bytes(size)
+    effects = [changes.put_sealed("part", data)]
+
+    store.commit_as_operator(holdout.id, Change(entries.admin.Rotation, {}, effects))
+
+    assert own.redis("HSTRLEN", key(holdout.id, Part.SEALED), "part") <= changes.PIECE_BYTES
+    assert store.sealed(holdout.id, "part") == data
+    holdout.retire()
+    assert store.sealed(holdout.id, "part") is None
 
 
 def test_a_full_log_stops_searches_and_still_certifies_revokes_and_retires(own, holdout, labels):
