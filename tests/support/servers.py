@@ -11,7 +11,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from holdoutguard_service.server.private_redis import find_server
+from holdoutguard_service.server.redis_programs import find_server
 
 HOST = "127.0.0.1"
 _DURABLE = {"appendonly": "yes", "appendfsync": "always", "save": '""'}

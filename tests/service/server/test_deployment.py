@@ -142,7 +142,7 @@ def test_every_route_and_admin_command_works_over_tls_as_the_manual_s_acl_user(
     ):
         monkeypatch.setattr(state, "_REDIS_PATIENCE_SECONDS", 0)
         with pytest.raises(ConfigurationError, match="certificate verify failed"):
-            state.await_fit(Backend(url), "")
+            state.await_durable(Backend(url), "")
         url += f"&ssl_ca_certs={cert}"
         eventually(lambda: redis.replicas_online)
         with service_on(url, tmp_path / "api", "--tls-cert", cert, "--tls-key", key) as api:
