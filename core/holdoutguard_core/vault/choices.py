@@ -79,7 +79,7 @@ class Caps:
     def chance(self, doublings: int) -> float:
         if not self.terms.finds_cap:
             return [1.0][doublings]
-        likely = [0.06] * 14 if self.start is None else [0.88, 0.05, 0.02]
+        likely = [0.06] * 14 if self.start is None else [0.84, 0.1, 0.02]
         rest = _DOUBLINGS + 1 - len(likely)
         return [*likely, *[(1 - sum(likely)) / rest] * rest][doublings]
 
