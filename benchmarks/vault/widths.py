@@ -30,7 +30,7 @@ def seal(service, labels, **options):
     """Draws from one population would otherwise inherit each other's spending."""
     forget_sealed_rows(service)
     name, checks = f"b-{secrets.token_hex(6)}", ["order", "duplicate"]
-    return service.client().seal(name, labels, override=checks, **options)
+    return service.client().seal(name, labels, override=checks, budget_bits=10_000, **options)
 
 
 def trial(service, population, metric, rows, uses, overfitting, rng):

@@ -18,7 +18,7 @@ from tests.support.helpers import Http
 from tests.support.servers import Server
 
 SAMPLES = Path(__file__).with_name("samples")
-ROWS = 400
+ROWS = 900
 
 
 def make_data():
@@ -48,7 +48,7 @@ def advance(run, data):
     candidates, error = [data["predictions"]] * 2, data["error"]
     wanted = run.describe()["calibration"]
     while wanted:
-        constant = [["no"] * ROWS], [0.5]
+        constant = [["no"] * len(data["labels"])], [0.5]
         shown = constant if run.mechanism == "veto" else (candidates, [error, error + 0.01])
         wanted = run.calibrate(wanted, *shown)
     if run.describe()["next"] == "query":
@@ -60,7 +60,7 @@ def fill(api, data):
     """Returns what the sample's reader is to expect, beside the logs."""
     client, http = api.client(), Http(api.url, api.admin_token)
     given = {name: data[name] for name in ("ids", "attributes")}
-    churn = client.seal("churn", data["labels"], budget_bits=1000, **given)
+    churn = client.seal("churn", data["labels"], budget_bits=1000, note="Gone in 30 days?", **given)
     runs = {"thresholdout": {}, "ladder": {}, "autoset": {}, "veto": {}, "aat": {"features": 3}}
     for mechanism, options in runs.items():
         advance(churn.start_run(mechanism, "error", name=mechanism, **options), data)
@@ -68,6 +68,7 @@ def fill(api, data):
     churn.find_slices(data["predictions"])
     price = client.seal("price", data["amounts"], weights=data["weights"])
     price.certify([50] * ROWS, "mae")
+    fill_vault(client, data)
     client.seal("retired", data["labels"][:100]).retire()
     table = client.seal_table("survey", data["table"])
     exploration = table.explore("amount", hierarchy={"person": ["age", "spend"]})
@@ -86,6 +87,24 @@ def fill(api, data):
         "exploration": exploration.id,
         "reply": reply.json(),
     }
+
+
+def fill_vault(client, data):
+    """Every kind of answer from a vault, a learnt shift, groups, text and inherited spending."""
+    rng, amounts = np.random.default_rng(1), np.array(data["amounts"]) ** 1.1
+    visits = client.seal("visits", amounts, groups=np.arange(ROWS) // 2, budget_bits=2000)
+    near, far = (amounts + rng.normal(0, spread, ROWS) for spread in (2, 4))
+    visits.start_run(metric="mae").query_many([near] * 6, [0.5] * 6)
+    visits.start_run(metric="mae").query_many([far, near])
+    for night in range(5):
+        visits.certify(near + night / 100, "rmse")
+    visits.certify(near, "r2", baseline=far)
+    visits.gate(near, "mae", baseline=far)
+    for wild in (1e4, 1e200):
+        visits.certify(np.where(visits.search_mask(), near, wild), "mse")
+    client.seal("visits-again", amounts[2:], groups=np.arange(2, ROWS) // 2).certify(near[2:])
+    answers = [f"answer {each}" for each in rng.integers(0, 500, ROWS)]
+    client.seal("prompts", answers, task="text").certify(answers[:600] + ["none"] * (ROWS - 600))
 
 
 def logs(http):
