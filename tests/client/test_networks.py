@@ -1,12 +1,15 @@
 """The client on slow lines, behind gateways and through proxies, all on loopback."""
 
 import os
-import socket
+import re
 import time
 
+import numpy as np
 import pytest
 
 from holdoutguard import Client, ConfigurationError, HoldoutGuardError, Unavailable, connections
+from holdoutguard.transport import Transport
+from holdoutguard_core import limits
 from holdoutguard_core.tokens import redact
 from tests.support.nginx import make_certificate, manual_s_server, nginx
 from tests.support.proxy import ForwardProxy, Listener, relay
@@ -37,19 +40,22 @@ def tls(service, tmp_path_factory):
         yield port, connect
 
 
-def test_an_upload_may_outlast_both_timeouts_while_it_moves(tls, name, rng, monkeypatch):
-    port, connect = tls
-    monkeypatch.setattr(connections, "_CONNECT_SECONDS", 0.3)
+def test_an_upload_may_outlast_the_timeout_while_it_moves():
+    size = 32 * limits.MIB
 
-    def slow_line(client):
-        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
-        relay(client, port, pause=0.012)
+    def read_slowly(client):
+        with client.makefile("rb") as stream:
+            length = int(re.search(rb"Length: (\d+)", b"".join(iter(stream.readline, b"\r\n")))[1])
+            for _ in range(5):
+                time.sleep(0.5)
+                length -= len(stream.read(size // 8))
+            stream.read(length)
+        client.sendall(b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n{}")
 
-    with Listener(slow_line) as line:
-        client, began = connect(line.port, timeout=2.5, patience=0), time.monotonic()
-        client.seal(name, rng.normal(size=1_800_000)).retire()
+    with Listener(read_slowly) as line:
+        transport = Transport(f"http://{HOST}:{line.port}", "t", 2, patience=0, ca_certs=None)
 
-    assert time.monotonic() - began > 2.5
+        assert transport.request("POST", "/holdouts", {"labels": np.full(size // 8, 0.1)}) == {}
 
 
 def test_sending_waits_for_the_timeout_and_not_just_the_time_to_connect(

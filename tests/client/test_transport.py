@@ -90,6 +90,7 @@ def test_a_saved_handle_is_powerless_once_its_process_has_ended(
 
 def test_a_lost_reply_is_fetched_again_and_paid_once(holdout, labels, monkeypatch):
     run, send, sent = holdout.start_run(), urllib3.HTTPConnectionPool.urlopen, []
+    holdout.search_mask()  # fetched once, by the first query otherwise
 
     def lose_two_replies(*arguments, **options):
         sent.append(send(*arguments, **options))

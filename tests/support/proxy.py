@@ -1,9 +1,8 @@
-"""Proxies on loopback that lose replies, slow uploads down, or stand for a company's own."""
+"""Proxies on loopback that lose replies, or stand for a company's own."""
 
 import base64
 import socket
 import threading
-import time
 from contextlib import suppress
 
 from tests.support.servers import HOST
@@ -94,20 +93,19 @@ def _hang_up(end):
         end.shutdown(socket.SHUT_RDWR)
 
 
-def relay(client, port, first=b"", pause=0):
-    """Passes bytes both ways until either end hangs up, with a `pause` after each piece sent."""
+def relay(client, port, first=b""):
+    """Passes bytes both ways until either end hangs up."""
 
-    def copy(source, target, pause):
+    def copy(source, target):
         with suppress(OSError):
             while piece := source.recv(1 << 16):
                 target.sendall(piece)
-                time.sleep(pause)
         _hang_up(target)
 
     with socket.create_connection((HOST, port)) as server:
         server.sendall(first)
-        threading.Thread(target=copy, args=(server, client, 0), daemon=True).start()
-        copy(client, server, pause)
+        threading.Thread(target=copy, args=(server, client), daemon=True).start()
+        copy(client, server)
 
 
 class ForwardProxy(Listener):
