@@ -1,13 +1,19 @@
 """Where a holdout or a table stands."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from holdoutguard.results import Result
 
 
 @dataclass(frozen=True)
 class Budget(Result):
-    """In `unit`. `margin` is how far a certificate could now reach from its value."""
+    """Print it for the `verdict`: whether its certificates hold, and what to do next.
+
+    Amounts are in `unit`, and `allowance` is this token's. `margin` is how far the next certificate
+    would reach from its value, or None if there can be none.
+    """
 
     total: float
     spent: float
@@ -18,9 +24,20 @@ class Budget(Result):
     status: str
     margin: float | None
     margin_metric: str | None
+    margin_of_gain: bool
+    allowance: float | None
+    allowance_remaining: float | None
+    wear: float
+    certificates: int
+    gates: int
+    notices: tuple[str, ...]
+    verdict: str = field(repr=False)
+    spending: str = field(repr=False)
+
+    @classmethod
+    def parse(cls, document: Mapping[str, Any]) -> Self:
+        return super().parse({**document, "notices": tuple(document["notices"])})
 
     def __str__(self) -> str:
-        margin = (
-            "" if self.margin is None else f"; margin ±{self.margin:.3g} in {self.margin_metric}"
-        )
-        return f"{self.status}: {self.spent:.5g} of {self.total:.5g} {self.unit} spent{margin}"
+        notes = (f"Note: {notice}" for notice in self.notices)
+        return "\n".join([f"{self.status}: {self.verdict}", *notes, self.spending])

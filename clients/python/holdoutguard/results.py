@@ -42,12 +42,14 @@ class Entry(Result):
 
 @dataclass(frozen=True)
 class Total(Result):
-    """What one token or one run has spent."""
+    """What a token, the `tokens` of one name, or a run has spent."""
 
     name: str
     id: str | None
     spent: float
     answers: int
+    tokens: int = 0
+    revoked: int = 0
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ class Sealed(Ledger):
         self.columns: list[str] = description["columns"]
 
     def budget(self) -> Budget:
-        """The budget now. Reading it is free."""
+        """Where it stands now: print it for a verdict in plain words. Reading it is free."""
         return Budget.parse(self._request("GET", "/budget"))
 
     def set_budget(self, total: float) -> Budget:
@@ -40,8 +40,11 @@ class Sealed(Ledger):
         body = {"spent": spent, "vault_bits": vault_bits, "certificates": certificates}
         return Budget.parse(self._request("POST", "/recounts", body))
 
-    def totals(self, by: Literal["token", "run"] = "token") -> list[Total]:
-        """Who spent what, largest first. It takes an auditor or a custodian."""
+    def totals(self, by: Literal["token", "name", "run"] = "token") -> list[Total]:
+        """Who spent what, largest first. It takes an auditor or a custodian.
+
+        By "name", a token that was issued again counts together with the earlier ones.
+        """
         totals: list[Total] = []
         while True:
             query = {"by": by, "limit": limits.PAGE_ENTRIES, "offset": len(totals)}

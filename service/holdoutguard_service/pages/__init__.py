@@ -1,12 +1,14 @@
 """The auditors' web pages: rendered here, with one style sheet and no script."""
 
 import math
+import re
 
 from flask import Blueprint, Response, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
 from holdoutguard_core.errors import HoldoutGuardError, Unauthorized
 from holdoutguard_core.log.entries import summarise
+from holdoutguard_core.standing import about_tokens, contents, next_certificate
 from holdoutguard_core.wording import counted
 from holdoutguard_service.pages import sign_in, views
 
@@ -20,9 +22,10 @@ blueprint = Blueprint(
 blueprint.register_blueprint(sign_in.blueprint, url_prefix="/audit")
 blueprint.register_blueprint(views.blueprint, url_prefix="/audit")
 blueprint.register_error_handler(Unauthorized, sign_in.ask_to_sign_in)
-blueprint.add_app_template_filter(counted)
-blueprint.add_app_template_filter(summarise)
+for wording in (counted, summarise, about_tokens, contents, next_certificate):
+    blueprint.add_app_template_filter(wording)
 
+_WEB_ADDRESS = re.compile(r"https?://[A-Za-z0-9.-]+(:[0-9]+)?([/?#][!-\[\]-~]*)?")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -61,3 +64,9 @@ def figure(number: float, digits: int = 3) -> str:
 def share(part: float, whole: float) -> float:
     """In percent. Of a budget of nothing, all is used."""
     return round(100 * part / whole, 2) if whole else 100.0
+
+
+@blueprint.app_template_test()
+def web_address(text: str) -> bool:
+    """Whether it is safe as a link: it runs no script, and leads to the host that it shows."""
+    return bool(_WEB_ADDRESS.fullmatch(text))

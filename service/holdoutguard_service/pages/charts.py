@@ -1,14 +1,17 @@
-"""Lays out step charts and intervals. Positions are percentages, so the page can be any width."""
+"""Lays out spending, and scores, over time. Positions are percentages, to suit any width."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from holdoutguard_service.pages.answers import Answer
+
 Point = Mapping[str, Any]
 
-_TIME_TICKS = 4
+_TIME_TICKS = 3
 _BUDGET_OUT_OF_SIGHT = 20  # a budget this many times the spending would flatten the curve
 _TIME_FORMATS = (
     (200 * 86_400, "%b %Y"),
@@ -29,22 +32,75 @@ class Chart:
     levels: list[tuple[float, str]]
 
 
+@dataclass(frozen=True)
+class Mark:
+    """A certificate's value and ends, or a gate's limit. None is undefined, or unbounded."""
+
+    answer: Answer
+    x: float
+    y: float | None
+    top: float | None = None
+    bottom: float | None = None
+
+
+@dataclass(frozen=True)
+class ScoreChart:
+    """One series, in the order of issue. `zero` is where a gain of nothing lies."""
+
+    title: str
+    marks: list[Mark]
+    zero: float | None
+    times: list[tuple[float, str]]
+    levels: list[tuple[float, str]]
+
+
 def spending(history: Sequence[Point]) -> Chart:
     spent, total = history[-1]["spent"], history[-1]["total"]
     in_sight = not spent or total < _BUDGET_OUT_OF_SIGHT * spent
-    return _chart(history, "spent", total if in_sight else spent, "total")
-
-
-def margin(history: Sequence[Point]) -> Chart:
-    return _chart(history, "margin", history[-1]["margin"])
-
-
-def _chart(history: Sequence[Point], series: str, highest: float, limit: str = "") -> Chart:
-    step = _round_step((highest or 1) / 4)
-    steps = math.floor((highest or 1) / step) + 1
+    highest = (total if in_sight else spent) or 1
+    step = _round_step(highest / 4)
+    steps = math.floor(highest / step) + 1
     levels = [(100 - 100 * i / steps, f"{i * step:,.6g}") for i in range(steps + 1)]
-    line, ceiling = (name and _steps(history, name, steps * step) for name in (series, limit))
-    return Chart(line, ceiling, _times(*_period(history)), levels)
+    line, limit = (_steps(history, name, steps * step) for name in ("spent", "total"))
+    first_ms, span_ms = _period(history)
+    shares = (i / (_TIME_TICKS - 1) for i in range(_TIME_TICKS))
+    times = _times([(100 * share, first_ms + share * span_ms) for share in shares])
+    return Chart(line, limit, times, levels)
+
+
+def scores(answers: Sequence[Answer]) -> list[ScoreChart]:
+    """A chart for each series among `answers`, which come newest first. The longest leads."""
+    series: dict[str, list[Answer]] = defaultdict(list)
+    for answer in answers:
+        series[answer.series].append(answer)
+    drawable = [each for each in series.values() if any(answer.figures for answer in each)]
+    return [_score_chart(each[::-1]) for each in sorted(drawable, key=len, reverse=True)]
+
+
+def _score_chart(answers: Sequence[Answer]) -> ScoreChart:
+    is_gain = answers[0].is_gain
+    figures = [figure for answer in answers for figure in answer.figures] + [0.0] * is_gain
+    least, most = min(figures), max(figures)
+    if most - least <= max(1e-4 * abs(most), 1e-100):
+        padding = max(0.05 * abs(most), 0.01)
+        least, most = least - padding, most + padding
+    step = _round_step(most / 4 - least / 4)
+    first, last = math.floor(least / step), math.ceil(most / step)
+
+    def height(figure: float | None) -> float | None:
+        return None if figure is None else round(100 * (last - figure / step) / (last - first), 2)
+
+    marks = []
+    for place, answer in enumerate(answers):
+        names = ("limit",) if answer.is_gate else ("value", "high", "low")
+        heights = (height(answer.details[name]) for name in names)
+        marks.append(Mark(answer, round(100 * (place + 0.5) / len(answers), 2), *heights))
+    dated = marks[0], marks[len(marks) // 2], marks[-1]
+    times = _times([(mark.x, mark.answer.entry.time_ms) for mark in dated])
+    levels = [
+        (100 * (last - i) / (last - first), f"{i * step:,.6g}") for i in range(first, last + 1)
+    ]
+    return ScoreChart(answers[0].series, marks, height(0.0) if is_gain else None, times, levels)
 
 
 def _period(history: Sequence[Point]) -> tuple[int, float]:
@@ -69,33 +125,11 @@ def _round_step(least: float) -> float:
     return next((each * decade for each in (1, 2, 2.5, 5) if each * decade >= least), 10 * decade)
 
 
-def _times(first_ms: int, span_ms: float) -> list[tuple[float, str]]:
-    seconds = span_ms / 1000
+def _times(moments: list[tuple[float, float]]) -> list[tuple[float, str]]:
+    """Labels for these positions and times, each as exact as their span needs, and none twice."""
+    seconds = abs(moments[-1][1] - moments[0][1]) / 1000
     pattern = next(pattern for least, pattern in _TIME_FORMATS if seconds >= least)
     ticks: dict[str, float] = {}
-    for i in range(_TIME_TICKS):
-        share = i / (_TIME_TICKS - 1)
-        moment = datetime.fromtimestamp(first_ms / 1000 + share * seconds, UTC)
-        ticks.setdefault(moment.strftime(pattern), 100 * share)
+    for position, time_ms in moments:
+        ticks.setdefault(datetime.fromtimestamp(time_ms / 1000, UTC).strftime(pattern), position)
     return [(position, label) for label, position in ticks.items()]
-
-
-def intervals(certificates: Sequence[Point]) -> list[dict[str, float]]:
-    """Where each certificate's low, value and high go. Those of one metric share a scale."""
-    ends: dict[str, list[float]] = {}
-    for each in certificates:
-        ends.setdefault(each["metric"], []).extend(_finite(each))
-    return [
-        _placed(each, min(ends[each["metric"]]), max(ends[each["metric"]])) for each in certificates
-    ]
-
-
-def _finite(certificate: Point) -> list[float]:
-    return [certificate[end] for end in ("low", "value", "high") if certificate[end] is not None]
-
-
-def _placed(certificate: Point, least: float, most: float) -> dict[str, float]:
-    def place(value: float | None) -> float:
-        return 0 if value is None else round(4 + 92 * (value - least) / (most - least or 1), 2)
-
-    return {end: place(certificate[end]) for end in ("low", "value", "high")}

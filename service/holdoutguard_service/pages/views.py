@@ -1,68 +1,82 @@
-"""The pages: every holdout, one holdout, a certificate, and the service's own log."""
+"""The pages: every holdout, one holdout, certificates and gates, and the service's own log."""
 
 from collections import Counter
-from typing import Any, Literal
+from typing import Any
+from urllib.parse import urlencode
 
-from flask import Blueprint, Response, render_template, request
+from flask import Blueprint, Response, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
 from marshmallow import Schema, ValidationError
 
-from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.errors import InvalidRequest, NotFound
 from holdoutguard_core.log.entries import KINDS
+from holdoutguard_core.log.references import find_reference
+from holdoutguard_core.standing import urgency
 from holdoutguard_service.http.routes.audit import download
 from holdoutguard_service.http.schemas.audit import ExportQuery, LogQuery
 from holdoutguard_service.pages import charts
+from holdoutguard_service.pages.answers import Answer
 from holdoutguard_service.pages.sign_in import open_session
 from holdoutguard_service.usecases import audit, holdouts
-from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.session import Session
 
 blueprint = Blueprint("views", __name__)
 
 _WORST_FIRST = ("exhausted", "worn", "fresh", "retired")
-_GROUPS: tuple[Literal["token", "run"], ...] = ("token", "run")
 _FILTERS = ("token", "run", "kind", "since", "until")
-_ENTRIES, _SPENDERS, _CERTIFICATES = 25, 6, 5
-_ALL_SPENDERS = 500
+_ENTRIES, _SPENDERS, _ALL_SPENDERS = 25, 6, 500
+_LATEST_ANSWERS, _CHARTED_ANSWERS, _CHARTS, _MATCHES = 5, 200, 6, 50
 
 
 @blueprint.get("")
 def overview() -> str:
     described = holdouts.list_holdouts(open_session())
-    described.sort(key=_urgency)
+    described.sort(key=lambda each: urgency(each["budget"]))
     counts = Counter(each["budget"]["status"] for each in described)
     statuses = {status: counts[status] for status in _WORST_FIRST}
     return render_template("overview.html", holdouts=described, statuses=statuses)
 
 
-def _urgency(described: Reply) -> tuple[int, float]:
-    budget = described["budget"]
-    return _WORST_FIRST.index(budget["status"]), -budget["spent"] / (budget["total"] or 1)
-
-
 @blueprint.get("/holdouts/<name>")
 def holdout(name: str) -> str:
     session = open_session(name)
-    history = audit.history(session)
-    latest = {"kind": "certificate", "order": "newest", "limit": _CERTIFICATES}
-    certificates = audit.read_log(session, latest)["entries"]
+    answers = [Answer(*each) for each in audit.find_answers(session, None, _CHARTED_ANSWERS)]
     shown = _ALL_SPENDERS if "spenders" in request.args else _SPENDERS
+    spenders = {"token": audit.totals(session, "name", shown + 1)}
+    if session.record.budget_unit.certifies:
+        spenders["run"] = audit.totals(session, "run", shown + 1)
+    series = charts.scores(answers)
     return render_template(
         "holdout.html",
         holdout=holdouts.describe(session),
-        history=history,
-        spending=charts.spending(history),
-        margin=history[-1]["margin"] and charts.margin(history),
-        totals={by: audit.totals(session, by, shown + 1) for by in _GROUPS},
+        spending=charts.spending(audit.history(session)),
+        totals=spenders,
         spenders_shown=shown,
-        certificates=_with_intervals([(session.ledger, entry) for entry in certificates]),
+        answers=answers[:_LATEST_ANSWERS],
+        charts=series[:_CHARTS],
         **_log(session),
     )
 
 
 @blueprint.get("/certificates")
-def certificate() -> str:
-    session, sought = open_session(), request.args.get("q", "").strip().lower()
-    found = audit.search_certificates(session, sought)
-    return render_template("certificate.html", sought=sought, certificates=_with_intervals(found))
+@blueprint.get("/holdouts/<name>/certificates")
+def certificate(name: str | None = None) -> str:
+    """Those of an id or a digest, or all of one holdout's."""
+    session = open_session(name)
+    sought = None if name else find_reference(request.args.get("q", ""))
+    cursor = _load(LogQuery(), _given("cursor")).get("cursor")
+    found = audit.find_answers(session, sought, _MATCHES + 1, cursor)
+    ledgers = {ledger for ledger, _ in found}
+    notices = {each: holdouts.describe_ledger(session.service, each)["notices"] for each in ledgers}
+    answers = [
+        # What befell the holdout later matters too, and format 1 kept no notes on a certificate.
+        Answer(ledger, entry, [*dict.fromkeys(entry.details.get("notices", []) + notices[ledger])])
+        for ledger, entry in found[:_MATCHES]
+    ]
+    older = answers[-1].entry.id if len(found) > _MATCHES else None
+    return render_template(
+        "certificate.html", name=name, sought=sought, answers=answers, older=older
+    )
 
 
 @blueprint.get("/log")
@@ -77,18 +91,21 @@ def export(name: str | None = None) -> Response:
     return download(session, _load(ExportQuery(), _given(*_FILTERS, "format")))
 
 
+@blueprint.get("/", defaults={"rest": ""})
+@blueprint.get("/<path:rest>")
+def elsewhere(rest: str) -> ResponseReturnValue:
+    """Drops a trailing slash. Any other address gets a page that says it is wrong."""
+    if not request.path.endswith("/"):
+        raise NotFound("There is no page at this address. Check it, or start from the holdouts.")
+    path = url_for(".elsewhere", rest=rest.rstrip("/")) if rest.strip("/") else url_for(".overview")
+    query = urlencode(request.args)
+    return redirect(f"{path}?{query}" if query else path)
+
+
 def _service_wide() -> Session:
     session = open_session()
     session.require_service_wide()
     return session
-
-
-def _with_intervals(found: list[tuple[str, Reply]]) -> list[Reply]:
-    placed = charts.intervals([entry["details"] for _, entry in found])
-    return [
-        {**entry["details"], "ledger": ledger, "token": entry["token"], "placed": places}
-        for (ledger, entry), places in zip(found, placed, strict=True)
-    ]
 
 
 def _log(session: Session) -> dict[str, Any]:

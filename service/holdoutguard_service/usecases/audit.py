@@ -1,20 +1,30 @@
 """The audit log and its totals. They hold only what was disclosed."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any, Literal
+from itertools import islice
+from typing import Any, Literal, NamedTuple
 
 from holdoutguard_core import limits
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.log.entries import KINDS
+from holdoutguard_core.log.references import kind_of
 from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_service.store.keys import SERVICE
-from holdoutguard_service.store.log import LogFilter
-from holdoutguard_service.store.records import Entry
-from holdoutguard_service.usecases.holdouts import margin_of, timestamp
+from holdoutguard_service.store.log import LogFilter, Sum
+from holdoutguard_service.store.log_counts import count_entries
+from holdoutguard_service.store.records import Entry, Grant
+from holdoutguard_service.usecases.holdouts import timestamp
 from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.standing.past import every_entry
+
+Grouping = Literal["token", "name", "run"]
 
 _HISTORY_POINTS = 240
-_MOST_MATCHES = 50
+_EVERY_TOKEN = 2 * limits.TOKENS + 1  # a holdout's, the service's and the operator
+_RUNS_COMPARED = 10_000
 
 
 def read_log(session: Session, query: Mapping[str, Any]) -> Reply:
@@ -38,7 +48,8 @@ def stream_log(session: Session, query: Mapping[str, Any]) -> Iterator[Reply]:
 
 
 def _selection(session: Session, query: Mapping[str, Any]) -> LogFilter:
-    tags = [f"{name}:{query[name]}" for name in ("token", "run", "kind") if query.get(name)]
+    given = (field for field in ("token", "run", "kind") if query.get(field, "").strip())
+    tags = [f"{field}:{_as_logged(session, field, query[field])}" for field in given]
     if session.grant.role == "analyst":
         tags.append(f"token:{session.grant.name}")
     return LogFilter(
@@ -49,6 +60,30 @@ def _selection(session: Session, query: Mapping[str, Any]) -> LogFilter:
         query.get("order") == "newest",
         query.get("limit", limits.PAGE_ENTRIES),
     )
+
+
+def _as_logged(session: Session, field: str, typed: str) -> str:
+    """A filter's value, whatever its letter case and the spaces around it. An exact match wins."""
+    service, folded = session.service, typed.strip().casefold()
+    if field == "kind":
+        if folded not in KINDS:
+            raise InvalidRequest(
+                f"No entry is of that kind. Choose from {', '.join(sorted(KINDS))}."
+            )
+        return folded
+    spellings = typed, typed.strip()
+    counts = count_entries(service.backend, session.ledger, *(f"{field}:{s}" for s in spellings))
+    if any(counts):
+        return spellings[0 if counts[0] else 1]
+    if field == "run":
+        names = {each.name for each in service.log.sums(session.ledger, "run", _RUNS_COMPARED)}
+    else:
+        names = {grant.name for grant in _grants(session)}
+    alike = sorted(name for name in names if name.strip().casefold() == folded)
+    # An analyst may not learn others' names.
+    if len(alike) > 1 and session.grant.role != "analyst":
+        raise InvalidRequest(f"That {field} could be {' or '.join(map(repr, alike))}. Choose one.")
+    return alike[0] if len(alike) == 1 else typed
 
 
 def _page(session: Session, log_filter: LogFilter) -> tuple[list[Reply], str | None]:
@@ -85,48 +120,81 @@ def describe_entry(entry: Entry, unit: str) -> Reply:
     }
 
 
-def totals(
-    session: Session, by: Literal["token", "run"], limit: int, offset: int = 0
-) -> list[Reply]:
-    """Running sums, the largest spender first."""
+def totals(session: Session, by: Grouping, limit: int, offset: int = 0) -> list[Reply]:
+    """Running sums, the largest spender first. By "name", tokens of one name are added up."""
+    log, ledger = session.service.log, session.ledger
+    if by == "run":
+        return [_total(each.name, [each]) for each in log.sums(ledger, by, limit, offset)]
+    revoked = {grant.spender for grant in _grants(session) if grant.revoked}
+    if by == "token":
+        groups = [[each] for each in log.sums(ledger, by, limit, offset)]
+    else:
+        named: dict[str, list[Sum]] = defaultdict(list)
+        for each in log.sums(ledger, "token", _EVERY_TOKEN):
+            named[each.name.partition(" ")[2]].append(each)
+        groups = sorted(named.values(), key=lambda sums: -sum(each.spent for each in sums))
+        groups = groups[offset : offset + limit]
     rows = []
-    for each in session.service.log.sums(session.ledger, by, limit, offset):
-        token_id, _, name = each.name.partition(" ") if by == "token" else (None, "", each.name)
-        rows.append(
-            {"name": name, "id": token_id, "spent": to_bits(each.spent), "answers": each.answers}
-        )
+    for sums in groups:
+        token_id, _, name = sums[0].name.partition(" ")
+        counts = {"tokens": len(sums), "revoked": sum(each.name in revoked for each in sums)}
+        rows.append(_total(name, sums) | counts | {"id": token_id if by == "token" else None})
     return rows
 
 
+def _total(name: str, sums: list[Sum]) -> Reply:
+    spent, answers = sum(each.spent for each in sums), sum(each.answers for each in sums)
+    nothing = {"id": None, "tokens": 0, "revoked": 0}
+    return {"name": name, "spent": to_bits(spent), "answers": answers, **nothing}
+
+
+def _grants(session: Session) -> list[Grant]:
+    """Every token that can have reached this ledger."""
+    grants = session.service.ledgers.grants
+    return [grant for ledger in {session.ledger, SERVICE} for grant in grants(ledger)]
+
+
 def history(session: Session) -> list[Reply]:
-    """The balance and the margin from sealing to the last entry, sampled evenly in time."""
-    record, account = session.record, session.account
+    """The balance from sealing to the last entry, sampled evenly in time."""
+    account = session.account
     balances = session.service.log.history(
         session.ledger, account.created_ms, account.updated_ms, _HISTORY_POINTS
     )
-    in_bits = record.budget_unit.certifies
     return [
-        {
-            "time_ms": each.time_ms,
-            "spent": to_bits(each.spent),
-            "total": to_bits(each.total),
-            "margin": margin_of(record, each.spent, each.certificates) if in_bits else None,
-        }
+        {"time_ms": each.time_ms, "spent": to_bits(each.spent), "total": to_bits(each.total)}
         for each in balances
     ]
 
 
-def search_certificates(session: Session, id_or_digest: str) -> list[tuple[str, Reply]]:
-    """The latest matches in each holdout that the token may see: its id, and the log entry."""
+class Found(NamedTuple):
+    ledger: str
+    entry: Entry
+
+
+def find_answers(
+    session: Session, reference: str | None, limit: int, cursor: str | None = None
+) -> list[Found]:
+    """Certificates and gates that the token may see, newest first, from before `cursor`.
+
+    With a `reference`, only those of that id or digest.
+    """
     service = session.service
-    tag = "certificate" if id_or_digest.startswith("c-") else "digest"
-    log_filter = LogFilter((f"{tag}:{id_or_digest}",), newest_first=True, limit=_MOST_MATCHES)
+    if reference is None:
+        tags = ["kind:certificate", "kind:gate"]
+    elif kind := kind_of(reference):
+        tags = [f"{kind}:{reference}"]
+    else:
+        tags = [f"digest:{reference}", f"gate-digest:{reference}"]
+    wanted = [LogFilter((tag,), cursor=cursor, newest_first=True, limit=limit) for tag in tags]
     ledgers = service.registry.holdouts() if session.ledger == SERVICE else [session.ledger]
-    return [
-        (ledger, describe_entry(entry, "bits"))
+    found = [
+        Found(ledger, entry)
         for ledger in ledgers
-        for entry in service.log.page(ledger, log_filter).entries
+        for log_filter in wanted
+        for entry in islice(every_entry(service.log, ledger, log_filter), limit)
     ]
+    found.sort(key=lambda each: tuple(map(int, each.entry.id.split("-"))), reverse=True)
+    return found[:limit]
 
 
 def _milliseconds(moment: datetime | None) -> int | None:

@@ -5,27 +5,23 @@ from datetime import UTC, datetime
 
 from holdoutguard_core.errors import ConfigurationError, InvalidRequest, NotFound, Unavailable
 from holdoutguard_core.log import entries
-from holdoutguard_core.metrics.names import choose_metric
-from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.pricing.codes import to_bits
-from holdoutguard_core.pricing.run_code import worst_first_answer
-from holdoutguard_core.pricing.vault_bits import counted_against_vault
-from holdoutguard_core.vault import outlook
-from holdoutguard_core.vault.terms import Terms
 from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change
 from holdoutguard_service.store.holdout_record import Record
 from holdoutguard_service.store.keys import SERVICE
-from holdoutguard_service.store.records import Account
+from holdoutguard_service.store.records import OPERATOR, Account, Grant
 from holdoutguard_service.usecases import twins
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.standing import verdict
+from holdoutguard_service.usecases.standing.status import STATUSES as STATUSES
+from holdoutguard_service.usecases.standing.status import Standing
+from holdoutguard_service.usecases.standing.status import vault_amount as vault_amount
 from holdoutguard_service.usecases.transaction import transact
 
-STATUSES = ("fresh", "worn", "exhausted", "retired")
 _IN_BUDGET = ("unit", "default_budget")
-_WORN_SHARE = 0.25
 
 
 def timestamp(time_ms: int) -> str:
@@ -35,32 +31,34 @@ def timestamp(time_ms: int) -> str:
 
 def list_holdouts(session: Session) -> list[Reply]:
     """Those that the token may see, by name."""
+    if session.ledger != SERVICE:
+        return [describe(session)]
     service = session.service
-    ledgers = list(service.registry.holdouts()) if session.ledger == SERVICE else [session.ledger]
-    described = [describe_ledger(service, ledger) for ledger in ledgers]
+    described = [describe_ledger(service, ledger) for ledger in service.registry.holdouts()]
     return sorted(described, key=lambda holdout: (holdout["name"], holdout["created"]))
 
 
 def describe(session: Session) -> Reply:
-    return describe_ledger(session.service, session.ledger)
+    return describe_ledger(session.service, session.ledger, session.grant)
 
 
-def describe_ledger(service: Service, ledger: str) -> Reply:
-    snapshot = service.ledgers.snapshot(ledger)
+def describe_ledger(service: Service, ledger: str, reader: Grant = OPERATOR) -> Reply:
+    snapshot = service.ledgers.snapshot(ledger, spender=reader.spender)
     if snapshot is None:
         raise NotFound(f"The holdout {ledger} is listed but has no data. Restore Redis.")
     record, account = service.ledgers.record(ledger), snapshot.account
+    standing = Standing(service, record, snapshot, reader.allowance)
     return {
         **{name: value for name, value in record.public.items() if name not in _IN_BUDGET},
         "search_rows": record.summary.rows,
-        "notices": notices(record, account),
+        "notices": standing.past.notices,
         "created": timestamp(account.created_ms),
         "updated": timestamp(account.updated_ms),
         "entries": account.entries,
         "answers": account.answers,
         "certificates": account.certificates,
         "refusals": account.refusals,
-        "budget": budget_of(record, account),
+        "budget": _budget(standing),
     }
 
 
@@ -69,49 +67,30 @@ def notices(record: Record, account: Account) -> list[str]:
     return record.notices + account.notices
 
 
-def vault_amount(record: Record, account: Account) -> int:
-    """What sets the next interval: `vault_bits`, as an amount."""
-    has_vault = bool(record.vault_rows)
-    return counted_against_vault(account.spent, account.vault_spent, account.vault_paid, has_vault)
-
-
-def budget_of(record: Record, account: Account) -> Reply:
-    in_bits, amount = record.budget_unit.certifies, vault_amount(record, account)
-    margin = margin_of(record, amount, account.certificates) if in_bits else None
+def _budget(standing: Standing) -> Reply:
+    record, account = standing.record, standing.account
+    precision = standing.precision if standing.covers_a_certificate(standing.left) else None
+    in_bits, own = record.budget_unit.certifies, standing.allowance_left
     return {
+        "status": standing.status,
+        "verdict": verdict.verdict(standing),
+        "notices": standing.past.notices,
+        "spending": verdict.spending(standing),
         "unit": record.unit,
         "total": to_bits(account.total),
         "spent": to_bits(account.spent),
-        "remaining": to_bits(account.total - account.spent),
+        "remaining": to_bits(standing.left),
         "reserve": to_bits(account.reserve),
-        "vault_bits": to_bits(amount) if in_bits else None,
-        "status": _status(record, account),
-        "margin": margin,
-        "margin_metric": None if margin is None else choose_metric(None, record.public).name,
+        "vault_bits": to_bits(vault_amount(record, account)) if in_bits else None,
+        "allowance": None if standing.allowance is None else to_bits(standing.allowance),
+        "allowance_remaining": None if own is None else to_bits(own),
+        "margin": precision and precision.margin,
+        "margin_metric": precision and precision.metric,
+        "margin_of_gain": bool(precision and precision.is_gain),
+        "wear": standing.wear,
+        "certificates": standing.past.certificates,
+        "gates": standing.past.gates,
     }
-
-
-def margin_of(record: Record, vault_amount: int, certificates_so_far: int) -> float | None:
-    """None where it depends on the model, as a regression's does."""
-    metric = choose_metric(None, record.public)
-    if not metric.definition.counts_errors:
-        return None
-    terms = Terms(record.public, metric, number=certificates_so_far + 1, vault_amount=vault_amount)
-    return outlook.next_error_margin(terms)
-
-
-def _status(record: Record, account: Account) -> str:
-    if account.retired:
-        return "retired"
-    first_answer = 1
-    if record.budget_unit.certifies:
-        grid = scale_for(choose_metric(None, record.public).loss, record.summary).grid
-        first_answer = worst_first_answer(grid)
-    if account.total - account.spent - account.reserve < first_answer:
-        return "exhausted"
-    # Raising a budget makes no holdout fresh again.
-    yardstick = min(account.total, codes.to_amount(record.default_budget) or account.total)
-    return "worn" if account.spent >= _WORN_SHARE * yardstick else "fresh"
 
 
 def set_budget(session: Session, total: float) -> None:

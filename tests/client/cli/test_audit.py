@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from holdoutguard_core import limits
 from holdoutguard_core.log import export
 from holdoutguard_core.log.entries import summarise
+from tests.support.helpers import with_error
 
 OWN_WORKERS = 2
 
@@ -55,7 +56,7 @@ def test_an_export_crosses_pages_and_outlasts_huge_entries(seal, rng, http, cli)
     holdout = seal(labels, budget_bits=10_000)
     run, batch = holdout.start_run(), np.tile(labels, (limits.CANDIDATES, 1))
     for _ in range(4):  # more bytes than one page holds
-        run.query_many(batch, np.zeros(len(batch)))
+        run.query_many(batch, rng.uniform(0, 1e-3, len(batch)))
     path = f"/v1/holdouts/{holdout.name}/audit"
     assert http("GET", path).json()["cursor"] is not None
 
@@ -107,7 +108,7 @@ def test_the_overview_lists_holdouts_and_tables(used, noise_table, cli):
         json.loads(line)["name"] for line in cli("audit", "--format", "json").stdout.splitlines()
     ]
 
-    assert f"±{used.budget().margin:.3g} error" in lines[used.name]
+    assert f"±{used.budget().margin:.2g} error" in lines[used.name]
     assert "alpha" in lines[noise_table.name]
     assert float(rows[used.name]["spent"]) == used.budget().spent
     assert {used.name, noise_table.name} <= set(names)
@@ -116,10 +117,36 @@ def test_the_overview_lists_holdouts_and_tables(used, noise_table, cli):
 def test_one_screen_says_who_spent_what_and_on_what(used, cli):
     shown = cli("audit", used.name).stdout
 
-    assert shown.startswith(f"{used.name} is fresh")
+    assert " ".join(shown.split()).startswith(" ".join(f"{used.name} is {used.budget()}".split()))
+    assert str(next(used.certificates())) in shown
     assert re.search(r"ann +[\d.]+ +4\n", shown)
     assert re.search(r"deep +[\d.]+ +3\n", shown)
     assert "estimate 0.01 corrected to 0." in shown
+
+
+def test_gates_baselines_and_the_custodians_note_are_shown_as_text(seal, labels, cli):
+    holdout = seal(labels, note="Will they leave?", features="s3://ml/holdout.csv")
+    gate = holdout.gate(with_error(labels, 0.1), baseline=with_error(labels, 0.3))
+
+    shown = cli("audit", holdout.name).stdout
+
+    assert "note: Will they leave?\nfeatures: s3://ml/holdout.csv" in shown
+    assert f"{holdout.vault_rows:,} of them" in shown
+    assert re.search(f"{gate.id} .* Passed: gain in error is above 0", shown)
+    for typed in (f"{gate.id.upper()}.", f'"{gate.digest}",'):
+        found = cli("certificate", typed, "--holdout", holdout.name).stdout
+        assert found.startswith(f"{gate.id}: Passed")
+        assert re.search(f"baseline +{gate.baseline}", found)
+    assert cli("certificate", gate.id[:-1]).exit_code == 2
+    assert cli("certificate", f"g-{'0' * 16}", "--holdout", holdout.name).exit_code == 1
+
+
+def test_a_token_that_was_issued_again_is_one_spender(used, join, labels, cli):
+    used.revoke_token("bob")
+    join("bob").start_run().query(labels, 0.5)
+
+    assert "bob (2 tokens, 1 revoked)" in cli("audit", used.name).stdout
+    assert re.search(r"bob \(\w+, revoked\)", cli("audit", used.name, "--by", "token").stdout)
 
 
 def test_filters_totals_and_the_service_log(used, cli):

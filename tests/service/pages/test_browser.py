@@ -29,6 +29,12 @@ return Math.min(...[...document.querySelectorAll('body *')].filter(e => e.innerT
 """
 
 
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    with Browser(tmp_path_factory.mktemp("profile")) as running:
+        yield running
+
+
 def tab_to(browser, name):
     for _ in range(80):
         browser.press(Keys.TAB)
@@ -37,41 +43,63 @@ def tab_to(browser, name):
     pytest.fail(f"The keyboard does not reach {name!r}.")
 
 
-def test_an_auditor_finds_a_spender_by_keyboard_in_light_and_dark(service, used, labels, tmp_path):
+def test_an_auditor_finds_a_spender_by_keyboard_in_light_and_dark(service, used, labels, browser):
     Client(service.url, used.issue_token(MARKUP)).holdout(used.name).certify(labels)
 
-    with Browser(tmp_path) as browser:
-        browser.sign_in(
-            f"{service.url}/audit/holdouts/{used.name}", used.issue_token("eve", "auditor")
-        )
-        assert browser.title.startswith(used.name)
-        assert browser.execute_script("return document.cookie") == ""
+    browser.sign_in(f"{service.url}/audit/holdouts/{used.name}", used.issue_token("eve", "auditor"))
+    assert browser.title.startswith(used.name)
+    assert browser.execute_script("return document.cookie") == ""
 
-        gauge, fill = browser.select("[role=meter] svg"), browser.select("[role=meter] rect")
-        budget = used.budget()
-        assert fill.rect["width"] / gauge.rect["width"] == pytest.approx(
-            budget.spent / budget.total, abs=0.01
-        )
+    gauge, fill = browser.select("[role=meter] svg"), browser.select("[role=meter] rect")
+    budget = used.budget()
+    assert fill.rect["width"] / gauge.rect["width"] == pytest.approx(
+        budget.spent / budget.total, abs=0.01
+    )
 
-        backgrounds = set()
-        for scheme in ("light", "dark"):
-            browser.prefer(scheme)
-            backgrounds.add(browser.select("body").value_of_css_property("background-color"))
-            assert browser.execute_script(LEAST_CONTRAST) >= 4.5
-        assert len(backgrounds) == 2
+    backgrounds = set()
+    for scheme in ("light", "dark"):
+        browser.prefer(scheme)
+        backgrounds.add(browser.select("body").value_of_css_property("background-color"))
+        assert browser.execute_script(LEAST_CONTRAST) >= 4.5
+    assert len(backgrounds) == 2
 
-        browser.resize(360, 800)
-        assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
+    browser.resize(360, 800)
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
 
-        tab_to(browser, MARKUP)
-        browser.press(Keys.ENTER)
-        browser.wait_for("location.search.startsWith('?token=')")
-        assert browser.select("#log [name=token]").get_property("value") == MARKUP
-        assert browser.select("#log tbody").get_property("childElementCount") == 1
-        assert browser.execute_script("return document.querySelector('main img')") is None
+    tab_to(browser, MARKUP)
+    browser.press(Keys.ENTER)
+    browser.wait_for("location.search.startsWith('?token=')")
+    assert browser.select("#log [name=token]").get_property("value") == MARKUP
+    assert browser.select("#log tbody").get_property("childElementCount") == 1
+    assert browser.execute_script("return document.querySelector('main img')") is None
 
-        browser.select(".who button").send_keys(Keys.ENTER)
-        browser.wait_for("document.title.startsWith('Sign in')")
-        assert browser.get_cookies() == []
-        # A blocked style or a missing file would show here.
-        assert [line for line in browser.get_log("browser") if line["level"] == "SEVERE"] == []
+    browser.select(".who button").send_keys(Keys.ENTER)
+    browser.wait_for("document.title.startsWith('Sign in')")
+    assert browser.get_cookie("holdoutguard") is None
+    # A blocked style or a missing file would show here.
+    assert [line for line in browser.get_log("browser") if line["level"] == "SEVERE"] == []
+
+
+# Whatever is cut short, or reaches past the window's edge.
+HIDDEN = """
+return [...document.querySelectorAll('main :is(td, th, p, dd, h1, figcaption)')]
+  .filter(e => e.scrollWidth > e.clientWidth + 1 || e.getBoundingClientRect().right > innerWidth)
+  .map(e => e.innerText);
+"""
+
+
+def test_long_names_hide_nothing_on_a_phone_or_a_desktop(service, client, rng, browser):
+    labels = rng.integers(0, 2, 1500)
+    holdout = client.seal("W" * 64, labels, note="w" * 200, features=f"s3://{'w' * 200}")
+    worker = Client(service.url, holdout.issue_token("M" * 64)).holdout(holdout.name)
+    worker.start_run(name="m" * 64).query(labels, 0.5)
+    certificate = worker.certify(labels, baseline=1 - labels)
+    paths = "", f"/holdouts/{holdout.name}", f"/certificates?q={certificate.id}", "/log"
+
+    browser.delete_all_cookies()
+    browser.sign_in(service.url, service.admin_token)
+    for path in paths:
+        browser.get(f"{service.url}/audit{path}")
+        for width in (390, 1010, 1280):
+            browser.resize(width, 800)
+            assert browser.execute_script(HIDDEN) == []

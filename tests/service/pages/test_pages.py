@@ -4,15 +4,20 @@ import html
 import re
 import time
 
+import numpy as np
 import pytest
 from cryptography.fernet import Fernet
 from hypothesis import given
 from hypothesis import strategies as st
 
+from holdoutguard import InvalidRequest
 from holdoutguard_service.pages import charts, figure
+from holdoutguard_service.pages.answers import Answer
 from holdoutguard_service.server.private_redis import socket_url
 from holdoutguard_service.store import sign_ins
 from holdoutguard_service.store.connection import Backend
+from holdoutguard_service.store.records import Entry
+from tests.support.helpers import with_error
 
 OWN_WORKERS = 2
 PAGES = ("", "/holdouts/x", "/holdouts/x/export", "/certificates?q=x", "/log", "/log/export")
@@ -165,12 +170,12 @@ def test_a_holdouts_page_agrees_with_the_api(used, get):
     page, budget = words(get(f"/audit/holdouts/{used.name}")), used.budget()
     [certificate] = used.certificates()
 
-    assert f"±{budget.margin:.3g} in error" in page
-    assert f"{certificate.value:.4g} {certificate.low:.4g} to {certificate.high:.4g}" in page
+    assert f"{used.name} {budget.status} {budget.verdict} Budget {budget.spending}" in page
+    assert f"{certificate.value:.4g} ({certificate.low:.4g} to {certificate.high:.4g})" in page
     for total in used.totals() + used.totals("run"):
         assert f"{total.name} {total.spent:.3g} {total.answers}" in page
-    for sought in (certificate.id, certificate.digest.upper()):
-        assert f"{certificate.id} {used.name}" in words(get(f"/audit/certificates?q={sought}"))
+    for sought in (certificate.id, f"{certificate.id}.", f"({certificate.digest.upper()})"):
+        assert f"{certificate.id} on {used.name}" in words(get(f"/audit/certificates?q={sought}"))
 
 
 def test_pages_render_for_tables_and_for_holdouts_with_nothing_to_show(
@@ -184,20 +189,98 @@ def test_pages_render_for_tables_and_for_holdouts_with_nothing_to_show(
     assert "None was issued" in words(get(f"/audit/holdouts/{empty.id}"))
 
 
+def follow(get, reply, label):
+    [link] = re.findall(f'href="([^"#]*)[^"]*">{label}<', reply.data.decode())
+    return get(html.unescape(link))
+
+
+def test_half_an_id_is_not_called_a_forgery(get):
+    reply = get("/audit/certificates?q=c-0d6e3b71")
+
+    assert reply.status == InvalidRequest.status
+    assert "no whole id or digest" in words(reply)
+
+
+def test_a_look_up_by_digest_goes_on_past_its_first_page(seal, labels, get):
+    holdout, predictions = seal(labels, budget_bits=10_000), with_error(labels, 0.2)
+    ids = [holdout.gate(predictions, limit=0.5 + n / 1000).id for n in range(52)]
+    ids.append(holdout.certify(predictions).id)
+
+    first = get(f"/audit/certificates?q={holdout.digest(predictions)}")
+    older = follow(get, first, "Older")
+    listed = re.findall(r"([cg]-\w{16}) on", words(first) + words(older))
+
+    assert listed == ids[::-1]
+    assert "There are more" in words(first)
+    assert "There are more" not in words(older)
+    assert ids[-1] in words(follow(get, get(f"/audit/holdouts/{holdout.name}"), "All 53"))
+
+
+def test_a_trailing_slash_is_dropped_and_a_wrong_address_gets_a_page(get):
+    for path, wanted in {
+        "/audit/": "/audit",
+        "/audit/log/?kind=seal": "/audit/log?kind=seal",
+        "/audit/holdouts/x/": "/audit/holdouts/x",
+    }.items():
+        assert get(path).headers["Location"] == wanted
+    assert get("/audit/nothing").status == 404
+    assert "no page at this address" in words(get("/audit/nothing"))
+
+
+def test_an_override_shows_beside_the_status_and_on_each_certificate(seal, labels, get):
+    holdout = seal(np.sort(labels), override=["order", "duplicate"])
+    certificate, note = holdout.certify(labels), "Note: It was sealed although the order"
+
+    assert re.search(f"{holdout.name} [^±]* note", words(get("/audit")))
+    assert "may not hold: see the note." in words(get(f"/audit/holdouts/{holdout.name}"))
+    for path in (f"/holdouts/{holdout.name}", f"/certificates?q={certificate.id}"):
+        assert note in words(get(f"/audit{path}"))
+
+
+def test_caps_gains_and_undefined_values_are_named_and_charted_apart(seal, rng, get):
+    targets = rng.normal(size=1500)
+    holdout, near = seal(targets), targets + rng.normal(size=1500) / 4
+    holdout.certify(near, "rmse")
+    holdout.certify(near, "rmse", cap=0.5)
+    holdout.certify(near, "rmse", baseline=0 * near)
+    holdout.gate(near, "rmse", limit=0.01)
+    holdout.certify(near * 1e30, "rmse")
+
+    reply = get(f"/audit/holdouts/{holdout.name}")
+
+    for said in ("rmse undefined", "not shown rmse below 0.01", "for rows up to", "capped at"):
+        assert said in words(reply)
+    plain, gain, capped = re.findall("<figcaption><bdi>(.*?)<", reply.data.decode())
+    assert (plain, gain) == ("rmse", "gain in rmse")
+    assert re.fullmatch(r"rmse, each row capped at .*0\.5", capped)
+
+
+@pytest.mark.parametrize(
+    ("address", "is_link"),
+    [
+        ("https://data.example/holdout.csv?v=2", True),
+        ("s3://bucket/holdout.csv", False),
+        ("javascript:alert(1)", False),
+        ("https://data.example@other.example/", False),
+    ],
+)
+def test_the_features_address_is_a_link_only_if_that_is_safe(seal, labels, get, address, is_link):
+    reply = get(f"/audit/holdouts/{seal(labels, features=address, note='<b>x</b>').name}")
+
+    assert f"Note <b>x</b> Features {address}" in words(reply)
+    assert (f'href="{address}"' in reply.data.decode()) == is_link
+
+
 def test_links_keep_the_filter_through_older_pages_and_into_the_export(holdout, get):
     for total in range(100, 130):
         holdout.set_budget(total)
 
-    def follow(reply, label):
-        [link] = re.findall(f'href="([^"#]*)[^"]*">{label}<', reply.data.decode())
-        return get(html.unescape(link))
-
     first = get(f"/audit/holdouts/{holdout.name}?kind=budget&token=&since=2020-01-01T00:00")
-    older = follow(first, "Older")
+    older = follow(get, first, "Older")
 
     assert (words(first).count("budget from"), words(older).count("budget from")) == (25, 5)
     assert "Older" not in words(older)
-    assert len(follow(older, "JSON Lines").data.splitlines()) == 30
+    assert len(follow(get, older, "JSON Lines").data.splitlines()) == 30
 
 
 @pytest.mark.parametrize(
@@ -219,3 +302,24 @@ def test_a_chart_keeps_its_line_inside_and_its_labels_apart(steps):
 
     assert all(0 <= float(each) <= 100 for each in re.findall(r"-?[\d.]+", chart.line))
     assert len({label for _, label in chart.levels}) == len(chart.levels) <= 6
+
+
+@given(
+    st.lists(st.lists(st.floats(-1e60, 1e60), min_size=3, max_size=3), min_size=1, max_size=6),
+    st.booleans(),
+)
+def test_a_score_chart_holds_every_interval_in_the_order_of_issue(intervals, unbounded):
+    answers = []
+    for number, (low, value, high) in enumerate(map(sorted, intervals)):
+        ends = {"low": None if unbounded else low, "value": value, "high": high}
+        details = {"metric": "r2", "chosen_cap": None, **ends}
+        entry = Entry(f"{number}-{number}", "certificate", "", "", "", 0, 1, 0, 0, details)
+        answers.append(Answer("h", entry))
+
+    [chart] = charts.scores(answers[::-1])
+
+    assert [mark.answer for mark in sorted(chart.marks, key=lambda mark: mark.x)] == answers
+    for mark in chart.marks:
+        assert (mark.bottom is None) == unbounded
+        assert 0 <= mark.top <= mark.y <= (100 if unbounded else mark.bottom) <= 100
+    assert len({label for _, label in chart.levels}) == len(chart.levels) <= 7

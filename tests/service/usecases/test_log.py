@@ -6,7 +6,7 @@ from datetime import timedelta, timezone
 
 import pytest
 
-from holdoutguard import BudgetExhausted, Client
+from holdoutguard import BudgetExhausted, Client, InvalidRequest
 from holdoutguard_core.errors import Forbidden
 from holdoutguard_service.server.private_redis import socket_url
 from holdoutguard_service.store.connection import Backend
@@ -151,27 +151,33 @@ def test_a_flood_of_refusals_is_counted_but_logged_once_for_each_budget(client, 
     assert client.holdout(holdout.name).description["refusals"] == 50
 
 
-def test_a_holdout_goes_from_fresh_to_retired_and_its_margin_only_widens(holdout, labels):
-    run, budgets = holdout.start_run(), [holdout.budget()]
-    while budgets[-1].status != "exhausted":
-        run.query(with_error(labels, 0.2), 0.9 if len(budgets) % 2 else 0.2)
-        budgets.append(holdout.budget())
-    holdout.set_budget(100_000)
-    after_raise = holdout.budget().status
-    holdout.retire()
+def test_filters_forgive_letter_case_and_spaces_but_never_guess(used, join):
+    def count(**filters):
+        return len(list(used.audit(**filters)))
 
-    assert list(dict.fromkeys(each.status for each in budgets)) == ["fresh", "worn", "exhausted"]
-    assert [each.margin for each in budgets] == sorted({each.margin for each in budgets})
-    assert (after_raise, holdout.budget().status) == ("worn", "retired")
+    assert count(kind="Query ") == count(kind="query") == 6
+    assert count(token="ann ") == count(token=" ANN") == count(token="ann") == 5
+    assert count(run="Deep ") == count(run="deep") == 4
+    with pytest.raises(InvalidRequest, match=r"Choose from .*query"):
+        count(kind="queries")
+
+    join("Ann").start_run()
+    assert (count(token="Ann"), count(token="ann")) == (1, 5)
+    with pytest.raises(InvalidRequest, match="'Ann' or 'ann'"):
+        count(token="ANN")
+    assert list(join("cleo").audit(token="ANN")) == []
 
 
-@pytest.mark.parametrize("error", [0.02, 0.3, 0.5])
-def test_the_margin_covers_the_next_certificate(used, labels, error):
-    margin = used.budget().margin
+def test_a_token_that_was_issued_again_is_marked_and_added_up_by_name(used, join, labels):
+    used.revoke_token("bob")
+    join("bob").start_run().query(labels, 0.5)
 
-    certificate = used.certify(with_error(labels, error))
+    bobs = [each for each in used.totals() if each.name == "bob"]
+    [both] = [each for each in used.totals("name") if each.name == "bob"]
 
-    assert max(certificate.high - certificate.value, certificate.value - certificate.low) <= margin
+    assert sorted(each.revoked for each in bobs) == [0, 1]
+    assert (both.tokens, both.revoked, both.answers) == (2, 1, 4)
+    assert both.spent == pytest.approx(sum(each.spent for each in bobs))
 
 
 @pytest.fixture

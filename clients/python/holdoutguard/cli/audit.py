@@ -1,8 +1,10 @@
 """`holdoutguard audit`."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, replace
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -10,8 +12,9 @@ from typing import Any
 import click
 
 from holdoutguard.budget import Budget
+from holdoutguard.certificates import Certificate, Gate, VaultAnswer
 from holdoutguard.cli.connection import with_client
-from holdoutguard.cli.verify import certificate, verify
+from holdoutguard.cli.verify import certificate, printable, verify
 from holdoutguard.client import Client
 from holdoutguard.display import format_table
 from holdoutguard.ledger import Ledger
@@ -20,14 +23,17 @@ from holdoutguard_core.errors import Forbidden
 from holdoutguard_core.log import export
 from holdoutguard_core.log.entries import summarise
 from holdoutguard_core.log.export import Row
+from holdoutguard_core.standing import about_tokens, contents, next_certificate, urgency
 from holdoutguard_core.wording import counted
 
 _LATEST_ENTRIES = 20
-_LARGEST_SPENDERS = 5
+_LARGEST_SPENDERS = _LATEST_ANSWERS = 5
+_TEXT_WIDTH = 100
 _GAUGE_WIDTH = 10
 _OVERVIEW_COLUMNS = (
     *("name", "id", "task", "rows", "status", "unit", "spent", "total", "remaining"),
     *("margin", "margin_metric", "answers", "certificates", "refusals", "created", "updated"),
+    *("gates", "vault_bits", "verdict", "notices"),
 )
 
 
@@ -53,7 +59,11 @@ def _token_name(text: str) -> str:
     type=click.Choice(["table", "json", "csv"]),
     help="json is JSON Lines. It and csv stream the whole log.",
 )
-@click.option("--by", type=click.Choice(["token", "run"]), help="Totals, instead of the log.")
+@click.option(
+    "--by",
+    type=click.Choice(["token", "name", "run"]),
+    help="Totals, instead of the log. name adds up tokens of one name.",
+)
 @click.option(
     "--token", type=_token_name, metavar="NAME", help="Only the entries of tokens with this name."
 )
@@ -78,7 +88,7 @@ def audit(
     service: bool,
     **filters: str | None,
 ) -> None:
-    """Show who spent NAME's budget, when and on what.
+    """Show where NAME stands, its latest certificates, and who spent its budget on what.
 
     With no NAME, show every holdout and table at a glance.
     """
@@ -105,11 +115,16 @@ def audit(
 def _show_overview(client: Client, form: str) -> None:
     described = [sealed.description for sealed in client.all_sealed()]
     if form != "table":
-        flat = ({**each, **each["budget"]} for each in described)
+        flat = (
+            {**each, **each["budget"], "notices": " ".join(each["notices"])} for each in described
+        )
         _write(export.rows_as(form, _OVERVIEW_COLUMNS, flat if form == "csv" else described))
     elif described:
-        headers = ["name", "status", "used", "spent", "budget", "unit", "margin", "answers"]
-        click.echo(format_table([*headers, "certificates"], map(_overview_row, described)))
+        headers = ["name", "status", "next certificate", "used", "spent", "budget", "unit"]
+        rows = map(_overview_row, sorted(described, key=lambda each: urgency(each["budget"])))
+        click.echo(format_table([*headers, "answers", "certificates", "gates"], rows))
+        if any(each["notices"] for each in described):
+            click.echo("* has a note, which `holdoutguard audit NAME` shows.")
     else:
         click.echo("Nothing is sealed yet. Start with `holdoutguard split` or `holdoutguard seal`.")
 
@@ -120,23 +135,30 @@ def _overview_row(described: Row) -> list[Any]:
     filled = round(share * _GAUGE_WIDTH)
     return [
         described["name"],
-        budget.status,
+        budget.status + "*" * bool(budget.notices),
+        " ".join(next_certificate(described["budget"])).strip(),
         f"{'#' * filled:.<{_GAUGE_WIDTH}} {share:4.0%}",
         budget.spent,
         budget.total,
         budget.unit,
-        "" if budget.margin is None else f"±{budget.margin:.3g} {budget.margin_metric}",
         described["answers"],
-        described["certificates"],
+        budget.certificates,
+        budget.gates,
     ]
 
 
 def _show_summary(sealed: Sealed) -> None:
     described = sealed.description
-    counts = [counted(described[f"{noun}s"], noun) for noun in ("answer", "certificate", "refusal")]
-    click.echo(f"{sealed.name} is {Budget.parse(described['budget'])}")
-    click.echo(f"{sealed.task}, {counted(sealed.rows, 'row')}; {', '.join(counts)}\n")
-    for by in ("token", "run"):
+    for line in f"{sealed.name} is {Budget.parse(described['budget'])}".splitlines():
+        click.echo(textwrap.fill(printable(line), _TEXT_WIDTH, break_on_hyphens=False))
+    counts = [counted(described[f"{noun}s"], noun) for noun in ("answer", "refusal")]
+    click.echo(f"\n{contents(described)}; {', '.join(counts)}")
+    for field in ("note", "features", "features_digest"):
+        if described[field]:
+            click.echo(f"{field.replace('_', ' ')}: {printable(described[field])}")
+    click.echo()
+    _show_latest_answers(sealed)
+    for by, heading in (("name", "token"), ("run", "run")):
         query = {"by": by, "limit": _LARGEST_SPENDERS + 1}
         try:
             totals = sealed._request("GET", "/totals", query=query)["totals"]
@@ -144,7 +166,22 @@ def _show_summary(sealed: Sealed) -> None:
             return
         if totals:
             more = f"\n...and more: see --by {by}" if len(totals) > _LARGEST_SPENDERS else ""
-            click.echo(f"{_totals_table(by, totals[:_LARGEST_SPENDERS])}{more}\n")
+            click.echo(f"{_totals_table(heading, totals[:_LARGEST_SPENDERS])}{more}\n")
+
+
+def _show_latest_answers(sealed: Sealed) -> None:
+    answers: list[VaultAnswer] = []
+    for field, kind in (("certificates", Certificate), ("gates", Gate)):
+        if sealed.description["budget"][field]:
+            page = sealed._request("GET", f"/{field}", query={"limit": _LATEST_ANSWERS})
+            answers += map(kind.parse, page[field])
+    latest = sorted(answers, key=lambda each: each.number)[-_LATEST_ANSWERS:]
+    # The notes are shown above.
+    rows = [
+        (each.id, f"{each.issued:%Y-%m-%d %H:%M}", replace(each, notices=())) for each in latest
+    ]
+    if rows:
+        click.echo(f"{format_table(['certificate or gate', 'issued (UTC)', 'result'], rows)}\n")
 
 
 def _show_totals(sealed: Sealed, form: str, by: Any) -> None:
@@ -152,12 +189,19 @@ def _show_totals(sealed: Sealed, form: str, by: Any) -> None:
     if form == "table":
         click.echo(_totals_table(by, totals))
     else:
-        _write(export.rows_as(form, ("name", "id", "spent", "answers"), totals))
+        _write(export.rows_as(form, ("name", "id", "spent", "answers", "revoked"), totals))
 
 
-def _totals_table(by: str, totals: Iterable[Row]) -> str:
-    rows = [(each["name"], each["spent"], each["answers"]) for each in totals]
-    return format_table([by, "spent", "answers"], rows)
+def _totals_table(heading: str, totals: Sequence[Row]) -> str:
+    shared = Counter(each["name"] for each in totals)
+
+    def label(total: Row) -> str:
+        remarks = [total["id"] if shared[total["name"]] > 1 else "", about_tokens(total)]
+        remark = ", ".join(filter(None, remarks))
+        return f"{total['name']} ({remark})" if remark else str(total["name"])
+
+    rows = [(label(each), each["spent"], each["answers"]) for each in totals]
+    return format_table([heading, "spent", "answers"], rows)
 
 
 def _show_log(ledger: Ledger, form: str, last: int | None, filters: Row) -> None:

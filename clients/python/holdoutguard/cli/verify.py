@@ -1,21 +1,22 @@
 """`holdoutguard verify` and `holdoutguard certificate`: can the ledger, or a score, be trusted?"""
 
-import re
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 import orjson
 
-from holdoutguard.certificates import Certificate
+from holdoutguard.certificates import Certificate, Gate
 from holdoutguard.cli import files
 from holdoutguard.cli.connection import with_client
 from holdoutguard.cli.predictions import predictions_options, read_predictions
 from holdoutguard.client import Client
 from holdoutguard.holdout import Holdout
-from holdoutguard_core.errors import NotFound
+from holdoutguard_core.errors import InvalidRequest, NotFound
+from holdoutguard_core.log.references import find_reference, kind_of
 
 if TYPE_CHECKING:
     from holdoutguard.verification import Verdict
@@ -81,10 +82,10 @@ def _report(verdict: "Verdict", earlier: tuple[str, ...]) -> Iterator[str]:
 
 
 def _id_or_digest(text: str) -> str:
-    text = text.strip().lower()
-    if not re.fullmatch(r"c-[0-9a-f]{16}|[0-9a-f]{64}", text):
-        raise click.BadParameter("give an id such as c-0d6e3b71a59c24f8, or a SHA-256 in hex")
-    return text
+    try:
+        return find_reference(text)
+    except InvalidRequest as error:
+        raise click.BadParameter(str(error)) from None
 
 
 @click.command()
@@ -102,16 +103,19 @@ def certificate(
     form: str,
     **layout: Any,
 ) -> None:
-    """Look a certificate up, by its id or by its predictions' digest. This is free.
+    """Look a certificate or a gate up, by its id or by its predictions' digest. This is free.
 
     The exit status is 1 if none was issued, or if other predictions earned it.
     """
     holdouts = client.holdouts() if holdout is None else [client.holdout(holdout)]
     found = [(sealed, each) for sealed in holdouts for each in _look_up(sealed, id_or_digest)]
     if not found:
-        _refute("No such certificate was issued here. Do not rely on that score.")
-    for _, each in found:
-        click.echo(orjson.dumps(each) if form == "json" else _describe(each))
+        _refute("No such certificate or gate was issued here. Do not rely on that score.")
+    for sealed, each in found:
+        # What befell the holdout later matters too, and format 1 kept no notes on a certificate.
+        notices = dict.fromkeys([*each.notices, *sealed.description["notices"]])
+        noted = replace(each, notices=tuple(notices))
+        click.echo(orjson.dumps(noted) if form == "json" else _describe(noted))
     if predictions is not None:
         sealed, latest = found[0]
         checked = read_predictions(sealed, latest.metric, predictions, latest.pos_label, **layout)
@@ -125,19 +129,31 @@ def _refute(message: str) -> NoReturn:
     raise SystemExit(1)
 
 
-def _look_up(holdout: Holdout, id_or_digest: str) -> list[Certificate]:
-    if not id_or_digest.startswith("c-"):
-        return list(holdout.certificates(digest=id_or_digest))
+def _look_up(holdout: Holdout, reference: str) -> list[Certificate | Gate]:
+    kind, issued = kind_of(reference), holdout.description["budget"]
+    if not (issued["certificates"] or issued["gates"]):
+        return []
+    if kind is None:
+        return [*holdout.certificates(digest=reference), *holdout.gates(digest=reference)]
+    if kind == "gate":
+        return list(islice((each for each in holdout.gates() if each.id == reference), 1))
     try:
-        return [holdout.certificate(id_or_digest)]
+        return [holdout.certificate(reference)]
     except NotFound:
         return []
 
 
-def _describe(found: Certificate) -> str:
+def _describe(found: Certificate | Gate) -> str:
     issued = f"{found.issued:%Y-%m-%d %H:%M:%S} UTC"
-    return (
-        f"{found.id}: {found}\n"
-        f"  number {found.number:,} on {found.holdout}, issued {issued}\n"
-        f"  predictions {found.digest}"
-    )
+    lines = [
+        *f"{found.id}: {found}".splitlines(),
+        f"  number {found.number:,} on {found.holdout}, issued {issued}",
+        f"  predictions {found.digest}",
+        *([f"  baseline    {found.baseline}"] if found.baseline else []),
+    ]
+    return "\n".join(map(printable, lines))
+
+
+def printable(text: str) -> str:
+    """Users' text cannot steer the terminal."""
+    return text if text.isprintable() else repr(text)

@@ -45,7 +45,7 @@ def export_log(session: Session, query: dict[str, Any]) -> Response:
     reply=schemas.Totals,
 )
 def read_totals(session: Session, query: dict[str, Any]) -> Reply:
-    """Read the spending by token or by run, largest first."""
+    """Read the spending by token, by tokens' name or by run, largest first."""
     return {"totals": audit.totals(session, **query)}
 
 

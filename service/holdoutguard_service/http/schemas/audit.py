@@ -48,7 +48,9 @@ class LogPage(Schema):
 
 
 class TotalsQuery(Schema):
-    by = f.choice("What to sum by.", ("token", "run"), load_default="token")
+    by = f.choice(
+        "`name` adds up tokens of one name.", ("token", "name", "run"), load_default="token"
+    )
     limit = f.page_limit()
     offset = fields.Integer(
         load_default=0, validate=validate.Range(0, 10**9), metadata=f.about("Rows to skip.")
@@ -60,6 +62,8 @@ class Total(Schema):
     id = documented(fields.String, "The token's id.", "9c41e07ab2d5", allow_none=True)
     spent = documented(fields.Float, "Its charges, in the budget's unit.", 31.4)
     answers = documented(fields.Integer, "Its answers.", 200)
+    tokens = documented(fields.Integer, "How many tokens it adds up; 0 for a run.", 1)
+    revoked = documented(fields.Integer, "How many of those are revoked.", 0)
 
 
 class Totals(Schema):

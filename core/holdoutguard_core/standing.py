@@ -1,0 +1,50 @@
+"""How the web pages and the command line both show a holdout's description and its budget."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from holdoutguard_core.metrics.names import METRICS
+from holdoutguard_core.wording import counted
+
+Reply = Mapping[str, Any]
+
+
+def urgency(budget: Reply) -> tuple[int, float]:
+    """Sorts the most worn first. Raising a budget does not change how worn a holdout is."""
+    return {"fresh": 1, "retired": 2}.get(budget["status"], 0), -budget["wear"]
+
+
+def margin_text(margin: float) -> str:
+    """Two digits are all that a forecast is worth."""
+    rounded = float(f"{margin:.2g}")
+    return f"±{rounded:,.0f}" if 10 <= rounded < 1e12 else f"±{rounded:g}"
+
+
+def next_certificate(budget: Reply) -> tuple[str, ...]:
+    """Its margin and its metric, or nothing where the holdout is spent."""
+    if budget["margin"] is None or budget["status"] == "exhausted":
+        return ()
+    if not budget["certificates"] and METRICS[budget["margin_metric"]].definition.relative:
+        return "", "depends on the model"
+    gain = "gain in " * budget["margin_of_gain"]
+    at_worst = ", at worst" * (not budget["certificates"])
+    return margin_text(budget["margin"]), f"{gain}{budget['margin_metric']}{at_worst}"
+
+
+def contents(description: Reply) -> str:
+    """What is sealed, and how much of it is in the vault."""
+    rows, groups, in_vault = (description[name] for name in ("rows", "groups", "vault_rows"))
+    said = f"{description['task']}, {counted(rows, 'row')}"
+    if groups:
+        said += f" in {counted(groups, 'group')}"
+    if in_vault:
+        return f"{said}, {in_vault:,} of them ({in_vault / rows:.0%}) in the vault"
+    return said if description["budget"]["vault_bits"] is None else f"{said}, no vault"
+
+
+def about_tokens(total: Reply) -> str:
+    """What to say beside a spender's name, if it stands for several tokens or a revoked one."""
+    tokens, revoked = total["tokens"], total["revoked"]
+    if tokens > 1:
+        return f"{tokens:,} tokens" + (f", {revoked:,} revoked" if revoked else "")
+    return "revoked" if revoked else ""

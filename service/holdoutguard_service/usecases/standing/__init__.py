@@ -1,0 +1,1 @@
+"""Where a holdout or a table stands: its status, its next certificate's precision, its verdict."""

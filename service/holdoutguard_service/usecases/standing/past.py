@@ -1,0 +1,78 @@
+"""What a log says of a holdout's past: how it was sealed, and what has befallen it since."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import lru_cache
+
+from holdoutguard_service.store.holdout_record import Record
+from holdoutguard_service.store.log import Log, LogFilter
+from holdoutguard_service.store.log_counts import count_entries
+from holdoutguard_service.store.records import Account, Entry
+from holdoutguard_service.usecases import sealing_checks
+from holdoutguard_service.usecases.service import Service
+
+REMEMBERED_HOLDOUTS = 4096
+
+_RESEALED = (
+    "Its labels had been sealed before, under a release that did not count what was spent there. "
+    "Certificates from that release may be too narrow."
+)
+
+
+@dataclass(frozen=True)
+class Past:
+    """`certificates` and `gates` are those on record. A `doubtful` holdout's may be false."""
+
+    sealed_budget: int
+    certificates: int
+    gates: int
+    notices: list[str]
+    doubtful: bool
+
+
+def past_of(service: Service, record: Record, account: Account) -> Past:
+    tags = ("kind:certificate", "kind:gate", "kind:restore")
+    certificates, gates, restores = count_entries(service.backend, record.id, *tags)
+    budget, logged, doubtful = _read(service.log, record.id, restores, account.losses)
+    notices = [*record.notices, *(each for each in logged if each not in record.notices)]
+    return Past(budget, certificates, gates, notices + account.notices, doubtful)
+
+
+@lru_cache(maxsize=REMEMBERED_HOLDOUTS)
+def _read(log: Log, ledger: str, restores: int, losses: int) -> tuple[int, tuple[str, ...], bool]:
+    """The budget at sealing, the notices that only the log may hold, and whether any casts doubt.
+
+    The counts tell when to read it again.
+    """
+    [first] = log.page(ledger, LogFilter(limit=1)).entries
+    overridden = first.details.get("overridden", [])
+    doubts = sealing_checks.notices([check for check in overridden if check != "duplicate"])
+    if isinstance(first.details.get("twin"), str):  # only format 1 named it
+        doubts.append(_RESEALED)
+    if "facts" not in first.details:
+        doubts += [
+            f"On {_day(entry)} it was restored from a backup, under a release that counted nothing "
+            "as lost. Later certificates from that release may be too narrow."
+            for entry in every_entry(log, ledger, LogFilter(("kind:budget",)))
+            if "restored_from" in entry.details
+        ]
+    claims = [
+        f"On {_day(entry)} it was restored from a backup, with nothing counted as lost."
+        for entry in every_entry(log, ledger, LogFilter(("kind:restore",)))
+    ]
+    return first.total, tuple(dict.fromkeys(doubts + claims)), bool(doubts)
+
+
+def every_entry(log: Log, ledger: str, log_filter: LogFilter) -> Iterator[Entry]:
+    """All that match, a page in memory at a time."""
+    while True:
+        page = log.page(ledger, log_filter)
+        yield from page.entries
+        if page.cursor is None:
+            return
+        log_filter = replace(log_filter, cursor=page.cursor)
+
+
+def _day(entry: Entry) -> str:
+    return f"{datetime.fromtimestamp(entry.time_ms / 1000, UTC):%Y-%m-%d}"

@@ -1,0 +1,79 @@
+"""How precise a holdout's next certificate would be, in the metric of its latest."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from holdoutguard_core.log.entries.vault import terms_of
+from holdoutguard_core.metrics.names import METRICS
+from holdoutguard_core.vault import outlook
+from holdoutguard_core.vault.certificate_code import Disclosure
+from holdoutguard_core.vault.terms import Terms
+from holdoutguard_service.store import vault_memory
+from holdoutguard_service.store.log import LogFilter
+from holdoutguard_service.usecases.service import Service
+from holdoutguard_service.usecases.standing.past import REMEMBERED_HOLDOUTS
+
+_LATEST = LogFilter(("kind:certificate",), newest_first=True, limit=5)
+
+# The margins from which a certificate is too wide to tell most models apart.
+_WIDE_RATE, _WIDE_SHARE_OF_LOSS, _WIDE_AT_WORST = 0.05, 0.25, 0.1
+# The margin of normal errors' mean size, as a share of it, over that of an error of a half.
+_NORMAL_ERRORS = 2.0
+
+
+@dataclass(frozen=True)
+class Precision:
+    """`margin` is for a model like the latest certified, or else `at_worst`, for any model.
+
+    `coarseness` is the margin as a multiple of one that is too wide. A regression's worst case is
+    far off, so it has a likelier `share_of_loss` too.
+    """
+
+    margin: float
+    metric: str
+    coarseness: float
+    is_gain: bool = False
+    at_worst: bool = False
+    share_of_loss: float | None = None
+
+
+@lru_cache(maxsize=REMEMBERED_HOLDOUTS)
+def precision_of(
+    service: Service, ledger: str, number: int, vault_amount: int, losses: int
+) -> Precision:
+    """Of answer `number`. With the other counts, that tells when to work it out again."""
+    description = service.ledgers.record(ledger).public
+    usual = Terms(description, METRICS["error"], number=number, vault_amount=vault_amount)
+    latest = (entry.details for entry in service.log.page(ledger, _LATEST).entries)
+    like = next(filter(_is_bounded, latest), None)
+    if like is None:
+        return _before_any_certificate(usual)
+    then = terms_of(description, like)
+    memory = vault_memory.read(service.backend, ledger, then.series)
+    terms = replace(then, number=number, vault_amount=vault_amount, memory=memory)
+    said = Disclosure(**like["disclosed"]) if "disclosed" in like else None
+    ends = sorted(terms.to_loss(like[name]) for name in ("low", "value", "high"))
+    margin = outlook.next_margin(terms, then, said, ends)
+    # A margin is narrow enough if it is so on any scale that suits the metric.
+    kind, scales = terms.metric.definition, []
+    if not kind.relative or terms.is_unbounded:  # a rate, or R²
+        scales.append(_WIDE_RATE)
+    if kind.relative and not terms.paired and ends[1]:
+        scales.append(_WIDE_SHARE_OF_LOSS * ends[1])
+    coarseness = margin / max(scales) if scales else _before_any_certificate(usual).coarseness
+    return Precision(margin, terms.metric.name, coarseness, terms.paired)
+
+
+def _is_bounded(certificate: dict[str, Any]) -> bool:
+    return None not in (certificate["low"], certificate["value"], certificate["high"])
+
+
+def _before_any_certificate(terms: Terms) -> Precision:
+    """No capped loss varies more, as a share of its cap, than an error of a half does."""
+    reach = outlook.next_error_margin(terms)
+    found = Precision(reach, terms.metric.name, reach / _WIDE_AT_WORST, at_worst=True)
+    if terms.description["task"] != "regression":
+        return found
+    margin, share = reach * terms.description["loss_cap"], reach * _NORMAL_ERRORS
+    return replace(found, margin=margin, metric="mae", share_of_loss=share)

@@ -1,0 +1,105 @@
+"""A holdout's status, from its precision and from what is left to spend."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from holdoutguard_core.metrics.names import choose_metric
+from holdoutguard_core.metrics.scales import scale_for
+from holdoutguard_core.pricing.codes import to_amount
+from holdoutguard_core.pricing.run_code import worst_first_answer
+from holdoutguard_core.pricing.vault_bits import counted_against_vault
+from holdoutguard_service.store.holdout_record import Record
+from holdoutguard_service.store.losses import Losses
+from holdoutguard_service.store.records import Account, Snapshot
+from holdoutguard_service.usecases.service import Service
+from holdoutguard_service.usecases.standing.past import Past, past_of
+from holdoutguard_service.usecases.standing.precision import Precision, precision_of
+
+STATUSES = ("fresh", "worn", "exhausted", "retired")
+_WORN_SHARE = 0.75
+
+
+def vault_amount(record: Record, account: Account) -> int:
+    """What sets the next interval: `vault_bits`, as an amount."""
+    has_vault = bool(record.vault_rows)
+    return counted_against_vault(account.spent, account.vault_spent, account.vault_paid, has_vault)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """As of `snapshot`. `allowance` is the caller's, if its token has one."""
+
+    service: Service
+    record: Record
+    snapshot: Snapshot
+    allowance: int | None = None
+
+    @property
+    def account(self) -> Account:
+        return self.snapshot.account
+
+    @property
+    def left(self) -> int:
+        return self.account.total - self.account.spent
+
+    @property
+    def allowance_left(self) -> int | None:
+        allowance = self.allowance
+        return None if allowance is None else max(allowance - self.snapshot.token_spent, 0)
+
+    @cached_property
+    def past(self) -> Past:
+        return past_of(self.service, self.record, self.account)
+
+    @cached_property
+    def precision(self) -> Precision | None:
+        """None for a table, and once retired."""
+        record, account = self.record, self.account
+        if account.retired or not record.budget_unit.certifies:
+            return None
+        counts = account.certificates + 1, vault_amount(record, account), account.losses
+        return precision_of(self.service, record.id, *counts)
+
+    @property
+    def is_coarse(self) -> bool:
+        return self.precision is not None and self.precision.coarseness >= 1
+
+    @property
+    def wear(self) -> float:
+        """It is worn from 1 on. Spending counts against the first budget, so no raise lowers it."""
+        first = self.past.sealed_budget or to_amount(self.record.default_budget)
+        yardstick = min(self.account.total, first) or 1
+        used = self.account.spent / yardstick / _WORN_SHARE
+        return max(used, self.precision.coarseness if self.precision else 0.0)
+
+    @cached_property
+    def status(self) -> str:
+        if self.account.retired:
+            return "retired"
+        if not self.covers_a_search(self.left):
+            return "exhausted"
+        return "worn" if self.wear >= 1 else "fresh"
+
+    def covers_a_search(self, amount: int) -> bool:
+        """Whether `amount` pays for a new run's first answer, or for any analysis of a table."""
+        return amount - self.account.reserve >= self._first_answer
+
+    def covers_a_certificate(self, amount: int) -> bool:
+        return self.precision is not None and amount >= self.account.reserve
+
+    @cached_property
+    def _first_answer(self) -> int:
+        record = self.record
+        if not record.budget_unit.certifies:
+            return 1
+        return worst_first_answer(
+            scale_for(choose_metric(None, record.public).loss, record.summary).grid
+        )
+
+    @property
+    def awaits_recount(self) -> bool:
+        """Whether the most that could have been lost counts, for want of the true figure."""
+        if not self.account.losses:
+            return False
+        loss = Losses(self.service.ledgers, self.record.id, self.snapshot).latest
+        return bool(loss and loss.lost.amount and not loss.recounted_by)

@@ -1,0 +1,125 @@
+"""Where a holdout or a table stands, in plain words. Every interface shows these sentences."""
+
+from holdoutguard_core.pricing.codes import to_bits
+from holdoutguard_core.standing import margin_text
+from holdoutguard_core.vault.terms import RISK
+from holdoutguard_core.wording import counted
+from holdoutguard_service.usecases.standing.status import Standing, vault_amount
+
+_RARE_BALANCE = 0.25
+
+
+def verdict(standing: Standing) -> str:
+    """Whether its results hold, what the next could be, and what to do."""
+    if standing.record.budget_unit.certifies:
+        parts = _whether_certificates_hold(standing), _next_certificate(standing)
+    else:
+        parts = _whether_discoveries_hold(standing), _next_analysis(standing)
+    return " ".join([*parts, _next_step(standing)])
+
+
+def spending(standing: Standing) -> str:
+    """The figures behind the verdict, and what they mean."""
+    record, account = standing.record, standing.account
+    figures = f"{_shown(account.spent)} of {_shown(account.total)} {record.unit} spent"
+    if not record.budget_unit.certifies:
+        meaning = "Each analysis takes its allowed share of false discoveries from this budget."
+    else:
+        which = (
+            "Only those about the vault, the rows kept for certificates, widen intervals"
+            if record.vault_rows
+            else "With no vault, searches' bits widen intervals too"
+        )
+        so_far = f"{_shown(vault_amount(record, account))} so far"
+        meaning = f"Bits measure what answers have told of the labels. {which}: {so_far}."
+    if standing.allowance is None:
+        return f"{figures}. {meaning}"
+    own = f"{_shown(standing.allowance_left or 0)} of its {_shown(standing.allowance)}"
+    return f"Your token has {own} {record.unit} left. All tokens together: {figures}. {meaning}"
+
+
+def _shown(amount: int) -> str:
+    bits = to_bits(amount)
+    return f"{bits:,.1f}".removesuffix(".0") if bits >= 1 else f"{bits:.3g}"
+
+
+def _whether_certificates_hold(standing: Standing) -> str:
+    past = standing.past
+    counts = {"certificate": past.certificates, "gate": past.gates}
+    issued = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    if past.doubtful:
+        return f"Its {issued or 'certificates'} may not hold: see the note."
+    if not issued:
+        return f"It has issued no certificate{' yet' * (standing.status != 'retired')}."
+    hold = "holds" if sum(counts.values()) == 1 else "hold"
+    despite = "but read the note" if past.notices else "whatever searches came before"
+    return f"Its {issued} {hold}, with {1 - RISK:.0%} confidence, {despite}."
+
+
+def _next_certificate(standing: Standing) -> str:
+    precision = standing.precision
+    if precision is None:
+        return "Its labels are erased, so it gives no more answers."
+    if not standing.covers_a_certificate(standing.left):
+        return "What is left of its budget covers neither a search nor a certificate."
+    if standing.status == "exhausted":
+        return "What is left of its budget covers no new search, only a last certificate."
+    which = "next" if standing.past.certificates else "first"
+    margin = margin_text(precision.margin)
+    if precision.share_of_loss:
+        share = f"{margin_text(100 * precision.share_of_loss)}%"
+        reach = f"about {share} of a model's {precision.metric}, unless its errors have heavy tails"
+    elif precision.at_worst:
+        reach = f"within {margin} in {precision.metric} at worst"
+        if standing.record.classes and standing.record.balance <= _RARE_BALANCE:
+            reach += ", and wider in AUC or F1, since a class is rare"
+    else:
+        reach = f"about {margin} {'for a gain ' * precision.is_gain}in {precision.metric}"
+    too_wide = ", too wide to tell close models apart" * standing.is_coarse
+    return f"The {which} certificate would be {reach}{too_wide}."
+
+
+def _whether_discoveries_hold(standing: Standing) -> str:
+    if standing.past.doubtful:
+        return "Its discoveries may not hold: see the note."
+    if not standing.account.spent:
+        return "No analysis has been charged, so it has no discovery to report."
+    share = f"{100 * to_bits(standing.account.spent):.3g}%"
+    caveat = ", but read the note" * bool(standing.past.notices)
+    return f"On average, at most {share} of all its discoveries are false{caveat}."
+
+
+def _next_analysis(standing: Standing) -> str:
+    if standing.status == "retired":
+        return "Its data is erased, so it gives no more answers."
+    if standing.status == "exhausted":
+        return "Its budget is spent, and covers no new analysis."
+    return f"Further analyses may share the {_shown(standing.left)} alpha that is left."
+
+
+def _next_step(standing: Standing) -> str:
+    status, certifies = standing.status, standing.record.budget_unit.certifies
+    if status == "retired":
+        return "To go on, seal unseen data."
+    if standing.awaits_recount:
+        return "Have a custodian run `holdoutguard recount` with what was truly spent."
+    own = standing.allowance_left
+    if own is not None and own < standing.left and not standing.covers_a_search(own):
+        if standing.covers_a_certificate(own):
+            return "Your token covers no new search: certify your best model, or ask for another."
+        return "Your token's allowance is used up, so ask a custodian for a larger one."
+    if not certifies:
+        if status == "fresh":
+            return "Go on, and report only what is marked as a discovery."
+        return "Test new ideas on unseen data, since more budget allows more false discoveries."
+    more = "seal unseen data" if standing.is_coarse else "ask its custodian to raise the budget"
+    if status == "exhausted":
+        can_certify = standing.covers_a_certificate(standing.left)
+        return f"Certify the best model, then {more}." if can_certify else f"To go on, {more}."
+    if standing.is_coarse:
+        return "Compare models with a gate, or seal more, unseen rows: more budget will not help."
+    if status == "worn":
+        return "Most of its first budget is spent, so plan to seal unseen data."
+    if standing.past.certificates:
+        return "Keep using it, and prefer a gate where pass or fail is enough."
+    return "Search for a model, then certify the best one."

@@ -1,0 +1,58 @@
+"""The margin that is forecast, against the certificate that follows."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from holdoutguard_core.metrics.names import choose_metric
+from holdoutguard_core.vault import outlook
+from holdoutguard_core.vault.terms import Terms
+from tests.support.vault import LocalHoldout
+
+ROWS = 4000
+
+
+def forecast_ratios(rng, name, paired, vault):
+    """Each certificate's margin over its forecast, and whether a checked forecast stood."""
+    is_regression = name in ("rmse", "r2")
+    labels = rng.normal(size=ROWS) if is_regression else rng.binomial(1, 0.25, ROWS)
+    holdout = LocalHoldout(labels, 0 if is_regression else 2, rng, vault=vault)
+    terms = Terms.asked(holdout.description, choose_metric(name, holdout.description), paired, None)
+
+    def model():
+        if is_regression:
+            return labels + rng.normal(size=ROWS) / 2
+        chances = 1 / (1 + np.exp(2.2 - 2.25 * labels - 1.5 * rng.normal(size=ROWS)))
+        return chances > 0.5 if terms.metric.takes == "labels" else chances
+
+    def now():
+        return replace(terms, number=holdout.answers + 1, vault_amount=holdout.vault_amount)
+
+    forecast = None
+    for _ in range(12):
+        then, issued = now(), holdout.certify(model(), name, model() if paired else None)
+        if forecast:
+            margin = max(issued.high - issued.value, issued.value - issued.low)
+            yield margin / forecast, bool(issued.said.stands)
+        ends = sorted(map(terms.to_loss, (issued.low, issued.value, issued.high)))
+        upcoming = replace(now(), memory=holdout.memories[terms.series])
+        forecast = outlook.next_margin(upcoming, then, issued.said, ends)
+
+
+@pytest.mark.parametrize(
+    ("name", "paired", "vault"),
+    [
+        *((name, False, 2 / 3) for name in ("accuracy", "log_loss", "roc_auc", "f1", "rmse", "r2")),
+        ("error", True, 2 / 3),
+        ("error", False, 0),
+        ("roc_auc", False, 0),
+    ],
+)
+def test_the_forecast_is_near_the_next_certificates_margin(rng, name, paired, vault):
+    found = [each for _ in range(3) for each in forecast_ratios(rng, name, paired, vault)]
+    ratios, stood = np.transpose(found)
+
+    assert np.median(ratios) == pytest.approx(1, abs=0.1)
+    assert np.mean(abs(ratios - 1) < 0.25) >= 0.8
+    assert stood.any() == bool(vault)
