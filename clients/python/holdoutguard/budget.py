@@ -30,9 +30,9 @@ class Budget(Result):
     wear: float
     certificates: int
     gates: int
-    notices: tuple[str, ...]
-    verdict: str = field(repr=False)
-    spending: str = field(repr=False)
+    notices: tuple[str, ...] = field(compare=False)
+    verdict: str = field(repr=False, compare=False)
+    spending: str = field(repr=False, compare=False)
 
     @classmethod
     def parse(cls, document: Mapping[str, Any]) -> Self:

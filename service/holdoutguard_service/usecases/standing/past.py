@@ -45,7 +45,9 @@ def _read(log: Log, ledger: str, restores: int, losses: int) -> tuple[int, tuple
 
     The counts tell when to read it again.
     """
-    [first] = log.page(ledger, LogFilter(limit=1)).entries
+    first = next(every_entry(log, ledger, LogFilter(limit=1)), None)
+    if first is None:
+        return 0, ("Its log is missing. Run `holdoutguard verify`.",), True
     overridden = first.details.get("overridden", [])
     doubts = sealing_checks.notices([check for check in overridden if check != "duplicate"])
     if isinstance(first.details.get("twin"), str):  # only format 1 named it

@@ -1,5 +1,6 @@
 """How precise a holdout's next certificate would be, in the metric of its latest."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -15,6 +16,7 @@ from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.standing.past import REMEMBERED_HOLDOUTS
 
 _LATEST = LogFilter(("kind:certificate",), newest_first=True, limit=5)
+_ENDS = ("low", "value", "high")
 
 # The margins from which a certificate is too wide to tell most models apart.
 _WIDE_RATE, _WIDE_SHARE_OF_LOSS, _WIDE_AT_WORST = 0.05, 0.25, 0.1
@@ -45,15 +47,20 @@ def precision_of(
     """Of answer `number`. With the other counts, that tells when to work it out again."""
     description = service.ledgers.record(ledger).public
     usual = Terms(description, METRICS["error"], number=number, vault_amount=vault_amount)
-    latest = (entry.details for entry in service.log.page(ledger, _LATEST).entries)
-    like = next(filter(_is_bounded, latest), None)
-    if like is None:
-        return _before_any_certificate(usual)
-    then = terms_of(description, like)
+    for entry in service.log.page(ledger, _LATEST).entries:
+        # A damaged entry is for `verify` to name, and it needs the budget to do so.
+        with suppress(LookupError, TypeError, ValueError):
+            if None not in (entry.details[name] for name in _ENDS):
+                return _like(service, ledger, usual, entry.details)
+    return _before_any_certificate(usual)
+
+
+def _like(service: Service, ledger: str, usual: Terms, certificate: dict[str, Any]) -> Precision:
+    then = terms_of(usual.description, certificate)
     memory = vault_memory.read(service.backend, ledger, then.series)
-    terms = replace(then, number=number, vault_amount=vault_amount, memory=memory)
-    said = Disclosure(**like["disclosed"]) if "disclosed" in like else None
-    ends = sorted(terms.to_loss(like[name]) for name in ("low", "value", "high"))
+    terms = replace(then, number=usual.number, vault_amount=usual.vault_amount, memory=memory)
+    said = Disclosure(**certificate["disclosed"]) if "disclosed" in certificate else None
+    ends = sorted(terms.to_loss(certificate[name]) for name in _ENDS)
     margin = outlook.next_margin(terms, then, said, ends)
     # A margin is narrow enough if it is so on any scale that suits the metric.
     kind, scales = terms.metric.definition, []
@@ -63,10 +70,6 @@ def precision_of(
         scales.append(_WIDE_SHARE_OF_LOSS * ends[1])
     coarseness = margin / max(scales) if scales else _before_any_certificate(usual).coarseness
     return Precision(margin, terms.metric.name, coarseness, terms.paired)
-
-
-def _is_bounded(certificate: dict[str, Any]) -> bool:
-    return None not in (certificate["low"], certificate["value"], certificate["high"])
 
 
 def _before_any_certificate(terms: Terms) -> Precision:
