@@ -15,7 +15,6 @@ from urllib.parse import quote
 
 from holdoutguard_core.errors import ConfigurationError, Unavailable
 from holdoutguard_service.server import redis_programs
-from holdoutguard_service.server.redis_programs import find_server as find_server
 from holdoutguard_service.server.redis_supervisor import READY
 from holdoutguard_service.store.connection import Backend
 from holdoutguard_service.store.keys import SERVICE

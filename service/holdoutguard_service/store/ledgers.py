@@ -126,7 +126,7 @@ class Ledgers:
             "format": FORMAT,
             "kind": change.kind.name,
             "bytes": len(details) + _ENTRY_BYTES,
-            "log_limit": None if change.may_overfill_log else limits.LOG_BYTES,
+            "log_limit": None if change.may_overfill_log or grant is OPERATOR else limits.LOG_BYTES,
             "urgent": change.is_urgent or None,
             "run": change.run,
             "cost": change.cost,
