@@ -21,6 +21,7 @@ from holdoutguard_service.store.records import Position
 from holdoutguard_service.usecases import holdouts
 from holdoutguard_service.usecases.authentication import OVERSEERS
 from holdoutguard_service.usecases.session import Call, Reply, Session
+from holdoutguard_service.usecases.standing.status import STATUSES
 
 _MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
@@ -129,7 +130,8 @@ class _Budgets(Collector):
         for name, text in _COUNTS.items():
             family = CounterMetricFamily(f"holdoutguard_{name}", text, labels=["holdout"])
             for each in self._live:
-                family.add_metric([each["name"]], each[name])
+                # The account's own count of certificates includes gates, and any counted as lost.
+                family.add_metric([each["name"]], each["budget"].get(name, each[name]))
             yield family
 
     def _losses(self) -> Metric:
@@ -152,7 +154,7 @@ class _Budgets(Collector):
         text = "1 for the holdout's status, and 0 for the others."
         family = GaugeMetricFamily("holdoutguard_status", text, labels=["holdout", "status"])
         for each in self._live:
-            for status in holdouts.STATUSES:
+            for status in STATUSES:
                 if status != "retired":
                     family.add_metric([each["name"], status], status == each["budget"]["status"])
         return family

@@ -3,6 +3,7 @@
 local log = KEYS[1]
 local command, from, to, limit = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
 local MOST_LOOKS, MOST_BYTES = 5000, 2 * 1024 * 1024
+local UNPACKED_ANSWER_BYTES = 100
 
 local source = log
 for i = 2, #KEYS do
@@ -27,8 +28,12 @@ while true do
     last, looks = entry[1], looks + 1
     if in_every_index(last) then
       entry = source == log and entry or redis.call('XRANGE', log, last, last)[1]
-      entries[#entries + 1] = entry
-      bytes = bytes + #entry[2][#entry[2]]
+      if entry then -- only a damaged log lacks it
+        local fields = entry[2]
+        local details, answers = fields[#fields], fields[#fields - 6] or 0
+        entries[#entries + 1] = entry
+        bytes = bytes + #details + UNPACKED_ANSWER_BYTES * answers
+      end
     end
   end
 end

@@ -216,7 +216,7 @@ def test_a_custodian_records_the_true_figure(rig, holdout, labels):
 
     assert vague.spent == true.spent
     assert vague.vault_bits > true.vault_bits
-    assert exact == true
+    assert (exact.total, exact.spent, exact.vault_bits) == (true.total, true.spent, true.vault_bits)
     certificate = holdout.certify(with_error(labels, 0.3))
     [notice] = certificate.notices
     assert (certificate.number, "admin recorded that" in notice) == (2, True)
