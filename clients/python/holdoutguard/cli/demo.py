@@ -6,9 +6,11 @@ from holdoutguard import extras
 
 
 @click.command()
-@click.option("--seed", type=click.IntRange(0), help="For a repeatable split and search.")
+@click.option(
+    "--seed", type=click.IntRange(0), help="For the same data. The service's own draws vary."
+)
 def demo(seed: int | None) -> None:
-    """Run one search with and without the guard, on a service of its own."""
+    """Compare a plain holdout, a locked test set and holdoutguard, on a service of its own."""
     with extras.requires("demo"):
         import holdoutguard_service.server.serve  # noqa: F401
         from holdoutguard.demo import run_demo
