@@ -3,108 +3,199 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import optimize, special, stats
+from scipy import special, stats
 
-from holdoutguard import Client, InvalidRequest, LimitExceeded, plan
+from holdoutguard import InvalidRequest, LimitExceeded, plan
+from holdoutguard_core.metrics import SCORERS
 from tests.support.helpers import with_error
+from tests.support.vault import LocalHoldout
 
 
-@pytest.mark.parametrize(("rows", "bits"), [(1000, 0), (10_000, 30), (1_000_000, 800)])
-def test_the_interval_solves_the_guarantees_equation(rows, bits):
-    def excess(true):
-        divergence = special.rel_entr(0.15, true) + special.rel_entr(0.85, 1 - true)
-        return rows * divergence - bits * math.log(2) - math.log(4 / 0.05)
-
-    planned, one_cell = plan(rows=rows, value=0.15, bits=bits), 0.25 / math.sqrt(rows)
-
-    assert 0 <= planned.high - optimize.brentq(excess, 0.15, 0.99) <= one_cell
-    assert 0 <= optimize.brentq(excess, 0.001, 0.15) - planned.low <= one_cell
+def margin_of(certificate):
+    return max(certificate.value - certificate.low, certificate.high - certificate.value)
 
 
-@given(st.floats(0.02, 0.2), st.floats(0.01, 0.5), st.integers(0, 5000))
-def test_the_rows_found_reach_the_margin_and_a_quarter_fewer_do_not(margin, value, queries):
-    planned = plan(margin=margin, value=value, queries=queries)
+def pair(labels, gain, rng):
+    """A challenger and a champion that err on about 14% of the rows, and disagree on 8%."""
+    luck, worse = rng.random(len(labels)), (0.08 - gain) / 2
+    return labels ^ (luck < 0.1 + worse), labels ^ ((luck < 0.1) | (luck > 1 - worse - gain))
+
+
+@pytest.mark.parametrize(("rows", "vault"), [(250, None), (3000, None), (3000, 0), (50_000, 0.5)])
+def test_it_foretells_a_first_certificate_of_error(seal, rng, rows, vault):
+    labels = rng.integers(0, 2, rows)
+    certificate = seal(labels, vault=vault).certify(with_error(labels, 0.2))
+
+    planned = plan(rows=rows, value=certificate.value, vault=vault)
+
+    # The vault's size is random, and has a standard deviation of 2% at most.
+    assert (planned.low, planned.high) == pytest.approx(
+        (certificate.low, certificate.high), abs=0.06 * planned.margin
+    )
+
+
+@pytest.mark.parametrize("metric", sorted(set(SCORERS) - {"error"}))
+def test_it_foretells_a_first_certificate_of_any_other_metric(rng, metric):
+    takes, noise = SCORERS[metric].takes, rng.normal(size=20_000)
+    labels = rng.normal(50, 4, 20_000) if takes == "values" else rng.random(20_000) < 0.2
+    scores = 2 * (2 * labels - 1 + noise) + special.logit(0.2)
+    predictions = {"values": labels + 2 * noise, "labels": scores > -0.6}.get(
+        takes, special.expit(scores)
+    )
+    classes = 0 if takes == "values" else 2
+    issued = [LocalHoldout(labels, classes, rng).certify(predictions, metric) for _ in range(6)]
+
+    planned = plan(
+        rows=20_000, metric=metric, value=issued[0].value, positives=0.2 if classes else None
+    )
+
+    assert planned.margin == pytest.approx(np.mean(list(map(margin_of, issued))), rel=0.15)
+
+
+def test_it_foretells_the_wear_and_the_cost_of_nightly_certificates(rng):
+    margins, costs = [], []
+    for _ in range(20):
+        labels, luck = rng.random((2, 10_000))
+        labels = labels < 0.5
+        holdout = LocalHoldout(labels, 2, rng)
+        for _ in range(20):  # each retrain changes its mind about a few rows
+            last = holdout.certify(labels ^ (luck + rng.normal(0, 0.02, 10_000) < 0.15))
+        margins.append(margin_of(last))
+        costs.append(holdout.spent / 1e6)
+
+    planned = plan(rows=10_000, value=0.15, certificates=20)
+
+    assert planned.margin == pytest.approx(np.mean(margins), rel=0.15)
+    assert np.mean(costs) < planned.needed_bits < 2 * np.mean(costs)
+
+
+@pytest.mark.parametrize("gates", [1, 10])
+def test_the_last_gate_passes_the_planned_gain_about_four_times_in_five(rng, gates):
+    gain, passes = plan(rows=4000, value=0.14, gates=gates, disagreement=0.08).gain, []
+    for _ in range(150):
+        labels = rng.random(4000) < 0.5
+        holdout = LocalHoldout(labels, 2, rng)
+        for night in reversed(range(gates)):
+            challenger, champion = pair(labels, gain * (night % 3 == 0), rng)
+            answer = holdout.gate(challenger, baseline=champion)
+        passes.append(answer.passed)
+
+    assert 0.7 < np.mean(passes) < 0.92
+
+
+def test_the_service_passes_twice_the_planned_gain(seal, rng):
+    labels = rng.integers(0, 2, 10_000)
+    holdout = seal(labels)
+    gain = plan(rows=10_000, value=0.14, gates=1, disagreement=0.08).gain
+    challenger, champion = pair(labels, 2 * gain, rng)
+
+    assert holdout.gate(challenger, baseline=champion).passed
+    assert not holdout.gate(challenger, baseline=champion, limit=3 * gain).passed
+
+
+@pytest.mark.parametrize("certificates", [1, 10])
+def test_the_locked_split_has_the_exact_interval_of_its_share_of_half_the_rows(certificates):
+    rows = 5000 // certificates
+    exact = stats.binomtest(rows // 5, rows).proportion_ci(1 - 0.05 / certificates)
+
+    planned = plan(rows=10_000, value=0.2, certificates=certificates)
+
+    assert planned.locked_margin == pytest.approx(exact.high - 0.2, rel=0.01)
+    assert ("which is tighter" in str(planned)) is (certificates == 1)
+
+
+def test_the_locked_splits_gain_is_what_an_exact_sign_test_detects():
+    gain, differing = plan(rows=20_000, gates=9, disagreement=0.1).locked_gain, np.arange(1001)
+
+    needed = stats.binom.isf(0.05 / 10, differing, 0.5)
+    passes = stats.binom.sf(needed, differing, (1 + gain / 0.1) / 2)
+
+    assert stats.binom.pmf(differing, 1000, 0.1) @ passes == pytest.approx(0.8, abs=0.05)
+
+
+@settings(max_examples=10)
+@given(st.floats(0.005, 0.04), st.floats(0.1, 0.5), st.integers(1, 20))
+def test_the_rows_found_reach_the_margin_and_a_tenth_fewer_do_not(margin, value, certificates):
+    planned = plan(margin=margin, value=value, certificates=certificates)
 
     assert planned.margin <= margin
-    assert plan(rows=planned.rows * 3 // 4, value=value, queries=queries).margin > margin
+    fewer = plan(rows=planned.rows * 9 // 10, value=value, certificates=certificates)
+    assert fewer.margin > margin or fewer.rows < 700  # where the vault's share steps down
 
 
-def test_the_planned_budget_covers_the_planned_search(seal, labels):
-    planned = plan(rows=2000, value=0.2, queries=300, corrections=6)
-    holdout, predictions = seal(labels, budget_bits=planned.needed_bits), with_error(labels, 0.2)
+def test_a_search_widens_certificates_only_where_there_is_no_vault():
+    def margin(**options):
+        return plan(rows=5000, **options).margin
 
-    holdout.start_run(noise=0).query_many([predictions] * 300, [0.9] * 6 + [0.2] * 294)
-    certificate = holdout.certify(predictions)
+    assert margin(queries=500, bits=100) == margin()
+    assert margin(queries=500, vault=0) > 2 * margin(vault=0)
 
-    assert certificate.disclosed_bits == pytest.approx(planned.disclosed_bits, abs=1e-3)
-    assert certificate.disclosed_bits <= planned.disclosed_bits
-    assert (certificate.low, certificate.high) == pytest.approx((planned.low, planned.high), 1e-4)
+
+@pytest.mark.parametrize("vault", [None, 0])
+def test_the_planned_budget_covers_the_planned_search(seal, labels, vault):
+    planned = plan(rows=2000, value=0.2, queries=300, corrections=6, vault=vault)
+    holdout = seal(labels, budget_bits=planned.needed_bits, vault=vault)
+    estimates = [0.2] * 294 + [0.99, 0.4, 0.8, 0.5, 0.9, 0.7]
+
+    run = holdout.start_run(noise=0, threshold=0.1)
+    run.query_many([with_error(labels, 0.2)] * 300, estimates)
+
+    assert holdout.certify(with_error(labels, 0.2)).disclosed_bits <= planned.disclosed_bits
+    assert holdout.budget().spent > 0.4 * planned.needed_bits
 
 
 @pytest.mark.parametrize("positives", [0.5, 0.02])
 def test_it_knows_the_default_budget(seal, rng, positives):
-    holdout = seal(rng.permutation(np.arange(2000) < positives * 2000))
-
-    assert plan(rows=2000, positives=positives).budget_bits == holdout.budget().total
-
-
-@pytest.mark.parametrize("metric", ["accuracy", "neg_log_loss", "brier", "rmse", "mae"])
-def test_a_holdouts_plan_is_free_and_foretells_its_certificate(seal, rng, service, metric):
-    labels = rng.integers(0, 2, 2000)
-    sealed = seal(labels, task="regression" if metric in ("rmse", "mae") else None)
-    holdout = Client(service.url, sealed.issue_token("analyst")).holdout(sealed.name)
-    predictions = with_error(labels, 0.2) if metric == "accuracy" else 0.2 + 0.6 * labels
-    first = holdout.certify(predictions, metric)
-
-    planned = holdout.plan(metric=metric, value=first.value)
-
-    second = holdout.certify(predictions, metric)
-    assert (planned.low, planned.high) == pytest.approx((second.low, second.high))
-    assert second.disclosed_bits == first.cost_bits
-    assert planned.needed_bits == pytest.approx(holdout.budget().spent)
+    holdout = seal(rng.permutation(np.arange(2000) < positives * 2000), vault=0)
+    assert plan(rows=2000, positives=positives, vault=0).budget_bits == holdout.budget().total
 
 
-@pytest.mark.parametrize("metric", ["f1", "f1_macro", "balanced_accuracy", "roc_auc"])
-def test_compound_metrics_are_foretold_to_a_step_of_their_rounding(seal, rng, metric):
-    labels = rng.random(20_000) < 0.2
-    scores = 2 * labels + rng.normal(size=20_000)
-    predictions = scores if metric == "roc_auc" else scores > stats.norm.ppf(0.92)
-    certificate = seal(labels).certify(predictions, metric)
+@pytest.mark.parametrize("metric", sorted(SCORERS))
+@pytest.mark.parametrize("rows", [2, 1000, 5_000_000])
+def test_every_metric_has_a_plan_at_any_size(metric, rows):
+    planned = plan(rows=rows, metric=metric, loss_cap=20, certificates=5, gates=1000)
 
-    planned = plan(rows=20_000, metric=metric, value=certificate.value, positives=0.2)
-
-    assert planned.high - planned.low == pytest.approx(certificate.high - certificate.low, rel=0.25)
+    assert planned.low < planned.value < planned.high
+    assert min(planned.gain, planned.locked_gain, planned.locked_margin) > 0
 
 
-@pytest.mark.parametrize("metric", ["error", "f1", "f1_macro", "roc_auc", "log_loss", "brier"])
-@pytest.mark.parametrize("rows", [2, 1000])
-def test_every_metric_has_a_plan_without_a_value(metric, rows):
-    planned = plan(rows=rows, metric=metric, positives=0.01)
+@pytest.mark.parametrize("metric", ["error", "f1_macro", "mcc", "roc_auc", "log_loss"])
+def test_it_foretells_a_certificate_on_several_classes(rng, metric):
+    labels = rng.integers(0, 4, 12_000)
+    odds = special.softmax(2 * (2 * np.eye(4)[labels] + rng.normal(size=(12_000, 4))), axis=1)
+    predictions = odds.argmax(axis=1) if SCORERS[metric].takes == "labels" else odds
+    issued = [LocalHoldout(labels, 4, rng).certify(predictions, metric) for _ in range(4)]
 
-    assert planned.low <= planned.value <= planned.high
+    planned = plan(rows=12_000, metric=metric, value=issued[0].value, classes=4)
+
+    assert planned.margin == pytest.approx(np.mean(list(map(margin_of, issued))), rel=0.2)
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({}, "either `margin`"),
-        ({"margin": 0.1, "rows": 100}, "either `margin`"),
-        ({"margin": math.nan}, "`margin` is nan"),
+        ({"rows": None}, "either `margin`"),
+        ({"margin": 0.1}, "either `margin`"),
+        ({"margin": math.nan, "rows": None}, "`margin` is nan"),
         ({"rows": 10.5}, "a whole number"),
-        ({"rows": 100, "value": 15}, "from 0 to 1"),
-        ({"rows": 100, "queries": 3, "corrections": 4}, "`corrections` is 4"),
-        ({"rows": 100, "metric": "mse"}, "loss_cap"),
-        ({"rows": 100, "metric": "r2", "loss_cap": 1}, "mse or rmse"),
-        ({"rows": 100, "metric": "f1", "classes": 3}, "two classes"),
-        ({"rows": 100, "metric": "f1", "positives": 0.9, "value": 0.3}, "guessing beats"),
-        ({"rows": 100, "metric": "lift"}, "Choose from"),
+        ({"value": 15}, "from 0 to 1"),
+        ({"vault": 1}, "from 0 to 0.99"),
+        ({"certificates": 0}, "`certificates` is 0"),
+        ({"queries": 3, "corrections": 4}, "`corrections` is 4"),
+        ({"disagreement": 0.1}, "Give `gates` too"),
+        ({"gates": 1, "disagreement": 0.5, "value": 0.1}, "at most 0.2 of the rows"),
+        ({"metric": "mse"}, "give the `value`"),
+        ({"metric": "mae", "value": 3, "loss_cap": 2}, "more than 2,"),
+        ({"metric": "f1", "classes": 3}, "two classes"),
+        ({"metric": "f1", "positives": 0.9, "value": 0.3}, "Guessing beats"),
+        ({"metric": "lift"}, "Choose from"),
     ],
 )
 def test_bad_input_names_its_cause(arguments, message):
     with pytest.raises(InvalidRequest, match=message):
-        plan(**arguments)
+        plan(**{"rows": 100} | arguments)
 
 
 def test_a_margin_out_of_reach_says_what_is_in_reach():
@@ -113,10 +204,10 @@ def test_a_margin_out_of_reach_says_what_is_in_reach():
 
 
 def test_the_command_plans_with_and_without_a_holdout(cli, holdout):
-    alone = cli("plan", "--margin", 0.05, "--value", 0.1, "--queries", 200)
-    sealed = cli("plan", holdout.name, "--bits", 1000, "--format", "json")
+    alone = cli("plan", "--margin", 0.05, "--value", 0.1, "--gates", 3, "--vault", 0.5)
+    sealed = cli("plan", holdout.name, "--bits", 5000, "--format", "json")
 
-    assert alone.output == f"{plan(margin=0.05, value=0.1, queries=200)}\n"
-    assert json.loads(sealed.output)["margin"] == holdout.plan(bits=1000).margin
+    assert alone.output == f"{plan(margin=0.05, value=0.1, gates=3, vault=0.5)}\n"
+    assert json.loads(sealed.output)["margin"] == holdout.plan().margin
     assert json.loads(sealed.output)["fits_budget"] is False
-    assert cli("plan").exit_code == cli("plan", holdout.name, "--rows", 5).exit_code == 2
+    assert cli("plan").exit_code == cli("plan", holdout.name, "--vault", 0).exit_code == 2

@@ -1,19 +1,30 @@
-"""How wide a certificate will be, worked out with the service's own bounds. It costs nothing."""
+"""How wide certificates will be, and what gain a gate can detect. Planning costs nothing."""
 
 import math
 from bisect import bisect_left
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
-from holdoutguard.forecast import Forecast, Plan, Population, Searching
-from holdoutguard_core import limits
+import numpy as np
+
+from holdoutguard.forecast import Forecast, Plan, Use
+from holdoutguard.stand_ins import class_shares, stand_in
+from holdoutguard_core import description, limits
 from holdoutguard_core.errors import InvalidRequest, LimitExceeded
+from holdoutguard_core.labels import Labels
+from holdoutguard_core.log.entries.vault import terms_of
 from holdoutguard_core.metrics.names import METRICS, Metric, metric_for
+from holdoutguard_core.pricing import codes
 from holdoutguard_core.summary import LabelSummary
+from holdoutguard_core.vault.terms import Memory, Terms
 
 _MOST_USUAL_CORRECTIONS = 10
-_MOST_QUERIES = 10**12
+_MOST_QUERIES, _MOST_ANSWERS = 10**12, 10**6
+_LOG_LOSS_CAP = 10.0  # only where the search for a cap starts
+_RANGE_OVER_ERROR = 12  # of a regression's targets, over a mediocre model's error
+_SIZES = sorted({int(float(f"{rows:.3g}")) for rows in np.geomspace(4, limits.ROWS, 1400)})
 
 
 def plan(
@@ -22,88 +33,179 @@ def plan(
     rows: int | None = None,
     metric: str = "error",
     value: float | None = None,
+    certificates: int = 1,
+    gates: int = 0,
+    disagreement: float | None = None,
     queries: int = 0,
     corrections: int | None = None,
     bits: float = 0.0,
+    vault: float | None = None,
     classes: int = 2,
     positives: float | None = None,
     loss_cap: float | None = None,
 ) -> Plan:
     """The rows that reach `margin`, or the margin that `rows` reach. It needs no service.
 
-    `value` is the score that you expect; by default, one whose interval is about the widest. The
-    search is `queries` in one run, of which `corrections` disclose a holdout value (by default 1%,
-    at most 10), and `bits` more. `positives` is the share of the second of two classes. Regression
-    needs `loss_cap`, the largest absolute error that counts. Raises InvalidRequest.
+    `value` is the score that you expect, and the margin is that of the last of `certificates`.
+    `gates` compare models that disagree on the share `disagreement` of rows. The search is
+    `queries`, of which `corrections` disclose a holdout value, and `bits` more. `positives` is the
+    share of the second of two classes. `vault` and `loss_cap` are as for `Client.seal`.
+    docs/planning.md has the defaults and the assumptions. Raises InvalidRequest.
     """
-
     if (margin is None) == (rows is None):
         raise InvalidRequest("Give either `margin`, to find the rows, or `rows`, for the margin.")
     _check("classes", classes, 2, limits.CLASSES, whole=True)
     _check("loss_cap", loss_cap, 1 / limits.LABEL_MAGNITUDE, limits.LABEL_MAGNITUDE)
     _check("rows", rows, 2, limits.ROWS, whole=True)
     _check("margin", margin, 1e-300, 1e300)
+    _check("vault", vault, 0, 0.99)
     _check_positives(positives, classes)
+    use = _checked_use(queries, corrections, bits, certificates, gates, disagreement)
     task = METRICS[metric].task if metric in METRICS else "classification"
-    chosen = metric_for(metric, task, classes)
-    if task == "regression" and loss_cap is None:
-        raise InvalidRequest(
-            f"The interval of {metric} depends on `loss_cap`, the largest absolute error that "
-            "counts. Give the cap that you will seal with; by default it is the targets' range."
-        )
-    population = Population(classes if task == "classification" else 0, positives)
-    searching = Searching(*_checked_search(queries, corrections, bits))
-    forecast = Forecast(chosen, value, population, searching)
-    sample = population.sealed(limits.CLASSES, loss_cap).summary
+    chosen, classes = metric_for(metric, task, classes), classes * (task == "classification")
+    model = stand_in(chosen, _loss(chosen, value, loss_cap), classes, positives)
+    usual_cap = _LOG_LOSS_CAP
+    if task == "regression":
+        usual_cap = _RANGE_OVER_ERROR * float(np.std(model.model - model.labels.values))
 
-    def reach(rows: int) -> float:
-        return forecast.margin(replace(sample, rows=rows, effective_rows=rows))
+    def forecast(rows: int) -> Forecast:
+        vault_rows = _vault_rows(rows, vault)
+        described = {
+            "rows": rows,
+            "effective_rows": rows - vault_rows,
+            "vault_rows": vault_rows,
+            "vault_effective_rows": vault_rows,
+            "classes": range(classes),
+            "loss_cap": loss_cap or usual_cap,
+            "loss_cap_chosen": loss_cap is not None,
+            "balance": 1.0,
+            "weighted": False,
+            "groups": 0,
+        }
+        return Forecast(_terms(described, chosen, None, model.loss), model, use)
 
     if rows is None:
         assert margin is not None
-        rows = bisect_left(range(limits.ROWS + 1), True, lo=2, key=lambda n: reach(n) <= margin)
-        if rows > limits.ROWS:
+        found = bisect_left(_SIZES, True, key=lambda rows: forecast(rows).margin() <= margin)
+        if found == len(_SIZES):
             raise LimitExceeded(
                 f"Even {limits.ROWS:,} rows, the most that a holdout can have, reach only "
-                f"±{reach(limits.ROWS):.3g}. Accept a wider margin, or search less."
+                f"±{forecast(limits.ROWS).margin():.3g}. Accept a wider margin."
             )
-    described = population.sealed(rows, loss_cap)
-    return forecast.plan(described.summary, described.default_budget)
+        rows = _SIZES[found]
+    return forecast(rows).plan(_default_budget(rows, _vault_rows(rows, vault), classes, positives))
 
 
 def plan_for_holdout(
-    now: dict[str, Any],
+    now: Mapping[str, Any],
     metric: Metric,
+    issued: Iterable[Mapping[str, Any]] = (),
     *,
     value: float | None,
+    certificates: int = 1,
+    gates: int = 0,
+    disagreement: float | None = None,
     queries: int,
     corrections: int | None,
     bits: float,
     positives: float | None,
     cap: float | None,
 ) -> Plan:
-    """`Holdout.plan`, for the holdout that `now` describes."""
-
-    summary = LabelSummary.parse(now)
-    _check_positives(positives, summary.classes)
+    """`Holdout.plan`, for the holdout that `now` describes and that has `issued` certificates."""
+    classes, budget = len(now["classes"]), now["budget"]
+    _check_positives(positives, classes)
     _check("cap", cap, 0, math.inf)
-    queries, corrections, bits = _checked_search(queries, corrections, bits)
-    budget = now["budget"]
+    use = _checked_use(queries, corrections, bits, certificates, gates, disagreement)
     if budget["status"] == "retired":
         raise InvalidRequest(f"{now['name']!r} is retired, and certifies nothing. Seal new data.")
-    searching = Searching(queries, corrections, bits + budget["spent"], now["certificates"] + 1)
-    population = Population.like(summary, positives)
-    forecast = Forecast(metric, value, population, searching, cap)
-    return forecast.plan(summary, budget["total"])
+    if positives is None and classes == 2:  # the balance is 4q(1 - q), to a power of 2
+        positives = (1 - math.sqrt(1 - now["balance"])) / 2
+    model = stand_in(metric, _loss(metric, value, now["loss_cap"]), classes, positives)
+    terms = _terms(now, metric, cap, model.loss)
+    terms = replace(
+        terms,
+        number=now["certificates"] + 1,
+        vault_amount=codes.to_amount(budget["vault_bits"]),
+        memory=_memory(terms, issued),
+    )
+    return Forecast(terms, model, use, codes.to_amount(budget["spent"])).plan(budget["total"])
 
 
-def _checked_search(queries: int, corrections: int | None, bits: float) -> tuple[int, int, float]:
+def _memory(terms: Terms, issued: Iterable[Mapping[str, Any]]) -> Memory:
+    """Whether the next certificate checks a forecast depends on the earlier ones of its series."""
+    checks = [
+        each["disclosed"].get("stands")
+        for each in issued
+        if each.get("disclosed") and terms_of(terms.description, dict(each)).series == terms.series
+    ]
+    stands = checks.count(True)
+    values = len(checks) - stands
+    return Memory(values, [0.0] * values * terms.has_vault, stands + checks.count(False), stands)
+
+
+def _terms(described: Mapping[str, Any], metric: Metric, cap: float | None, loss: float) -> Terms:
+    terms = Terms.asked(described, metric, False, cap)
+    if not terms.finds_cap and loss > (most := terms.grid(terms.chosen_cap or terms.scale.cap).top):
+        raise InvalidRequest(
+            f"No row counts for more than {most:g}, which is less than that `value`. "
+            "Give a better one, or a higher cap."
+        )
+    return terms
+
+
+def _loss(metric: Metric, value: float | None, loss_cap: float | None) -> float | None:
+    """None leaves it to the stand-in."""
+    kind = metric.definition
+    if value is not None:
+        if isinstance(value, Real) and 0 <= metric.to_loss(value) <= min(metric.worst_loss, 1e60):
+            return metric.to_loss(value)
+        least, most = sorted(map(metric.from_loss, (0.0, metric.worst_loss)))
+        raise InvalidRequest(
+            f"`value` is {value!r:.40}. Give the {metric.name} that you expect, "
+            f"from {least:g} to {most:g}."
+        )
+    if not (metric.task == "regression" and kind.takes_cap and kind.uses_loss_cap):
+        return None
+    if loss_cap is None:
+        raise InvalidRequest(
+            f"{metric.name} is in the targets' units, so give the `value` that you expect."
+        )
+    return kind.default_cap(LabelSummary(1, 1, 0, loss_cap / _RANGE_OVER_ERROR))
+
+
+def _vault_rows(rows: int, vault: float | None) -> int:
+    share = description.default_vault(rows) if vault is None else vault
+    return min(max(round(share * rows), 1), rows - 1) if share else 0
+
+
+def _default_budget(rows: int, vault_rows: int, classes: int, positives: float | None) -> float:
+    places = (np.arange(rows - vault_rows) + 0.5) / (rows - vault_rows)
+    values = np.cumsum(class_shares(classes, positives)).searchsorted(places) if classes else places
+    described = description.describe(
+        Labels(values), classes, declared=True, cap=1.0, vault_rows=vault_rows
+    )
+    return described.default_budget
+
+
+def _checked_use(
+    queries: int,
+    corrections: int | None,
+    bits: float,
+    certificates: int,
+    gates: int,
+    disagreement: float | None,
+) -> Use:
     _check("queries", queries, 0, _MOST_QUERIES, whole=True)
     _check("corrections", corrections, 0, queries, whole=True)
     _check("bits", bits, 0, limits.BUDGET)
+    _check("certificates", certificates, 1, _MOST_ANSWERS, whole=True)
+    _check("gates", gates, 0, _MOST_ANSWERS, whole=True)
+    _check("disagreement", disagreement, 0.001, 1)
+    if disagreement is not None and not gates:
+        raise InvalidRequest("`disagreement` is between the models of a gate. Give `gates` too.")
     if corrections is None:
         corrections = min(math.ceil(queries / 100), _MOST_USUAL_CORRECTIONS)
-    return queries, corrections, bits
+    return Use(queries, corrections, bits, certificates, gates, disagreement)
 
 
 def _check_positives(positives: float | None, classes: int) -> None:
@@ -118,4 +220,6 @@ def _check(name: str, number: Any, least: float, most: float, *, whole: bool = F
     ):
         return
     kind = "a whole number" if whole else "a number"
-    raise InvalidRequest(f"`{name}` is {number!r:.40}. Give {kind} from {least:,g} to {most:,g}.")
+    raise InvalidRequest(
+        f"`{name}` is {number!r:.40}. Give {kind} from {least:,g} to {most:,.10g}."
+    )

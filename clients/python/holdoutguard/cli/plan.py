@@ -12,7 +12,7 @@ from holdoutguard.cli.connection import state_dir_option, with_client
 from holdoutguard.client import Client
 from holdoutguard.forecast import Plan
 
-_WITHOUT_HOLDOUT = ("margin", "rows", "classes", "loss_cap")
+_WITHOUT_HOLDOUT = ("margin", "rows", "vault", "classes", "loss_cap")
 
 
 @click.command()
@@ -20,14 +20,18 @@ _WITHOUT_HOLDOUT = ("margin", "rows", "classes", "loss_cap")
 @click.option("--margin", type=float, help="Find the rows that reach this margin.")
 @click.option("--rows", type=int, help="Find the margin that so many rows reach.")
 @click.option("--metric", help="[default: error, or mse for a regression holdout]")
-@click.option("--value", type=float, help="The score that you expect.  [default: a wide case]")
+@click.option("--value", type=float, help="The score that you expect.  [default: mediocre]")
+@click.option("--certificates", type=int, help="How many will be issued.  [default: 1]")
+@click.option("--gates", type=int, help="How many will compare two models.")
+@click.option("--disagreement", type=float, help="The share of rows on which those two differ.")
 @click.option("--queries", type=int, help="How many candidates the search asks about.")
 @click.option("--corrections", type=int, help="How many are corrected.  [default: 1%, up to 10]")
-@click.option("--bits", type=float, help="What is disclosed besides.")
+@click.option("--bits", type=float, help="What other searching costs.")
+@click.option("--vault", type=float, help="The vault's share of the rows.  [default: as for seal]")
 @click.option("--classes", type=int, help="How many there are.  [default: 2]")
 @click.option("--positives", type=float, help="The share of the second of two classes.")
 @click.option("--loss-cap", type=float, help="The cap on a row's log-loss or absolute error.")
-@click.option("--cap", type=float, help="With NAME: a lower cap on a row's loss, as for certify.")
+@click.option("--cap", type=float, help="With NAME: a cap on a row's loss, as for certify.")
 @click.option("--format", "format_", default="text", type=click.Choice(["text", "json"]))
 @click.option("--url", help="With NAME: the service.  [default: HOLDOUTGUARD_URL or the local one]")
 @state_dir_option
@@ -36,7 +40,7 @@ def plan(
 ) -> None:
     """Work out the rows for a --margin, the margin of --rows, or that of the holdout NAME now.
 
-    It costs nothing, and without NAME it needs no service.
+    It shows a locked split's margin too. It costs nothing, and without NAME it needs no service.
     """
     given = {option: value for option, value in options.items() if value is not None}
     if name is None:
