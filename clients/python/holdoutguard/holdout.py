@@ -215,20 +215,27 @@ class Holdout(Sealed):
         *,
         metric: str | None = None,
         value: float | None = None,
+        certificates: int = 1,
+        gates: int = 0,
+        disagreement: float | None = None,
         queries: int = 0,
         corrections: int | None = None,
         bits: float = 0.0,
         positives: float | None = None,
         cap: float | None = None,
     ) -> Plan:
-        """What this holdout's interval would be now, or after more searching. This is free.
+        """How precise this holdout's next certificates and gates would be. This is free.
 
         The arguments are those of `holdoutguard.plan`, and `cap` that of `certify`.
         """
         return planner.plan_for_holdout(
             self._request("GET", ""),
             self.metric(metric),
+            self._pages("/certificates", "certificates"),
             value=value,
+            certificates=certificates,
+            gates=gates,
+            disagreement=disagreement,
             queries=queries,
             corrections=corrections,
             bits=bits,
