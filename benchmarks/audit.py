@@ -1,6 +1,6 @@
 """Reading, exporting and verifying a long log. It reads /proc, so it needs Linux.
 
-python -m benchmarks.audit [--entries N]
+python -m benchmarks.audit [--entries N] [--holdouts N]
 """
 
 import argparse
@@ -10,6 +10,8 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +26,7 @@ from holdoutguard_service.server.private_redis import socket_url
 from holdoutguard_service.store.changes import Change
 from holdoutguard_service.store.connection import Backend
 from holdoutguard_service.store.ledgers import Author, Ledgers
-from tests.support.helpers import Http, with_error
+from tests.support.helpers import Http
 
 TOKENS, RUNS, BATCH, REPEATS = 10, 100, 1_000, 30
 
@@ -47,9 +49,7 @@ class Filler:
         for number in range(TOKENS):
             self.holdout.issue_token(f"team-{number}")
         self._authors = [Author(grant) for grant in Ledgers(backend).grants(self.holdout.id)]
-        self._tallies = {
-            self.holdout.start_run(name=f"run-{n}").name: RunCode() for n in range(RUNS)
-        }
+        self._codes = {self.holdout.start_run(name=f"run-{n}").name: RunCode() for n in range(RUNS)}
         self._scale, self.answers = (
             scale_for("error", LabelSummary.parse(self.holdout.description)),
             0,
@@ -58,7 +58,7 @@ class Filler:
     def run(self, ledger, script, keys, *arguments, durable):
         """Stands in for the backend's, to queue a commit."""
         self._queue.append(("EVALSHA", script.sha, len(keys), *keys, *arguments))
-        return b"committed"
+        return [0] * 6  # a position
 
     def fill(self, answers):
         ledgers = Ledgers(self)
@@ -66,37 +66,34 @@ class Filler:
             for number in self._rng.integers(RUNS, size=BATCH).tolist():
                 change = self._answer(f"run-{number}")
                 ledgers.commit(self.holdout.id, change, self._authors[number % TOKENS])
-            assert set(self._backend.call(self.holdout.id, *self._queue)) == {b"committed"}
+            replies = self._backend.call(self.holdout.id, *self._queue)
+            assert all(isinstance(reply, list) for reply in replies), replies[-1]
             self._queue.clear()
             self.answers += BATCH
-            self.holdout.certify(with_error(self._labels, 0.2))
+            self.holdout.certify(self._labels ^ (self._rng.random(len(self._labels)) < 0.2))
 
     def _answer(self, run):
-        tally, grid, estimate = self._tallies[run], self._scale.grid, self._rng.uniform(0.1, 0.3)
+        code, grid, estimate = self._codes[run], self._scale.grid, self._rng.uniform(0.1, 0.3)
         answer = {"value": estimate, "source": "estimate", "threshold": self._scale.threshold}
         if self._rng.random() < 0.01:
-            cell = grid.cell(estimate + 0.04)
-            cost = tally.reveal(grid, cell, estimate)
+            cell, estimate = grid.cell(estimate), 0.0  # which teaches the run no shift
+            cost = code.reveal(grid, cell, estimate)
             answer.update(value=grid.value(cell), source="holdout", cell=cell, estimate=estimate)
         else:
-            cost = tally.stand()
+            cost = code.stand()
         details = {"answers": [answer | {"cost_bits": to_bits(cost)}]}
         return Change(entries.runs.Query, details, cost=cost, needed=cost, answers=1, run=run)
 
 
-def time_reads(service, holdout):
-    http = Http(service.url, service.admin_token)
-    signed_in = http("POST", "/audit/sign-in", fields={"token": service.admin_token})
-    cookie = {"Cookie": signed_in.headers["Set-Cookie"].partition(";")[0]}
+def time_long_log(service, holdout):
     api, page = f"/v1/holdouts/{holdout.name}", f"/audit/holdouts/{holdout.name}"
     certificates = list(holdout.certificates())
     middle = certificates[len(certificates) // 2]
     cursor = f"{middle.issued.timestamp() * 1000:.0f}-1"
     paths = {
-        "all holdouts, web page": "/audit",
         "one holdout, web page with charts": page,
         "the same, from the middle of the log": f"{page}?cursor={cursor}",
-        "summary": api,
+        "the budget, with its verdict": f"{api}/budget",
         "totals by run": f"{api}/totals?by=run",
         "100 entries from the middle": f"{api}/audit?cursor={cursor}",
         "1,000 entries from the middle": f"{api}/audit?cursor={cursor}&limit=1000",
@@ -105,14 +102,45 @@ def time_reads(service, holdout):
         "a token and a run that never met": f"{api}/audit?token=team-3&run=run-4&kind=query",
         "a certificate by id": f"{api}/certificates/{middle.id}",
     }
-    print("\n| read | median, ms | slowest, ms |\n| --- | --- | --- |")
+    time_reads(service, "read", paths)
+    time_commands(service, ("audit", holdout.name), ("certificate", middle.id))
+
+
+def time_many_holdouts(service, count):
+    rng, client = np.random.default_rng(1), service.client()
+    for number in range(count):
+        labels = rng.integers(0, 2, 1_000)
+        holdout = client.seal(f"small-{number}", labels)
+        holdout.certify(labels + rng.normal(size=len(labels)), "roc_auc")
+    paths = {"the overview, web page": "/audit", "the list": "/v1/holdouts", "metrics": "/metrics"}
+    time_reads(service, f"{count:,} more holdouts", paths)
+    time_commands(service, ("audit",))
+
+
+def time_commands(service, *lines):
+    """Each starts a new Python."""
+    for line in lines:
+        print_times(f"`{line[0]}{' ...' * (len(line) > 1)}`", partial(command, service, *line), 5)
+
+
+def print_times(name, action, repeats):
+    times = timeit.repeat(action, number=1, repeat=repeats)
+    print(
+        f"| {name} | {1000 * statistics.median(times):.1f} | {1000 * max(times):.1f} |", flush=True
+    )
+
+
+def time_reads(service, heading, paths):
+    http = Http(service.url, service.admin_token)
+    signed_in = http("POST", "/audit/sign-in", fields={"token": service.admin_token})
+    cookie = {"Cookie": signed_in.headers["Set-Cookie"].partition(";")[0]}
+
+    def read(path):
+        assert http("GET", path, headers=cookie).status == 200
+
+    print(f"\n| {heading} | median, ms | slowest, ms |\n| --- | --- | --- |")
     for name, path in paths.items():
-        times = []
-        for _ in range(REPEATS):
-            began = time.perf_counter()
-            assert http("GET", path, headers=cookie).status == 200
-            times.append(1000 * (time.perf_counter() - began))
-        print(f"| {name} | {statistics.median(times):.1f} | {max(times):.1f} |", flush=True)
+        print_times(name, partial(read, path), REPEATS)
 
 
 def peak_mib(status):
@@ -148,19 +176,21 @@ def time_whole_log(service, answers):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--entries", type=int, default=1_000_000)
-    entries = parser.parse_args().entries
+    parser.add_argument("--entries", type=int, default=200_000)
+    parser.add_argument("--holdouts", type=int, default=300)
+    options = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as folder,
         ChildService(Path(folder), "--workers", "1") as service,
         socket_url(service.state_dir) as url,
     ):
         filler = Filler(service.client(), Backend(url, timeout=300))
-        filler.fill(entries // 100)
+        filler.fill(options.entries // 100)
         time_whole_log(service, filler.answers)
-        filler.fill(entries)
+        filler.fill(options.entries)
         time_whole_log(service, filler.answers)
-        time_reads(service, filler.holdout)
+        time_long_log(service, filler.holdout)
+        time_many_holdouts(service, options.holdouts)
 
 
 if __name__ == "__main__":

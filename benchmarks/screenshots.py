@@ -20,48 +20,55 @@ def guess(rng, labels, error):
     return np.where(rng.random(len(labels)) < error, 1 - labels, labels)
 
 
-def search(rng, holdout, labels, name, *, errors, overfit, pause=0.0):
+def search(rng, holdout, labels, name, *, errors, overfit):
     """Candidates of these true errors, of which a share `overfit` claim to be much better."""
     run = holdout.start_run(name=name)
     with suppress(BudgetExhausted):
         for error in errors:
-            claimed = error - 0.06 * (rng.random() < overfit)
+            claimed = error - rng.uniform(0.04, 0.15) * (rng.random() < overfit)
             run.query(guess(rng, labels, error), claimed)
-            time.sleep(pause)
 
 
-def wear_out_churn(rng, client):
-    labels = rng.integers(0, 2, 20_000)
-    churn = client.seal("churn", labels, budget_bits=250)
+def improve_churn(rng, client):
+    """A fortnight of searches, each with a gate against the champion and a certificate."""
+    labels = rng.integers(0, 2, 40_000)
+    churn = client.seal(
+        "churn",
+        labels,
+        budget_bits=1_500,
+        note="Will the customer leave within 30 days?",
+        features="s3://ml-data/churn/holdout.parquet",
+    )
     teams = {
         name: Client(client.url, churn.issue_token(name)).holdout("churn")
         for name in ("nightly-automl", "feature-team", "release-check")
     }
-    for team, run, error, queries, overfit in (
-        ("feature-team", "baselines", 0.24, 60, 0.04),
-        ("nightly-automl", "boosting-sweep", 0.19, 240, 0.025),
-        ("feature-team", "new-features", 0.17, 90, 0.03),
-        ("nightly-automl", "stacking", 0.15, 160, 0.03),
-    ):
-        errors = np.linspace(error + 0.04, error, queries)
-        time.sleep(1.5)
-        if run == "stacking":
-            churn.set_budget(400)
-        search(rng, teams[team], labels, run, errors=errors, overfit=overfit, pause=0.03)
-        teams["release-check"].certify(guess(rng, labels, error))
+    difficulty = rng.random(len(labels))  # so that models err on much the same rows
+
+    def model(error):
+        return np.where(difficulty + rng.normal(0, 0.04, len(labels)) < error, 1 - labels, labels)
+
+    champion = model(0.25)
+    for night, error in enumerate(0.15 + 0.09 * 0.78 ** np.arange(14)):
+        team = "nightly-automl" if night % 3 else "feature-team"
+        errors = np.linspace(error + 0.04, error, 30)
+        search(rng, teams[team], labels, f"night-{night + 1}", errors=errors, overfit=0.1)
+        challenger = model(error)
+        if teams["release-check"].gate(challenger, baseline=champion):
+            champion = challenger
+        teams["release-check"].certify(challenger)
+        time.sleep(0.5)
 
 
 def seal_others(rng, client):
-    for name, rows, queries in (
-        ("fraud", 50_000, 40),
-        ("clicks", 6_000, 400),
-        ("pilot", 4_000, 60),
-    ):
+    for name, rows, budget in (("clicks", 6_000, 200), ("pilot", 4_000, None)):
         labels = rng.integers(0, 2, rows)
-        holdout = client.seal(name, labels)
-        search(rng, holdout, labels, "sweep", errors=[0.2] * queries, overfit=0.3)
+        holdout = client.seal(name, labels, budget_bits=budget)
         holdout.certify(guess(rng, labels, 0.2))
+        search(rng, holdout, labels, "sweep", errors=rng.uniform(0.2, 0.4, 300), overfit=0.4)
     holdout.retire()
+    frauds = (rng.random(8_000) < 0.015).astype(int)
+    client.seal("fraud", frauds).certify(frauds + rng.normal(0, 0.6, len(frauds)), "roc_auc")
     prices = rng.uniform(100, 400, 8_000)
     client.seal("house-prices", prices).certify(prices + rng.normal(0, 30, len(prices)), "mae")
     cohort = client.seal_table("cohort", {name: rng.normal(size=500) for name in "abcd"})
@@ -75,13 +82,13 @@ def main(folder):
         ChildService(Path(scratch) / "state") as service,
     ):
         client = service.client()
-        wear_out_churn(rng, client)
+        improve_churn(rng, client)
         seal_others(rng, client)
         with Browser(Path(scratch) / "profile") as browser:
             browser.sign_in(service.url, client.issue_token("audit-desk", "auditor"))
             for image, path, scheme, height in (
-                ("audit-overview", "", "dark", 800),
-                ("audit-page", "/holdouts/churn", "light", 1215),
+                ("audit-overview", "", "dark", 770),
+                ("audit-page", "/holdouts/churn", "light", 1166),
             ):
                 browser.prefer(scheme)
                 browser.resize(1200, height, scale=1.5)

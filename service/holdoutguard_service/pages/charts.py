@@ -84,7 +84,7 @@ def _score_chart(answers: Sequence[Answer]) -> ScoreChart:
     if most - least <= max(1e-4 * abs(most), 1e-100):
         padding = max(0.05 * abs(most), 0.01)
         least, most = least - padding, most + padding
-    step = _round_step(most / 4 - least / 4)
+    step = _round_step(most / 6 - least / 6)
     first, last = math.floor(least / step), math.ceil(most / step)
 
     def height(figure: float | None) -> float | None:

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from holdoutguard_core import limits
 from holdoutguard_core.log import export
 from holdoutguard_core.log.entries import summarise
+from holdoutguard_service.store import packing
 from tests.support.helpers import with_error
 
 OWN_WORKERS = 2
@@ -56,7 +57,7 @@ def test_an_export_crosses_pages_and_outlasts_huge_entries(seal, rng, http, cli)
     holdout = seal(labels, budget_bits=10_000)
     run, batch = holdout.start_run(), np.tile(labels, (limits.CANDIDATES, 1))
     for _ in range(4):  # more bytes than one page holds
-        run.query_many(batch, rng.uniform(0, 1e-3, len(batch)))
+        run.query_many(batch, np.zeros(len(batch)))
     path = f"/v1/holdouts/{holdout.name}/audit"
     assert http("GET", path).json()["cursor"] is not None
 
@@ -167,6 +168,19 @@ def test_an_analyst_is_shown_no_one_else(used, cli):
 
     assert shown.exit_code == 0
     assert "bob" not in shown.stdout
+
+
+def test_an_old_log_does_not_name_a_twin_to_one_holdouts_auditor(holdout, store, cli):
+    log = f"holdoutguard:{{{holdout.id}}}:log"
+    [(entry_id, fields)] = store.xrange(log)
+    details = packing.unpack(fields[b"details"]) | {"twin": "other-team"}
+    store.delete(log)
+    store.xadd(log, fields | {b"details": json.dumps(details)}, id=entry_id)
+
+    exported = ("audit", holdout.name, "--format", "json")
+
+    assert "other-team" in cli(*exported).stdout
+    assert '"twin":true' in cli(*exported, token=holdout.issue_token("eve", "auditor")).stdout
 
 
 @pytest.mark.parametrize(

@@ -322,4 +322,4 @@ def test_a_score_chart_holds_every_interval_in_the_order_of_issue(intervals, unb
     for mark in chart.marks:
         assert (mark.bottom is None) == unbounded
         assert 0 <= mark.top <= mark.y <= (100 if unbounded else mark.bottom) <= 100
-    assert len({label for _, label in chart.levels}) == len(chart.levels) <= 7
+    assert len({label for _, label in chart.levels}) == len(chart.levels) <= 9

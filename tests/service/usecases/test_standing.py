@@ -1,10 +1,19 @@
 """The status and the verdict."""
 
+import json
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from holdoutguard import Client
 from holdoutguard_core.standing import urgency
+from holdoutguard_service.server.private_redis import socket_url
+from holdoutguard_service.store.connection import Backend
+from holdoutguard_service.store.holdout_record import Record
+from holdoutguard_service.store.keys import Part, index, key
+from holdoutguard_service.store.log import Log
+from holdoutguard_service.usecases.standing.past import past_of
 from tests.support.helpers import with_error
 
 
@@ -124,3 +133,31 @@ def test_a_table_has_a_verdict_too(service, noise_table):
     assert "at most 5% of all its discoveries are false" in noise_table.budget().verdict
     assert "allowance is used up" in analyst.sealed(noise_table.name).budget().verdict
     assert "covers no new analysis" in noise_table.set_budget(0.05).verdict
+
+
+@pytest.mark.parametrize(
+    ("sealed", "later", "notice", "doubtful"),
+    [
+        ({"overridden": ["order"]}, None, "although the order of its rows", True),
+        ({"overridden": ["duplicate"], "twin": "other"}, None, "had been sealed before", True),
+        ({}, ("budget", {"restored_from": "then"}), "On 1970-01-01 it was restored", True),
+        ({"facts": {}}, ("restore", {"frozen": False}), "with nothing counted as lost", False),
+    ],
+)
+def test_notices_that_only_the_log_holds_are_found(
+    service, store, name, sealed, later, notice, doubtful
+):
+    for number, (kind, details) in enumerate(filter(None, [("seal", sealed), later]), 1):
+        fields = dict.fromkeys(("kind", "token", "token_id", "run"), kind)
+        fields |= dict.fromkeys(("cost", "answers", "spent", "total"), 0)
+        store.xadd(key(name, Part.LOG), fields | {"details": json.dumps(details)}, id=f"1-{number}")
+        store.xadd(key(name, index(f"kind:{kind}")), {"": ""}, id=f"1-{number}")
+
+    with socket_url(service.state_dir) as url:
+        stored = SimpleNamespace(backend=Backend(url), log=Log(Backend(url)))
+        account = SimpleNamespace(losses=0, notices=[])
+        past = past_of(stored, Record(name, name, "classification"), account)
+    store.delete(*store.keys(key(name, "*")))
+
+    [said] = past.notices
+    assert (notice in said, "other" in said, past.doubtful) == (True, False, doubtful)
