@@ -1,5 +1,8 @@
-"""Small, seeded versions of the benchmark. The service's own noise is not seeded, so each bound
-is either the guarantee, once spending has left it room to spare, or several standard errors from its mean."""
+"""Small, seeded versions of the benchmark.
+
+The service's own noise is not seeded, so each bound is either the guarantee, once spending has
+left it room to spare, or several standard errors from its mean.
+"""
 
 import math
 

@@ -19,6 +19,8 @@ from holdoutguard_service.store.log import LogFilter
 from holdoutguard_service.usecases import holdouts, inheritance, sealed_rows
 from holdoutguard_service.usecases.scoring import Scoring
 from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.standing.past import every_entry, past_of
+from holdoutguard_service.usecases.standing.status import vault_amount
 from holdoutguard_service.usecases.transaction import transact
 
 Request = Mapping[str, Any]
@@ -88,7 +90,7 @@ class _Question:
         terms = replace(
             self.terms,
             number=account.certificates + 1,
-            vault_amount=holdouts.vault_amount(record, account),
+            vault_amount=vault_amount(record, account),
             memory=vault_memory.read(session.service.backend, session.ledger, self.terms.series),
         )
         limit = session.spending_limit(may_use_reserve=True)
@@ -107,7 +109,7 @@ class _Question:
             "number": terms.number,
             "disclosed_bits": to_bits(terms.vault_amount),
             "disclosed": {name: each for name, each in said.items() if each is not None},
-            "notices": holdouts.notices(record, account),
+            "notices": _notices(session),
             "issued": holdouts.timestamp(session.snapshot.now_ms),
         }
         cost = to_amount(fields["cost_bits"])
@@ -136,18 +138,25 @@ def _digest_tag(kind: type[VaultAnswer], digest: str) -> str:
 
 def _earlier(session: Session, tag: str, asked: Reply) -> Reply | None:
     """The answer that the same question has had. All of a holdout's answers hold at once."""
-    log_filter, classes = LogFilter((tag,)), session.record.classes
-    while True:
-        page = session.service.log.page(session.ledger, log_filter)
-        for entry in page.entries:
-            details = entry.details | {"chosen_cap": chosen_cap(entry.details)}
-            if asked["pos_label"] is not None:
-                details.setdefault("pos_label", classes[-1])  # format 1 knew no other
-            if all(details.get(name) == value for name, value in asked.items()):
-                return details
-        if page.cursor is None:
-            return None
-        log_filter = replace(log_filter, cursor=page.cursor)
+    for entry in every_entry(session.service.log, session.ledger, LogFilter((tag,))):
+        details = entry.details | {"chosen_cap": chosen_cap(entry.details)}
+        if asked["pos_label"] is not None:
+            details.setdefault("pos_label", session.record.classes[-1])  # format 1 knew no other
+        if all(details.get(name) == value for name, value in asked.items()):
+            return _with_notices(session, [details])[0]
+    return None
+
+
+def _notices(session: Session) -> list[str]:
+    return past_of(session.service, session.record, session.account).notices
+
+
+def _with_notices(session: Session, answers: list[Reply]) -> list[Reply]:
+    """Format 1 logged none with a certificate, so those get the holdout's of today."""
+    if all("notices" in each for each in answers):
+        return answers
+    notices = _notices(session)
+    return [{"notices": notices, **each} for each in answers]
 
 
 def find(session: Session, certificate_id: str) -> Reply:
@@ -157,7 +166,7 @@ def find(session: Session, certificate_id: str) -> Reply:
             f"{session.record.name!r} has no certificate {certificate_id!r:.80}. Check the id and "
             "the holdout before you trust that score."
         )
-    return page.entries[0].details
+    return _with_notices(session, [page.entries[0].details])[0]
 
 
 def list_answers(session: Session, kind: type[VaultAnswer], query: Request) -> Reply:
@@ -165,4 +174,5 @@ def list_answers(session: Session, kind: type[VaultAnswer], query: Request) -> R
     tag = _digest_tag(kind, query["digest"]) if "digest" in query else f"kind:{kind.name}"
     wanted = LogFilter((tag,), cursor=query.get("cursor"), newest_first=True, limit=query["limit"])
     page = session.service.log.page(session.ledger, wanted)
-    return {f"{kind.name}s": [entry.details for entry in page.entries], "cursor": page.cursor}
+    answers = _with_notices(session, [entry.details for entry in page.entries])
+    return {f"{kind.name}s": answers, "cursor": page.cursor}
