@@ -24,10 +24,10 @@ def next_certificate(budget: Reply) -> tuple[str, ...]:
     """Its margin and its metric, or nothing where the holdout is spent."""
     if budget["margin"] is None or budget["status"] == "exhausted":
         return ()
-    if not budget["certificates"] and METRICS[budget["margin_metric"]].definition.relative:
+    if budget["margin_at_worst"] and METRICS[budget["margin_metric"]].definition.relative:
         return "", "depends on the model"
     gain = "gain in " * budget["margin_of_gain"]
-    at_worst = ", at worst" * (not budget["certificates"])
+    at_worst = ", at worst" * budget["margin_at_worst"]
     return margin_text(budget["margin"]), f"{gain}{budget['margin_metric']}{at_worst}"
 
 

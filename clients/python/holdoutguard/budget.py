@@ -25,6 +25,7 @@ class Budget(Result):
     margin: float | None
     margin_metric: str | None
     margin_of_gain: bool
+    margin_at_worst: bool
     allowance: float | None
     allowance_remaining: float | None
     wear: float

@@ -87,6 +87,7 @@ def _budget(standing: Standing) -> Reply:
         "margin": precision and precision.margin,
         "margin_metric": precision and precision.metric,
         "margin_of_gain": bool(precision and precision.is_gain),
+        "margin_at_worst": bool(precision and precision.at_worst),
         "wear": standing.wear,
         "certificates": standing.past.certificates,
         "gates": standing.past.gates,

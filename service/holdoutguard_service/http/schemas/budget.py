@@ -45,6 +45,7 @@ class Budget(Schema):
     )
     margin_metric = _nullable(fields.String, "The margin's metric.", "error")
     margin_of_gain = documented(fields.Boolean, "Whether it is of a gain over a baseline.", False)
+    margin_at_worst = documented(fields.Boolean, "Whether it is a worst case.", False)
     wear = documented(fields.Float, "0 when unused, and worn from 1 on.", 0.34)
     certificates = documented(fields.Integer, "How many are on record.", 3)
     gates = documented(fields.Integer, "How many are on record.", 0)

@@ -62,6 +62,10 @@ def _like(service: Service, ledger: str, usual: Terms, certificate: dict[str, An
     said = Disclosure(**certificate["disclosed"]) if "disclosed" in certificate else None
     ends = sorted(terms.to_loss(certificate[name]) for name in _ENDS)
     margin = outlook.next_margin(terms, then, said, ends)
+    if said is None and not terms.exact_rows:
+        # Format 1's bounds were far wider, so the status goes by the rows and the rarest class.
+        coarseness = _before_any_certificate(usual).coarseness / usual.description["balance"] ** 0.5
+        return Precision(margin, terms.metric.name, coarseness, at_worst=True)
     # A margin is narrow enough if it is so on any scale that suits the metric.
     kind, scales = terms.metric.definition, []
     if not kind.relative or terms.is_unbounded:  # a rate, or R²

@@ -71,7 +71,7 @@ def _next_certificate(standing: Standing) -> str:
         reach = f"about {share} of a model's {precision.metric}, unless its errors have heavy tails"
     elif precision.at_worst:
         reach = f"within {margin} in {precision.metric} at worst"
-        if standing.record.classes and standing.record.balance <= _RARE_BALANCE:
+        if precision.metric == "error" and standing.record.balance <= _RARE_BALANCE:
             reach += ", and wider in AUC or F1, since a class is rare"
     else:
         reach = f"about {margin} {'for a gain ' * precision.is_gain}in {precision.metric}"
