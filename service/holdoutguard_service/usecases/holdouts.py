@@ -16,7 +16,6 @@ from holdoutguard_service.usecases import twins
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.standing import verdict
-from holdoutguard_service.usecases.standing.status import STATUSES as STATUSES
 from holdoutguard_service.usecases.standing.status import Standing
 from holdoutguard_service.usecases.standing.status import vault_amount as vault_amount
 from holdoutguard_service.usecases.transaction import transact

@@ -233,6 +233,7 @@ def test_an_override_shows_beside_the_status_and_on_each_certificate(seal, label
 
     assert re.search(f"{holdout.name} [^±]* note", words(get("/audit")))
     assert "may not hold: see the note." in words(get(f"/audit/holdouts/{holdout.name}"))
+    assert "Keep using it" not in holdout.budget().verdict
     for path in (f"/holdouts/{holdout.name}", f"/certificates?q={certificate.id}"):
         assert note in words(get(f"/audit{path}"))
 

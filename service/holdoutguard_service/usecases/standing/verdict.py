@@ -116,6 +116,8 @@ def _next_step(standing: Standing) -> str:
     if status == "exhausted":
         can_certify = standing.covers_a_certificate(standing.left)
         return f"Certify the best model, then {more}." if can_certify else f"To go on, {more}."
+    if standing.past.doubtful:
+        return "Rely on a score only if the note cannot affect it, or seal unseen data."
     if standing.is_coarse:
         return "Compare models with a gate, or seal more, unseen rows: more budget will not help."
     if status == "worn":
