@@ -9,15 +9,13 @@ from holdoutguard_core.pricing import codes
 from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change
-from holdoutguard_service.store.holdout_record import Record
 from holdoutguard_service.store.keys import SERVICE
-from holdoutguard_service.store.records import OPERATOR, Account, Grant
+from holdoutguard_service.store.records import OPERATOR, Grant
 from holdoutguard_service.usecases import twins
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.standing import verdict
-from holdoutguard_service.usecases.standing.status import Standing
-from holdoutguard_service.usecases.standing.status import vault_amount as vault_amount
+from holdoutguard_service.usecases.standing.status import Standing, vault_amount
 from holdoutguard_service.usecases.transaction import transact
 
 _IN_BUDGET = ("unit", "default_budget")
@@ -59,11 +57,6 @@ def describe_ledger(service: Service, ledger: str, reader: Grant = OPERATOR) -> 
         "refusals": account.refusals,
         "budget": _budget(standing),
     }
-
-
-def notices(record: Record, account: Account) -> list[str]:
-    """What a reader of its certificates should know: overrides, inherited spending, restores."""
-    return record.notices + account.notices
 
 
 def _budget(standing: Standing) -> Reply:
