@@ -57,7 +57,7 @@ class StandIn(ABC):
         self._rng = np.random.default_rng(0)
         order = self._rng.permutation(counts.sum())
         self._luck = np.concatenate([(np.arange(n) + 0.5) / n for n in counts])[order]
-        self._codes = np.repeat(np.arange(len(shares)), counts)[order]
+        self._codes: NDArray[Any] = np.repeat(np.arange(len(shares)), counts)[order]
         self.labels = Labels(self._label_values())
         summary = LabelSummary(len(order), len(order), len(shares), limits.LABEL_MAGNITUDE)
         self._scorer = scorer_for(scale_for(metric.loss, summary), self.labels)
@@ -131,7 +131,7 @@ class _Classifier(StandIn):
     def _predict(self, badness: float, start: float = 0.0) -> Predictions:
         place = self._luck * self._shares[self._codes] - start
         wrong = (place >= 0) & (place < badness * self._shares.min())
-        return ((self._codes + wrong) % len(self._shares)).astype(self.labels.values.dtype)
+        return np.asarray((self._codes + wrong) % len(self._shares), self.labels.values.dtype)
 
 
 class _Noisy(StandIn):
@@ -180,7 +180,7 @@ class _Regressor(_Noisy):
     _mediocre = 0.197  # an R² of about a half
 
     def _label_values(self) -> NDArray[Any]:
-        return 100 + self._rng.permutation(self._noise)
+        return np.asarray(100 + self._rng.permutation(self._noise))
 
     def _from_noise(self, badness: float, noise: Floats) -> Predictions:
         return np.asarray(self.labels.values + 10 ** (50 * badness - 10) * noise)
