@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from holdoutguard import InvalidRequest, LimitExceeded, plan
+from holdoutguard import Client, InvalidRequest, LimitExceeded, plan
 from holdoutguard_core.metrics import SCORERS
 from tests.support.helpers import with_error
 from tests.support.vault import LocalHoldout
@@ -211,3 +211,40 @@ def test_the_command_plans_with_and_without_a_holdout(cli, holdout):
     assert json.loads(sealed.output)["margin"] == holdout.plan().margin
     assert json.loads(sealed.output)["fits_budget"] is False
     assert cli("plan").exit_code == cli("plan", holdout.name, "--vault", 0).exit_code == 2
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "rmse"])
+def test_a_holdouts_plan_is_free_and_follows_its_wear(seal, rng, service, metric):
+    labels = rng.normal(size=9000) if metric == "rmse" else rng.integers(0, 2, 9000)
+    sealed, noise = seal(labels), rng.normal(size=9000)
+    holdout = Client(service.url, sealed.issue_token("analyst")).holdout(sealed.name)
+    ratios = []
+    for _ in range(5):
+        errors = noise + rng.normal(0, 0.05, 9000)
+        before = holdout.budget()
+        planned = holdout.plan(metric=metric, value=1.0 if metric == "rmse" else 0.84)
+        assert holdout.budget() == before
+
+        issued = holdout.certify(labels + errors if metric == "rmse" else labels ^ (errors > 1), metric)
+        assert planned.disclosed_bits == issued.disclosed_bits
+        ratios.append(planned.margin / margin_of(issued))
+
+    assert np.median(ratios) == pytest.approx(1, abs=0.25 if metric == "rmse" else 0.12)
+
+
+def test_gates_wear_a_holdouts_plan_less_than_certificates_do(holdout):
+    unused, gated = holdout.plan(), holdout.plan(gates=10)
+
+    assert unused.margin < gated.margin < holdout.plan(certificates=11).margin
+    assert unused.gain is None
+    assert holdout.plan(gates=1).gain < gated.gain
+
+
+def test_a_holdout_of_groups_is_planned_by_its_groups(seal, rng):
+    labels, groups = rng.integers(0, 2, 9000), np.arange(9000) // 10
+    holdout = seal(labels, groups=groups)
+    planned = holdout.plan(value=0.3)
+
+    issued = holdout.certify(labels ^ (rng.random(900) < 0.3)[groups])
+
+    assert planned.margin == pytest.approx(margin_of(issued), rel=0.35)
