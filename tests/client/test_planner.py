@@ -186,6 +186,8 @@ def test_it_foretells_a_certificate_on_several_classes(rng, metric):
         ({"queries": 3, "corrections": 4}, "`corrections` is 4"),
         ({"disagreement": 0.1}, "Give `gates` too"),
         ({"gates": 1, "disagreement": 0.5, "value": 0.1}, "at most 0.2 of the rows"),
+        ({"gates": 1, "value": 0}, "at most 0 of the rows"),
+        ({"metric": "f1", "positives": 1e-6}, "rarer than 0.0001"),
         ({"metric": "mse"}, "give the `value`"),
         ({"metric": "mae", "value": 3, "loss_cap": 2}, "more than 2,"),
         ({"metric": "f1", "classes": 3}, "two classes"),
@@ -225,7 +227,9 @@ def test_a_holdouts_plan_is_free_and_follows_its_wear(seal, rng, service, metric
         planned = holdout.plan(metric=metric, value=1.0 if metric == "rmse" else 0.84)
         assert holdout.budget() == before
 
-        issued = holdout.certify(labels + errors if metric == "rmse" else labels ^ (errors > 1), metric)
+        issued = holdout.certify(
+            labels + errors if metric == "rmse" else labels ^ (errors > 1), metric
+        )
         assert planned.disclosed_bits == issued.disclosed_bits
         ratios.append(planned.margin / margin_of(issued))
 

@@ -22,6 +22,7 @@ Predictions = NDArray[Any]
 
 _FEWEST_ROWS, _MOST_VALUES = 4000, 200_000
 _ROWS_OF_RAREST_KIND = 100
+_RAREST_CLASS = 1e-4  # which leaves it 20 rows
 _LEVELS = 1 << 22
 _USUAL_DISAGREEMENT = 0.1
 
@@ -40,6 +41,11 @@ def stand_in(
         return _Regressor(metric, loss, np.ones(1))
     if metric.definition.counts_errors:
         return _Classifier(metric, loss, class_shares(2, None))  # the classes make no difference
+    if positives is not None and min(positives, 1 - positives) < _RAREST_CLASS * 0.999:
+        raise InvalidRequest(
+            f"{metric.name} cannot be planned for a class that is rarer than {_RAREST_CLASS:g}. "
+            "Plan with that share as `positives`, and add rows in proportion."
+        )
     kind = _Classifier if metric.takes == "labels" else _Scorer
     return kind(metric, loss, class_shares(classes, positives))
 
@@ -108,7 +114,7 @@ class _Classifier(StandIn):
 
     @property
     def usual_disagreement(self) -> float:
-        return min(_USUAL_DISAGREEMENT, float(f"{self._error:.2g}"))
+        return min(_USUAL_DISAGREEMENT, float(f"{self._error:.2g}") or 1)
 
     def rival(self, disagreement: float) -> Predictions:
         most = (
