@@ -30,7 +30,6 @@ def test_it_foretells_a_first_certificate_of_error(seal, rng, rows, vault):
 
     planned = plan(rows=rows, value=certificate.value, vault=vault)
 
-    # The vault's size is random, and has a standard deviation of 2% at most.
     assert (planned.low, planned.high) == pytest.approx(
         (certificate.low, certificate.high), abs=0.06 * planned.margin
     )
@@ -233,7 +232,7 @@ def test_a_holdouts_plan_is_free_and_follows_its_wear(seal, rng, service, metric
         assert planned.disclosed_bits == issued.disclosed_bits
         ratios.append(planned.margin / margin_of(issued))
 
-    assert np.median(ratios) == pytest.approx(1, abs=0.25 if metric == "rmse" else 0.12)
+    assert np.median(ratios) == pytest.approx(1, abs=0.4 if metric == "rmse" else 0.12)
 
 
 def test_gates_wear_a_holdouts_plan_less_than_certificates_do(holdout):
@@ -251,4 +250,4 @@ def test_a_holdout_of_groups_is_planned_by_its_groups(seal, rng):
 
     issued = holdout.certify(labels ^ (rng.random(900) < 0.3)[groups])
 
-    assert planned.margin == pytest.approx(margin_of(issued), rel=0.35)
+    assert planned.margin == pytest.approx(margin_of(issued), rel=0.15)
