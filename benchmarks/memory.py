@@ -58,7 +58,8 @@ def largest_requests(api):
 
 
 def sealed_mib(redis):
-    return sum(map(redis.client.memory_usage, redis.client.keys("*:sealed"))) / limits.MIB
+    names = redis.client.keys("*:sealed")
+    return sum(redis.client.memory_usage(name, samples=0) for name in names) / limits.MIB
 
 
 def bytes_per_request(api, redis, size):
