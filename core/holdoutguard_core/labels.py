@@ -72,7 +72,9 @@ class Labels:
 
     @cached_property
     def extremes(self) -> tuple[float, float]:
-        return float(self.values.min()), float(self.values.max())
+        """Among the rows that have any weight."""
+        counted = self.values if self.weights is None else self.values[self.weights > 0]
+        return (float(counted.min()), float(counted.max())) if len(counted) else (0.0, 0.0)
 
     @cached_property
     def variance(self) -> float:

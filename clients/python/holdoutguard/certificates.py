@@ -10,6 +10,7 @@ from holdoutguard.results import Result
 from holdoutguard_core.log.entries.vault import chosen_cap
 from holdoutguard_core.metrics.names import METRICS
 from holdoutguard_core.wire import Label
+from holdoutguard_core.wording import interval_text
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -79,11 +80,11 @@ class Certificate(VaultAnswer):
 
     def __str__(self) -> str:
         if math.isnan(self.value):
-            return f"{self._subject} is too large to certify. Look for wild predictions."
-        return (
-            f"{self._subject} {self.value:.4g}, {self.confidence:.0%} interval "
-            f"[{self.low:.4g}, {self.high:.4g}]{self._small_print}"
-        )
+            cause = METRICS[self.metric].definition.wild_rows
+            return f"{self._subject} is too large to certify. Look for {cause}."
+        value, low, high = interval_text(self.value, self.low, self.high)
+        interval = f"{self.confidence:.0%} interval [{low}, {high}]"
+        return f"{self._subject} {value}, {interval}{self._small_print}"
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

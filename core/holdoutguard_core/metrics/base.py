@@ -58,6 +58,7 @@ class Scorer(ABC):
     takes_cap: ClassVar[bool] = False
     counts_errors: ClassVar[bool] = False
     needs_random_rows: ClassVar[bool] = False
+    wild_rows: ClassVar[str] = "wild predictions"
     cap_power: ClassVar[int] = 1
     """The mean that is bounded is of the cap to this power."""
 

@@ -73,7 +73,8 @@ class MeanLoss(Scorer):
 
     def prepare(self, predictions: NDArray[Any]) -> NDArray[Any]:
         losses: NDArray[Any] = self._row_losses(predictions[None], self.labels.values, _NO_CAP)[0]
-        return losses
+        # A row of no weight must not set the cap.
+        return losses if self.labels.weights is None else losses * (self.labels.weights > 0)
 
     def cap_needed(self, models: Models, search: Labels | None) -> float:
         return max(float(losses.max()) for losses in models)
@@ -145,6 +146,11 @@ class RelativeLoss(MeanLoss):
     @classmethod
     def grid(cls, rows: float, cap: float) -> Grid:
         return GeometricGrid.for_rows(rows, cap, span=cls._span)
+
+    @classmethod
+    def certificate_grid(cls, rows: float, cap: float) -> Grid:
+        # One wild search row can put the cap far above the vault's loss, which must not show as 0.
+        return GeometricGrid.for_rows(rows, cap, span=1e30 if cls.open_ended else cls._span)
 
     @classmethod
     def threshold(cls, summary: LabelSummary) -> float:
@@ -231,6 +237,7 @@ class AbsoluteError(RelativeLoss):
 
 class RelativeError(AbsoluteError):
     name, uses_loss_cap = "mape", False
+    wild_rows = "targets at or near 0, and give those rows a weight of 0"
     other_names: ClassVar = {"neg_mean_absolute_percentage_error": 0.0}
 
     @classmethod

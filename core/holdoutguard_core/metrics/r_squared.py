@@ -3,7 +3,8 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from functools import cache
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,11 +52,6 @@ class UnexplainedVariance(SquaredError):
         # The floor keeps the influence finite where the loss is at its top anyway.
         return 1 / max(self.labels.variance, mean / _WORST_IN_A_SEARCH, 1e-300)
 
-    def cap_needed(self, models: Models, search: Labels | None) -> float:
-        centre, reach = self._centre_and_reach(search)
-        farthest = max(self.labels.extremes[1] - centre, centre - self.labels.extremes[0])
-        return max(super().cap_needed(models, search), farthest**2 * (farthest > reach))
-
     def bound(self, sample: Sample, models: Models, cap: float, search: Labels | None) -> Bound:
         labels = self.labels
         errors = [labels.mean(losses) for losses in models]
@@ -66,8 +62,9 @@ class UnexplainedVariance(SquaredError):
             rest = ~self._tuning_rows()
             labels, models = labels.take(rest), [losses[rest] for losses in models]
             sample = replace(Sample.of(labels), heaviest=max(labels.heaviest_unit, sample.heaviest))
-        centre, reach = self._centre_and_reach(search)
-        return _Unexplained(first - sum(baseline), sample, models, cap, centre, reach)
+        tuning = self.labels.take(self._tuning_rows()) if search is None else search
+        room = 2 if search is None else 1.4
+        return _Unexplained(first - sum(baseline), sample, models, cap, tuning, room)
 
     def _tuning_rows(self) -> NDArray[np.bool_]:
         """With no search rows, a few units stand in for them, and are left out of the bound."""
@@ -76,61 +73,76 @@ class UnexplainedVariance(SquaredError):
         chosen = places < math.ceil(_TUNING_SHARE * labels.units)
         return chosen if labels.groups is None else chosen[labels.groups]
 
-    def _centre_and_reach(self, search: Labels | None) -> tuple[float, float]:
-        """Where the targets lie, and how far from there they are expected to reach."""
-        labels = self.labels.take(self._tuning_rows()) if search is None else search
-        centre, (least, most) = labels.average, labels.extremes
-        return centre, max(most - centre, centre - least, 1e-60) * (2 if search is None else 1.4)
+
+class _Clipped(NamedTuple):
+    """The loss is `factor` times `ratio`, where `deviations` are shares of `reach`, up to ±1."""
+
+    ratio: Ratio
+    factor: float
+    deviations: Floats
+    reach: float
 
 
 class _Unexplained(Bound):
-    """The variance is the mean square about a fixed `centre`, less the square of the mean's offset.
+    """The variance is the mean square about a fixed centre, less the square of the mean's offset.
 
-    Targets count up to `reach` from the centre, or as far as errors do if that is farther. A
-    lesser reach and the offset can only lower the variance, and so matter on one side alone.
+    Targets count up to a reach from the centre: `room` times as far as the `tuning` labels go, or
+    as far as errors do. A shorter reach and the offset can only lower the variance, and so matter
+    on one side alone. There, skewed targets are better served by a short one.
     """
 
     def __init__(
-        self, value: float, sample: Sample, models: Models, cap: float, centre: float, reach: float
+        self, value: float, sample: Sample, models: Models, cap: float, tuning: Labels, room: float
     ) -> None:
-        self.value, self._sample = value, sample
-        deviations, errors = sample.labels.values - centre, shares_of_cap(models, cap)
-        least = 1 - len(models)
+        self.value, self._sample, self._paired = value, sample, len(models) > 1
+        centre, (least, most) = tuning.average, tuning.extremes
+        reach = room * max(most - centre, centre - least, 1e-60)
+        short = max(math.sqrt(tuning.variance) * max(3, math.sqrt(sample.units) / 16), 1e-60)
+        self._deviations, errors = sample.labels.values - centre, shares_of_cap(models, cap)
 
-        def ratio_within(distance: float) -> tuple[Ratio, float, Floats]:
-            clipped = np.clip(deviations, -distance, distance) / distance
-            corners = [(a, b) for a in (least, 1) for b in (0, 1)]
-            ratio = Ratio(sample, errors, clipped**2, corners, -math.inf if least else 0, math.inf)
-            return ratio, cap / distance**2, clipped
+        @cache
+        def within(distance: float) -> _Clipped:
+            clipped = np.clip(self._deviations, -distance, distance) / distance
+            corners = [(a, b) for a in (-self._paired, 1) for b in (0, 1)]
+            lowest = -math.inf if self._paired else 0
+            ratio = Ratio(sample, errors, clipped**2, corners, lowest, math.inf)
+            return _Clipped(ratio, cap / distance**2, clipped, distance)
 
-        self._near = ratio_within(reach)
-        self._far = ratio_within(math.sqrt(cap)) if cap > reach**2 else self._near
-        self._paired = bool(least)
+        self._far = within(max(reach, math.sqrt(cap)))
+        self._near = [within(reach), *([within(short)] if 1.5 * short < reach else [])]
 
     @property
     def standard_error(self) -> float:
-        ratio, factor, _ = self._near
-        return ratio.standard_error * factor
+        return self._near[0].ratio.standard_error * self._near[0].factor
 
     def limit(self, side: int, risk: Risk, guide: Any) -> float:
         """Only one of the two ends can be wrong: which, depends on the true value's sign."""
         ends = []
         if side == LOWER or self._paired:
-            ratio, factor, _ = self._far
-            ends.append(factor * ratio.limit(side, risk, guide and guide._far[0]))
+            end = self._far.factor * self._far.ratio.limit(side, risk, guide and guide._far.ratio)
+            ends += [end, end * self._share_within_reach()]
         if side == UPPER or self._paired:
-            ratio, factor, _ = self._near
-            end = factor * ratio.limit(
-                side, risk.share(1 - _OFFSET_SHARE), guide and guide._near[0]
+            each = risk.share(1 / len(self._near))
+            guides = guide._near if guide else [None] * len(self._near)
+            found = (
+                self._by_near(side, each, *pair) for pair in zip(self._near, guides, strict=True)
             )
-            kept = 1 - self._offset_share(risk.share(_OFFSET_SHARE / 3).nats, guide)
-            ends.append(end / kept if kept > 0 else side * math.inf)
+            ends.append(side * min(side * end for end in found))
         return side * max(side * end for end in ends)
 
-    def _offset_share(self, nats: float, guide: Any) -> float:
-        """At most, the offset's square over the mean square about the centre."""
-        ratio, _, clipped = self._near
-        sample = self._sample
-        offset = Ratio(sample, clipped, None, [(-1, 1), (1, 1)], -1, 1).interval(Risk(nats), None)
-        squares = mean_limits(ratio.slope, sample.units, sample.heaviest, nats)
-        return float((offset.square() / squares).high)
+    def _share_within_reach(self) -> float:
+        """Of the targets' observed squares. Any beyond the reach widen the interval to match."""
+        whole = self._sample.labels.mean(self._deviations**2)
+        return max(self._far.ratio.slope * self._far.reach**2 / whole, 1e-300) if whole else 1.0
+
+    def _by_near(self, side: int, risk: Risk, near: _Clipped, guide: _Clipped | None) -> float:
+        end = near.factor * near.ratio.limit(
+            side, risk.share(1 - _OFFSET_SHARE), guide and guide.ratio
+        )
+        sample, plain = self._sample, Risk(risk.share(_OFFSET_SHARE / 3).nats)
+        offset = Ratio(sample, near.deviations, None, [(-1, 1), (1, 1)], -1, 1).interval(
+            plain, None
+        )
+        squares = mean_limits(near.ratio.slope, sample.units, sample.heaviest, plain.nats)
+        kept = 1 - float((offset.square() / squares).high)
+        return end / kept if kept > 0 else side * math.inf

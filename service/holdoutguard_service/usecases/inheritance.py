@@ -6,7 +6,6 @@ Each takes over what the others spent themselves, not what they inherited, so no
 import orjson
 
 from holdoutguard_core.log.entries.sealing import Inheritance, Inherited
-from holdoutguard_core.pricing.vault_bits import counted_against_vault
 from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change, Expect
 from holdoutguard_service.store.holdout_record import Record
@@ -47,16 +46,17 @@ def inherit(service: Service, ledger: str) -> bool:
 
 def _disclosed(service: Service, heir: Record, twin: str, link: Link) -> Inherited:
     service.ledgers.snapshot(twin)  # counts any spending that the store has lost
-    spent, vault_spent, vault_paid, certificates, *inherited = service.registry.amounts(
-        twin, "spent", "vault_spent", "vault_paid", "certificates", *_FIELDS
+    spent, vault_spent, certificates, *inherited = service.registry.amounts(
+        twin, "spent", "vault_spent", "certificates", *_FIELDS
     )
     taken = Inherited(*inherited)
+    own = spent - taken.spent
     if not heir.budget_unit.certifies:
-        return Inherited(spent - taken.spent, 0, 0)
-    # The twin's searches do no harm only if none of their rows is in the heir's vault.
+        return Inherited(own, 0, 0)
+    # What the twin told of its search rows, in its certificates' hints too, does no harm only if
+    # none of those rows is in the heir's vault.
     apart = link.same_parts and 0 < heir.vault <= service.ledgers.record(twin).vault
-    counted = counted_against_vault(spent, vault_spent, vault_paid, apart)
-    return Inherited(spent - taken.spent, counted - taken.against_vault, certificates)
+    return Inherited(own, vault_spent - taken.against_vault if apart else own, certificates)
 
 
 def _change(service: Service, record: Record, owed: Inherited, twins: int) -> Change | None:

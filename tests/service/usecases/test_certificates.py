@@ -229,3 +229,40 @@ def test_a_hundred_nights_fit_the_default_budget_and_stay_tight(seal, rng):
     assert np.mean(widths) < 0.45 * (locked.high - locked.low) / 2
     assert holdout.budget().remaining > holdout.budget().total / 3
     assert verification.verify(holdout).problems == []
+
+
+@pytest.mark.parametrize("metric", ["mae", "rmse", "mse"])
+def test_one_wild_search_row_widens_the_interval_and_leaves_the_value(metric, seal, targets):
+    holdout, predictions = seal(targets), targets + 0.1
+    predictions[holdout.search_mask().argmax()] = 1e9
+
+    certificate = holdout.certify(predictions, metric)
+
+    assert certificate.value == pytest.approx(0.01 if metric == "mse" else 0.1, rel=0.26)
+    assert certificate.high > 100
+
+
+def test_rows_of_no_weight_change_nothing(seal, targets):
+    counted = np.arange(ROWS) % 10 > 0
+    holdout = seal(targets * counted, weights=1.0 * counted, override=["weights", "order"])
+
+    certificate = holdout.certify(1.1 * targets, "mape")
+
+    assert certificate.value == pytest.approx(0.1, rel=0.02)
+    assert certificate.high < 0.11
+
+
+def test_r_squared_on_skewed_targets_is_fit_to_report(seal, rng):
+    targets = rng.lognormal(0, 1, ROWS)
+
+    certificate = seal(targets).certify(targets + rng.normal(0, 0.4, ROWS), "r2")
+
+    assert 0.85 < certificate.low < certificate.value < certificate.high
+
+
+def test_a_narrow_interval_is_printed_with_the_digits_that_it_needs(seal, targets, rng):
+    certificate = seal(targets).certify(targets + rng.normal(0, 2e-4, ROWS), "r2")
+
+    low, high = map(float, str(certificate).partition("[")[2].partition("]")[0].split(","))
+
+    assert low <= certificate.low < certificate.high <= high < 1

@@ -140,9 +140,9 @@ def test_a_draining_search_widens_the_interval_only_with_no_vault(seal, labels, 
 
 
 def test_all_that_is_free_is_the_same_whatever_the_labels(seal, http, rng):
-    """Two holdouts that differ in every row answer alike until someone pays."""
+    """Two holdouts with unrelated labels answer alike until someone pays."""
     labels, seen = rng.integers(0, 2, 2000), []
-    for values in (labels, 1 - labels):
+    for values in (labels, rng.permutation(labels)):
         holdout = seal(values, budget_bits=15)
         holdout.start_run(name="r")
         base = f"/v1/holdouts/{holdout.name}"
@@ -153,7 +153,7 @@ def test_all_that_is_free_is_the_same_whatever_the_labels(seal, http, rng):
             http("POST", f"{base}/certificates", {"predictions": labels + 1}),
             *(http("GET", base + path) for path in ("/runs/r", "/budget", "/totals")),
         ]
-        varying = {"id", "name", "created", "updated", "notices"}  # the second is a twin
+        varying = {"id", "name", "created", "updated"}
         described = {k: v for k, v in http("GET", base).json().items() if k not in varying}
         seen.append(
             [described, *((each.status, each.data, sorted(each.headers)) for each in replies)]
