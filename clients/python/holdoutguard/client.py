@@ -26,6 +26,8 @@ _MOST_CATEGORIES = 100_000
 class Client(Ledger):
     """`url` and `token` default to HOLDOUTGUARD_URL and HOLDOUTGUARD_TOKEN.
 
+    A token with no URL is for the service that runs on this machine.
+
     `timeout` bounds the wait for one reply, and `patience` the seconds spent retrying while the
     service is unavailable. `ca_certs` is a file of authorities to trust instead of the system's.
     """
@@ -41,6 +43,8 @@ class Client(Ledger):
     ) -> None:
         url = os.environ.get("HOLDOUTGUARD_URL") if url is None else url
         token = os.environ.get("HOLDOUTGUARD_TOKEN") if token is None else token
+        if token and url is None and state_folder.running_state_dir():
+            url = state_folder.find()[0]
         if not url or not token:
             missing = "token" if url else "url"
             raise ConfigurationError(

@@ -79,6 +79,18 @@ def test_a_grown_holdout_keeps_its_twins_smaller_vault(client, name, labels, ids
     assert grown.budget().spent > grown.budget().vault_bits == 0
 
 
+def test_the_hints_of_certificates_count_against_a_vault_that_may_hold_their_rows(
+    again, labels, ids
+):
+    first = again(labels, ids=ids)
+    first.gate(labels, limit=0.1)
+
+    second = again(labels, ids=ids, vault=0.9)
+
+    assert first.budget().vault_bits < 1
+    assert second.budget().vault_bits > first.budget().spent > 2
+
+
 def test_a_chain_counts_each_holdouts_spending_once(again, labels, ids):
     spent = sum(search(again(labels[n:], ids=ids[n:]), labels[n:]) for n in range(3))
 
