@@ -228,7 +228,7 @@ def _report(holdout: Holdout) -> None:
             f"Searches read {holdout.search_rows:,} of the rows, and certificates the other "
             f"{holdout.vault_rows:,}."
         )
-    click.echo(f"Its budget is {holdout.budget()}.")
+    click.echo(f"Its budget is {holdout.budget().total:,.0f} bits.")
     for notice in holdout.description["notices"]:
         click.echo(notice)
 

@@ -5,6 +5,9 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from holdoutguard.cli.sealing.keys import numbered_apart
+from holdoutguard_core.hashing import scramble
+
 AGAIN = ("--override", "duplicate")
 
 
@@ -62,6 +65,12 @@ def test_the_sides_are_the_same_in_every_version(split):
     held = [6, 8, 10, 12, 14, 17, 21, 22, 25, 26, 28, 31, 34, 35, 37]
     assert sorted((by_content.x * 7).round().astype(int)) == held
     assert sorted(by_id.id) == [5, 10, 11, 16, 23, 26, 33, 35]
+
+
+def test_equal_rows_are_known_by_how_many_came_before():
+    keys, before = np.array([5, 9, 5, 7, 9, 5]), np.array([0, 0, 1, 0, 1, 2])
+
+    assert numbered_apart(keys).tolist() == (keys + scramble(before).view(np.int64)).tolist()
 
 
 def test_discrete_rows_keep_their_side_when_rows_are_added(split, rng):

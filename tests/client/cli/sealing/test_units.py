@@ -75,6 +75,12 @@ def test_copies_are_one_case_whatever_their_labels(split, rng, features):
     assert done.holdout.description["groups"] == len(done.held.drop_duplicates())
 
 
+def test_measurements_that_differ_only_in_late_digits_are_no_copies(split, frame):
+    frame = pd.concat([frame, frame.assign(x=frame.x + 1e-11)])
+
+    assert "repeat" not in split(frame).said
+
+
 def test_copies_in_a_table_are_one_case(cli, client, frame, name, tmp_path):
     pd.concat([frame[:200]] * 3).to_csv(tmp_path / "a.csv", index=False)
 

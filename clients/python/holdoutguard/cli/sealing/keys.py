@@ -15,6 +15,7 @@ from holdoutguard_core.hashing import scramble
 from holdoutguard_core.inputs.ids import Keys, to_keys
 
 _IGNORED_BITS = 24  # leaves eight digits, since pandas changes the last ones of a file it saves
+_IGNORED_IN_COPIES = 8  # with only eight digits, a million measurements would not all differ
 _NUMBER_SALT = 0x9E3779B97F4A7C15
 
 
@@ -29,7 +30,7 @@ def id_keys(table: TableFile, name: str) -> Keys:
     return np.where(plain, whole.fill_null(0).to_numpy(), to_keys(ids))
 
 
-def cell_keys(table: TableFile, name: str) -> Keys:
+def cell_keys(table: TableFile, name: str, ignored: int = _IGNORED_BITS) -> Keys:
     """Equal for equal cells, such as 2 and 2.0, and 0 for a gap."""
     cells = table.frame[name]
     if cells.dtype.is_nested() or cells.dtype == pl.Binary:
@@ -37,7 +38,7 @@ def cell_keys(table: TableFile, name: str) -> Keys:
     values = table.parsed(name)
     numbers = values.to_numpy() + 0.0  # which turns -0.0 into 0.0
     bits = numbers.view(np.int64)
-    rounded = (bits + (1 << _IGNORED_BITS - 1)) >> _IGNORED_BITS << _IGNORED_BITS
+    rounded = (bits + (1 << ignored - 1)) >> ignored << ignored
     keys = scramble(np.where(numbers == np.round(numbers), bits, rounded), _NUMBER_SALT)
     others = np.flatnonzero(np.isnan(numbers))
     if len(others):
@@ -54,13 +55,26 @@ def _text_keys(cells: pl.Series) -> Keys:
     return cells.replace_strict(distinct, hashes, default=0, return_dtype=pl.Int64).to_numpy()
 
 
-def content_keys(table: TableFile, names: Iterable[str]) -> Keys:
+def content_keys(table: TableFile, names: Iterable[str], ignored: int = _IGNORED_BITS) -> Keys:
     """A key for each row's cells in these columns. The keys of two sets of columns add up."""
     total = np.zeros(len(table), np.uint64)
     for name in names:
-        keys, salt = cell_keys(table, name), int(to_keys([name.casefold()]).view(np.uint64)[0])
+        keys, salt = (
+            cell_keys(table, name, ignored),
+            int(to_keys([name.casefold()]).view(np.uint64)[0]),
+        )
         total += scramble(keys, salt) * (keys != 0)
     return total.view(np.int64)
+
+
+def copy_keys(table: TableFile, names: Iterable[str], content: Keys) -> Keys:
+    """`content_keys` made finer, so that only equal rows share one."""
+    if not any_repeat(content):
+        return content
+    firsts, keys = first_rows(content), content.copy()
+    rows = np.flatnonzero(np.bincount(firsts)[firsts] > 1)
+    keys[rows] = content_keys(table.take(rows), names, _IGNORED_IN_COPIES)
+    return keys
 
 
 def first_rows(keys: NDArray[Any]) -> NDArray[np.intp]:
@@ -71,8 +85,12 @@ def first_rows(keys: NDArray[Any]) -> NDArray[np.intp]:
 
 def numbered_apart(keys: Keys) -> Keys:
     """Each repeat gets a key of its own, by how many came before it. The first keeps its key."""
-    before = pl.DataFrame({"key": keys}).select(pl.int_range(pl.len()).over("key")).to_series()
-    return keys + scramble(before.to_numpy()).view(np.int64)
+    firsts, keys = first_rows(keys), keys.copy()
+    repeats = np.flatnonzero(firsts != np.arange(len(keys)))
+    repeats = repeats[np.argsort(firsts[repeats], kind="stable")]
+    before = 1 + np.arange(len(repeats)) - firsts[repeats].searchsorted(firsts[repeats])
+    keys[repeats] += scramble(before).view(np.int64)
+    return keys
 
 
 def any_repeat(keys: Keys) -> bool:

@@ -10,6 +10,7 @@ from holdoutguard.cli.sealing.copies import are_copies
 from holdoutguard.cli.sealing.keys import (
     any_repeat,
     content_keys,
+    copy_keys,
     first_rows,
     id_keys,
     numbered_apart,
@@ -33,11 +34,15 @@ def find_units(data: LabelledFile, *, independent: bool, duplicates: bool | None
     content = content_keys(table, features)
     groups = id_keys(table, roles.group) if roles.group else None
     originals = np.arange(len(table))
-    if features and duplicates is not False and any_repeat(content):
+    if (
+        features
+        and duplicates is not False
+        and any_repeat(equal := copy_keys(table, features, content))
+    ):
         # Equal rows within a group are together already, and say nothing about the others.
-        rows = originals if groups is None else np.unique(first_rows(content ^ groups))
-        if duplicates or are_copies(table.take(rows), features, content[rows]):
-            originals = first_rows(content)
+        rows = originals if groups is None else np.unique(first_rows(equal ^ groups))
+        if duplicates or are_copies(table.take(rows), features, equal[rows]):
+            originals = first_rows(equal)
     distinct = np.flatnonzero(originals == np.arange(len(table)))
     copies = len(table) - len(distinct)
     if groups is not None:

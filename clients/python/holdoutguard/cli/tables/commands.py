@@ -69,7 +69,7 @@ def seal(
             "Untestable, as nearly empty, constant, all distinct, or singling out a few rows: "
             f"{listed(names)}."
         )
-    click.echo(f"Its budget is {sealed.budget()}.")
+    click.echo(f"Its budget is α = {sealed.budget().total:g}.")
     for notice in sealed.description["notices"]:
         click.echo(notice)
 

@@ -8,7 +8,7 @@ import numpy as np
 from holdoutguard.cli.dialect import Dialect
 from holdoutguard.cli.reader import read_table
 from holdoutguard.cli.sealing import copies, id_columns
-from holdoutguard.cli.sealing.keys import any_repeat, content_keys, first_rows, id_keys
+from holdoutguard.cli.sealing.keys import any_repeat, content_keys, copy_keys, first_rows, id_keys
 from holdoutguard.cli.table_file import TableFile
 from holdoutguard.cli.variables import variables
 from holdoutguard_core.errors import InvalidRequest
@@ -50,7 +50,7 @@ def _copies(table: TableFile, names: list[str], duplicates: bool | None) -> Keys
     """A key that copies share, if there are any. They would make any finding look surer."""
     row_ids = id_columns.row_id_columns(table, names)
     names = [name for name in names if name not in row_ids]
-    keys = content_keys(table, names)
+    keys = copy_keys(table, names, content_keys(table, names))
     if names and any_repeat(keys) and (duplicates or copies.are_copies(table, names, keys)):
         return keys
     return None
