@@ -20,7 +20,7 @@ from holdoutguard_core.bounds.base import LOWER, UPPER
 from holdoutguard_core.metrics.grids import Grid
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.vault import choices
-from holdoutguard_core.vault.choices import CATCH_ALL, MARGINS, Caps, near
+from holdoutguard_core.vault.choices import CATCH_ALL, MARGINS, USUAL_MARGIN, Caps, near
 from holdoutguard_core.vault.terms import Memory, Terms
 
 FIRST_STEP, LATER_STEP, TOLERANCE = 1.5, 3.0, 1.8  # in standard errors
@@ -150,6 +150,7 @@ class Layout:
             return (middle - binomial.to_angle(low),) * 2
         usual, said = self.standard_error * math.sqrt(2 * nats), self.said
         below, above = (REACH_RATIO ** (each or 0) for each in (said.reach_below, said.reach_above))
+        usual *= self.terms.memory.widening
         return usual * below, usual * above
 
     def standing_interval(self, nats: float) -> tuple[float, float]:
@@ -201,6 +202,10 @@ def read(terms: Terms, said: Disclosure) -> Reading:
             memory, hints=kept | {"search_value": layout.hint_grid.value(said.search_cell)}
         )
     chance, cap = layout.caps.chance(said.doublings), layout.caps.cap(said.doublings)
+    memory = replace(memory, doublings=layout.caps.remembered(said.doublings))
+    if said.margin and not (terms.exact_rows or said.doublings):
+        widening = memory.widening * said.margin / USUAL_MARGIN
+        memory = replace(memory, widening=min(max(widening, 0.8), 1.5))
     least, most = terms.extremes(cap)
     if said.doublings == layout.caps.undefined:
         value, low, high = math.nan, -math.inf if terms.paired else 0.0, math.inf

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.vault.terms import Terms
 
+USUAL_MARGIN = 1.04
 MARGINS = {
-    **{0.6: 0.01, 0.75: 0.02, 0.88: 0.06, 1.04: 0.63},
+    **{0.6: 0.01, 0.75: 0.02, 0.88: 0.06, USUAL_MARGIN: 0.63},
     **{1.12: 0.14, 1.25: 0.06, 1.5: 0.03, 2.0: 0.012, 3.0: 0.008},
 }
 """A window's interval as a multiple of the one that was expected, and how likely each is."""
@@ -26,6 +27,7 @@ _ANYWHERE = 1 - sum(_NEARBY.values())
 CAP_STARTS = range(-96, 97)
 _UNGUIDED_START = -24
 _DOUBLINGS = 64
+_MOST_REMEMBERED = 2
 
 
 def near(choice: int, expected: float | None, choices: range) -> float:
@@ -62,6 +64,7 @@ class Caps:
         """With room for a row that is worse than any among the search rows."""
         power = terms.metric.definition.cap_power
         place = 2 * (power * math.log2(max(cap / terms.scale.cap, 1e-30)) + math.log2(1.4))
+        place += 2 * terms.memory.doublings
         return min(max(math.ceil(place), CAP_STARTS[0]), CAP_STARTS[-1])
 
     def cap(self, doublings: int) -> float:
@@ -82,6 +85,12 @@ class Caps:
         likely = [0.06] * 14 if self.start is None else [0.84, 0.1, 0.02]
         rest = _DOUBLINGS + 1 - len(likely)
         return [*likely, *[(1 - sum(likely)) / rest] * rest][doublings]
+
+    def remembered(self, doublings: int) -> int:
+        """The vault's worst row stays with it from model to model. A wild model's does not."""
+        before = self.terms.memory.doublings
+        lasting = self.start is not None and before + doublings <= _MOST_REMEMBERED
+        return before + doublings * lasting
 
     @property
     def least_chance(self) -> float:

@@ -84,6 +84,7 @@ def read(terms: Terms, said: Disclosure) -> tuple[int, int, Memory]:
     """
     caps, memory, hinted = Caps(terms, said.cap_start), terms.memory, 1.0
     outcome = caps.chance(said.doublings)
+    memory = replace(memory, doublings=caps.remembered(said.doublings))
     if said.cap_start is not None:
         hinted *= choices.near(said.cap_start, None, choices.CAP_STARTS)
     if said.chance is not None:

@@ -24,8 +24,9 @@ _CAP_RANGE = 1e30
 class Memory:
     """What a holdout's earlier answers in one metric disclosed.
 
-    `gaps` are the vault's last values less the search rows', and `hints` the last hints. Of
-    `gates`, `passes` passed; `trust` is the weight that the search rows' chances have earned.
+    `gaps` are the vault's last values less the search rows', and `hints` the last hints. The vault
+    has tended to need `doublings` more of the cap, and `widening` times the interval, than they
+    said. Of `gates`, `passes` passed; `trust` is the weight that the search rows' chances earned.
     """
 
     values: int = 0
@@ -33,6 +34,8 @@ class Memory:
     checks: int = 0
     stands: int = 0
     hints: dict[str, float] = field(default_factory=dict)
+    doublings: int = 0
+    widening: float = 1.0
     gates: int = 0
     passes: int = 0
     trust: float = 0.7
