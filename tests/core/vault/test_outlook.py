@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from holdoutguard_core.metrics.names import choose_metric
+from holdoutguard_core.metrics.names import METRICS, choose_metric
 from holdoutguard_core.vault import outlook
 from holdoutguard_core.vault.terms import Terms
 from tests.support.vault import LocalHoldout
@@ -54,5 +54,7 @@ def test_the_forecast_is_near_the_next_certificates_margin(rng, name, paired, va
     ratios, stood = np.transpose(found)
 
     assert np.median(ratios) == pytest.approx(1, abs=0.1)
-    assert np.mean(abs(ratios - 1) < 0.25) >= 0.8
+    # An open-ended loss's interval also depends on the next model's worst row, which nobody knows.
+    factor = 1.5 if METRICS[name].definition.open_ended else 1.25
+    assert np.mean(abs(np.log(ratios)) < np.log(factor)) >= 0.8
     assert stood.any() == bool(vault)
