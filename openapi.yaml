@@ -1,8 +1,44 @@
 info:
-  description: Stops AutoML jobs from overfitting their holdout set. Every body may
-    also be sent as `application/vnd.holdoutguard.arrays`, which docs/http.md describes.
+  description: 'Stops AutoML jobs from overfitting their holdout set.
+
+
+    **Get a token.** The first `holdoutguard serve` writes the admin token to the
+    file `admin-token` in
+
+    its state folder, and prints where that is. Anyone else gets a token from a custodian,
+    who issues it
+
+    under *Tokens* or with `holdoutguard token create`. Paste yours into **Authorize**.
+
+
+    **Call the routes in this order.** With the admin token, the examples run from
+    top to bottom.
+
+
+    1. A custodian seals the labels (*Holdouts*), and issues each job a token (*Tokens*).
+
+    2. The job starts a run, and asks it about candidates (*Runs*). Answers are paid
+    from a budget.
+
+    3. It certifies the winner (*Certificates*). That is the score to report.
+
+    4. An auditor reads who spent what (*Audit*).
+
+    5. When the holdout is no longer needed, a custodian erases its labels (*Retiring*).
+
+
+    The last route is for repairs: it is refused unless the service has reported lost
+    spending.
+
+
+    Every body may also be sent as `application/vnd.holdoutguard.arrays`, which docs/http.md
+    describes.
+
+    '
   title: holdoutguard
   version: 0.1.0
+servers:
+- url: .
 security:
 - token: []
 paths:
@@ -28,10 +64,22 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Holdout'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
       requestBody:
         required: true
         content:
@@ -47,7 +95,50 @@ paths:
               - 'no'
               - 'yes'
               - 'no'
-              budget_bits: 100
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'yes'
+              - 'no'
+              - 'yes'
+              ids:
+              - 101
+              - 102
+              - 103
+              - 104
+              - 105
+              - 106
+              - 107
+              - 108
+              - 109
+              - 110
+              - 111
+              - 112
+              - 113
+              - 114
+              - 115
+              - 116
+              - 117
+              - 118
+              - 119
+              - 120
+              - 121
+              - 122
+              - 123
+              - 124
+              budget_bits: 500
     get:
       operationId: list_holdouts
       tags:
@@ -62,10 +153,14 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Holdouts'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
   /v1/holdouts/{name}:
     get:
       operationId: describe_holdout
@@ -88,14 +183,20 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Holdout'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
     delete:
       operationId: retire
       tags:
-      - Holdouts
+      - Retiring
       summary: Retire a holdout.
       description: 'This erases its labels for good, and keeps its log. Roles: custodian.'
       parameters:
@@ -119,10 +220,24 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Holdout'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
   /v1/holdouts/{name}/budget:
     get:
       operationId: read_budget
@@ -145,10 +260,16 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Budget'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
     put:
       operationId: set_budget
       tags:
@@ -177,10 +298,26 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Budget'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
       requestBody:
         required: true
         content:
@@ -216,10 +353,121 @@ paths:
               schema:
                 type: string
                 contentMediaType: application/vnd.holdoutguard.arrays
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
+  /v1/holdouts/{name}/search-rows:
+    get:
+      operationId: read_search_rows
+      tags:
+      - Holdouts
+      summary: Read which rows are search rows.
+      description: 'Runs and slices read only these, so a client may send predictions
+        for them alone. Roles: custodian, analyst, auditor.'
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        example: churn
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SearchRows'
+            application/vnd.holdoutguard.arrays:
+              schema:
+                type: string
+                contentMediaType: application/vnd.holdoutguard.arrays
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
+        '503':
+          $ref: '#/components/responses/unavailable'
+  /v1/holdouts/{name}/recounts:
+    post:
+      operationId: record_recount
+      tags:
+      - After lost spending
+      summary: Record what was truly spent before a loss or a restore.
+      description: 'Until then, the most that could have been spent counts. A figure
+        that is too low makes later certificates too narrow, so it is logged and shown
+        on each of them. Roles: custodian.'
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        example: churn
+      - name: Idempotency-Key
+        in: header
+        description: A retry with this key gets the stored reply, for 24 hours.
+        schema:
+          type: string
+          pattern: ^[\x20-\x7e]{0,255}$
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Budget'
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
+        '503':
+          $ref: '#/components/responses/unavailable'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RecountRequest'
+            example:
+              spent: 297.4
+              vault_bits: 9.1
+              certificates: 3
   /v1/holdouts/{name}/tokens:
     post:
       operationId: issue_token
@@ -248,10 +496,26 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/NewToken'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
       requestBody:
         required: true
         content:
@@ -282,10 +546,16 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Tokens'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
   /v1/holdouts/{name}/tokens/{token}:
     delete:
       operationId: revoke_token
@@ -321,10 +591,24 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Tokens'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
   /v1/tokens:
     post:
       operationId: issue_service_token
@@ -346,10 +630,22 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/NewToken'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
       requestBody:
         required: true
         content:
@@ -373,10 +669,14 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Tokens'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
   /v1/tokens/{token}:
     delete:
       operationId: revoke_service_token
@@ -391,7 +691,7 @@ paths:
         schema:
           type: string
           minLength: 1
-        example: nightly
+        example: compliance
       - name: Idempotency-Key
         in: header
         description: A retry with this key gets the stored reply, for 24 hours.
@@ -405,10 +705,22 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Tokens'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
   /v1/holdouts/{name}/runs:
     post:
       operationId: start_run
@@ -438,20 +750,43 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Run'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
       requestBody:
         required: true
         content:
           application/json:
             schema:
               $ref: '#/components/schemas/RunRequest'
-            example:
-              mechanism: thresholdout
-              metric: error
-              name: search
+            examples:
+              search:
+                value:
+                  mechanism: thresholdout
+                  metric: error
+                  name: search
+              challenge:
+                value:
+                  mechanism: veto
+                  metric: error
+                  name: challenge
   /v1/holdouts/{name}/runs/{run}:
     get:
       operationId: describe_run
@@ -481,10 +816,18 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Run'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
   /v1/holdouts/{name}/runs/{run}/queries:
     post:
       operationId: query
@@ -521,10 +864,28 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Answers'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '402':
+          $ref: '#/components/responses/budget_exhausted'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
       requestBody:
         required: true
         content:
@@ -539,6 +900,24 @@ paths:
               - 'no'
               - 'no'
               - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'yes'
+              - 'no'
+              - 'yes'
               estimate: 0.21
   /v1/holdouts/{name}/runs/{run}/steps:
     post:
@@ -575,10 +954,28 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Winner'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '402':
+          $ref: '#/components/responses/budget_exhausted'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
       requestBody:
         required: true
         content:
@@ -593,7 +990,43 @@ paths:
                 - 'no'
                 - 'no'
                 - 'no'
+                - 'no'
+                - 'no'
+                - 'yes'
+                - 'yes'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'yes'
+                - 'no'
+                - 'yes'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'yes'
+                - 'yes'
+                - 'no'
+                - 'yes'
               - - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
                 - 'no'
                 - 'no'
                 - 'no'
@@ -608,7 +1041,8 @@ paths:
       tags:
       - Runs
       summary: Show an aat or veto run the models that it asks for.
-      description: 'Nothing is disclosed, so this is free. Roles: custodian, analyst.'
+      description: 'Nothing is disclosed, so this is free. The example needs the run
+        `challenge`, the second example of starting a run. Roles: custodian, analyst.'
       parameters:
       - name: name
         in: path
@@ -623,7 +1057,7 @@ paths:
         schema:
           type: string
           minLength: 1
-        example: search
+        example: challenge
       - name: Idempotency-Key
         in: header
         description: A retry with this key gets the stored reply, for 24 hours.
@@ -637,10 +1071,26 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Run'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
       requestBody:
         required: true
         content:
@@ -648,22 +1098,33 @@ paths:
             schema:
               $ref: '#/components/schemas/CalibrationRequest'
             example:
-              models: single_feature
+              models: starting_model
               candidates:
               - - 'no'
-                - 'yes'
                 - 'no'
                 - 'no'
                 - 'no'
                 - 'no'
-              - - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
                 - 'no'
                 - 'no'
                 - 'no'
                 - 'no'
                 - 'no'
               estimates:
-              - 0.21
               - 0.3
   /v1/holdouts/{name}/certificates:
     post:
@@ -671,8 +1132,9 @@ paths:
       tags:
       - Certificates
       summary: Certify predictions.
-      description: 'The interval allows for all that the holdout has disclosed so
-        far, to anyone. Roles: custodian, analyst.'
+      description: 'The interval holds whatever searches came before. With a `baseline`,
+        it is of the gain over that. Asking the same again is free. Roles: custodian,
+        analyst.'
       parameters:
       - name: name
         in: path
@@ -694,10 +1156,28 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Certificate'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '402':
+          $ref: '#/components/responses/budget_exhausted'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
       requestBody:
         required: true
         content:
@@ -712,6 +1192,24 @@ paths:
               - 'no'
               - 'no'
               - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'yes'
+              - 'no'
+              - 'yes'
               metric: error
     get:
       operationId: list_certificates
@@ -757,10 +1255,18 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Certificates'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
   /v1/holdouts/{name}/certificates/{certificate}:
     get:
       operationId: read_certificate
@@ -782,7 +1288,7 @@ paths:
         schema:
           type: string
           minLength: 1
-        example: certificate
+        description: The `id` in the reply that made it.
       responses:
         '200':
           description: Done.
@@ -790,10 +1296,180 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Certificate'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
+  /v1/holdouts/{name}/gates:
+    post:
+      operationId: gate
+      tags:
+      - Certificates
+      summary: Ask whether a model beats a baseline, or a limit.
+      description: 'It discloses only pass or fail, and so wears the vault far less
+        than a certificate. Roles: custodian, analyst.'
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        example: churn
+      - name: Idempotency-Key
+        in: header
+        description: A retry with this key gets the stored reply, for 24 hours.
+        schema:
+          type: string
+          pattern: ^[\x20-\x7e]{0,255}$
+      responses:
+        '201':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Gate'
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '402':
+          $ref: '#/components/responses/budget_exhausted'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
+        '503':
+          $ref: '#/components/responses/unavailable'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/GateRequest'
+            example:
+              predictions:
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'yes'
+              - 'no'
+              - 'yes'
+              baseline:
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+    get:
+      operationId: list_gates
+      tags:
+      - Certificates
+      summary: List gates, newest first.
+      description: 'Roles: custodian, analyst, auditor.'
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        example: churn
+      - in: query
+        name: digest
+        description: Only those for these predictions.
+        schema:
+          type: string
+          pattern: ^[0-9a-f]{64}$
+        required: false
+      - in: query
+        name: cursor
+        description: The last page's cursor.
+        schema:
+          type: string
+          pattern: ^[0-9]{1,18}-[0-9]{1,18}$
+        required: false
+      - in: query
+        name: limit
+        description: At most this many.
+        schema:
+          type: integer
+          default: 100
+          minimum: 1
+          maximum: 1000
+        required: false
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Gates'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
+        '503':
+          $ref: '#/components/responses/unavailable'
   /v1/holdouts/{name}/audit:
     get:
       operationId: read_log
@@ -875,10 +1551,18 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/LogPage'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
   /v1/holdouts/{name}/audit/export:
     get:
       operationId: export_log
@@ -953,16 +1637,24 @@ paths:
           content:
             application/x-ndjson: {}
             text/csv: {}
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
   /v1/holdouts/{name}/totals:
     get:
       operationId: read_totals
       tags:
       - Audit
-      summary: Read the spending by token or by run, largest first.
+      summary: Read the spending by token, by tokens' name or by run, largest first.
       description: 'Roles: custodian, auditor.'
       parameters:
       - name: name
@@ -974,12 +1666,13 @@ paths:
         example: churn
       - in: query
         name: by
-        description: What to sum by.
+        description: '`name` adds up tokens of one name.'
         schema:
           type: string
           default: token
           enum:
           - token
+          - name
           - run
         required: false
       - in: query
@@ -1007,10 +1700,18 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Totals'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
   /v1/audit:
     get:
       operationId: read_service_log
@@ -1084,10 +1785,16 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/LogPage'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
   /v1/audit/export:
     get:
       operationId: export_service_log
@@ -1154,10 +1861,16 @@ paths:
           content:
             application/x-ndjson: {}
             text/csv: {}
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
   /v1/holdouts/{name}/slices:
     post:
       operationId: find_slices
@@ -1187,10 +1900,28 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Slices'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '402':
+          $ref: '#/components/responses/budget_exhausted'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
       requestBody:
         required: true
         content:
@@ -1205,22 +1936,51 @@ paths:
               - 'no'
               - 'no'
               - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'yes'
+              - 'no'
+              - 'yes'
               attributes:
-                age:
-                - 31
-                - 58
-                - 44
-                - null
-                - 27
-                - 63
                 plan:
-                - a
-                - b
-                - b
-                - a
-                - a
-                - b
-              k: 3
+                - plus
+                - basic
+                - plus
+                - basic
+                - plus
+                - basic
+                - plus
+                - basic
+                - plus
+                - basic
+                - plus
+                - basic
+                - plus
+                - basic
+                - plus
+                - basic
+                - plus
+                - basic
+                - plus
+                - basic
+                - plus
+                - basic
+                - plus
+                - basic
+              min_size: 10
   /v1/tables:
     post:
       operationId: seal_table
@@ -1243,10 +2003,22 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Holdout'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
       requestBody:
         required: true
         content:
@@ -1310,7 +2082,7 @@ paths:
         schema:
           type: string
           minLength: 1
-        example: churn
+        example: survey
       - name: Idempotency-Key
         in: header
         description: A retry with this key gets the stored reply, for 24 hours.
@@ -1328,10 +2100,28 @@ paths:
               schema:
                 type: string
                 contentMediaType: application/vnd.holdoutguard.arrays
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '402':
+          $ref: '#/components/responses/budget_exhausted'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
       requestBody:
         required: true
         content:
@@ -1359,14 +2149,14 @@ paths:
         schema:
           type: string
           minLength: 1
-        example: churn
+        example: survey
       - name: exploration
         in: path
         required: true
         schema:
           type: string
           minLength: 1
-        example: exploration
+        description: The `id` in the reply that made it.
       responses:
         '200':
           description: Done.
@@ -1378,10 +2168,20 @@ paths:
               schema:
                 type: string
                 contentMediaType: application/vnd.holdoutguard.arrays
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
   /v1/tables/{name}/explorations/{exploration}/expansions:
     post:
       operationId: expand
@@ -1397,14 +2197,14 @@ paths:
         schema:
           type: string
           minLength: 1
-        example: churn
+        example: survey
       - name: exploration
         in: path
         required: true
         schema:
           type: string
           minLength: 1
-        example: exploration
+        description: The `id` in the reply that made it.
       - name: Idempotency-Key
         in: header
         description: A retry with this key gets the stored reply, for 24 hours.
@@ -1422,10 +2222,28 @@ paths:
               schema:
                 type: string
                 contentMediaType: application/vnd.holdoutguard.arrays
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '402':
+          $ref: '#/components/responses/budget_exhausted'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
       requestBody:
         required: true
         content:
@@ -1449,7 +2267,7 @@ paths:
         schema:
           type: string
           minLength: 1
-        example: churn
+        example: survey
       - name: Idempotency-Key
         in: header
         description: A retry with this key gets the stored reply, for 24 hours.
@@ -1463,10 +2281,28 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Inference'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '402':
+          $ref: '#/components/responses/budget_exhausted'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
       requestBody:
         required: true
         content:
@@ -1490,7 +2326,7 @@ paths:
         schema:
           type: string
           minLength: 1
-        example: churn
+        example: survey
       - name: Idempotency-Key
         in: header
         description: A retry with this key gets the stored reply, for 24 hours.
@@ -1504,10 +2340,28 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/PermutationTest'
-        4XX:
-          $ref: '#/components/responses/4XX'
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '402':
+          $ref: '#/components/responses/budget_exhausted'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
         '503':
-          $ref: '#/components/responses/503'
+          $ref: '#/components/responses/unavailable'
       requestBody:
         required: true
         content:
@@ -1525,6 +2379,8 @@ tags:
 - name: Audit
 - name: Slices
 - name: Tables
+- name: Retiring
+- name: After lost spending
 openapi: 3.1.0
 components:
   schemas:
@@ -1563,10 +2419,15 @@ components:
           description: The estimate that was corrected.
           examples: &id016
           - 0.1
+        shift:
+          type: number
+          description: Added to the estimate; left out if 0.
+          examples: &id017
+          - 0.07
         improved:
           type: boolean
-          description: 'ladder: whether it is a new best.'
-          examples: &id017
+          description: 'With no estimate: is it the best?'
+          examples: &id018
           - true
       required:
       - cost_bits
@@ -1638,18 +2499,18 @@ components:
             - string
             - number
             - boolean
-          description: A class or a number for each row.
+          description: A class, a number or a text for each row.
         task:
           type: string
           enum:
           - classification
           - regression
-          description: Inferred from the labels by default.
+          - text
+          description: Inferred from the labels by default, but never as text.
         classes:
           type: array
           items: *id001
-          description: In the order of probability columns; the last is the positive
-            class.
+          description: In the order of probability columns.
         ids:
           type: array
           items:
@@ -1657,6 +2518,17 @@ components:
             - string
             - integer
           description: An id for each row, to align predictions by.
+        groups:
+          type: array
+          items: *id001
+          description: Each row's group, such as its customer, if rows are related.
+        vault:
+          type: number
+          minimum: 0.0
+          maximum: 0.99
+          description: The share of rows or groups that only certificates read. By
+            default 2/3, or less if they are few. With 0, searches and certificates
+            both read all rows.
         weights:
           type: array
           items: &id009
@@ -1666,7 +2538,7 @@ components:
           type: object
           additionalProperties:
             type: array
-            items: &id018
+            items: &id035
               type:
               - string
               - number
@@ -1683,8 +2555,22 @@ components:
           type: number
           minimum: 0.0
           maximum: 10000000.0
-          description: By default the lesser of 8 sqrt(rows) and half the labels'
-            entropy.
+          description: By default up to 30 sqrt(rows).
+        note:
+          type: string
+          maxLength: 2000
+          pattern: ^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]*$
+          description: What the labels mean, for whoever gets a token.
+        features:
+          type: string
+          maxLength: 1000
+          pattern: ^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]*$
+          description: Where the features are. The service never fetches it.
+        features_digest:
+          type: string
+          maxLength: 256
+          pattern: ^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]*$
+          description: A digest of the features' file.
         override:
           type: array
           description: Checks to override. The log records it.
@@ -1702,6 +2588,28 @@ components:
     Budget:
       type: object
       properties:
+        status:
+          type: string
+          description: One of fresh, worn, exhausted, retired.
+          examples:
+          - fresh
+        verdict:
+          type: string
+          description: Whether its results hold, how precise the next would be, and
+            what to do.
+          examples:
+          - Its 3 certificates hold, with 95% confidence, whatever searches came before.
+            ...
+        notices:
+          type: array
+          description: Overrides, inheritance and restores.
+          items:
+            type: string
+        spending:
+          type: string
+          description: The figures, explained.
+          examples:
+          - 31.4 of 800 bits spent. ...
         unit:
           type: string
           description: '`bits`, or `alpha` for a table.'
@@ -1727,18 +2635,36 @@ components:
           description: What runs must leave for a certificate.
           examples:
           - 10.95
-        status:
-          type: string
-          description: One of fresh, worn, exhausted, retired.
+        vault_bits:
+          type:
+          - number
+          - 'null'
+          description: The part that widens intervals. Null for a table.
           examples:
-          - fresh
+          - 4.2
+        allowance:
+          type:
+          - number
+          - 'null'
+          description: The most that this token may spend, if limited.
+          examples:
+          - 60.0
+        allowance_remaining:
+          type:
+          - number
+          - 'null'
+          description: What is left of that.
+          examples:
+          - 28.6
         margin:
           type:
           - number
           - 'null'
-          description: How far a certificate could reach from its value now.
+          description: How far the next certificate would reach from its value, for
+            a model like the latest certified, or else at worst. Null if there can
+            be none.
           examples:
-          - 0.037
+          - 0.017
         margin_metric:
           type:
           - string
@@ -1746,15 +2672,51 @@ components:
           description: The margin's metric.
           examples:
           - error
+        margin_of_gain:
+          type: boolean
+          description: Whether it is of a gain over a baseline.
+          examples:
+          - false
+        margin_at_worst:
+          type: boolean
+          description: Whether it is a worst case.
+          examples:
+          - false
+        wear:
+          type: number
+          description: 0 when unused, and worn from 1 on.
+          examples:
+          - 0.34
+        certificates:
+          type: integer
+          description: How many are on record.
+          examples:
+          - 3
+        gates:
+          type: integer
+          description: How many are on record.
+          examples:
+          - 0
       required:
+      - allowance
+      - allowance_remaining
+      - certificates
+      - gates
       - margin
+      - margin_at_worst
       - margin_metric
+      - margin_of_gain
+      - notices
       - remaining
       - reserve
+      - spending
       - spent
       - status
       - total
       - unit
+      - vault_bits
+      - verdict
+      - wear
       additionalProperties: false
     Holdout:
       type: object
@@ -1771,7 +2733,7 @@ components:
           - churn
         task:
           type: string
-          description: classification, regression or table.
+          description: classification, regression, text or table.
           examples:
           - classification
         rows:
@@ -1779,15 +2741,50 @@ components:
           description: How many rows are sealed.
           examples:
           - 10000
+        groups:
+          type: integer
+          description: How many groups they form, or 0 without groups.
+          examples:
+          - 0
+        vault:
+          type: number
+          description: The share that was dealt to the vault.
+          examples:
+          - 0.6666666666666666
+        search_rows:
+          type: integer
+          description: The rows that searches read.
+          examples:
+          - 3341
+        vault_rows:
+          type: integer
+          description: The rows that only certificates read.
+          examples:
+          - 6659
         effective_rows:
           type: number
-          description: The rows that count, given the weights.
+          description: Search rows, allowing for weights and groups.
           examples:
-          - 10000
+          - 3341
+        vault_effective_rows:
+          type: number
+          description: The same for the vault.
+          examples:
+          - 6659
         classes:
           type: array
           items: *id001
           description: In the order of probability columns.
+        classes_declared:
+          type: boolean
+          description: Whether the custodian listed them.
+          examples:
+          - false
+        loss_cap_chosen:
+          type: boolean
+          description: Whether the custodian set `loss_cap`.
+          examples:
+          - false
         loss_cap:
           type: number
           description: The cap on a row's log-loss or absolute error.
@@ -1811,6 +2808,32 @@ components:
         columns:
           type: array
           description: Sealed columns.
+          items:
+            type: string
+        note:
+          type:
+          - string
+          - 'null'
+          description: The custodian's note.
+          examples:
+          - Left in 30 days?
+        features:
+          type:
+          - string
+          - 'null'
+          description: Where the features are.
+          examples:
+          - s3://ml/a.csv
+        features_digest:
+          type:
+          - string
+          - 'null'
+          description: Their file's digest.
+          examples:
+          - 9f86d0
+        notices:
+          type: array
+          description: What readers of its results should know.
           items:
             type: string
         extra:
@@ -1859,19 +2882,30 @@ components:
       - budget
       - certificates
       - classes
+      - classes_declared
       - columns
       - created
       - effective_rows
       - entries
       - extra
+      - features
+      - features_digest
+      - groups
       - has_ids
       - id
       - loss_cap
+      - loss_cap_chosen
       - name
+      - note
+      - notices
       - refusals
       - rows
+      - search_rows
       - task
       - updated
+      - vault
+      - vault_effective_rows
+      - vault_rows
       - weighted
       additionalProperties: false
     Holdouts:
@@ -1905,6 +2939,38 @@ components:
           description: Integer ids as they are; strings by XXH3-64.
       required:
       - keys
+      additionalProperties: false
+    SearchRows:
+      type: object
+      properties:
+        mask:
+          type: array
+          items:
+            type: boolean
+          description: For each row, whether searches read it.
+      required:
+      - mask
+      additionalProperties: false
+    RecountRequest:
+      type: object
+      properties:
+        spent:
+          type: number
+          minimum: 0.0
+          maximum: 10000000.0
+          description: All that had been spent by the loss.
+        vault_bits:
+          type: number
+          minimum: 0.0
+          maximum: 10000000.0
+          description: Its `vault_bits` then. By default, the most.
+        certificates:
+          type: integer
+          minimum: 0
+          maximum: 1000000000000
+          description: Its certificates and gates then. By default, the most.
+      required:
+      - spent
       additionalProperties: false
     TokenRequest:
       type: object
@@ -2058,36 +3124,50 @@ components:
           - error
           - accuracy
           - balanced_accuracy
+          - precision
+          - recall
           - f1
           - f1_macro
+          - mcc
+          - matthews_corrcoef
           - roc_auc
+          - roc_auc_ovr
+          - average_precision
           - log_loss
-          - brier
-          - mse
-          - rmse
-          - mae
-          - r2
           - neg_log_loss
+          - brier
           - neg_brier_score
+          - mse
           - neg_mean_squared_error
+          - rmse
           - neg_root_mean_squared_error
+          - mae
           - neg_mean_absolute_error
+          - mape
+          - neg_mean_absolute_percentage_error
+          - r2
           description: By default error, or mse for regression.
         cap:
           type: number
           minimum: 0.0
           maximum: 1.0e+120
           description: A lower cap on one row's loss than the holdout's.
+        pos_label:
+          type: &id019
+          - string
+          - number
+          - boolean
+          description: Of two classes, the positive one, which a lone column of scores
+            is for.
         mechanism:
           type: string
-          default: thresholdout
           enum:
           - thresholdout
           - autoset
           - aat
           - veto
           - ladder
-          description: The guard.
+          description: A new run's is thresholdout by default.
         name:
           type: string
           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$
@@ -2124,6 +3204,44 @@ components:
           maximum: 1000000
           description: 'aat: how many features there are in all.'
       additionalProperties: false
+    RunInputs:
+      type: object
+      properties:
+        estimates:
+          type: string
+          description: '`required`, `optional` or `none`.'
+          examples:
+          - optional
+        requests:
+          type: array
+          description: '`query`, `step`; the usual first.'
+          items:
+            type: string
+        calibrations:
+          type: array
+          description: The models that it asks to see.
+          items:
+            type: string
+        settings:
+          type: array
+          description: The mechanism's own settings.
+          items:
+            type: string
+        vetoes:
+          type: boolean
+          description: Whether a step tells only which one passed.
+          examples:
+          - false
+        shifts:
+          type: boolean
+          description: Whether it learns how far off the estimates are.
+          examples:
+          - true
+      required:
+      - estimates
+      - shifts
+      - vetoes
+      additionalProperties: false
     Run:
       type: object
       properties:
@@ -2133,36 +3251,50 @@ components:
           - error
           - accuracy
           - balanced_accuracy
+          - precision
+          - recall
           - f1
           - f1_macro
+          - mcc
+          - matthews_corrcoef
           - roc_auc
+          - roc_auc_ovr
+          - average_precision
           - log_loss
-          - brier
-          - mse
-          - rmse
-          - mae
-          - r2
           - neg_log_loss
+          - brier
           - neg_brier_score
+          - mse
           - neg_mean_squared_error
+          - rmse
           - neg_root_mean_squared_error
+          - mae
           - neg_mean_absolute_error
+          - mape
+          - neg_mean_absolute_percentage_error
+          - r2
           description: By default error, or mse for regression.
         cap:
           type: number
           minimum: 0.0
           maximum: 1.0e+120
           description: A lower cap on one row's loss than the holdout's.
+        pos_label:
+          type:
+          - string
+          - number
+          - boolean
+          - 'null'
+          description: The positive class, if one was chosen.
         mechanism:
           type: string
-          default: thresholdout
           enum:
           - thresholdout
           - autoset
           - aat
           - veto
           - ladder
-          description: The guard.
+          description: A new run's is thresholdout by default.
         name:
           type: string
           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$
@@ -2198,6 +3330,35 @@ components:
           minimum: 1
           maximum: 1000000
           description: 'aat: how many features there are in all.'
+        takes:
+          $ref: '#/components/schemas/RunInputs'
+        chosen_cap:
+          type:
+          - number
+          - 'null'
+          description: The cap, if one was asked for.
+          examples:
+          - null
+        shift:
+          type: number
+          description: What it now adds to the loss of an estimate.
+          examples:
+          - 0.0
+        relative:
+          type: boolean
+          description: Whether `shift` is a share of that loss.
+          examples:
+          - false
+        code:
+          type: integer
+          description: The version of the code that prices its answers.
+          examples:
+          - 2
+        prior:
+          type: array
+          description: Earlier runs' answers that stood, and their reveals.
+          items:
+            type: integer
         next:
           type: string
           description: 'What to send: query, step or calibration.'
@@ -2228,9 +3389,14 @@ components:
       required:
       - answers
       - calibration
+      - chosen_cap
+      - code
       - next
+      - relative
       - reveals
+      - shift
       - spent_bits
+      - takes
       additionalProperties: false
     QueryRequest:
       type: object
@@ -2257,7 +3423,7 @@ components:
           description: A label, a number or probabilities for each row.
         estimate:
           type: number
-          description: Your own estimate of the metric. None for the Ladder.
+          description: Your own estimate of the metric, if you have one.
         candidates:
           type: array
           items: &id012
@@ -2347,10 +3513,14 @@ components:
           type: number
           description: The estimate that was corrected.
           examples: *id016
+        shift:
+          type: number
+          description: Added to the estimate; left out if 0.
+          examples: *id017
         improved:
           type: boolean
-          description: 'ladder: whether it is a new best.'
-          examples: *id017
+          description: 'With no estimate: is it the best?'
+          examples: *id018
         index:
           type:
           - integer
@@ -2439,30 +3609,46 @@ components:
           - error
           - accuracy
           - balanced_accuracy
+          - precision
+          - recall
           - f1
           - f1_macro
+          - mcc
+          - matthews_corrcoef
           - roc_auc
+          - roc_auc_ovr
+          - average_precision
           - log_loss
-          - brier
-          - mse
-          - rmse
-          - mae
-          - r2
           - neg_log_loss
+          - brier
           - neg_brier_score
+          - mse
           - neg_mean_squared_error
+          - rmse
           - neg_root_mean_squared_error
+          - mae
           - neg_mean_absolute_error
+          - mape
+          - neg_mean_absolute_percentage_error
+          - r2
           description: By default error, or mse for regression.
         cap:
           type: number
           minimum: 0.0
           maximum: 1.0e+120
           description: A lower cap on one row's loss than the holdout's.
+        pos_label:
+          type: *id019
+          description: Of two classes, the positive one, which a lone column of scores
+            is for.
         predictions:
           type: array
           items: *id010
           description: A label, a number or probabilities for each row.
+        baseline:
+          type: array
+          items: *id010
+          description: Another model's predictions, in the same layout, to beat.
       required:
       - predictions
       additionalProperties: false
@@ -2472,79 +3658,132 @@ components:
         id:
           type: string
           description: To look it up by.
-          examples:
+          examples: &id020
           - c-0d6e3b71a59c24f8
         holdout:
           type: string
           description: The holdout's name.
-          examples:
+          examples: &id021
           - churn
         metric:
           type: string
-          description: What was certified.
-          examples:
+          description: What was measured.
+          examples: &id022
           - error
-        value:
+        pos_label:
+          type:
+          - string
+          - number
+          - boolean
+          - 'null'
+          description: The positive class, where the metric has one.
+        digest:
+          type: string
+          description: The SHA-256 of the predictions.
+          examples: &id023
+          - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
+        baseline:
+          type:
+          - string
+          - 'null'
+          description: The SHA-256 of the baseline's predictions.
+          examples: &id024
+          - null
+        confidence:
           type: number
-          description: The holdout value, rounded to its cell.
+          description: For all of a holdout's answers at once.
+          examples: &id025
+          - 0.95
+        cap:
+          type: number
+          description: The cap on one row's loss that it covers.
+          examples: &id026
+          - 1.0
+        chosen_cap:
+          type:
+          - number
+          - 'null'
+          description: Null unless a user chose the cap.
+          examples: &id027
+          - null
+        number:
+          type: integer
+          description: Its place among certificates and gates.
+          examples: &id028
+          - 1
+        disclosed_bits:
+          type: number
+          description: What had counted against the vault before.
+          examples: &id029
+          - 0.0
+        cost_bits:
+          type: number
+          description: What it took from the budget.
+          examples: &id030
+          - 12.4
+        vault_cost_bits:
+          type:
+          - number
+          - 'null'
+          description: What it counts against the vault.
+          examples: &id031
+          - 2.3
+        disclosed:
+          type:
+          - object
+          - 'null'
+          description: Its choices, from which `verify` reprices it.
+          examples: &id032
+          - {}
+          additionalProperties: {}
+        notices:
+          type: array
+          description: What a reader should know.
+          items:
+            type: string
+        repeated:
+          type:
+          - boolean
+          - 'null'
+          description: True if it was asked before, and so is free.
+          examples: &id033
+          - true
+        issued:
+          type: string
+          format: date-time
+          description: When.
+          examples: &id034
+          - '2027-01-04T09:30:00.000Z'
+        value:
+          type:
+          - number
+          - 'null'
+          description: The score, or the gain over the baseline.
           examples:
           - 0.1503
         low:
           type:
           - number
           - 'null'
-          description: Null if R² has no lower bound.
+          description: Null where nothing bounds it.
           examples:
-          - 0.1247
+          - 0.1401
         high:
-          type: number
-          description: The upper bound on the true value.
+          type:
+          - number
+          - 'null'
+          description: Null where nothing bounds it.
           examples:
-          - 0.1784
-        confidence:
-          type: number
-          description: For all of a holdout's certificates at once.
-          examples:
-          - 0.95
-        cap:
-          type: number
-          description: The cap on one row's loss that it covers.
-          examples:
-          - 1.0
+          - 0.1609
         cell:
-          type: integer
-          description: The value's cell in the grid.
+          type:
+          - integer
+          - 'null'
+          description: In format 1, the value's cell in the grid.
           examples:
-          - 159
-        number:
-          type: integer
-          description: Its place among the holdout's certificates.
-          examples:
-          - 1
-        disclosed_bits:
-          type: number
-          description: What the holdout had disclosed before.
-          examples:
-          - 31.4
-        cost_bits:
-          type: number
-          description: What it cost.
-          examples:
-          - 9.3
-        digest:
-          type: string
-          description: The SHA-256 of the predictions.
-          examples:
-          - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
-        issued:
-          type: string
-          format: date-time
-          description: When.
-          examples:
-          - '2027-01-04T09:30:00.000Z'
+          - null
       required:
       - cap
-      - cell
       - confidence
       - cost_bits
       - digest
@@ -2575,6 +3814,200 @@ components:
       required:
       - certificates
       - cursor
+      additionalProperties: false
+    GateRequest:
+      type: object
+      properties:
+        ids:
+          type: array
+          items: *id011
+          description: Each row's id, if rows are in another order.
+        classes:
+          type: array
+          items: *id001
+          description: The class of each probability column, if not the holdout's
+            own order.
+        metric:
+          type: string
+          enum:
+          - error
+          - accuracy
+          - balanced_accuracy
+          - precision
+          - recall
+          - f1
+          - f1_macro
+          - mcc
+          - matthews_corrcoef
+          - roc_auc
+          - roc_auc_ovr
+          - average_precision
+          - log_loss
+          - neg_log_loss
+          - brier
+          - neg_brier_score
+          - mse
+          - neg_mean_squared_error
+          - rmse
+          - neg_root_mean_squared_error
+          - mae
+          - neg_mean_absolute_error
+          - mape
+          - neg_mean_absolute_percentage_error
+          - r2
+          description: By default error, or mse for regression.
+        cap:
+          type: number
+          minimum: 0.0
+          maximum: 1.0e+120
+          description: A lower cap on one row's loss than the holdout's.
+        pos_label:
+          type: *id019
+          description: Of two classes, the positive one, which a lone column of scores
+            is for.
+        predictions:
+          type: array
+          items: *id010
+          description: A label, a number or probabilities for each row.
+        baseline:
+          type: array
+          items: *id010
+          description: Another model's predictions, in the same layout, to beat.
+        limit:
+          type: number
+          description: The score to beat; with a baseline, the gain, which is 0 by
+            default.
+      required:
+      - predictions
+      additionalProperties: false
+    Gate:
+      type: object
+      properties:
+        id:
+          type: string
+          description: To look it up by.
+          examples: *id020
+        holdout:
+          type: string
+          description: The holdout's name.
+          examples: *id021
+        metric:
+          type: string
+          description: What was measured.
+          examples: *id022
+        pos_label:
+          type:
+          - string
+          - number
+          - boolean
+          - 'null'
+          description: The positive class, where the metric has one.
+        digest:
+          type: string
+          description: The SHA-256 of the predictions.
+          examples: *id023
+        baseline:
+          type:
+          - string
+          - 'null'
+          description: The SHA-256 of the baseline's predictions.
+          examples: *id024
+        confidence:
+          type: number
+          description: For all of a holdout's answers at once.
+          examples: *id025
+        cap:
+          type: number
+          description: The cap on one row's loss that it covers.
+          examples: *id026
+        chosen_cap:
+          type:
+          - number
+          - 'null'
+          description: Null unless a user chose the cap.
+          examples: *id027
+        number:
+          type: integer
+          description: Its place among certificates and gates.
+          examples: *id028
+        disclosed_bits:
+          type: number
+          description: What had counted against the vault before.
+          examples: *id029
+        cost_bits:
+          type: number
+          description: What it took from the budget.
+          examples: *id030
+        vault_cost_bits:
+          type:
+          - number
+          - 'null'
+          description: What it counts against the vault.
+          examples: *id031
+        disclosed:
+          type:
+          - object
+          - 'null'
+          description: Its choices, from which `verify` reprices it.
+          examples: *id032
+          additionalProperties: {}
+        notices:
+          type: array
+          description: What a reader should know.
+          items:
+            type: string
+        repeated:
+          type:
+          - boolean
+          - 'null'
+          description: True if it was asked before, and so is free.
+          examples: *id033
+        issued:
+          type: string
+          format: date-time
+          description: When.
+          examples: *id034
+        passed:
+          type: boolean
+          description: Whether it is shown to be better than the limit.
+          examples:
+          - true
+        limit:
+          type: number
+          description: The score, or the gain over the baseline, to beat.
+          examples:
+          - 0.0
+      required:
+      - cap
+      - confidence
+      - cost_bits
+      - digest
+      - disclosed_bits
+      - holdout
+      - id
+      - issued
+      - limit
+      - metric
+      - number
+      - passed
+      additionalProperties: false
+    Gates:
+      type: object
+      properties:
+        gates:
+          type: array
+          items:
+            $ref: '#/components/schemas/Gate'
+        cursor:
+          type:
+          - string
+          - 'null'
+          description: Null on the last page.
+          examples:
+          - null
+      required:
+      - cursor
+      - gates
       additionalProperties: false
     Entry:
       type: object
@@ -2700,11 +4133,23 @@ components:
           description: Its answers.
           examples:
           - 200
+        tokens:
+          type: integer
+          description: How many tokens it adds up; 0 for a run.
+          examples:
+          - 1
+        revoked:
+          type: integer
+          description: How many of those are revoked.
+          examples:
+          - 0
       required:
       - answers
       - id
       - name
+      - revoked
       - spent
+      - tokens
       additionalProperties: false
     Totals:
       type: object
@@ -2734,26 +4179,38 @@ components:
           - error
           - accuracy
           - balanced_accuracy
+          - precision
+          - recall
           - f1
           - f1_macro
+          - mcc
+          - matthews_corrcoef
           - roc_auc
+          - roc_auc_ovr
+          - average_precision
           - log_loss
-          - brier
-          - mse
-          - rmse
-          - mae
-          - r2
           - neg_log_loss
+          - brier
           - neg_brier_score
+          - mse
           - neg_mean_squared_error
+          - rmse
           - neg_root_mean_squared_error
+          - mae
           - neg_mean_absolute_error
+          - mape
+          - neg_mean_absolute_percentage_error
+          - r2
           description: By default error, or mse for regression.
         cap:
           type: number
           minimum: 0.0
           maximum: 1.0e+120
           description: A lower cap on one row's loss than the holdout's.
+        pos_label:
+          type: *id019
+          description: Of two classes, the positive one, which a lone column of scores
+            is for.
         k:
           type: integer
           default: 5
@@ -2777,7 +4234,7 @@ components:
           default: 30
           minimum: 10
           maximum: 5000000
-          description: The fewest rows in a slice, and outside it.
+          description: The fewest search rows in a slice, and outside it.
         min_effect:
           type: number
           default: 0.45
@@ -2812,8 +4269,8 @@ components:
           type: object
           additionalProperties:
             type: array
-            items: *id018
-          description: Columns to slice by, with their rows in the predictions' order.
+            items: *id035
+          description: 'Columns to slice by: all rows or the search rows, as for predictions.'
         sealed:
           type: array
           maxItems: 10000
@@ -2862,7 +4319,7 @@ components:
           - 1
         size:
           type: integer
-          description: Its rows, or a round number below that.
+          description: Its search rows, or a round number below that.
           examples:
           - 412
         size_is_exact:
@@ -2968,7 +4425,7 @@ components:
           default: 30
           minimum: 10
           maximum: 5000000
-          description: The fewest rows in a slice, and outside it.
+          description: The fewest search rows in a slice, and outside it.
         min_effect:
           type: number
           default: 0.45
@@ -3061,8 +4518,12 @@ components:
           type: object
           additionalProperties:
             type: array
-            items: *id018
+            items: *id035
           description: Numbers or text by column, with null for a gap.
+        groups:
+          type: array
+          items: *id001
+          description: Each row's customer or patient, if one may have several rows.
         budget_alpha:
           type: number
           default: 0.5
@@ -3188,17 +4649,17 @@ components:
         id:
           type: string
           description: The same for the same question.
-          examples: &id020
+          examples: &id037
           - 9c1185a5c5e9fc54
         alpha:
           type: number
           description: The error rate held.
-          examples: &id021
+          examples: &id038
           - 0.05
         cost:
           type: number
           description: The α charged; 0 for a question asked before.
-          examples: &id022
+          examples: &id039
           - 0.05
         test:
           type: string
@@ -3243,7 +4704,7 @@ components:
           type: array
           items:
             type: array
-            items: &id019
+            items: &id036
               type:
               - number
               - 'null'
@@ -3252,7 +4713,7 @@ components:
           type: array
           items:
             type: array
-            items: *id019
+            items: *id036
           description: Before correction; null for an untestable pair.
         discovery:
           type: array
@@ -3267,7 +4728,7 @@ components:
             type: array
             items:
               type: boolean
-          description: Where effect and p-value are rounded toward no effect.
+          description: Where decoy rows pull the result toward no effect.
       required:
       - alpha
       - correction
@@ -3309,7 +4770,7 @@ components:
           description: The column to model.
         features:
           type: array
-          items: &id023
+          items: &id040
             type: string
             maxLength: 1024
           description: The columns to select from; by default all others.
@@ -3384,9 +4845,16 @@ components:
           - 7.01
         discovery:
           type: boolean
-          description: After Bonferroni over the selected.
+          description: After correction, and a robust check.
           examples:
           - true
+        withheld:
+          type:
+          - string
+          - 'null'
+          description: Why it is no discovery, if only the check failed.
+          examples:
+          - null
       required:
       - discovery
       - estimate
@@ -3394,6 +4862,7 @@ components:
       - low
       - p_value
       - variable
+      - withheld
       additionalProperties: false
     Inference:
       type: object
@@ -3401,24 +4870,24 @@ components:
         id:
           type: string
           description: The same for the same question.
-          examples: *id020
+          examples: *id037
         alpha:
           type: number
           description: The error rate held.
-          examples: *id021
+          examples: *id038
         cost:
           type: number
           description: The α charged; 0 for a question asked before.
-          examples: *id022
+          examples: *id039
         outcome:
           type: string
           description: The variable modelled.
-          examples: &id024
+          examples: &id041
           - progression
         rows:
           type: integer
           description: The rows used.
-          examples: &id025
+          examples: &id042
           - 442
         method:
           type: string
@@ -3499,7 +4968,7 @@ components:
           description: The column to model.
         features:
           type: array
-          items: *id023
+          items: *id040
           description: The columns to select from; by default all others.
           minItems: 1
         permutations:
@@ -3513,12 +4982,12 @@ components:
           default: 5
           minimum: 2
           maximum: 10
-          description: Row i is in fold i mod this.
+          description: Row i, or group i, is in fold i mod this.
         seed:
           type: integer
           minimum: 0
           maximum: 9007199254740992
-          description: For the shuffles; by default a secret of the table.
+          description: Another seed gives other shuffles.
       required:
       - outcome
       additionalProperties: false
@@ -3528,23 +4997,23 @@ components:
         id:
           type: string
           description: The same for the same question.
-          examples: *id020
+          examples: *id037
         alpha:
           type: number
           description: The error rate held.
-          examples: *id021
+          examples: *id038
         cost:
           type: number
           description: The α charged; 0 for a question asked before.
-          examples: *id022
+          examples: *id039
         outcome:
           type: string
           description: The variable modelled.
-          examples: *id024
+          examples: *id041
         rows:
           type: integer
           description: The rows used.
-          examples: *id025
+          examples: *id042
         subsets:
           type: integer
           description: How many were searched.
@@ -3562,12 +5031,12 @@ components:
           - 1000
         subset:
           type: array
-          description: The features with the lowest error; of equals, the fewest.
+          description: Features whose error is within a few rows of the lowest.
           items:
             type: string
         error:
           type: number
-          description: Their cross-validated error.
+          description: The lowest cross-validated error, with noise.
           examples:
           - 0.31
         p_value:
@@ -3614,19 +5083,140 @@ components:
       - subsets
       additionalProperties: false
   responses:
-    4XX:
-      description: Refused. Nothing was charged, but for the `answers` of a batch
-        that was cut short.
+    malformed_request:
+      description: The body cannot be parsed.
       content:
         application/problem+json:
           schema:
             $ref: '#/components/schemas/Problem'
-    '503':
+          example:
+            type: urn:holdoutguard:problem:malformed_request
+            title: Malformed request
+            status: 400
+            code: malformed_request
+            detail: The body cannot be parsed.
+    unauthorized:
+      description: The token is missing, unknown, expired or revoked.
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+          example:
+            type: urn:holdoutguard:problem:unauthorized
+            title: Unauthorized
+            status: 401
+            code: unauthorized
+            detail: The token is missing, unknown, expired or revoked.
+    budget_exhausted:
+      description: Too little budget is left. A batch has its paid `answers` here.
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+          example:
+            type: urn:holdoutguard:problem:budget_exhausted
+            title: Budget exhausted
+            status: 402
+            code: budget_exhausted
+            detail: Too little budget is left. A batch has its paid `answers` here.
+    forbidden:
+      description: The token has another role, or is for another holdout.
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+          example:
+            type: urn:holdoutguard:problem:forbidden
+            title: Forbidden
+            status: 403
+            code: forbidden
+            detail: The token has another role, or is for another holdout.
+    not_found:
+      description: Something that the path names does not exist.
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+          example:
+            type: urn:holdoutguard:problem:not_found
+            title: Not found
+            status: 404
+            code: not_found
+            detail: Something that the path names does not exist.
+    conflict:
+      description: A name or an Idempotency-Key is taken, or the state does not allow
+        this.
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+          example:
+            type: urn:holdoutguard:problem:conflict
+            title: Conflict
+            status: 409
+            code: conflict
+            detail: A name or an Idempotency-Key is taken, or the state does not allow
+              this.
+    holdout_retired:
+      description: The holdout is retired, and its labels are erased.
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+          example:
+            type: urn:holdoutguard:problem:holdout_retired
+            title: Holdout retired
+            status: 410
+            code: holdout_retired
+            detail: The holdout is retired, and its labels are erased.
+    limit_exceeded:
+      description: The request is past a limit, which `detail` names.
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+          example:
+            type: urn:holdoutguard:problem:limit_exceeded
+            title: Limit exceeded
+            status: 413
+            code: limit_exceeded
+            detail: The request is past a limit, which `detail` names.
+    invalid_request:
+      description: The input is wrong, and `detail` says how. Nothing was charged.
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+          example:
+            type: urn:holdoutguard:problem:invalid_request
+            title: Invalid request
+            status: 422
+            code: invalid_request
+            detail: The input is wrong, and `detail` says how. Nothing was charged.
+    rate_limited:
+      description: The token sends too fast. Wait for `Retry-After` seconds.
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/Problem'
+          example:
+            type: urn:holdoutguard:problem:rate_limited
+            title: Rate limited
+            status: 429
+            code: rate_limited
+            detail: The token sends too fast. Wait for `Retry-After` seconds.
+    unavailable:
       description: Not available now. Retry under the same Idempotency-Key.
       content:
         application/problem+json:
           schema:
             $ref: '#/components/schemas/Problem'
+          example:
+            type: urn:holdoutguard:problem:unavailable
+            title: Unavailable
+            status: 503
+            code: unavailable
+            detail: Not available now. Retry under the same Idempotency-Key.
   securitySchemes:
     token:
       type: http

@@ -15,6 +15,12 @@ def interval_text(value: float, low: float, high: float) -> tuple[str, str, str]
 
     def text(number: float, rounding: str) -> str:
         rounded = Context(digits, rounding).create_decimal(repr(number))
-        return f"{float(rounded):.{digits}g}"
+        whole = 10**digits <= abs(number) < 1e12
+        return f"{float(rounded):.0f}" if whole else f"{float(rounded):.{digits}g}"
 
     return text(value, ROUND_HALF_EVEN), text(low, ROUND_FLOOR), text(high, ROUND_CEILING)
+
+
+def short(number: float) -> str:
+    """To four digits, with no exponent where a whole number reads better."""
+    return f"{number:,.0f}" if 1e4 <= abs(number) < 1e15 else f"{number:.4g}"

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from holdoutguard_core.wording import short
+
 _NAMES_SHOWN = 12
 
 
@@ -28,7 +30,7 @@ def listed(names: Sequence[str]) -> str:
 
 def _cell(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+        return short(value)
     if type(value) is int:
         return f"{value:,}"
     text = "" if value is None else str(value)

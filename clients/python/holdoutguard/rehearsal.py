@@ -67,7 +67,7 @@ class Rehearsal:
         def answer(terms: Terms, index: int) -> tuple[int, int, Memory]:
             chance, passed = _NIGHTS[index % len(_NIGHTS)]
             hint = chance if terms.has_vault else None
-            return gates.read(terms, gates.Disclosure(start, hint, passed=passed))
+            return gates.read(terms, gates.GateDisclosure(start, hint, passed=passed))
 
         self._gate_terms = after = self._after(terms, answer, count)
         self.terms = replace(self.terms, number=after.number, vault_amount=after.vault_amount)

@@ -27,16 +27,16 @@ _NOT_TEXT = re.compile(rf"['\t\r\n]|{_FORMULA}|{_NUMBER_OR_DATE}")
 _LATER_FORMULA = re.compile(rf"[;\t\r\n](?={_FORMULA})")
 
 
-def entries_as(form: str, entries: Iterable[Row]) -> Iterator[bytes]:
+def entries_as(output_format: str, entries: Iterable[Row]) -> Iterator[bytes]:
     """Log entries as "json" or "csv"."""
-    if form == "csv":
+    if output_format == "csv":
         entries = ({**entry, "summary": summarise(entry)} for entry in entries)
-    return rows_as(form, ENTRY_COLUMNS, entries)
+    return rows_as(output_format, ENTRY_COLUMNS, entries)
 
 
-def rows_as(form: str, columns: Sequence[str], rows: Iterable[Row]) -> Iterator[bytes]:
+def rows_as(output_format: str, columns: Sequence[str], rows: Iterable[Row]) -> Iterator[bytes]:
     """Pieces of a file in UTF-8. JSON Lines holds each row whole, and CSV its `columns`."""
-    lines = _csv_lines(columns, rows) if form == "csv" else map(_json_line, rows)
+    lines = _csv_lines(columns, rows) if output_format == "csv" else map(_json_line, rows)
     piece = bytearray()
     for line in lines:
         piece += line

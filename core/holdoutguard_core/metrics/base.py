@@ -14,6 +14,7 @@ from holdoutguard_core.inputs.predictions import Takes
 from holdoutguard_core.labels import Floats, Labels
 from holdoutguard_core.metrics.grids import ArcsineGrid, Grid
 from holdoutguard_core.summary import LabelSummary
+from holdoutguard_core.wording import short
 
 Models = Sequence[NDArray[Any]]
 """What `Scorer.prepare` made of a model's predictions, and of its baseline's if it has one."""
@@ -73,7 +74,7 @@ class Scorer(ABC):
     @classmethod
     def describe_cap(cls, cap: float) -> str:
         """What `cap` limits, and to how much."""
-        return f"loss {cap:.4g}"
+        return f"loss {short(cap)}"
 
     @classmethod
     def grid(cls, rows: float, cap: float) -> Grid:

@@ -16,6 +16,7 @@ from holdoutguard_core.labels import Floats, Labels
 from holdoutguard_core.metrics.base import Models, Scorer
 from holdoutguard_core.metrics.grids import GeometricGrid, Grid
 from holdoutguard_core.summary import LabelSummary
+from holdoutguard_core.wording import short
 
 _BLOCK_BYTES = 1 << 18  # temporaries of this size stay in the processor's cache
 _NO_CAP = 1e250
@@ -212,7 +213,7 @@ class SquaredError(RelativeLoss):
 
     @classmethod
     def describe_cap(cls, cap: float) -> str:
-        return f"error {math.sqrt(cap):.4g}"
+        return f"error {short(math.sqrt(cap))}"
 
     def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
         errors = _capped_errors(block, labels, math.sqrt(cap))
@@ -225,7 +226,7 @@ class AbsoluteError(RelativeLoss):
 
     @classmethod
     def describe_cap(cls, cap: float) -> str:
-        return f"error {cap:.4g}"
+        return f"error {short(cap)}"
 
     @classmethod
     def threshold(cls, summary: LabelSummary) -> float:
@@ -246,7 +247,7 @@ class RelativeError(AbsoluteError):
 
     @classmethod
     def describe_cap(cls, cap: float) -> str:
-        return f"error {cap:.4g} times its target"
+        return f"error {short(cap)} times its target"
 
     def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
         errors = _capped_errors(block, labels, _NO_CAP)

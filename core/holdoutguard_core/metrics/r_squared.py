@@ -63,8 +63,8 @@ class UnexplainedVariance(SquaredError):
             labels, models = labels.take(rest), [losses[rest] for losses in models]
             sample = replace(Sample.of(labels), heaviest=max(labels.heaviest_unit, sample.heaviest))
         tuning = self.labels.take(self._tuning_rows()) if search is None else search
-        room = 2 if search is None else 1.4
-        return _Unexplained(first - sum(baseline), sample, models, cap, tuning, room)
+        headroom = 2 if search is None else 1.4
+        return _Unexplained(first - sum(baseline), sample, models, cap, tuning, headroom)
 
     def _tuning_rows(self) -> NDArray[np.bool_]:
         """With no search rows, a few units stand in for them, and are left out of the bound."""
@@ -86,17 +86,23 @@ class _Clipped(NamedTuple):
 class _Unexplained(Bound):
     """The variance is the mean square about a fixed centre, less the square of the mean's offset.
 
-    Targets count up to a reach from the centre: `room` times as far as the `tuning` labels go, or
-    as far as errors do. A shorter reach and the offset can only lower the variance, and so matter
-    on one side alone. There, skewed targets are better served by a short one.
+    Targets count up to a reach from the centre: `headroom` times as far as the `tuning` labels
+    go, or as far as errors do. A shorter reach and the offset can only lower the variance, and so
+    matter on one side alone. There, skewed targets are better served by a short one.
     """
 
     def __init__(
-        self, value: float, sample: Sample, models: Models, cap: float, tuning: Labels, room: float
+        self,
+        value: float,
+        sample: Sample,
+        models: Models,
+        cap: float,
+        tuning: Labels,
+        headroom: float,
     ) -> None:
         self.value, self._sample, self._paired = value, sample, len(models) > 1
         centre, (least, most) = tuning.average, tuning.extremes
-        reach = room * max(most - centre, centre - least, 1e-60)
+        reach = headroom * max(most - centre, centre - least, 1e-60)
         short = max(math.sqrt(tuning.variance) * max(3, math.sqrt(sample.units) / 16), 1e-60)
         self._deviations, errors = sample.labels.values - centre, shares_of_cap(models, cap)
 

@@ -20,7 +20,7 @@ _JITTER_STEP = 0.5  # in standard errors: about the noise that makes a bet most 
 
 
 @dataclass(frozen=True)
-class Disclosure:
+class GateDisclosure:
     """`cap_start` and `chance` are hints from the search rows, where those guide the gate."""
 
     cap_start: int | None = None
@@ -31,9 +31,9 @@ class Disclosure:
 
 def gate(
     terms: Terms, vault: Measurement, search: Measurement | None, limit: float, jitter: float
-) -> Disclosure:
+) -> GateDisclosure:
     """`limit` is a loss. `jitter` is uniform from -1 to 1, and drawn once the request is fixed."""
-    said = Disclosure() if search is None else _hints(terms, search, limit)
+    said = GateDisclosure() if search is None else _hints(terms, search, limit)
     caps = Caps(terms, said.cap_start)
     said = replace(said, doublings=caps.doublings_for(vault.cap_needed if terms.finds_cap else 0.0))
     if said.doublings == caps.undefined:
@@ -47,7 +47,7 @@ def gate(
     return replace(said, passed=bool(highest < limit))
 
 
-def pass_chance(terms: Terms, said: Disclosure) -> float:
+def pass_chance(terms: Terms, said: GateDisclosure) -> float:
     """A blend of what the search rows expect, and of how often this series' gates have passed."""
     memory = terms.memory
     usual = codes.adaptive_chance(memory.passes, memory.gates)
@@ -64,7 +64,7 @@ def nats(terms: Terms, chance: float, share: float = 1.0) -> float:
     return -math.log(share * (1 - inherited)) - terms.wealth
 
 
-def _hints(terms: Terms, search: Measurement, limit: float) -> Disclosure:
+def _hints(terms: Terms, search: Measurement, limit: float) -> GateDisclosure:
     start = Caps.start_above(terms, search.cap_needed) if terms.finds_cap else None
     guide = search.bound(Caps(terms, start).cap(0))
     slack = limit - guide.limit(UPPER, Risk(nats(terms, _EVEN), 0.0, _JITTER_STEP), guide)
@@ -74,10 +74,10 @@ def _hints(terms: Terms, search: Measurement, limit: float) -> Disclosure:
     def expected_bits(stated: float) -> float:
         return -chance * math.log2(stated) - (1 - chance) * math.log2(1 - stated)
 
-    return Disclosure(start, min(CHANCES, key=expected_bits))
+    return GateDisclosure(start, min(CHANCES, key=expected_bits))
 
 
-def read(terms: Terms, said: Disclosure) -> tuple[int, int, Memory]:
+def read(terms: Terms, said: GateDisclosure) -> tuple[int, int, Memory]:
     """The cost to the budget and to the vault, and what later gates remember.
 
     Raises ValueError or LookupError for a choice that is not on its list.
@@ -101,7 +101,7 @@ def read(terms: Terms, said: Disclosure) -> tuple[int, int, Memory]:
 
 def worst_case(terms: Terms, *, guided: bool) -> int:
     caps = Caps(terms, 0 if guided else None)
-    chances = [Disclosure(chance=each) for each in (CHANCES if guided else [None])]
+    chances = [GateDisclosure(chance=each) for each in (CHANCES if guided else [None])]
     rarest = min(min(each, 1 - each) for each in (pass_chance(terms, said) for said in chances))
     lists = len(CHANCES) * (len(choices.CAP_STARTS) if terms.finds_cap else 1)
     return codes.price(caps.least_chance * rarest / (lists if guided else 1)) + 1

@@ -24,7 +24,7 @@ _SKETCHES_AT_ONCE = 500
 T = TypeVar("T")
 
 
-class Link(NamedTuple):
+class Overlap(NamedTuple):
     """The traits in which two holdouts share rows, and whether those were surely dealt alike."""
 
     traits: list[str]
@@ -80,8 +80,11 @@ class Registry:
     def note_all_sketched(self) -> None:
         self._backend.call(SERVICE, ("HSET", key(SERVICE, Part.ACCOUNT), "all_sketched", 1))
 
-    def twins(self, ledger: str) -> dict[str, Link]:
-        return {twin: Link(*orjson.loads(link)) for twin, link in self._all(_twins(ledger)).items()}
+    def twins(self, ledger: str) -> dict[str, Overlap]:
+        return {
+            twin: Overlap(*orjson.loads(overlap))
+            for twin, overlap in self._all(_twins(ledger)).items()
+        }
 
     def amounts(self, ledger: str, *names: str) -> list[int]:
         """Fields of a ledger's account, as they were at one moment."""
@@ -107,13 +110,13 @@ class Registry:
         name: str,
         fingerprints: list[str],
         sketch: bytes,
-        twins: Mapping[str, Link],
+        twins: Mapping[str, Overlap],
     ) -> list[Effect]:
-        """Keeps what recognises the holdout's rows, and links it with its twins both ways."""
+        """Keeps what recognises the holdout's rows, and overlaps it with its twins both ways."""
         effects: list[Effect] = [Write("HSET", SKETCHES, (ledger, sketch))]
         effects += [Write("HSETNX", Part.FINGERPRINTS, (each, name)) for each in fingerprints]
-        for twin, link in twins.items():
-            stored = orjson.dumps(tuple(link))
+        for twin, overlap in twins.items():
+            stored = orjson.dumps(tuple(overlap))
             effects.append(Write("HSET", _twins(ledger), (twin, stored)))
             effects.append(Write("HSET", _twins(twin), (ledger, stored)))
         return effects
@@ -139,5 +142,5 @@ class Registry:
 
 
 def _twins(ledger: str) -> str:
-    """A hash in the service's ledger: the id of a twin -> its link."""
+    """A hash in the service's ledger: the id of a twin -> its overlap."""
     return f"twins:{ledger}"

@@ -10,7 +10,7 @@ from holdoutguard_service.store import changes
 from holdoutguard_service.store.changes import Change, Expect
 from holdoutguard_service.store.holdout_record import Record
 from holdoutguard_service.store.keys import Part
-from holdoutguard_service.store.registry import Link
+from holdoutguard_service.store.registry import Overlap
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.session import Session
 
@@ -36,7 +36,7 @@ def inherit(service: Service, ledger: str) -> bool:
     twins = service.registry.twins(ledger)
     if twins:
         record = service.ledgers.record(ledger)
-        owed = [_disclosed(service, record, twin, link) for twin, link in twins.items()]
+        owed = [_disclosed(service, record, twin, overlap) for twin, overlap in twins.items()]
         total = Inherited(*map(sum, zip(*owed, strict=True)))
         while change := _change(service, record, total, len(twins)):
             if service.ledgers.commit_as_operator(ledger, change):
@@ -44,7 +44,7 @@ def inherit(service: Service, ledger: str) -> bool:
     return bool(twins)
 
 
-def _disclosed(service: Service, heir: Record, twin: str, link: Link) -> Inherited:
+def _disclosed(service: Service, heir: Record, twin: str, overlap: Overlap) -> Inherited:
     service.ledgers.snapshot(twin)  # counts any spending that the store has lost
     spent, vault_spent, certificates, *inherited = service.registry.amounts(
         twin, "spent", "vault_spent", "certificates", *_FIELDS
@@ -55,7 +55,7 @@ def _disclosed(service: Service, heir: Record, twin: str, link: Link) -> Inherit
         return Inherited(own, 0, 0)
     # What the twin told of its search rows, in its certificates' hints too, does no harm only if
     # none of those rows is in the heir's vault.
-    apart = link.same_parts and 0 < heir.vault <= service.ledgers.record(twin).vault
+    apart = overlap.same_parts and 0 < heir.vault <= service.ledgers.record(twin).vault
     return Inherited(own, vault_spent - taken.against_vault if apart else own, certificates)
 
 

@@ -154,7 +154,7 @@ def seal_holdout(session: Session, request: Mapping[str, Any]) -> Reply:
 
 def _default_share(session: Session, finder: TwinFinder, labels: Labels) -> float:
     """No larger than a twin's, since rows that its searches read would then enter the vault."""
-    alike = (twin for twin, link in finder.find().items() if link.same_parts)
+    alike = (twin for twin, overlap in finder.find().items() if overlap.same_parts)
     earlier = (session.service.ledgers.record(twin).vault for twin in alike)
     return min([description.default_vault(labels.units), *filter(None, earlier)])
 

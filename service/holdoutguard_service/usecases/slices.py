@@ -17,7 +17,7 @@ from holdoutguard_service.analyses.slices.attributes import (
     bin_attribute,
     bin_sealed_attribute,
 )
-from holdoutguard_service.analyses.slices.disclosure import Disclosure
+from holdoutguard_service.analyses.slices.disclosure import SliceReporter
 from holdoutguard_service.analyses.slices.search import Options, SliceSearch
 from holdoutguard_service.analyses.slices.significance import Losses
 from holdoutguard_service.store.changes import Change
@@ -39,7 +39,7 @@ def find_slices(session: Session, request: Mapping[str, Any]) -> Reply:
     checked = scoring.one(request)
     options = Options(**{f.name: request[f.name] for f in fields(Options) if f.name in request})
     search = SliceSearch(_attributes(scoring, request), options)
-    disclosure = Disclosure(search, scoring.scale)
+    disclosure = SliceReporter(search, scoring.scale)
 
     @cache  # a lost race must not repeat the search
     def report() -> Report:

@@ -12,7 +12,7 @@ from holdoutguard_service.analyses import traits
 from holdoutguard_service.analyses.sketches import Sample
 from holdoutguard_service.analyses.traits import Traits
 from holdoutguard_service.store.keyring import Cipher
-from holdoutguard_service.store.registry import Link
+from holdoutguard_service.store.registry import Overlap
 from holdoutguard_service.usecases.service import Service
 
 _MOST_TWINS = 1_000
@@ -58,9 +58,9 @@ class TwinFinder:
             "" if unit_keys is None else self._dealt_by(unit_keys),
         )
         self._compared: set[str] = set()
-        self._links: dict[str, Link] = {}
+        self._overlaps: dict[str, Overlap] = {}
 
-    def find(self) -> dict[str, Link]:
+    def find(self) -> dict[str, Overlap]:
         """The twins, by id."""
         registry = self._service.registry
         if not registry.all_sketched():
@@ -69,25 +69,29 @@ class TwinFinder:
             registry.note_all_sketched()
         known = registry.sketches(lambda *stored: Sketch.decrypt(self._cipher, *stored))
         unseen = {ledger: known[ledger] for ledger in known.keys() - self._compared}
-        self._links |= self._compare(unseen)
+        self._overlaps |= self._compare(unseen)
         self._compared.update(unseen)
-        limits.check(len(self._links), _MOST_TWINS, "sealings of these rows", "Seal unseen data.")
-        return dict(self._through_twins()) | self._links
+        limits.check(
+            len(self._overlaps), _MOST_TWINS, "sealings of these rows", "Seal unseen data."
+        )
+        return dict(self._through_twins()) | self._overlaps
 
-    def _compare(self, earlier: dict[str, Sketch]) -> dict[str, Link]:
+    def _compare(self, earlier: dict[str, Sketch]) -> dict[str, Overlap]:
         matches: dict[str, dict[str, bool]] = {}
         for name, trait in self._traits.items():
             ledgers = [ledger for ledger, sketch in earlier.items() if name in sketch.samples]
             same, dealt_alike = trait.compare([earlier[each].samples[name] for each in ledgers])
             for index in np.flatnonzero(same).tolist():
                 matches.setdefault(ledgers[index], {})[name] = bool(dealt_alike[index])
-        links = {
-            ledger: Link(
+        overlaps = {
+            ledger: Overlap(
                 list(by), all(by.values()) and earlier[ledger].dealt_by == self.sketch.dealt_by
             )
             for ledger, by in matches.items()
         }
-        return {ledger: Link([_EXACT], False) for ledger in self._exact_twins(earlier)} | links
+        return {
+            ledger: Overlap([_EXACT], False) for ledger in self._exact_twins(earlier)
+        } | overlaps
 
     def _exact_twins(self, earlier: dict[str, Sketch]) -> Iterator[str]:
         """Format 1 kept a fingerprint under a holdout's name, which several may have had."""
@@ -99,12 +103,12 @@ class TwinFinder:
             if named or own.intersection(sketch.fingerprints):
                 yield ledger
 
-    def _through_twins(self) -> Iterator[tuple[str, Link]]:
+    def _through_twins(self) -> Iterator[tuple[str, Overlap]]:
         """A twin's twin counts too, unless the trait that joins them would have shown it here."""
-        for twin, link in self._links.items():
+        for twin, overlap in self._overlaps.items():
             for ledger, onward in self._service.registry.twins(twin).items():
-                if not set(link.traits) & set(onward.traits):
-                    yield ledger, Link([], False)
+                if not set(overlap.traits) & set(onward.traits):
+                    yield ledger, Overlap([], False)
 
     def _dealt_by(self, unit_keys: NDArray[Any]) -> str:
         """Rows that are only counted get new numbers, and so new parts, when one is dropped."""

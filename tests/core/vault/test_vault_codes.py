@@ -115,7 +115,7 @@ def test_a_gates_answers_sum_to_one(metric, memory, rng):
     outcomes += [(undefined, False)] * terms.finds_cap
 
     for chance in gates.CHANCES:
-        costs = [gates.read(terms, gates.Disclosure(start, chance, *each)) for each in outcomes]
+        costs = [gates.read(terms, gates.GateDisclosure(start, chance, *each)) for each in outcomes]
         assert sum(2 ** -to_bits(of_vault) for _, of_vault, _ in costs) == pytest.approx(1, 1e-5)
         assert max(cost for cost, *_ in costs) <= gates.worst_case(terms, guided=True)
 

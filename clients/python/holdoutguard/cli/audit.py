@@ -54,7 +54,7 @@ def _token_name(text: str) -> str:
 @click.argument("name", required=False)
 @click.option(
     "--format",
-    "form",
+    "output_format",
     default="table",
     type=click.Choice(["table", "json", "csv"]),
     help="json is JSON Lines. It and csv stream the whole log.",
@@ -82,7 +82,7 @@ def _token_name(text: str) -> str:
 def audit(
     client: Client,
     name: str | None,
-    form: str,
+    output_format: str,
     by: Any,
     last: int | None,
     service: bool,
@@ -98,27 +98,31 @@ def audit(
     if by and narrowed:
         raise click.UsageError("Totals cover the whole log. Leave out --by, or the filters.")
     if service:
-        _show_log(client, form, last, filters)
+        _show_log(client, output_format, last, filters)
     elif name is None:
         if by or narrowed:
             raise click.UsageError("Name the holdout whose log to read, or pass --service.")
-        _show_overview(client, form)
+        _show_overview(client, output_format)
     elif by:
-        _show_totals(client.sealed(name), form, by)
+        _show_totals(client.sealed(name), output_format, by)
     else:
         sealed = client.sealed(name)
-        if form == "table" and not narrowed:
+        if output_format == "table" and not narrowed:
             _show_summary(sealed)
-        _show_log(sealed, form, last, filters)
+        _show_log(sealed, output_format, last, filters)
 
 
-def _show_overview(client: Client, form: str) -> None:
+def _show_overview(client: Client, output_format: str) -> None:
     described = [sealed.description for sealed in client.all_sealed()]
-    if form != "table":
+    if output_format != "table":
         flat = (
             {**each, **each["budget"], "notices": " ".join(each["notices"])} for each in described
         )
-        _write(export.rows_as(form, _OVERVIEW_COLUMNS, flat if form == "csv" else described))
+        _write(
+            export.rows_as(
+                output_format, _OVERVIEW_COLUMNS, flat if output_format == "csv" else described
+            )
+        )
     elif described:
         headers = ["name", "status", "next certificate", "used", "spent", "budget", "unit"]
         rows = map(_overview_row, sorted(described, key=lambda each: urgency(each["budget"])))
@@ -184,12 +188,12 @@ def _show_latest_answers(sealed: Sealed) -> None:
         click.echo(f"{format_table(['certificate or gate', 'issued (UTC)', 'result'], rows)}\n")
 
 
-def _show_totals(sealed: Sealed, form: str, by: Any) -> None:
+def _show_totals(sealed: Sealed, output_format: str, by: Any) -> None:
     totals = list(map(asdict, sealed.totals(by)))
-    if form == "table":
+    if output_format == "table":
         click.echo(_totals_table(by, totals))
     else:
-        _write(export.rows_as(form, ("name", "id", "spent", "answers", "revoked"), totals))
+        _write(export.rows_as(output_format, ("name", "id", "spent", "answers", "revoked"), totals))
 
 
 def _totals_table(heading: str, totals: Sequence[Row]) -> str:
@@ -204,13 +208,13 @@ def _totals_table(heading: str, totals: Sequence[Row]) -> str:
     return format_table([heading, "spent", "answers"], rows)
 
 
-def _show_log(ledger: Ledger, form: str, last: int | None, filters: Row) -> None:
-    if form == "table":
+def _show_log(ledger: Ledger, output_format: str, last: int | None, filters: Row) -> None:
+    if output_format == "table":
         last = last or _LATEST_ENTRIES
     pages = ledger._pages("/audit", "entries", order="newest" if last else "oldest", **filters)
     entries: Iterator[Row] = reversed(list(islice(pages, last))) if last else pages
-    if form != "table":
-        _write(export.entries_as(form, entries))
+    if output_format != "table":
+        _write(export.entries_as(output_format, entries))
     elif rows := list(map(_entry_row, entries)):
         headers = ["#", "time (UTC)", "token", "run", "kind", "cost", "spent", "what"]
         click.echo(format_table(headers, rows))

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _format_option = click.option(
     "--format",
-    "form",
+    "output_format",
     default="text",
     type=click.Choice(["text", "json"]),
     help="json is JSON Lines.",
@@ -40,7 +40,9 @@ _format_option = click.option(
 )
 @_format_option
 @with_client
-def verify(client: Client, name: str | None, checkpoints: tuple[str, ...], form: str) -> None:
+def verify(
+    client: Client, name: str | None, checkpoints: tuple[str, ...], output_format: str
+) -> None:
     """Recompute every charge from the log, and print a checkpoint.
 
     With no NAME, check every log. The exit status is 1 if anything is amiss.
@@ -55,7 +57,7 @@ def verify(client: Client, name: str | None, checkpoints: tuple[str, ...], form:
     sound = True
     for verdict in verdicts:
         sound &= verdict.ok
-        if form == "json":
+        if output_format == "json":
             click.echo(orjson.dumps({"ok": verdict.ok, **asdict(verdict)}))
         else:
             click.echo("\n  ".join(_report(verdict, checkpoints)))
@@ -100,7 +102,7 @@ def certificate(
     id_or_digest: str,
     holdout: str | None,
     predictions: Path | None,
-    form: str,
+    output_format: str,
     **layout: Any,
 ) -> None:
     """Look a certificate or a gate up, by its id or by its predictions' digest. This is free.
@@ -115,13 +117,13 @@ def certificate(
         # What befell the holdout later matters too, and format 1 kept no notes on a certificate.
         notices = dict.fromkeys([*each.notices, *sealed.description["notices"]])
         noted = replace(each, notices=tuple(notices))
-        click.echo(orjson.dumps(noted) if form == "json" else _describe(noted))
+        click.echo(orjson.dumps(noted) if output_format == "json" else _describe(noted))
     if predictions is not None:
         sealed, latest = found[0]
         checked = read_predictions(sealed, latest.metric, predictions, latest.pos_label, **layout)
         if sealed.digest(checked, latest.metric, pos_label=latest.pos_label) != latest.digest:
             _refute(f"Other predictions earned it, not those in {predictions}.")
-        click.echo(f"The predictions in {predictions} earned it.", err=form == "json")
+        click.echo(f"The predictions in {predictions} earned it.", err=output_format == "json")
 
 
 def _refute(message: str) -> NoReturn:

@@ -105,7 +105,7 @@ class Gate(VaultAnswer):
 
     @staticmethod
     def fields(terms: Terms, disclosed: Details) -> tuple[dict[str, Any], Memory]:
-        said = gates.Disclosure(**disclosed)
+        said = gates.GateDisclosure(**disclosed)
         cap = Caps(terms, said.cap_start).cap(said.doublings)
         cost, vault_cost, memory = gates.read(terms, said)
         return {"passed": said.passed} | _charges(cap, cost, vault_cost), memory

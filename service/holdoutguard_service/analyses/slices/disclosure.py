@@ -20,7 +20,7 @@ P_CEILINGS = (1e-16, 1e-8, 1e-4)
 SIZE_STEPS = (10, 15, 20, 30, 50, 70)
 
 
-class Disclosure:
+class SliceReporter:
     """Rounds a search's findings to the lists of its code. Building one reads no loss."""
 
     def __init__(self, search: SliceSearch, scale: Scale) -> None:

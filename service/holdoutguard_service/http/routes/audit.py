@@ -64,10 +64,10 @@ def export_service_log(session: Session, query: dict[str, Any]) -> Response:
 
 
 def download(session: Session, query: dict[str, Any]) -> Response:
-    form = query["format"]
-    pieces = export.entries_as(form, audit.stream_log(session, query))
+    output_format = query["format"]
+    pieces = export.entries_as(output_format, audit.stream_log(session, query))
     # Until the first piece is sent, a failure can still be answered with a problem.
-    response = Response(chain([next(pieces)], pieces), mimetype=export.MEDIA_TYPES[form])
-    filename = f"{session.record.name}-audit.{'csv' if form == 'csv' else 'jsonl'}"
+    response = Response(chain([next(pieces)], pieces), mimetype=export.MEDIA_TYPES[output_format])
+    filename = f"{session.record.name}-audit.{'csv' if output_format == 'csv' else 'jsonl'}"
     response.headers.set("Content-Disposition", "attachment", filename=filename)
     return response

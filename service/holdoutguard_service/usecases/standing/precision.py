@@ -25,7 +25,7 @@ _NORMAL_ERRORS = 2.0
 
 
 @dataclass(frozen=True)
-class Precision:
+class ExpectedMargin:
     """`margin` is for a model like the latest certified, or else `at_worst`, for any model.
 
     `coarseness` is the margin as a multiple of one that is too wide. A regression's worst case is
@@ -43,7 +43,7 @@ class Precision:
 @lru_cache(maxsize=REMEMBERED_HOLDOUTS)
 def precision_of(
     service: Service, ledger: str, number: int, vault_amount: int, losses: int
-) -> Precision:
+) -> ExpectedMargin:
     """Of answer `number`. With the other counts, that tells when to work it out again."""
     description = service.ledgers.record(ledger).public
     usual = Terms(description, METRICS["error"], number=number, vault_amount=vault_amount)
@@ -55,7 +55,9 @@ def precision_of(
     return _before_any_certificate(usual)
 
 
-def _like(service: Service, ledger: str, usual: Terms, certificate: dict[str, Any]) -> Precision:
+def _like(
+    service: Service, ledger: str, usual: Terms, certificate: dict[str, Any]
+) -> ExpectedMargin:
     then = terms_of(usual.description, certificate)
     memory = vault_memory.read(service.backend, ledger, then.series)
     terms = replace(then, number=usual.number, vault_amount=usual.vault_amount, memory=memory)
@@ -65,7 +67,7 @@ def _like(service: Service, ledger: str, usual: Terms, certificate: dict[str, An
     if said is None and not terms.exact_rows:
         # Format 1's bounds were far wider, so the status goes by the rows and the rarest class.
         coarseness = _before_any_certificate(usual).coarseness / usual.description["balance"] ** 0.5
-        return Precision(margin, terms.metric.name, coarseness, at_worst=True)
+        return ExpectedMargin(margin, terms.metric.name, coarseness, at_worst=True)
     # A margin is narrow enough if it is so on any scale that suits the metric.
     kind, scales = terms.metric.definition, []
     if not kind.relative or terms.is_unbounded:  # a rate, or R²
@@ -73,13 +75,13 @@ def _like(service: Service, ledger: str, usual: Terms, certificate: dict[str, An
     if kind.relative and not terms.paired and ends[1]:
         scales.append(_WIDE_SHARE_OF_LOSS * ends[1])
     coarseness = margin / max(scales) if scales else _before_any_certificate(usual).coarseness
-    return Precision(margin, terms.metric.name, coarseness, terms.paired)
+    return ExpectedMargin(margin, terms.metric.name, coarseness, terms.paired)
 
 
-def _before_any_certificate(terms: Terms) -> Precision:
+def _before_any_certificate(terms: Terms) -> ExpectedMargin:
     """No capped loss varies more, as a share of its cap, than an error of a half does."""
     reach = outlook.next_error_margin(terms)
-    found = Precision(reach, terms.metric.name, reach / _WIDE_AT_WORST, at_worst=True)
+    found = ExpectedMargin(reach, terms.metric.name, reach / _WIDE_AT_WORST, at_worst=True)
     if terms.description["task"] != "regression":
         return found
     margin, share = reach * terms.description["loss_cap"], reach * _NORMAL_ERRORS

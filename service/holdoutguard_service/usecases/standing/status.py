@@ -13,7 +13,7 @@ from holdoutguard_service.store.losses import Losses
 from holdoutguard_service.store.records import Account, Snapshot
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.standing.past import Past, past_of
-from holdoutguard_service.usecases.standing.precision import Precision, precision_of
+from holdoutguard_service.usecases.standing.precision import ExpectedMargin, precision_of
 
 STATUSES = ("fresh", "worn", "exhausted", "retired")
 _WORN_SHARE = 0.75
@@ -52,7 +52,7 @@ class Standing:
         return past_of(self.service, self.record, self.account)
 
     @cached_property
-    def precision(self) -> Precision | None:
+    def precision(self) -> ExpectedMargin | None:
         """None for a table, and once retired."""
         record, account = self.record, self.account
         if account.retired or not record.budget_unit.certifies:

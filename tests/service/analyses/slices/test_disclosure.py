@@ -11,7 +11,7 @@ from holdoutguard_core.pricing.slices import price, worst_price
 from holdoutguard_core.summary import LabelSummary
 from holdoutguard_service.analyses.slices.attributes import bin_attribute, bin_sealed_attribute
 from holdoutguard_service.analyses.slices.conditions import Condition
-from holdoutguard_service.analyses.slices.disclosure import Disclosure
+from holdoutguard_service.analyses.slices.disclosure import SliceReporter
 from holdoutguard_service.analyses.slices.search import Finding, Options, SliceSearch
 from holdoutguard_service.analyses.slices.significance import Losses
 from tests.support.slices_data import planted_errors, random_columns
@@ -29,7 +29,11 @@ def prepare(sealed="", metric="error", **options):
         for name, column in columns.items()
     ]
     search = SliceSearch(attributes, Options(**options))
-    return columns, search, Disclosure(search, scale_for(metric, LabelSummary(ROWS, ROWS, 2, 7.0)))
+    return (
+        columns,
+        search,
+        SliceReporter(search, scale_for(metric, LabelSummary(ROWS, ROWS, 2, 7.0))),
+    )
 
 
 def probability(report):
