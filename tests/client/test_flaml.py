@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.metrics import get_scorer, roc_auc_score
+from sklearn.metrics import get_scorer, log_loss, roc_auc_score
 
 from holdoutguard import BudgetExhausted, InvalidRequest
 from holdoutguard.flaml import GuardedAutoML, _GuardedMetric
@@ -47,8 +47,10 @@ def test_it_asks_once_a_candidate_in_the_users_own_terms(
 
     automl = fitted(task, run=always_corrected, eval_method=eval_method)
 
-    if metric == "roc_auc":  # scikit-learn's scorer does not see that AutoML is a classifier
+    if metric == "roc_auc":  # scikit-learn's scorers do not see that AutoML is a classifier
         exact = roc_auc_score(task.y_holdout, automl.predict_proba(in_order)[:, 1])
+    elif metric == "neg_log_loss":
+        exact = -log_loss(task.y_holdout, automl.predict_proba(in_order))
     else:
         exact = get_scorer(metric)(automl, in_order, task.y_holdout)
     best = automl.metrics_for_best_config[1]

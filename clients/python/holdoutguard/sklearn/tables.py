@@ -41,7 +41,7 @@ def take_columns(table: Any, columns: list[int]) -> Any:
 
 def by_column(X: Any, subject: str) -> Any:
     """A DataFrame, or an array or a sparse matrix that is stored by column."""
-    table = as_rows(X) if inputs.is_frame(X) or is_sparse(X) else np.asarray(X, order="F")
+    table: Any = as_rows(X) if inputs.is_frame(X) or is_sparse(X) else np.asarray(X, order="F")
     if table.ndim != 2 or 0 in table.shape:
         raise InvalidRequest(f"{subject} has the shape {table.shape}. Pass rows and columns.")
     return table.tocsc() if is_sparse(table) else table

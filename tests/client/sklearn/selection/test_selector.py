@@ -241,6 +241,18 @@ def test_a_backward_search_serves_a_model_that_needs_several_columns(problem):
     assert chosen(selector)[:3] == [0, 1, 2]
 
 
+def test_with_no_folds_columns_that_a_tree_memorises_are_not_added_at_once(problem, seal, rng):
+    X = rng.normal(size=(800, 60))
+    y = (X[:, 0] + X[:, 1] > 0).astype(int)
+    holdout = seal(y[400:], vault=0)
+    problem = replace(problem, X=X[:400], y=y[:400], X_holdout=X[400:], holdout=holdout)
+
+    selector = problem.fit(DecisionTreeClassifier(min_samples_leaf=10), cv=None, patience=1)
+
+    assert "widen" not in selector.history_["move"].tolist()
+    assert chosen(selector)[:2] == [0, 1]
+
+
 def test_copies_of_a_chosen_column_are_not_added(regression):
     copies = regression.changed(lambda X: X[:, [0, 1, 2, 0, 1, 2, 0]])
 

@@ -13,6 +13,7 @@ from typing import Self
 from holdoutguard.sklearn.selection.features import Subset
 
 _LARGEST_PLAIN_TOL, _PLAIN_GAIN = 0.005, 8
+_LARGEST_EXPONENT = 700  # beyond this, exp overflows
 _COIN_TOSS = 0.5  # a constant model's F1 can be 0, and to beat that shows nothing
 
 # These were set by simulation, on other splits than the benchmark reports.
@@ -67,9 +68,11 @@ class Chance:
 
         The `chosen` features each won a contest, which flatters their estimate. A wider set loses
         that luck only as far as the `added` ones dilute it. The 2 is for the choice of the size.
+        With no folds, each added feature flatters the wider set in turn.
         """
         luck = _LUCK_PER_LOG_FEATURES * math.log(self.features) * min(chosen + 2, added)
-        return math.exp(-luck / self.rows)
+        flattery = self.in_sample * _IN_SAMPLE_GAIN * added
+        return math.exp(min((flattery - luck) / self.rows, _LARGEST_EXPONENT))
 
     def _gains(self, before: float, after: float, needed: float) -> bool:
         needed += self.in_sample * _IN_SAMPLE_GAIN
