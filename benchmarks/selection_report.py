@@ -5,7 +5,7 @@ import math
 import pandas as pd
 from tabulate import tabulate
 
-from benchmarks.selection_runs import ABLATIONS, GRID, SMOOTH_AAT
+from benchmarks.selection_runs import ABLATIONS, GRID
 
 KEY = ["data", "model", "seed", "direction", "leak", "method"]
 SETTING = ["data", "model"]
@@ -151,9 +151,11 @@ def targets(forward, strongest):
 
 def leaks(frame):
     errors = frame.pivot_table("test error", ["direction", "method", *SETTING, "seed"], "leak")
+    clean = errors[0].xs("default", level="method")
     rows = []
     for noise in errors.columns.drop(0):
-        for search, harm in (errors[noise] - errors[0]).dropna().groupby(["direction", "method"]):
+        for search, leaky in errors[noise].dropna().groupby(["direction", "method"]):
+            harm = (leaky.droplevel("method") - clean).dropna()
             settings = harm.groupby(SETTING).mean()
             worst = f"{settings.max():.3f} ({', '.join(settings.idxmax())})"
             splits = harm.groupby("seed").mean()
@@ -169,19 +171,20 @@ def report(records):
     rules = [f"AAT: {rule}" for rule in RULES]
     strongest = forward.groupby("method")["test error"].mean()[rules].idxmin()
     compared = ["no guard", "AUTO-SET", f"AAT: {FIRST}", strongest, "default"]
-    return "\n".join(
-        [
-            targets(forward, strongest),
-            averages("Forward", forward, ["no guard", "AUTO-SET", *rules, "default"]),
-            by_setting("Forward", forward, compared),
+    floating = clean[clean["direction"] == "floating"]
+    tables = [
+        targets(forward, strongest),
+        averages("Forward", forward, ["no guard", "AUTO-SET", *rules, "default"]),
+        by_setting("Forward", forward, compared),
+        leaks(frame),
+        averages("Backward", backward, [strongest, "default"]),
+        averages("Floating", floating, ["default"]),
+    ]
+    if frame["method"].isin(GRID).any():
+        tables += [
             averages("Forward, the grid", forward, [*compared[:3], *GRID]),
             averages("Loss and mechanism", forward, [strongest, *ABLATIONS, "default"]),
-            leaks(frame),
-            averages(
-                "Backward", backward, [*compared[:2], *GRID, *compared[2:4], SMOOTH_AAT, "default"]
-            ),
-            averages("Floating", clean[clean["direction"] == "floating"], [SMOOTH_AAT, "default"]),
-            by_setting("Backward", backward, compared),
+            averages("Backward, the grid", backward, [*compared[:2], *GRID, *compared[2:]]),
             beside_the_thesis(clean, strongest),
         ]
-    )
+    return "\n".join(tables)

@@ -11,7 +11,7 @@ _THESIS = {"metric": "error", "cv": None, "tol": 0, "patience": 1}
 _WHOLE_PATH = {"patience": 10**6}
 _UNGUARDED = {"mechanism": "thresholdout", "run_options": {"threshold": 0, "noise": 0}}
 
-SMOOTH_AAT = "AAT, Brier, out of fold"
+UNCHECKED = "estimates alone, Brier, out of fold"
 MAIN = {
     "no guard": _THESIS | _UNGUARDED,
     "AUTO-SET": _THESIS | {"mechanism": "autoset"},
@@ -31,8 +31,8 @@ ABLATIONS = {
     "no guard, Brier": _UNGUARDED | {"cv": None},
     "AAT, Brier, training rows": {"mechanism": "aat", "cv": None},
     "veto, Brier, training rows": {"cv": None},
-    SMOOTH_AAT: {"mechanism": "aat"},
-    "estimates alone, Brier, out of fold": {
+    "AAT, Brier, out of fold": {"mechanism": "aat"},
+    UNCHECKED: {
         "mechanism": "thresholdout",
         "run_options": {"threshold": 10, "noise": 0},
     },

@@ -18,7 +18,7 @@ from benchmarks import selection_data as data
 from benchmarks.selection_figure import draw
 from benchmarks.selection_models import ESTIMATORS, disagreement
 from benchmarks.selection_report import report
-from benchmarks.selection_runs import ABLATIONS, GRID, MAIN, SMOOTH_AAT, Fits, select
+from benchmarks.selection_runs import ABLATIONS, GRID, MAIN, UNCHECKED, Fits, select
 from holdoutguard.launch import ChildService
 from holdoutguard_core import limits
 
@@ -29,19 +29,17 @@ def searches(seed, splits):
     """The direction, the noise of the leaking columns, the method and its options."""
     if seed < splits.forward:
         yield from (("forward", 0, *method) for method in MAIN.items())
+    if seed < splits.leaks:
+        yield from (("forward", noise, "default", {}) for noise in LEAK_NOISES)
+        yield "forward", LEAK_NOISES[0], UNCHECKED, ABLATIONS[UNCHECKED]
+    if seed < splits.backward:
+        yield "backward", 0, "AAT", MAIN["AAT"]
+        yield from ((direction, 0, "default", {}) for direction in ("backward", "floating"))
+        yield "backward", LEAK_NOISES[0], "default", {}
     if seed < splits.variants:
         yield from (("forward", 0, *method) for method in (GRID | ABLATIONS).items())
-        for noise in LEAK_NOISES:
-            yield "forward", noise, "default", MAIN["default"]
-        for method in (SMOOTH_AAT, "estimates alone, Brier, out of fold"):
-            yield "forward", LEAK_NOISES[0], method, ABLATIONS[method]
-    if seed < splits.backward:
-        yield from (("backward", 0, *method) for method in (MAIN | GRID).items())
-        yield "floating", 0, "default", MAIN["default"]
-        for direction in ("backward", "floating"):
-            yield direction, 0, SMOOTH_AAT, ABLATIONS[SMOOTH_AAT]
-            yield direction, LEAK_NOISES[0], "default", MAIN["default"]
-        yield "backward", LEAK_NOISES[0], SMOOTH_AAT, ABLATIONS[SMOOTH_AAT]
+        yield from (("backward", 0, *method) for method in GRID.items())
+        yield from (("backward", 0, method, MAIN[method]) for method in ("no guard", "AUTO-SET"))
 
 
 def run_split(client, arguments, name, seed, done):
@@ -70,7 +68,7 @@ def load(path):
 
 def run_all(client, arguments, path):
     done = {tuple(record["key"]) for record in load(path)}
-    seeds = range(max(arguments.forward, arguments.variants, arguments.backward))
+    seeds = range(max(arguments.forward, arguments.leaks, arguments.backward, arguments.variants))
     with path.open("ab", buffering=0) as file:
         for seed, name in product(seeds, data.DATA_SETS):
             for record in run_split(client, arguments, name, seed, done):
@@ -94,8 +92,9 @@ def main():
     parser.add_argument("--data", type=Path, required=True, help="the folder with the CSV files")
     parser.add_argument("--out", type=Path, required=True, help="for the searches and the figure")
     parser.add_argument("--forward", type=int, default=100, help="splits for the main methods")
-    parser.add_argument("--variants", type=int, default=20, help="splits for the other methods")
+    parser.add_argument("--leaks", type=int, default=20, help="splits with leaking columns")
     parser.add_argument("--backward", type=int, default=10, help="splits for backward and floating")
+    parser.add_argument("--variants", type=int, default=0, help="splits for the thesis's grid")
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
     path, figure = arguments.out / "searches.jsonl", arguments.out / "feature-selection.png"
