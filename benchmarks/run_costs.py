@@ -6,14 +6,12 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import optuna
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import scale
-from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.loops_analysts import show, with_error
+from benchmarks.loops_analysts import show
 from holdoutguard.launch import ChildService
 from holdoutguard.sklearn import GuardedFeatureSelector
 from tests.support.adversaries.trials import seal
@@ -58,48 +56,6 @@ def nights(client, rng, options):
     show("Bits for 50 honest queries a night", ["night 1", "2", "10", "100", "in all"], [row])
 
 
-def _tree(trial):
-    return DecisionTreeClassifier(
-        max_depth=trial.suggest_int("depth", 2, 30),
-        min_samples_leaf=trial.suggest_int("leaf", 1, 200, log=True),
-        max_features=trial.suggest_float("features", 0.1, 1),
-        ccp_alpha=trial.suggest_float("pruning", 1e-6, 1e-2, log=True),
-        random_state=0,
-    )
-
-
-def _tune_twice(client, X, y, seed):
-    """The test errors of a guarded search's choice and a plain one's, and the bits spent."""
-    held, train, test = np.split(np.random.default_rng(seed).permutation(len(y)), [ROWS, 16_000])
-    holdout = seal(client, y[held])
-    run, searched = holdout.start_run(), held[holdout.search_mask()]
-
-    def predict(trial, rows):
-        return _tree(trial).fit(X[train], y[train]).predict(X[rows])
-
-    def test_error(score):
-        study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
-        study.optimize(lambda trial: score(predict(trial, searched)), 200)
-        return np.mean(predict(study.best_trial, test) != y[test])
-
-    guarded = test_error(lambda predictions: run.query(predictions).value)
-    plain = test_error(lambda predictions: np.mean(predictions != y[searched]))
-    return guarded, plain, holdout.budget().spent, holdout.budget().total
-
-
-def tuning(client, rng, options):
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    frame = pd.read_csv(options.data / "adult.csv.gz")
-    y = (frame.pop("label") == ">50K").to_numpy()
-    X = frame.apply(lambda column: pd.factorize(column, sort=True)[0]).to_numpy(np.float32)
-    results = [_tune_twice(client, X, y, seed) for seed in range(options.repeats)]
-    guarded, plain, bits, budget = np.transpose(results)
-    errors = [with_error(100 * each) for each in (guarded, plain, guarded - plain)]
-    row = [*errors, f"{bits.mean():.0f}", f"{bits.max():.0f}", f"{budget.min():.0f}"]
-    headers = ["guarded", "plain", "difference", "mean bits", "most bits", "budget"]
-    show("Test error in %, after 200 trials with no estimate", headers, [row])
-
-
 def aat(client, rng, options):
     frame = pd.read_csv(options.data / "wdbc.csv")
     y, X, table = frame.pop("label").to_numpy(), scale(frame), []
@@ -121,10 +77,10 @@ def aat(client, rng, options):
 
 
 def main():
-    studies = {study.__name__: study for study in (shift, nights, tuning, aat)}
+    studies = {study.__name__: study for study in (shift, nights, aat)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
-    parser.add_argument("--data", type=Path, help="a folder with adult.csv.gz and wdbc.csv")
+    parser.add_argument("--data", type=Path, help="a folder with wdbc.csv")
     parser.add_argument("--repeats", type=int, default=10)
     options = parser.parse_args()
     with (

@@ -67,7 +67,10 @@ def main():
         )
     counts = pd.DataFrame(kept, columns=["model", "cv", "kept"]).groupby(["model", "cv"]).kept
     sizes = counts.agg(lambda each: f"{each.mean():.1f}; {each.max()}; {sum(each > 5)}").unstack()
-    print(tabulate(sizes, ["columns kept: mean; most; times over 5", *sizes.columns], "github"), end="\n\n")
+    print(
+        tabulate(sizes, ["columns kept: mean; most; times over 5", *sizes.columns], "github"),
+        end="\n\n",
+    )
     errors = pd.DataFrame(found, columns=["rows", "leak", "error"]).groupby(["leak", "rows"]).error
     figures = errors.agg(lambda each: f"{each.mean():.3f} ± {each.sem():.3f}").unstack()
     print(

@@ -21,7 +21,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: api
-          image: holdoutguard:0.1.0 # build deploy/Dockerfile, and name your registry here
+          image: holdoutguard:0.2.0 # build deploy/Dockerfile, and name your registry here
           args: [serve, --host, 0.0.0.0, --workers, "2"]
           ports:
             - {name: http, containerPort: 8470}
