@@ -1,6 +1,6 @@
 """Time and memory of sealing, and what many earlier holdouts add to it.
 
-python benchmarks/sealing.py [--rows 5000000] [--holdouts 1000]
+python -m benchmarks.sealing [--rows 5000000] [--holdouts 1000]
 """
 
 import argparse
