@@ -36,7 +36,7 @@ info:
 
     '
   title: holdoutguard
-  version: 0.1.0
+  version: 0.2.0
 servers:
 - url: .
 security:

@@ -67,7 +67,8 @@ def _compare_strings(values: NDArray[Any], classes: list[Label]) -> Codes | None
     That is three times as fast as `==`, and halves the time of a batch of string labels.
     """
     names = np.array(classes, values.dtype)
-    known, given = (each.view(np.uint32).reshape(len(each), -1) for each in (names, np.ascontiguousarray(values)))
+    values = np.ascontiguousarray(values)
+    known, given = (each.view(np.uint32).reshape(len(each), -1) for each in (names, values))
     place = next((at for at, each in enumerate(known.T) if len(set(each)) == len(classes)), None)
     if place is None or names.tolist() != classes:  # a class may be too long for this array
         return _compare(values, classes)
