@@ -163,6 +163,14 @@ class TableFile:
                 f"{name!r:.60} {problem}."
             )
 
+    def refuse_respelt(self, name: str, cells: pl.Series, remedy: str) -> None:
+        """Raises at the rarer spelling, if the column's `cells` have one value typed two ways."""
+        distinct = cells.drop_nulls().value_counts(sort=True, name=f"{name} count").to_series()
+        plain = distinct.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+        respelt = cells.is_in(distinct.filter(~plain.is_first_distinct()).to_list())
+        problem = "respells another value, as by letter case or a full stop. Spell them alike"
+        self.refuse(name, respelt, problem + remedy)
+
     def located(self, error: InvalidRequest, sent: NDArray[Any] | None = None) -> InvalidRequest:
         """`error`, with its row counted as in the file. `sent` are the rows sent, if not all."""
         if error.row is None:

@@ -91,8 +91,4 @@ def _refuse_slips(
         other = replace(table, decimal="." if table.decimal == "," else ",").parsed(name)
         problem = table.not_a_number + ("" if other.count() > values.count() else remedy)
         table.refuse(name, values.is_null() & cells.is_not_null(), problem)
-    distinct = cells.drop_nulls().unique(maintain_order=True)
-    plain = distinct.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
-    respelt = cells.is_in(distinct.filter(~plain.is_first_distinct()).to_list())
-    problem = "respells an earlier value, as by letter case. Spell them alike"
-    table.refuse(name, respelt, problem + remedy)
+    table.refuse_respelt(name, cells, remedy)

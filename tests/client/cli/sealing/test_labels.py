@@ -39,7 +39,9 @@ def test_classes_are_kept_as_written(sealed, cells, options, classes):
     [
         (["038", "1.1"], "--task classification or --task regression"),
         (["NA", "EU"], "--na value"),
-        (["yes", "no", "Yes"], "only in letter case"),
+        (["yes", "yes", "no", "Yes"], "'Yes' in the column 'y' respells another value"),
+        (["yes", "yes", "no", "yes."], "'yes.' in the column 'y' respells another value"),
+        (["yes", "no", "\uff4eo"], "respells another value"),
         (['"1,5"', '"2,5"'], "--decimal ','"),
         (["1.5", "?", "2.5"], "'?' in the column 'y' is not a plain number"),
         (["a", "b", "y"], "repeats the header"),

@@ -35,15 +35,12 @@ def label_column(table: TableFile, name: str, task: str | None, *, keep_na: bool
         numbers = _numbers(table, name)
         return categorical(cells) if _are_codes(table, cells, numbers, task) else numbers
     distinct = cells.unique(maintain_order=True)
-    lowered = distinct.str.to_lowercase()
-    if lowered.is_in(["true", "false"]).all():
+    if distinct.str.to_lowercase().is_in(["true", "false"]).all():
         return (cells.str.to_lowercase() == "true").cast(pl.Float64).to_numpy()
     if task is None and distinct.str.contains(NUMBER_LIKE).sum() > len(distinct) / 2:
         problem = f"{table.not_a_number}. For classes, pass --task classification"
         table.refuse(name, values.is_null(), problem)
-    respelt = distinct.filter(~lowered.str.normalize("NFC").is_first_distinct()).to_list()
-    problem = "differs from another class only in letter case or in how an accent is stored"
-    table.refuse(name, cells.is_in(respelt), f"{problem}. Spell them alike")
+    table.refuse_respelt(name, cells, ", or save the file as Parquet if they differ")
     return categorical(cells)
 
 
