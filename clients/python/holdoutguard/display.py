@@ -1,4 +1,4 @@
-"""Tables and lists for a terminal."""
+"""Tables, lists and names, as a terminal or a plot shows them."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -28,10 +28,18 @@ def listed(names: Sequence[str]) -> str:
     return shown + (", ..." if len(names) > _NAMES_SHOWN else "")
 
 
+def printable(text: str) -> str:
+    """Users' text cannot steer the terminal, or break a label's line."""
+    return text if text.isprintable() else repr(text)
+
+
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         return short(value)
     if type(value) is int:
         return f"{value:,}"
-    text = "" if value is None else str(value)
-    return text if text.isprintable() else repr(text)
+    return printable("" if value is None else str(value))

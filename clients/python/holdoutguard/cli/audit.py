@@ -14,9 +14,9 @@ import click
 from holdoutguard.budget import Budget
 from holdoutguard.certificates import Certificate, Gate, VaultAnswer
 from holdoutguard.cli.connection import with_client
-from holdoutguard.cli.verify import certificate, printable, verify
+from holdoutguard.cli.verify import certificate, verify
 from holdoutguard.client import Client
-from holdoutguard.display import format_table
+from holdoutguard.display import format_table, printable
 from holdoutguard.ledger import Ledger
 from holdoutguard.sealed import Sealed
 from holdoutguard_core.errors import Forbidden

@@ -14,6 +14,7 @@ from holdoutguard.cli import files
 from holdoutguard.cli.connection import with_client
 from holdoutguard.cli.predictions import predictions_options, read_predictions
 from holdoutguard.client import Client
+from holdoutguard.display import printable
 from holdoutguard.holdout import Holdout
 from holdoutguard_core.errors import InvalidRequest, NotFound
 from holdoutguard_core.log.references import find_reference, kind_of
@@ -154,8 +155,3 @@ def _describe(found: Certificate | Gate) -> str:
         *([f"  baseline    {found.baseline}"] if found.baseline else []),
     ]
     return "\n".join(map(printable, lines))
-
-
-def printable(text: str) -> str:
-    """Users' text cannot steer the terminal."""
-    return text if text.isprintable() else repr(text)

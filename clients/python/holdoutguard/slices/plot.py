@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from typing import TYPE_CHECKING
 
+from holdoutguard.display import printable
 from holdoutguard.extras import requires
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def draw(found: Slices, ax: Axes | None) -> Axes:
 
 
 def _label(description: str) -> str:
-    printable = description if description.isprintable() else repr(description)
+    shown = printable(description)
     return textwrap.fill(
-        printable, _LABEL_WIDTH, max_lines=_LABEL_LINES, placeholder=" …", break_on_hyphens=False
+        shown, _LABEL_WIDTH, max_lines=_LABEL_LINES, placeholder=" …", break_on_hyphens=False
     )

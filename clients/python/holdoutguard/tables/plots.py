@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from holdoutguard.display import clipped
 from holdoutguard.extras import requires
 
 if TYPE_CHECKING:
@@ -32,8 +33,7 @@ def _axes(ax: Axes | None, width: float, height: float) -> Axes:
 
 
 def _short(name: str) -> str:
-    name = " ".join(name.split())
-    return name if len(name) <= _LABEL_LENGTH else name[: _LABEL_LENGTH - 1] + "…"
+    return clipped(" ".join(name.split()), _LABEL_LENGTH)
 
 
 def _name_ticks(axis: Axis, names: Sequence[str], bold: Collection[str] = ()) -> None:

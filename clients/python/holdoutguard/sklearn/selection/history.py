@@ -6,6 +6,7 @@ import pandas as pd
 
 from holdoutguard import extras
 from holdoutguard.certificates import Certificate
+from holdoutguard.display import clipped, printable
 from holdoutguard.sklearn.selection.features import Features
 from holdoutguard.sklearn.selection.stepwise import Stepwise
 
@@ -61,6 +62,5 @@ def plot(history: pd.DataFrame, metric: str, certificate: Certificate | None, ax
 def _label(move: str, feature: str, vetoed: tuple[str, ...]) -> str:
     if move == "start":
         return move
-    name = feature if len(feature) <= _LABEL_LENGTH else feature[: _LABEL_LENGTH - 1] + "…"
-    shown = name if name.isprintable() else repr(name)
+    shown = printable(clipped(feature, _LABEL_LENGTH))
     return f"{_SIGNS[move]} {shown}" + (f" ({len(vetoed)} vetoed)" if vetoed else "")
