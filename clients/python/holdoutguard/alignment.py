@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from holdoutguard import inputs
 from holdoutguard.prediction_columns import ColumnChooser
 from holdoutguard_core.errors import InvalidRequest
-from holdoutguard_core.inputs.arrays import Column
+from holdoutguard_core.inputs.arrays import Column, to_builtin
 from holdoutguard_core.inputs.ids import Order, RowIds
 from holdoutguard_core.inputs.predictions import PredictionFormat, for_candidate, stacked
 from holdoutguard_core.inputs.rows import Mask, RowMatcher, take
@@ -264,9 +264,7 @@ def _classes(chosen: Mapping[str, Any]) -> list[Any] | None:
 
 
 def listed(classes: Any) -> Sequence[Any] | None:
-    if classes is None:
-        return None
-    return [each.item() if isinstance(each, np.generic) else each for each in classes]
+    return None if classes is None else list(map(to_builtin, classes))
 
 
 def in_order_of(labels: Any, other: Any) -> Any:

@@ -18,6 +18,7 @@ from holdoutguard.slices.finder import aligned
 from holdoutguard.slices.results import Slices
 from holdoutguard.transport import Transport
 from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.inputs.arrays import to_builtin
 from holdoutguard_core.inputs.ids import RowIds
 from holdoutguard_core.inputs.predictions import PredictionFormat, digest
 from holdoutguard_core.inputs.rows import Mask
@@ -84,7 +85,7 @@ class Holdout(Sealed):
             "max_reveals": max_reveals,
             "allowance_bits": allowance_bits,
             "cap": cap,
-            "pos_label": _plain(pos_label),
+            "pos_label": to_builtin(pos_label),
             "direction": direction,
             "features": features,
         }
@@ -206,7 +207,7 @@ class Holdout(Sealed):
             "correction": correction,
             "bins": bins,
             "cap": cap,
-            "pos_label": _plain(pos_label),
+            "pos_label": to_builtin(pos_label),
         }
         return Slices.parse(self._request("POST", "/slices", body, idempotency_key=idempotency_key))
 
@@ -245,7 +246,7 @@ class Holdout(Sealed):
 
     def metric(self, name: str | None = None, pos_label: Label | None = None) -> Metric:
         """The metric called `name`, or the default. Raises InvalidRequest if it does not suit."""
-        return choose_metric(name, self.description, _plain(pos_label))
+        return choose_metric(name, self.description, to_builtin(pos_label))
 
     def search_mask(self) -> Mask:
         """For each row, in the holdout's order, whether searches read it. This is free."""
@@ -285,7 +286,7 @@ class Holdout(Sealed):
                 body["baseline"] = aligner.sendable(aligner.one(baseline, ids, classes))
             except InvalidRequest as error:
                 raise type(error)(f"baseline, {error}", **error.details) from None
-        return body | {"metric": metric, "pos_label": _plain(pos_label)}
+        return body | {"metric": metric, "pos_label": to_builtin(pos_label)}
 
     def _row_ids(self) -> RowIds:
         if self._ids is None:
@@ -294,8 +295,3 @@ class Holdout(Sealed):
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_ids": None, "_search_mask": None}
-
-
-def _plain(label: Any) -> Label | None:
-    plain: Label | None = label.item() if isinstance(label, np.generic) else label
-    return plain

@@ -102,8 +102,13 @@ def to_categorical(values: Any, subject: str) -> Categorical:
     return Categorical(codes, [_label(item, items, subject) for item in present])
 
 
+def to_builtin(item: Any) -> Any:
+    """A numpy scalar as Python's own. Anything else stays as it is."""
+    return item.item() if isinstance(item, np.generic) else item
+
+
 def _label(item: Any, items: list[Any], subject: str) -> Label:
-    label = item.item() if isinstance(item, np.generic) else item
+    label = to_builtin(item)
     if not isinstance(label, (str, int, float)):
         problem = f"a {type(item).__name__} is not a string, a number or a boolean. Convert it."
         raise refusal(subject, items.index(item), problem)
