@@ -8,7 +8,6 @@ import re
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 import timeit
 from functools import partial
@@ -16,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from holdoutguard.launch import ChildService
+from holdoutguard.launch import temporary_service
 from holdoutguard_core.log import entries
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing.codes import to_bits
@@ -180,8 +179,7 @@ def main():
     parser.add_argument("--holdouts", type=int, default=300)
     options = parser.parse_args()
     with (
-        tempfile.TemporaryDirectory() as folder,
-        ChildService(Path(folder), "--workers", "1") as service,
+        temporary_service("--workers", "1") as service,
         socket_url(service.state_dir) as url,
     ):
         filler = Filler(service.client(), Backend(url, timeout=300))

@@ -7,7 +7,6 @@ search sees. A plain search gets exact errors, and claims the best of them.
 """
 
 import argparse
-import tempfile
 import warnings
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tabulate import tabulate
 
 from holdoutguard.guard import BudgetWarning
-from holdoutguard.launch import ChildService
+from holdoutguard.launch import temporary_service
 from holdoutguard.optuna import GuardedObjective
 
 TRIALS = 200
@@ -81,10 +80,7 @@ def one_split(X, y, name, seed):
 
     for cv in folds:
         # A service would charge these labels for what the last search spent on them.
-        with (
-            tempfile.TemporaryDirectory() as state,
-            ChildService(Path(state), "--workers", "1") as service,
-        ):
+        with temporary_service("--workers", "1") as service:
             holdout = service.client().seal(name, y[held])
             objective = GuardedObjective(
                 build, holdout, X[train], y[train], X_holdout=X[held], cv=cv

@@ -6,9 +6,7 @@ Ours also lines up the holdout, asks about the candidates and certifies the winn
 """
 
 import argparse
-import tempfile
 import time
-from pathlib import Path
 
 import pandas as pd
 from sklearn.datasets import make_classification
@@ -17,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
-from holdoutguard.launch import ChildService
+from holdoutguard.launch import temporary_service
 from holdoutguard.sklearn import GuardedSearchCV
 from holdoutguard_core import limits
 
@@ -53,11 +51,7 @@ def main():
     parser.add_argument("--cpu", action="store_true", help="time only the client's processor")
     options = parser.parse_args()
     clock = time.process_time if options.cpu else time.perf_counter
-    with (
-        threadpool_limits(1),
-        tempfile.TemporaryDirectory() as state,
-        ChildService(Path(state), "--workers", "1") as service,
-    ):
+    with threadpool_limits(1), temporary_service("--workers", "1") as service:
         rows = [
             race(service.client(), count, frames, options.repeats, clock)
             for count in options.rows

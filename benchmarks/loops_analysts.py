@@ -2,14 +2,13 @@
 
 import argparse
 import math
-import tempfile
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 from tabulate import tabulate
 
-from holdoutguard.launch import ChildService
+from holdoutguard.launch import temporary_service
 from tests.support.adversaries.analysts import ANALYSTS
 from tests.support.adversaries.desks import DESKS
 from tests.support.adversaries.trials import (
@@ -154,10 +153,7 @@ def main():
     parser.add_argument("--plot", type=Path, help="where `gains` saves its plot")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    with (
-        tempfile.TemporaryDirectory() as state,
-        ChildService(Path(state), "--workers", "1") as service,
-    ):
+    with temporary_service("--workers", "1") as service:
         studies[options.study](service.client(), np.random.default_rng(options.seed), options)
 
 

@@ -1,12 +1,10 @@
 """Dwork et al.'s experiment over HTTP: feature selection on labels that are pure noise."""
 
 import argparse
-import tempfile
-from pathlib import Path
 
 import numpy as np
 
-from holdoutguard.launch import ChildService
+from holdoutguard.launch import temporary_service
 from tests.support.reusable_holdout import experiment
 
 
@@ -14,7 +12,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=20)
     trials = parser.parse_args().trials
-    with tempfile.TemporaryDirectory() as folder, ChildService(Path(folder)) as service:
+    with temporary_service() as service:
         outcomes = [
             experiment(service.client(), f"noise-{n}", np.random.default_rng())
             for n in range(trials)

@@ -1,7 +1,6 @@
 """What real searches cost, through HTTP at default settings."""
 
 import argparse
-import tempfile
 import warnings
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import scale
 
 from benchmarks.loops_analysts import show
-from holdoutguard.launch import ChildService
+from holdoutguard.launch import temporary_service
 from holdoutguard.sklearn import GuardedFeatureSelector
 from tests.support.adversaries.trials import seal
 
@@ -83,10 +82,7 @@ def main():
     parser.add_argument("--data", type=Path, help="a folder with wdbc.csv")
     parser.add_argument("--repeats", type=int, default=10)
     options = parser.parse_args()
-    with (
-        tempfile.TemporaryDirectory() as state,
-        ChildService(Path(state), "--workers", "1") as service,
-    ):
+    with temporary_service("--workers", "1") as service:
         studies[options.study](service.client(), np.random.default_rng(0), options)
 
 

@@ -5,13 +5,12 @@ python -m benchmarks.sealing [--rows 5000000] [--holdouts 1000]
 
 import argparse
 import re
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 
-from holdoutguard.launch import ChildService
+from holdoutguard.launch import temporary_service
 
 
 def peak_mib(pid):
@@ -48,10 +47,10 @@ def main():
     options, rng = parser.parse_args(), np.random.default_rng(0)
     print(f"| {options.rows:,} rows | seconds | service's peak MiB |\n| --- | --- | --- |")
     for title, labels, given in cases(options.rows, rng):
-        with tempfile.TemporaryDirectory() as folder, ChildService(Path(folder)) as service:
+        with temporary_service() as service:
             seconds = timed_seal(service.client(), "large", labels, **given)
             print(f"| {title} | {seconds:.1f} | {peak_mib(service.process.pid):,.0f} |")
-    with tempfile.TemporaryDirectory() as folder, ChildService(Path(folder)) as service:
+    with temporary_service() as service:
         client = service.client()
         seconds = [
             timed_seal(client, f"small-{n}", rng.integers(0, 2, 2000), ids=range(2000))

@@ -4,8 +4,6 @@ python -m benchmarks.selection_noise
 """
 
 import argparse
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.selection_data import Split, divided, synthetic, with_leaks
 from benchmarks.selection_models import ESTIMATORS
 from benchmarks.selection_runs import Fits, select
-from holdoutguard.launch import ChildService
+from holdoutguard.launch import temporary_service
 from holdoutguard_core import limits
 
 SEARCH_ROWS = (25, 50, 100, 200, 400)
@@ -56,11 +54,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--splits", type=int, default=30)
     seeds = range(parser.parse_args().splits)
-    with (
-        threadpool_limits(1),
-        tempfile.TemporaryDirectory() as state,
-        ChildService(Path(state), "--workers", "1") as service,
-    ):
+    with threadpool_limits(1), temporary_service("--workers", "1") as service:
         kept, found = (
             [each for seed in seeds for each in searches(service.client(), seed)]
             for searches in (among_useless, among_leaks)

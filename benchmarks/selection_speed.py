@@ -7,10 +7,8 @@ Ours also fits, sends and certifies what it chooses.
 """
 
 import argparse
-import tempfile
 import time
 from functools import wraps
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -25,7 +23,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.selection_data import divided
 from benchmarks.selection_models import ESTIMATORS
-from holdoutguard.launch import ChildService
+from holdoutguard.launch import temporary_service
 from holdoutguard.sklearn import GuardedFeatureSelector
 from holdoutguard.sklearn.selection.models import seeded
 
@@ -113,11 +111,7 @@ def main():
     parser.add_argument("--repeats", type=int, default=3, help="the best of these counts")
     parser.add_argument("--frames", action="store_true", help="pass DataFrames, not arrays")
     arguments, rows = parser.parse_args(), []
-    with (
-        threadpool_limits(1),
-        tempfile.TemporaryDirectory() as state,
-        ChildService(Path(state), "--workers", "1") as service,
-    ):
+    with threadpool_limits(1), temporary_service("--workers", "1") as service:
         for name in arguments.sets:
             make, size = DATA_SETS[name]
             split = make()

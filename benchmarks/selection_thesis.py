@@ -6,7 +6,6 @@ Searches are saved as they end, so a second call goes on from there, or only pri
 """
 
 import argparse
-import tempfile
 from itertools import product
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from benchmarks.selection_figure import draw
 from benchmarks.selection_models import ESTIMATORS, disagreement
 from benchmarks.selection_report import report
 from benchmarks.selection_runs import ABLATIONS, GRID, MAIN, UNCHECKED, Fits, select
-from holdoutguard.launch import ChildService
+from holdoutguard.launch import temporary_service
 from holdoutguard_core import limits
 
 LEAK_NOISES = (0.5, 1.0)
@@ -98,11 +97,7 @@ def main():
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
     path, figure = arguments.out / "searches.jsonl", arguments.out / "feature-selection.png"
-    with (
-        threadpool_limits(1),
-        tempfile.TemporaryDirectory() as state,
-        ChildService(Path(state), "--workers", "1") as service,
-    ):
+    with threadpool_limits(1), temporary_service("--workers", "1") as service:
         if not figure.exists():
             draw(service.client(), figure)
         run_all(service.client(), arguments, path)

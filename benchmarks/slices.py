@@ -7,7 +7,6 @@ DIR holds adult.csv.gz, UCI's census income data with its target in the column `
 
 import argparse
 import statistics
-import tempfile
 import time
 import uuid
 from pathlib import Path
@@ -18,7 +17,7 @@ from sklearn.ensemble import RandomForestClassifier
 from tabulate import tabulate
 
 from benchmarks.slices_peers import PEERS, binned
-from holdoutguard.launch import ChildService
+from holdoutguard.launch import temporary_service
 from tests.support.slices_data import PLANTED, planted_errors, random_columns
 
 MIN_SIZE = 30
@@ -130,7 +129,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("parts", nargs="*", default=list(parts))
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, ChildService(Path(folder)) as service:
+    with temporary_service() as service:
         for name in arguments.parts:
             parts[name](service.client(), arguments.data)
             print(flush=True)

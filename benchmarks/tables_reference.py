@@ -5,7 +5,6 @@ scikit-learn or plain least squares, to find where the selection changes.
 """
 
 import argparse
-import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
-from holdoutguard.launch import ChildService
+from holdoutguard.launch import temporary_service
 from tests.support.selective_inference import forward_choice, lasso_choice, reference_tails
 
 
@@ -46,7 +45,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     data = parser.parse_args().data
-    with tempfile.TemporaryDirectory() as folder, ChildService(Path(folder)) as service:
+    with temporary_service() as service:
         rows = [
             *check(service.client(), data / "prostate.csv", 0.7, 8),
             *check(service.client(), data / "diabetes.csv", 54, 1500),

@@ -6,10 +6,8 @@ Each side gets one core. Every request is a new question, so each is computed, c
 import argparse
 import itertools
 import statistics
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,7 +18,7 @@ from statsmodels.stats.multitest import multipletests
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
-from holdoutguard.launch import ChildService
+from holdoutguard.launch import temporary_service
 
 _serial = itertools.count(1)
 
@@ -164,8 +162,7 @@ def main():
     rng = np.random.default_rng(0)
     sizes = [(100, 1000), (2000, 1000), (300, 300), (500, 20)]
     with (
-        tempfile.TemporaryDirectory() as folder,
-        ChildService(Path(folder), "--workers", "1") as service,
+        temporary_service("--workers", "1") as service,
         threadpool_limits(1),
     ):
         client, rows = service.client(), []

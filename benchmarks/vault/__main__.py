@@ -1,14 +1,13 @@
 """python -m benchmarks.vault --data DIR [--plot FILE] [PART ...]"""
 
 import argparse
-import tempfile
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.vault import populations, simulated, widths
-from holdoutguard.launch import ChildService
+from holdoutguard.launch import temporary_service
 
 
 def main():
@@ -20,10 +19,7 @@ def main():
     parser.add_argument("--holdouts", type=int, default=2000, help="for each row of `validity`")
     options, rng = parser.parse_args(), np.random.default_rng()
     real = cache(lambda: populations.load(options.data or parser.error("this part needs --data")))
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        ChildService(Path(folder), "--workers", "1") as service,
-    ):
+    with temporary_service("--workers", "1") as service:
         parts = {
             "first": lambda: widths.first(service, real(), options.trials, rng),
             "reuse": lambda: widths.reuse(service, real(), options.trials, rng, options.plot),

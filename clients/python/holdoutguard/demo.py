@@ -5,11 +5,9 @@ small trees makes the vote look best. The rows are simulated, so that the true e
 """
 
 import math
-import tempfile
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -22,7 +20,7 @@ from holdoutguard.certificates import Certificate
 from holdoutguard.client import Client
 from holdoutguard.display import format_table
 from holdoutguard.holdout import Holdout
-from holdoutguard.launch import ChildService
+from holdoutguard.launch import temporary_service
 from holdoutguard.planner import plan
 from holdoutguard_core.bounds.base import Risk
 from holdoutguard_core.bounds.binomial import Binomial
@@ -95,10 +93,7 @@ def run_demo(seed: int | None, echo: Callable[[str], None]) -> None:
     task = _Task(np.random.default_rng(seed))
     searched, locked = (task.holdout.take(slice(half, None, 2)) for half in (0, 1))
     plain, by_half = _search(task.holdout, _ROUNDS), _search(searched, _ROUNDS + _USES[-1] - 1)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        ChildService(Path(folder), "--workers", "1") as service,
-    ):
+    with temporary_service("--workers", "1") as service:
         sealed = service.client().seal("demo", task.holdout.labels)
         token = sealed.issue_token("demo-search")
         guarded, certificates = _guarded_search(task, Client(service.url, token).holdout("demo"))

@@ -4,8 +4,10 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
@@ -88,3 +90,10 @@ class ChildService:
 
     def __exit__(self, *exception: object) -> None:
         self.stop()
+
+
+@contextmanager
+def temporary_service(*options: str) -> Iterator[ChildService]:
+    """A running service whose state is deleted afterwards."""
+    with tempfile.TemporaryDirectory() as folder, ChildService(Path(folder), *options) as service:
+        yield service
