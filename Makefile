@@ -4,16 +4,17 @@ BIN := $(VENV)/bin
 LOWEST := $(VENV)/lowest
 TESTS ?= --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-lowest lint openapi benchmarks check-install redis
+.PHONY: demo test test-lowest lint openapi benchmarks check-install redis test-programs
 
 demo: $(VENV)/.with-demo redis
 	@$(BIN)/holdoutguard demo
 
-test: $(VENV)/.with-dev redis
-	$(BIN)/pytest -q $(TESTS)
+# Tests start many services, and each would compile the sources anew without bytecode files.
+test: $(VENV)/.with-dev redis test-programs
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -rs $(TESTS)
 
 # The same tests, on the lowest version of each library that pyproject.toml allows.
-test-lowest: redis
+test-lowest: redis test-programs
 	$(PYTHON) -m venv $(LOWEST)
 	grep -oE '"[a-z0-9-]+(\[[a-z]+\])?>=[0-9.]+' pyproject.toml \
 		| sed -E 's/"([a-z0-9-]+).*>=/\1==/' > $(LOWEST)/constraints.txt
@@ -37,6 +38,9 @@ check-install: $(VENV)/.with-dev redis
 
 redis: $(BIN)/python
 	@scripts/ensure-redis $(VENV)
+
+test-programs:
+	@scripts/ensure-test-programs
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("holdoutguard needs Python 3.11 or later. Run: make PYTHON=python3.11")'

@@ -6,6 +6,8 @@ import socket
 import subprocess
 from contextlib import contextmanager
 
+import pytest
+
 from tests.support.helpers import ROOT
 from tests.support.servers import HOST, eventually, free_port
 
@@ -17,6 +19,8 @@ def _manual(page):
 
 
 def make_certificate(folder):
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl")
     command = re.search(r"^openssl req (.*\\\n)*.*$", _manual("operations.md"), re.MULTILINE)[0]
     subprocess.run(command, shell=True, cwd=folder, check=True, capture_output=True)
     return str(folder / "cert.pem"), str(folder / "key.pem")
@@ -38,7 +42,8 @@ def nginx(folder, server, service_url):
         f"http {{ access_log access.log; {paths}\n{server}}}\n"
     )
     program = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
-    assert program, "These tests need nginx. Install it."
+    if not program:
+        pytest.skip("needs nginx")
     process = subprocess.Popen([program, "-p", folder, "-c", "nginx.conf", "-e", "error.log"])
     try:
         eventually(lambda: process.poll() is not None or _listens(port))
