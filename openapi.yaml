@@ -2395,7 +2395,7 @@ components:
         source:
           type: string
           description: '`estimate` or `holdout`.'
-          examples: &id013
+          examples: &id015
           - estimate
         threshold:
           type:
@@ -2407,27 +2407,27 @@ components:
         cost_bits:
           type: number
           description: What this answer cost.
-          examples: &id014
+          examples: &id016
           - 0.07
         cell:
           type: integer
           description: A holdout value's cell in the grid.
-          examples: &id015
+          examples: &id017
           - 190
         estimate:
           type: number
           description: The estimate that was corrected.
-          examples: &id016
+          examples: &id018
           - 0.1
         shift:
           type: number
           description: Added to the estimate; left out if 0.
-          examples: &id017
+          examples: &id019
           - 0.07
         improved:
           type: boolean
           description: 'With no estimate: is it the best?'
-          examples: &id018
+          examples: &id020
           - true
       required:
       - cost_bits
@@ -2531,14 +2531,14 @@ components:
             both read all rows.
         weights:
           type: array
-          items: &id009
+          items: &id011
             type: number
           description: A weight for each row, used by every metric.
         attributes:
           type: object
           additionalProperties:
             type: array
-            items: &id035
+            items: &id037
               type:
               - string
               - number
@@ -3119,41 +3119,50 @@ components:
       type: object
       properties:
         metric:
-          type: string
-          enum:
-          - error
-          - accuracy
-          - balanced_accuracy
-          - precision
-          - recall
-          - f1
-          - f1_macro
-          - mcc
-          - matthews_corrcoef
-          - roc_auc
-          - roc_auc_ovr
-          - average_precision
-          - log_loss
-          - neg_log_loss
-          - brier
-          - neg_brier_score
-          - mse
-          - neg_mean_squared_error
-          - rmse
-          - neg_root_mean_squared_error
-          - mae
-          - neg_mean_absolute_error
-          - mape
-          - neg_mean_absolute_percentage_error
-          - r2
-          description: By default error, or mse for regression.
+          anyOf:
+          - &id009
+            type: string
+            enum:
+            - error
+            - accuracy
+            - balanced_accuracy
+            - precision
+            - recall
+            - f1
+            - f1_macro
+            - mcc
+            - matthews_corrcoef
+            - roc_auc
+            - roc_auc_ovr
+            - average_precision
+            - log_loss
+            - neg_log_loss
+            - brier
+            - neg_brier_score
+            - mse
+            - neg_mean_squared_error
+            - rmse
+            - neg_root_mean_squared_error
+            - mae
+            - neg_mean_absolute_error
+            - mape
+            - neg_mean_absolute_percentage_error
+            - r2
+          - &id010
+            type: object
+            properties:
+              name: *id009
+            required:
+            - name
+          description: 'By default error, or mse for regression. Give parameters as
+            in {"name": "pinball", "quantile": 0.9}.'
         cap:
           type: number
           minimum: 0.0
           maximum: 1.0e+120
           description: A lower cap on one row's loss than the holdout's.
         pos_label:
-          type: &id019
+          type: &id021
           - string
           - number
           - boolean
@@ -3246,34 +3255,11 @@ components:
       type: object
       properties:
         metric:
-          type: string
-          enum:
-          - error
-          - accuracy
-          - balanced_accuracy
-          - precision
-          - recall
-          - f1
-          - f1_macro
-          - mcc
-          - matthews_corrcoef
-          - roc_auc
-          - roc_auc_ovr
-          - average_precision
-          - log_loss
-          - neg_log_loss
-          - brier
-          - neg_brier_score
-          - mse
-          - neg_mean_squared_error
-          - rmse
-          - neg_root_mean_squared_error
-          - mae
-          - neg_mean_absolute_error
-          - mape
-          - neg_mean_absolute_percentage_error
-          - r2
-          description: By default error, or mse for regression.
+          anyOf:
+          - *id009
+          - *id010
+          description: 'By default error, or mse for regression. Give parameters as
+            in {"name": "pinball", "quantile": 0.9}.'
         cap:
           type: number
           minimum: 0.0
@@ -3330,6 +3316,10 @@ components:
           minimum: 1
           maximum: 1000000
           description: 'aat: how many features there are in all.'
+        parameters:
+          type: object
+          description: Those of the metric.
+          additionalProperties: {}
         takes:
           $ref: '#/components/schemas/RunInputs'
         chosen_cap:
@@ -3403,7 +3393,7 @@ components:
       properties:
         ids:
           type: array
-          items: &id011
+          items: &id013
             type:
             - string
             - integer
@@ -3415,24 +3405,24 @@ components:
             own order.
         predictions:
           type: array
-          items: &id010
+          items: &id012
             anyOf:
             - *id001
             - type: array
-              items: *id009
+              items: *id011
           description: A label, a number or probabilities for each row.
         estimate:
           type: number
           description: Your own estimate of the metric, if you have one.
         candidates:
           type: array
-          items: &id012
+          items: &id014
             type: array
-            items: *id010
+            items: *id012
           description: 'For a batch: each candidate''s predictions.'
         estimates:
           type: array
-          items: *id009
+          items: *id011
           description: 'For a batch: each candidate''s estimate.'
       additionalProperties: false
     Answers:
@@ -3450,7 +3440,7 @@ components:
       properties:
         ids:
           type: array
-          items: *id011
+          items: *id013
           description: Each row's id, if rows are in another order.
         classes:
           type: array
@@ -3459,11 +3449,11 @@ components:
             own order.
         candidates:
           type: array
-          items: *id012
+          items: *id014
           description: Each candidate's predictions.
         estimates:
           type: array
-          items: *id009
+          items: *id011
           description: Each candidate's estimate.
         move:
           type: string
@@ -3493,7 +3483,7 @@ components:
         source:
           type: string
           description: '`estimate` or `holdout`.'
-          examples: *id013
+          examples: *id015
         threshold:
           type:
           - number
@@ -3504,23 +3494,23 @@ components:
         cost_bits:
           type: number
           description: What this answer cost.
-          examples: *id014
+          examples: *id016
         cell:
           type: integer
           description: A holdout value's cell in the grid.
-          examples: *id015
+          examples: *id017
         estimate:
           type: number
           description: The estimate that was corrected.
-          examples: *id016
+          examples: *id018
         shift:
           type: number
           description: Added to the estimate; left out if 0.
-          examples: *id017
+          examples: *id019
         improved:
           type: boolean
           description: 'With no estimate: is it the best?'
-          examples: *id018
+          examples: *id020
         index:
           type:
           - integer
@@ -3564,7 +3554,7 @@ components:
       properties:
         ids:
           type: array
-          items: *id011
+          items: *id013
           description: Each row's id, if rows are in another order.
         classes:
           type: array
@@ -3573,11 +3563,11 @@ components:
             own order.
         candidates:
           type: array
-          items: *id012
+          items: *id014
           description: Each candidate's predictions.
         estimates:
           type: array
-          items: *id009
+          items: *id011
           description: Each candidate's estimate.
         models:
           type: string
@@ -3596,7 +3586,7 @@ components:
       properties:
         ids:
           type: array
-          items: *id011
+          items: *id013
           description: Each row's id, if rows are in another order.
         classes:
           type: array
@@ -3604,50 +3594,27 @@ components:
           description: The class of each probability column, if not the holdout's
             own order.
         metric:
-          type: string
-          enum:
-          - error
-          - accuracy
-          - balanced_accuracy
-          - precision
-          - recall
-          - f1
-          - f1_macro
-          - mcc
-          - matthews_corrcoef
-          - roc_auc
-          - roc_auc_ovr
-          - average_precision
-          - log_loss
-          - neg_log_loss
-          - brier
-          - neg_brier_score
-          - mse
-          - neg_mean_squared_error
-          - rmse
-          - neg_root_mean_squared_error
-          - mae
-          - neg_mean_absolute_error
-          - mape
-          - neg_mean_absolute_percentage_error
-          - r2
-          description: By default error, or mse for regression.
+          anyOf:
+          - *id009
+          - *id010
+          description: 'By default error, or mse for regression. Give parameters as
+            in {"name": "pinball", "quantile": 0.9}.'
         cap:
           type: number
           minimum: 0.0
           maximum: 1.0e+120
           description: A lower cap on one row's loss than the holdout's.
         pos_label:
-          type: *id019
+          type: *id021
           description: Of two classes, the positive one, which a lone column of scores
             is for.
         predictions:
           type: array
-          items: *id010
+          items: *id012
           description: A label, a number or probabilities for each row.
         baseline:
           type: array
-          items: *id010
+          items: *id012
           description: Another model's predictions, in the same layout, to beat.
       required:
       - predictions
@@ -3658,17 +3625,17 @@ components:
         id:
           type: string
           description: To look it up by.
-          examples: &id020
+          examples: &id022
           - c-0d6e3b71a59c24f8
         holdout:
           type: string
           description: The holdout's name.
-          examples: &id021
+          examples: &id023
           - churn
         metric:
           type: string
           description: What was measured.
-          examples: &id022
+          examples: &id024
           - error
         pos_label:
           type:
@@ -3680,60 +3647,60 @@ components:
         digest:
           type: string
           description: The SHA-256 of the predictions.
-          examples: &id023
+          examples: &id025
           - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         baseline:
           type:
           - string
           - 'null'
           description: The SHA-256 of the baseline's predictions.
-          examples: &id024
+          examples: &id026
           - null
         confidence:
           type: number
           description: For all of a holdout's answers at once.
-          examples: &id025
+          examples: &id027
           - 0.95
         cap:
           type: number
           description: The cap on one row's loss that it covers.
-          examples: &id026
+          examples: &id028
           - 1.0
         chosen_cap:
           type:
           - number
           - 'null'
           description: Null unless a user chose the cap.
-          examples: &id027
+          examples: &id029
           - null
         number:
           type: integer
           description: Its place among certificates and gates.
-          examples: &id028
+          examples: &id030
           - 1
         disclosed_bits:
           type: number
           description: What had counted against the vault before.
-          examples: &id029
+          examples: &id031
           - 0.0
         cost_bits:
           type: number
           description: What it took from the budget.
-          examples: &id030
+          examples: &id032
           - 12.4
         vault_cost_bits:
           type:
           - number
           - 'null'
           description: What it counts against the vault.
-          examples: &id031
+          examples: &id033
           - 2.3
         disclosed:
           type:
           - object
           - 'null'
           description: Its choices, from which `verify` reprices it.
-          examples: &id032
+          examples: &id034
           - {}
           additionalProperties: {}
         notices:
@@ -3746,13 +3713,13 @@ components:
           - boolean
           - 'null'
           description: True if it was asked before, and so is free.
-          examples: &id033
+          examples: &id035
           - true
         issued:
           type: string
           format: date-time
           description: When.
-          examples: &id034
+          examples: &id036
           - '2027-01-04T09:30:00.000Z'
         value:
           type:
@@ -3820,7 +3787,7 @@ components:
       properties:
         ids:
           type: array
-          items: *id011
+          items: *id013
           description: Each row's id, if rows are in another order.
         classes:
           type: array
@@ -3828,50 +3795,27 @@ components:
           description: The class of each probability column, if not the holdout's
             own order.
         metric:
-          type: string
-          enum:
-          - error
-          - accuracy
-          - balanced_accuracy
-          - precision
-          - recall
-          - f1
-          - f1_macro
-          - mcc
-          - matthews_corrcoef
-          - roc_auc
-          - roc_auc_ovr
-          - average_precision
-          - log_loss
-          - neg_log_loss
-          - brier
-          - neg_brier_score
-          - mse
-          - neg_mean_squared_error
-          - rmse
-          - neg_root_mean_squared_error
-          - mae
-          - neg_mean_absolute_error
-          - mape
-          - neg_mean_absolute_percentage_error
-          - r2
-          description: By default error, or mse for regression.
+          anyOf:
+          - *id009
+          - *id010
+          description: 'By default error, or mse for regression. Give parameters as
+            in {"name": "pinball", "quantile": 0.9}.'
         cap:
           type: number
           minimum: 0.0
           maximum: 1.0e+120
           description: A lower cap on one row's loss than the holdout's.
         pos_label:
-          type: *id019
+          type: *id021
           description: Of two classes, the positive one, which a lone column of scores
             is for.
         predictions:
           type: array
-          items: *id010
+          items: *id012
           description: A label, a number or probabilities for each row.
         baseline:
           type: array
-          items: *id010
+          items: *id012
           description: Another model's predictions, in the same layout, to beat.
         limit:
           type: number
@@ -3886,15 +3830,15 @@ components:
         id:
           type: string
           description: To look it up by.
-          examples: *id020
+          examples: *id022
         holdout:
           type: string
           description: The holdout's name.
-          examples: *id021
+          examples: *id023
         metric:
           type: string
           description: What was measured.
-          examples: *id022
+          examples: *id024
         pos_label:
           type:
           - string
@@ -3905,51 +3849,51 @@ components:
         digest:
           type: string
           description: The SHA-256 of the predictions.
-          examples: *id023
+          examples: *id025
         baseline:
           type:
           - string
           - 'null'
           description: The SHA-256 of the baseline's predictions.
-          examples: *id024
+          examples: *id026
         confidence:
           type: number
           description: For all of a holdout's answers at once.
-          examples: *id025
+          examples: *id027
         cap:
           type: number
           description: The cap on one row's loss that it covers.
-          examples: *id026
+          examples: *id028
         chosen_cap:
           type:
           - number
           - 'null'
           description: Null unless a user chose the cap.
-          examples: *id027
+          examples: *id029
         number:
           type: integer
           description: Its place among certificates and gates.
-          examples: *id028
+          examples: *id030
         disclosed_bits:
           type: number
           description: What had counted against the vault before.
-          examples: *id029
+          examples: *id031
         cost_bits:
           type: number
           description: What it took from the budget.
-          examples: *id030
+          examples: *id032
         vault_cost_bits:
           type:
           - number
           - 'null'
           description: What it counts against the vault.
-          examples: *id031
+          examples: *id033
         disclosed:
           type:
           - object
           - 'null'
           description: Its choices, from which `verify` reprices it.
-          examples: *id032
+          examples: *id034
           additionalProperties: {}
         notices:
           type: array
@@ -3961,12 +3905,12 @@ components:
           - boolean
           - 'null'
           description: True if it was asked before, and so is free.
-          examples: *id033
+          examples: *id035
         issued:
           type: string
           format: date-time
           description: When.
-          examples: *id034
+          examples: *id036
         passed:
           type: boolean
           description: Whether it is shown to be better than the limit.
@@ -4166,7 +4110,7 @@ components:
       properties:
         ids:
           type: array
-          items: *id011
+          items: *id013
           description: Each row's id, if rows are in another order.
         classes:
           type: array
@@ -4174,41 +4118,18 @@ components:
           description: The class of each probability column, if not the holdout's
             own order.
         metric:
-          type: string
-          enum:
-          - error
-          - accuracy
-          - balanced_accuracy
-          - precision
-          - recall
-          - f1
-          - f1_macro
-          - mcc
-          - matthews_corrcoef
-          - roc_auc
-          - roc_auc_ovr
-          - average_precision
-          - log_loss
-          - neg_log_loss
-          - brier
-          - neg_brier_score
-          - mse
-          - neg_mean_squared_error
-          - rmse
-          - neg_root_mean_squared_error
-          - mae
-          - neg_mean_absolute_error
-          - mape
-          - neg_mean_absolute_percentage_error
-          - r2
-          description: By default error, or mse for regression.
+          anyOf:
+          - *id009
+          - *id010
+          description: 'By default error, or mse for regression. Give parameters as
+            in {"name": "pinball", "quantile": 0.9}.'
         cap:
           type: number
           minimum: 0.0
           maximum: 1.0e+120
           description: A lower cap on one row's loss than the holdout's.
         pos_label:
-          type: *id019
+          type: *id021
           description: Of two classes, the positive one, which a lone column of scores
             is for.
         k:
@@ -4263,13 +4184,13 @@ components:
           description: Bins for a numeric attribute.
         predictions:
           type: array
-          items: *id010
+          items: *id012
           description: A label, a number or probabilities for each row.
         attributes:
           type: object
           additionalProperties:
             type: array
-            items: *id035
+            items: *id037
           description: 'Columns to slice by: all rows or the search rows, as for predictions.'
         sealed:
           type: array
@@ -4518,7 +4439,7 @@ components:
           type: object
           additionalProperties:
             type: array
-            items: *id035
+            items: *id037
           description: Numbers or text by column, with null for a gap.
         groups:
           type: array
@@ -4649,17 +4570,17 @@ components:
         id:
           type: string
           description: The same for the same question.
-          examples: &id037
+          examples: &id039
           - 9c1185a5c5e9fc54
         alpha:
           type: number
           description: The error rate held.
-          examples: &id038
+          examples: &id040
           - 0.05
         cost:
           type: number
           description: The α charged; 0 for a question asked before.
-          examples: &id039
+          examples: &id041
           - 0.05
         test:
           type: string
@@ -4704,7 +4625,7 @@ components:
           type: array
           items:
             type: array
-            items: &id036
+            items: &id038
               type:
               - number
               - 'null'
@@ -4713,7 +4634,7 @@ components:
           type: array
           items:
             type: array
-            items: *id036
+            items: *id038
           description: Before correction; null for an untestable pair.
         discovery:
           type: array
@@ -4770,7 +4691,7 @@ components:
           description: The column to model.
         features:
           type: array
-          items: &id040
+          items: &id042
             type: string
             maxLength: 1024
           description: The columns to select from; by default all others.
@@ -4870,24 +4791,24 @@ components:
         id:
           type: string
           description: The same for the same question.
-          examples: *id037
+          examples: *id039
         alpha:
           type: number
           description: The error rate held.
-          examples: *id038
+          examples: *id040
         cost:
           type: number
           description: The α charged; 0 for a question asked before.
-          examples: *id039
+          examples: *id041
         outcome:
           type: string
           description: The variable modelled.
-          examples: &id041
+          examples: &id043
           - progression
         rows:
           type: integer
           description: The rows used.
-          examples: &id042
+          examples: &id044
           - 442
         method:
           type: string
@@ -4968,7 +4889,7 @@ components:
           description: The column to model.
         features:
           type: array
-          items: *id040
+          items: *id042
           description: The columns to select from; by default all others.
           minItems: 1
         permutations:
@@ -4997,23 +4918,23 @@ components:
         id:
           type: string
           description: The same for the same question.
-          examples: *id037
+          examples: *id039
         alpha:
           type: number
           description: The error rate held.
-          examples: *id038
+          examples: *id040
         cost:
           type: number
           description: The α charged; 0 for a question asked before.
-          examples: *id039
+          examples: *id041
         outcome:
           type: string
           description: The variable modelled.
-          examples: *id041
+          examples: *id043
         rows:
           type: integer
           description: The rows used.
-          examples: *id042
+          examples: *id044
         subsets:
           type: integer
           description: How many were searched.
@@ -5058,7 +4979,7 @@ components:
           - 0.34
         null_errors:
           type: array
-          items: *id009
+          items: *id011
           description: The lowest errors on shuffled labels.
         null_counts:
           type: array

@@ -15,16 +15,15 @@ from pathlib import Path
 
 import numpy as np
 
-from holdoutguard.launch import temporary_service
+from holdoutguard.demo.child_service import temporary_service
 from holdoutguard_core.log import entries
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_core.pricing.run_code import RunCode
-from holdoutguard_core.summary import LabelSummary
 from holdoutguard_service.server.private_redis import socket_url
-from holdoutguard_service.store.changes import Change
-from holdoutguard_service.store.connection import Backend
-from holdoutguard_service.store.ledgers import Author, Ledgers
+from holdoutguard_service.store.ledger.changes import Change
+from holdoutguard_service.store.ledger.ledgers import Author, Ledgers
+from holdoutguard_service.store.redis.connection import Backend
 from tests.support.helpers import Http
 
 TOKENS, RUNS, BATCH, REPEATS = 10, 100, 1_000, 30
@@ -50,7 +49,7 @@ class Filler:
         self._authors = [Author(grant) for grant in Ledgers(backend).grants(self.holdout.id)]
         self._codes = {self.holdout.start_run(name=f"run-{n}").name: RunCode() for n in range(RUNS)}
         self._scale, self.answers = (
-            scale_for("error", LabelSummary.parse(self.holdout.description)),
+            scale_for("error", self.holdout.description.summary),
             0,
         )
 

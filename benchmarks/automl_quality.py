@@ -18,8 +18,8 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from tabulate import tabulate
 
-from holdoutguard.guard import BudgetWarning
-from holdoutguard.launch import temporary_service
+from holdoutguard.demo.child_service import temporary_service
+from holdoutguard.integrations.guard import BudgetWarning
 from holdoutguard.optuna import GuardedObjective
 
 TRIALS = 200

@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
-from holdoutguard.launch import temporary_service
+from holdoutguard.demo.child_service import temporary_service
 from holdoutguard.sklearn import GuardedSearchCV
 from holdoutguard_core import limits
 

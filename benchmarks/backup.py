@@ -15,11 +15,11 @@ from timeit import timeit
 import numpy as np
 from tabulate import tabulate
 
-from holdoutguard_service.store import changes
-from holdoutguard_service.store.keyring import Cipher
-from holdoutguard_service.store.keys import Part, key
-from holdoutguard_service.store.marks import Marks
-from holdoutguard_service.store.records import Position
+from holdoutguard_service.store.ledger import changes
+from holdoutguard_service.store.ledger.keyring import Cipher
+from holdoutguard_service.store.ledger.records import Position
+from holdoutguard_service.store.recovery.marks import Marks
+from holdoutguard_service.store.redis.keys import Part, key
 from tests.support.faults import service_on
 from tests.support.servers import Server, eventually
 

@@ -16,7 +16,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.tree import DecisionTreeClassifier
 
 from holdoutguard import Client
-from holdoutguard.launch import ChildService
+from holdoutguard.demo.child_service import ChildService
 
 GRID = list(itertools.product(range(2, 22), (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)))
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from holdoutguard.launch import ChildService
+from holdoutguard.demo.child_service import ChildService
 
 # A child's peak memory starts at its parent's, so a small process stands between.
 MEASURE = """

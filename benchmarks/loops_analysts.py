@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from tabulate import tabulate
 
-from holdoutguard.launch import temporary_service
+from holdoutguard.demo.child_service import temporary_service
 from tests.support.adversaries.analysts import ANALYSTS
 from tests.support.adversaries.desks import DESKS
 from tests.support.adversaries.trials import (

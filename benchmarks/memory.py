@@ -11,7 +11,7 @@ import numpy as np
 from tabulate import tabulate
 
 from holdoutguard_core import limits, wire
-from holdoutguard_service.store.keys import key
+from holdoutguard_service.store.redis.keys import key
 from tests.support.faults import children_of, service_on
 from tests.support.helpers import Http, with_error
 from tests.support.servers import Server

@@ -4,7 +4,7 @@ import argparse
 
 import numpy as np
 
-from holdoutguard.launch import temporary_service
+from holdoutguard.demo.child_service import temporary_service
 from tests.support.reusable_holdout import experiment
 
 

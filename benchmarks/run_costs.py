@@ -11,7 +11,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import scale
 
 from benchmarks.loops_analysts import show
-from holdoutguard.launch import temporary_service
+from holdoutguard.demo.child_service import temporary_service
 from holdoutguard.sklearn import GuardedFeatureSelector
 from tests.support.adversaries.trials import seal
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from holdoutguard import BudgetExhausted, Client
-from holdoutguard.launch import ChildService
+from holdoutguard.demo.child_service import ChildService
 from tests.support.browser import Browser
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from holdoutguard.launch import temporary_service
+from holdoutguard.demo.child_service import temporary_service
 
 
 def peak_mib(pid):
@@ -56,7 +56,7 @@ def main():
             timed_seal(client, f"small-{n}", rng.integers(0, 2, 2000), ids=range(2000))
             for n in range(options.holdouts)
         ]
-        twins = sum(bool(each.description["notices"]) for each in client.holdouts())
+        twins = sum(bool(each.description.notices) for each in client.holdouts())
     first, last = (1000 * np.median(part) for part in (seconds[:20], seconds[-20:]))
     print(
         f"\n2,000 rows with the same ids: {first:.0f} ms at first, {last:.0f} ms after "

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.selection_data import Split, divided, synthetic, with_leaks
 from benchmarks.selection_models import ESTIMATORS
 from benchmarks.selection_runs import Fits, select
-from holdoutguard.launch import temporary_service
+from holdoutguard.demo.child_service import temporary_service
 from holdoutguard_core import limits
 
 SEARCH_ROWS = (25, 50, 100, 200, 400)

@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.selection_data import divided
 from benchmarks.selection_models import ESTIMATORS
-from holdoutguard.launch import temporary_service
+from holdoutguard.demo.child_service import temporary_service
 from holdoutguard.sklearn import GuardedFeatureSelector
 from holdoutguard.sklearn.selection.models import seeded
 

@@ -18,7 +18,7 @@ from benchmarks.selection_figure import draw
 from benchmarks.selection_models import ESTIMATORS, disagreement
 from benchmarks.selection_report import report
 from benchmarks.selection_runs import ABLATIONS, GRID, MAIN, UNCHECKED, Fits, select
-from holdoutguard.launch import temporary_service
+from holdoutguard.demo.child_service import temporary_service
 from holdoutguard_core import limits
 
 LEAK_NOISES = (0.5, 1.0)

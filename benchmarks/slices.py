@@ -17,7 +17,7 @@ from sklearn.ensemble import RandomForestClassifier
 from tabulate import tabulate
 
 from benchmarks.slices_peers import PEERS, binned
-from holdoutguard.launch import temporary_service
+from holdoutguard.demo.child_service import temporary_service
 from tests.support.slices_data import PLANTED, planted_errors, random_columns
 
 MIN_SIZE = 30

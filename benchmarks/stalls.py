@@ -22,7 +22,7 @@ import orjson
 import urllib3
 
 from holdoutguard import Client, HoldoutGuardError
-from holdoutguard.launch import ChildService
+from holdoutguard.demo.child_service import ChildService
 from holdoutguard_core import limits, wire
 from tests.support.helpers import with_error
 from tests.support.nginx import make_certificate

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
-from holdoutguard.launch import temporary_service
+from holdoutguard.demo.child_service import temporary_service
 from tests.support.selective_inference import forward_choice, lasso_choice, reference_tails
 
 

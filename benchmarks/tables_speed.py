@@ -18,7 +18,7 @@ from statsmodels.stats.multitest import multipletests
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
-from holdoutguard.launch import temporary_service
+from holdoutguard.demo.child_service import temporary_service
 
 _serial = itertools.count(1)
 

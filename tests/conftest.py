@@ -11,7 +11,7 @@ import redis
 from hypothesis import settings
 
 from holdoutguard import Client
-from holdoutguard.launch import ChildService
+from holdoutguard.demo.child_service import ChildService
 from holdoutguard_service.server.private_redis import socket_url
 from tests.support.helpers import Http, with_error
 from tests.support.twins import forget_sealed_rows

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from holdoutguard.launch import ChildService
+from holdoutguard.demo.child_service import ChildService
 from tests.support.helpers import ROOT
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
@@ -32,8 +32,9 @@ def readers_service(tmp_path_factory):
 
 def run_shell(code, variables):
     """Variables carry over from one block to the next, through the file `variables`."""
-    if " jq " in code and not shutil.which("jq"):
-        pytest.skip("these examples need jq")
+    for program in ("curl", "jq"):
+        if f"{program} " in code and not shutil.which(program):
+            pytest.skip(f"these examples need {program}")
     script = f"set -euo pipefail -a\nsource {variables}\n{code}\nexport -p > {variables}"
     done = subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=False)
     assert done.returncode == 0, f"{code}\n{done.stdout}\n{done.stderr}"

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.speed import __doc__ as about
 from benchmarks.speed import baseline_server, certificates, crowd, footprint, queries
 from benchmarks.speed.harness import Harness
-from holdoutguard.launch import ChildService
+from holdoutguard.demo.child_service import ChildService
 
 RATIOS = (
     queries.latency,

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.speed.harness import CLASS_NAMES
-from holdoutguard.launch import ChildService
+from holdoutguard.demo.child_service import ChildService
 from holdoutguard_core import limits
 from holdoutguard_service.server import private_redis
-from holdoutguard_service.store.connection import Backend
+from holdoutguard_service.store.redis.connection import Backend
 
 
 def _timed(action):

@@ -11,7 +11,7 @@ from sklearn import metrics
 
 from holdoutguard import Client
 from holdoutguard_core import limits
-from holdoutguard_core.metrics.names import METRICS
+from holdoutguard_core.metrics.metric import METRICS
 
 CLASS_NAMES = np.array(["benign", "malignant", "unclear", "missing", "other"])
 

@@ -5,7 +5,7 @@ import orjson
 import pandas as pd
 
 from benchmarks.speed.harness import SCIKIT_LEARN, Row, described, dressed
-from holdoutguard.transport import Transport
+from holdoutguard.http.transport import Transport
 from tests.support.helpers import Http
 
 BATCH = 64

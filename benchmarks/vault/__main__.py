@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.vault import populations, simulated, widths
-from holdoutguard.launch import temporary_service
+from holdoutguard.demo.child_service import temporary_service
 
 
 def main():

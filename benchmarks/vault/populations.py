@@ -8,7 +8,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.datasets import load_diabetes, load_digits
 from statsmodels.datasets import randhie
 
-from holdoutguard_core.metrics.names import METRICS
+from holdoutguard_core.metrics.metric import METRICS
 
 MODELS = 100
 

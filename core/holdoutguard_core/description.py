@@ -1,154 +1,86 @@
-"""What a holdout's description says of its labels. Each fact is coarse, and of the search rows.
+"""All that is public about a sealed holdout or table."""
 
-A fact that would be the same without any few rows says nothing about single rows, and is free.
-One that hinges on them is charged. All that it says of the vault is which classes are only there.
-"""
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
 
-import math
-from dataclasses import dataclass
-from typing import Any
+from holdoutguard_core.units import UNITS, Unit
+from holdoutguard_core.wire import Label
 
-import numpy as np
-from numpy.typing import NDArray
 
-from holdoutguard_core.errors import InvalidRequest
-from holdoutguard_core.inputs.arrays import Floats
-from holdoutguard_core.labels import Labels
-from holdoutguard_core.pricing import codes
-from holdoutguard_core.summary import LabelSummary
+@dataclass(frozen=True)
+class LabelSummary:
+    """The rows that searches read. `classes` is 0 for regression and for text."""
 
-FEW_ROWS = 3
-SEARCH_UNITS = 200
-"""About the fewest units that the default vault leaves to searches."""
+    rows: int
+    effective_rows: float
+    classes: int
+    loss_cap: float
+    balance: float = 1.0
+    text: bool = False
 
-# Few steps, so that a holdout which gains or loses some rows keeps its share. Under a third, one
-# short search costs certificates less width than the missing rows would.
-_VAULT_SHARES = (2 / 3, 1 / 2, 1 / 3)
-_SMALLEST_BUDGET = 250.0  # a feature selection and a certificate on 140 rows
-_ROUND_NUMBERS = (1, 1.5, 2, 3, 5, 7)
-_LOG_LOSS_CAP = 10.0
+    @property
+    def balanced_rows(self) -> float:
+        """How many rows of equally common classes would measure each class as well."""
+        return self.effective_rows * self.balance
 
 
 @dataclass(frozen=True)
 class Description:
-    """`telling` counts what hinges on a few rows, which is what `sealing_price` charges for."""
+    """`effective_rows`, `loss_cap` and `balance` describe the search rows."""
 
-    summary: LabelSummary
-    default_budget: float
-    telling: dict[str, int]
+    id: str
+    name: str
+    task: str
+    unit: str = "bits"
+    rows: int = 0
+    effective_rows: float = 0
+    classes: list[Label] = field(default_factory=list)
+    loss_cap: float = 0.0
+    balance: float = 1.0
+    default_budget: float = 0.0
+    has_ids: bool = False
+    weighted: bool = False
+    columns: list[str] = field(default_factory=list)
+    extra: dict[str, Any] = field(default_factory=dict)
+    vault: float = 0.0
+    vault_rows: int = 0
+    vault_effective_rows: float = 0
+    groups: int = 0
+    classes_declared: bool = False
+    loss_cap_chosen: bool = False
+    note: str | None = None
+    features: str | None = None
+    features_digest: str | None = None
+    notices: list[str] = field(default_factory=list)
 
+    @classmethod
+    def parse(cls, reply: Mapping[str, Any]) -> Self:
+        """From the API's reply, which also holds the budget and the counts."""
+        known = {name: reply[name] for name in cls.__dataclass_fields__ if name in reply}
+        return cls(**known, unit=reply["budget"]["unit"])
 
-def default_vault(units: int) -> float:
-    """The vault's share of a holdout with this many independent rows, or groups."""
-    return next(
-        (share for share in _VAULT_SHARES if round(units * (1 - share)) >= SEARCH_UNITS), 0.0
-    )
+    @cached_property
+    def public(self) -> dict[str, Any]:
+        """Its fields, as they are stored and as the API gives them."""
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
+    @property
+    def search_rows(self) -> int:
+        return self.rows - self.vault_rows
 
-def describe(
-    labels: Labels,
-    classes: int,
-    *,
-    declared: bool,
-    cap: float | None,
-    vault_rows: int = 0,
-    numbered: bool = False,
-) -> Description:
-    """`labels` are the search rows. `declared` classes and a `cap` are the custodian's choice.
+    @cached_property
+    def summary(self) -> LabelSummary:
+        return LabelSummary(
+            self.search_rows,
+            self.effective_rows,
+            len(self.classes),
+            self.loss_cap,
+            self.balance,
+            self.task == "text",
+        )
 
-    `numbered` says that the classes are consecutive integers.
-    """
-    rows, effective = len(labels.values), effective_units(labels)
-    if classes:
-        counts = np.bincount(labels.values, minlength=classes)
-        summary = LabelSummary(rows, effective, classes, cap or _LOG_LOSS_CAP, _balance(counts))
-        rare = int(np.sum(counts <= round(FEW_ROWS * rows / (rows + vault_rows))))
-        entropy, telling = _coarse_entropy(counts), {"rare_classes": rare}
-        if declared:  # one that is rare or absent still shows, through the balance
-            telling["rare_classes"] = min(rare, 1)
-        elif vault_rows:
-            telling["vault_classes"] = _vault_classes(counts, numbered)
-    elif labels.values.dtype.kind == "f":
-        if cap is None and vault_rows and labels.values.min() == labels.values.max():
-            raise InvalidRequest(
-                "All the search rows would have the same label, which gives searches no scale. "
-                "Seal more rows, or set `vault` to 0."
-            )
-        inferred, steps = _cap_and_outlier_steps(labels.values)
-        summary = LabelSummary(rows, effective, 0, cap or inferred)
-        entropy, telling = 1.0, {"outlier_steps": 0 if cap else steps}
-    else:
-        summary, entropy, telling = LabelSummary(rows, effective, 0, 1.0, text=True), 1.0, {}
-    budget = _default_budget(rows + vault_rows, entropy, has_vault=bool(vault_rows))
-    return Description(summary, budget, {fact: count for fact, count in telling.items() if count})
-
-
-def _vault_classes(counts: NDArray[Any], numbered: bool) -> int:
-    """How many to pay for. That numbers have no gap is one fact, however many gaps it fills."""
-    inner = np.trim_zeros(counts)
-    gaps = int(np.sum(inner == 0))
-    return len(counts) - len(inner) + (min(gaps, 1) if numbered else gaps)
-
-
-def _default_budget(rows: int, entropy: float, *, has_vault: bool) -> float:
-    """With no vault, each bit that a search spends widens certificates, so fewer are allowed."""
-    allowed = (30 if has_vault else 8) * math.sqrt(rows)
-    return round(max(_SMALLEST_BUDGET, min(allowed, rows * entropy / 2)), 1)
-
-
-def sealing_price(rows: int, telling: dict[str, int]) -> int:
-    """A row's name for each rare class, and a rank for how far outliers moved the cap."""
-    steps = telling.get("outlier_steps")
-    rare = telling.get("rare_classes", 0) * codes.uniform(rows + 1)
-    return rare + (codes.rank(steps, steps) if steps else 0)
-
-
-def vault_price(rows: int, telling: dict[str, int]) -> int:
-    """The part of `sealing_price` that counts against the vault: classes found only there."""
-    return telling.get("vault_classes", 0) * codes.uniform(rows + 1)
-
-
-def effective_units(labels: Labels) -> float:
-    """How many equal units would measure as well (Kish, 1965), rounded down by under 10%."""
-    if labels.weights is None and labels.groups is None:
-        return labels.units
-    totals = labels.by_unit(np.ones(len(labels.values)))
-    share = float(totals.mean() ** 2 / np.mean(totals**2))
-    return max(1.0, round(labels.units * math.pow(2, math.floor(8 * math.log2(share) + 1e-9) / 8)))
-
-
-def entropy_bits(counts: NDArray[Any]) -> float:
-    """The entropy of one label."""
-    shares = counts[counts > 0] / counts.sum()
-    return float(-(shares * np.log2(shares)).sum())
-
-
-def _coarse_entropy(counts: NDArray[Any]) -> float:
-    """Rounded down to a power of sqrt 2, forgiving the 5% that nearly balanced classes lack."""
-    entropy = entropy_bits(counts)
-    return math.pow(2, math.floor(2 * math.log2(1.05 * entropy)) / 2) if entropy > 0 else 0.0
-
-
-def _balance(counts: NDArray[Any]) -> float:
-    """1 for equally common classes, 4q(1 - q) for a share q of positives; a power of 2."""
-    harmonic = len(counts) ** 2 / np.sum(1 / np.maximum(counts, FEW_ROWS)) / counts.sum()
-    return min(1.0, math.pow(2, round(math.log2(harmonic))))
-
-
-def _cap_and_outlier_steps(targets: Floats) -> tuple[float, int]:
-    """A round number above the range, and how many round numbers the extreme rows added to it."""
-    trim = min(FEW_ROWS, (len(targets) - 2) // 2)
-    ends = np.partition(targets, [0, trim, -1 - trim, -1])
-    whole = _round_step(ends[-1] - ends[0])
-    inner = ends[-1 - trim] - ends[trim]
-    # One step is what rounding up costs anyway.
-    steps = max(0, whole - _round_step(inner) - 1) if inner else 1
-    decade, position = divmod(whole, len(_ROUND_NUMBERS))
-    return float(f"{_ROUND_NUMBERS[position]}e{decade}"), steps
-
-
-def _round_step(span: float) -> int:
-    span = max(float(span), 1e-50)
-    decade = math.floor(math.log10(span))
-    below = sum(number * 10.0**decade < span for number in _ROUND_NUMBERS)
-    return decade * len(_ROUND_NUMBERS) + below
+    @property
+    def budget_unit(self) -> Unit:
+        return UNITS[self.unit]

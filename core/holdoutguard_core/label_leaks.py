@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from holdoutguard_core.description import entropy_bits
 from holdoutguard_core.inputs.arrays import Floats
+from holdoutguard_core.label_facts import entropy_bits
 
 Symbols = NDArray[np.integer[Any]]
 Names = NDArray[Any] | list[str]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from holdoutguard_core.metrics.names import METRICS
+from holdoutguard_core.metrics.metric import METRICS
 from holdoutguard_core.wording import counted
 
 Reply = Mapping[str, Any]

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from holdoutguard import InvalidRequest
-from holdoutguard.alignment import Aligner
+from holdoutguard.inputs.alignment import Aligner
 from holdoutguard_core import wire
 from holdoutguard_core.inputs.ids import RowIds, to_keys
 from holdoutguard_core.inputs.predictions import PredictionFormat, digest
@@ -274,7 +274,7 @@ def test_polars_input_needs_neither_pandas_nor_pyarrow():
 import datetime, sys
 sys.modules.update(pandas=None, pyarrow=None)
 from holdoutguard import inputs
-from holdoutguard.alignment import Aligner, PredictionFormat, RowIds
+from holdoutguard.inputs.alignment import Aligner, PredictionFormat, RowIds
 from holdoutguard_core.inputs.ids import to_keys
 assert "polars" not in sys.modules
 import polars as pl

@@ -7,8 +7,9 @@ import time
 import numpy as np
 import pytest
 
-from holdoutguard import Client, ConfigurationError, HoldoutGuardError, Unavailable, connections
-from holdoutguard.transport import Transport
+from holdoutguard import Client, ConfigurationError, HoldoutGuardError, Unavailable
+from holdoutguard.http import connections
+from holdoutguard.http.transport import Transport
 from holdoutguard_core import limits
 from holdoutguard_core.tokens import redact
 from tests.support.nginx import make_certificate, manual_s_server, nginx

@@ -7,7 +7,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from holdoutguard import BudgetExhausted, InvalidRequest
-from holdoutguard.guard import BudgetWarning, ShiftWarning
+from holdoutguard.integrations.guard import BudgetWarning, ShiftWarning
 from holdoutguard.optuna import GuardedObjective, ask, best_trial
 from tests.support.helpers import with_error
 

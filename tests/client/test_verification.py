@@ -15,11 +15,11 @@ from holdoutguard_core.errors import Forbidden
 from holdoutguard_core.log import entries
 from holdoutguard_core.log.entries import KINDS, summarise
 from holdoutguard_service.server.private_redis import socket_url
-from holdoutguard_service.store import packing
-from holdoutguard_service.store.changes import Change
-from holdoutguard_service.store.connection import Backend
-from holdoutguard_service.store.ledgers import Author, Ledgers
-from holdoutguard_service.store.records import OPERATOR
+from holdoutguard_service.store.ledger import packing
+from holdoutguard_service.store.ledger.changes import Change
+from holdoutguard_service.store.ledger.ledgers import Author, Ledgers
+from holdoutguard_service.store.ledger.records import OPERATOR
+from holdoutguard_service.store.redis.connection import Backend
 from tests.support.helpers import with_error
 
 OWN_WORKERS = 2

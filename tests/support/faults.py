@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-from holdoutguard.launch import ChildService
+from holdoutguard.demo.child_service import ChildService
 from tests.support.proxy import Proxy
 from tests.support.servers import HOST, Cluster, SentinelGroup, Server, eventually
 from tests.support.workload import Workload

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from holdoutguard_service.store.records import FORMAT
+from holdoutguard_service.store.format import FORMAT
 from tests.support.commands import admin
 from tests.support.faults import SECRETS, service_on
 from tests.support.helpers import Http

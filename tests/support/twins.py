@@ -3,8 +3,8 @@
 import redis
 
 from holdoutguard_service.server.private_redis import socket_url
-from holdoutguard_service.store.keys import SERVICE, key
-from holdoutguard_service.store.registry import SKETCHES
+from holdoutguard_service.store.ledger.registry import SKETCHES
+from holdoutguard_service.store.redis.keys import SERVICE, key
 
 
 def forget_sealed_rows(service):

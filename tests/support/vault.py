@@ -8,9 +8,10 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from holdoutguard_core.description import Description
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.log.entries.vault import Certificate, Gate
-from holdoutguard_core.metrics.names import choose_metric
+from holdoutguard_core.metrics.metric import choose_metric
 from holdoutguard_core.pricing.codes import to_amount
 from holdoutguard_core.vault import certifying, gates
 from holdoutguard_core.vault.measuring import measure
@@ -29,20 +30,22 @@ class LocalHoldout:
             units = rng.permutation(everything.units) >= vault * everything.units
             self.mask = units if groups is None else units[groups]
             self.search, self.vault = everything.take(self.mask), everything.take(~self.mask)
-        self.description = {
-            "task": "classification" if classes else "regression",
-            "classes": list(range(classes)),
-            "classes_declared": False,
-            "rows": len(labels),
-            "vault_rows": len(self.vault.values) if vault else 0,
-            "effective_rows": _effective(self.search),
-            "vault_effective_rows": _effective(self.vault),
-            "loss_cap": 10.0 if classes else float(np.ptp(labels)),
-            "loss_cap_chosen": False,
-            "balance": 1.0,
-            "weighted": weights is not None,
-            "groups": 0 if groups is None else everything.units,
-        }
+        self.description = Description(
+            "h",
+            "local",
+            task="classification" if classes else "regression",
+            classes=list(range(classes)),
+            classes_declared=False,
+            rows=len(labels),
+            vault_rows=len(self.vault.values) if vault else 0,
+            effective_rows=_effective(self.search),
+            vault_effective_rows=_effective(self.vault),
+            loss_cap=10.0 if classes else float(np.ptp(labels)),
+            loss_cap_chosen=False,
+            balance=1.0,
+            weighted=weights is not None,
+            groups=0 if groups is None else everything.units,
+        )
         self.rng, self.memories = rng, {}
         self.answers = self.vault_amount = self.spent = 0
 

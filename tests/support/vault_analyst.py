@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 from sklearn import metrics
 
-from holdoutguard_core.metrics.names import METRICS
+from holdoutguard_core.metrics.metric import METRICS
 from tests.support.vault import LocalHoldout
 
 PROBES = 8

@@ -1,12 +1,12 @@
 """The client of holdoutguard, a service that stops searches from overfitting their holdout set."""
 
-from holdoutguard.answers import Answer, Winner
-from holdoutguard.budget import Budget
-from holdoutguard.certificates import Certificate, Gate
 from holdoutguard.client import Client
 from holdoutguard.holdout import Holdout
-from holdoutguard.planner import plan
-from holdoutguard.results import Entry, TokenInfo, Total
+from holdoutguard.planning.planner import plan
+from holdoutguard.results.answers import Answer, Winner
+from holdoutguard.results.base import Entry, TokenInfo, Total
+from holdoutguard.results.budget import Budget
+from holdoutguard.results.certificates import Certificate, Gate
 from holdoutguard.run import Run
 from holdoutguard.tables import Table
 from holdoutguard_core.errors import (
@@ -25,6 +25,7 @@ from holdoutguard_core.errors import (
     Unavailable,
     UnsafeLabels,
 )
+from holdoutguard_core.metrics.metric import Metric
 
 __all__ = [
     "Answer",
@@ -43,6 +44,7 @@ __all__ = [
     "IdempotencyKeyReused",
     "InvalidRequest",
     "LimitExceeded",
+    "Metric",
     "NotFound",
     "RateLimited",
     "Run",

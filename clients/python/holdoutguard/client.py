@@ -8,13 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from holdoutguard import inputs
-from holdoutguard.alignment import in_order_of, listed
 from holdoutguard.holdout import Holdout
-from holdoutguard.ledger import Ledger, segment
-from holdoutguard.sealed import Sealed
+from holdoutguard.http.handles import Ledger, Sealed, segment
+from holdoutguard.http.transport import Transport
+from holdoutguard.inputs import containers
+from holdoutguard.inputs.alignment import in_order_of, listed
 from holdoutguard.tables import Table
-from holdoutguard.transport import Transport
 from holdoutguard_core import state_folder
 from holdoutguard_core.errors import ConfigurationError, InvalidRequest
 from holdoutguard_core.inputs import arrays
@@ -93,16 +92,16 @@ class Client(Ledger):
         weights, attributes = in_order_of(labels, weights), in_order_of(labels, attributes)
         body = {
             "name": name,
-            "labels": _fit_header(inputs.to_column(labels, "labels")),
+            "labels": _fit_header(containers.to_column(labels, "labels")),
             "task": task,
             "classes": listed(classes),
-            "ids": None if ids is None else inputs.ids_to_seal(ids),
+            "ids": None if ids is None else containers.ids_to_seal(ids),
             "groups": _groups_to_seal(in_order_of(labels, groups)),
             "vault": vault,
             "weights": None
             if weights is None
-            else arrays.to_floats(inputs.to_values(weights), "weights"),
-            "attributes": None if attributes is None else inputs.to_columns(attributes),
+            else arrays.to_floats(containers.to_values(weights), "weights"),
+            "attributes": None if attributes is None else containers.to_columns(attributes),
             "loss_cap": loss_cap,
             "budget_bits": budget_bits,
             "note": note,
@@ -131,7 +130,7 @@ class Client(Ledger):
         `budget_alpha`, by default 0.5, is the α that all analyses may spend together.
         `groups` gives each row's group, such as its patient, if rows are related.
         """
-        body = {"name": name, "columns": inputs.to_columns(frame), "budget_alpha": budget_alpha}
+        body = {"name": name, "columns": containers.to_columns(frame), "budget_alpha": budget_alpha}
         body["groups"] = _groups_to_seal(in_order_of(frame, groups))
         return Table(self._transport, self._request("POST", "/tables", body))
 
@@ -182,7 +181,7 @@ def _groups_to_seal(groups: Any) -> Any:
         return None
     if isinstance(groups, str):
         raise InvalidRequest(f"groups: pass each row's group, such as frame[{groups!r}].")
-    values = inputs.to_columns({"groups": groups})["groups"]
+    values = containers.to_columns({"groups": groups})["groups"]
     if isinstance(values, np.ndarray):
         # As floats, long integers have lost digits, which would merge groups.
         exact = np.asarray(groups)

@@ -7,20 +7,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from holdoutguard import extras
-from holdoutguard.answers import Answer
-from holdoutguard.estimation import predict
-from holdoutguard.guard import Guard, warn_of_shift, warn_of_stop
 from holdoutguard.holdout import Holdout
+from holdoutguard.integrations.estimation import predict
+from holdoutguard.integrations.guard import Guard, warn_of_shift, warn_of_stop
+from holdoutguard.results.answers import Answer
 from holdoutguard.run import Run
+from holdoutguard_core import extras
 from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
 from holdoutguard_core.wire import Label
 
 with extras.requires("flaml"):
     from flaml.automl.automl import AutoML
 
-    from holdoutguard.sklearn.holdout_features import HoldoutFeatures
-    from holdoutguard.sklearn.tables import as_rows
+    from holdoutguard.integrations.feature_tables import as_rows
+    from holdoutguard.integrations.holdout_features import HoldoutFeatures
 
 __all__ = ["GuardedAutoML"]
 

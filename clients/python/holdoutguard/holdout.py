@@ -7,22 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from holdoutguard import planner
-from holdoutguard.alignment import Aligner, listed
-from holdoutguard.certificates import Certificate, Gate
-from holdoutguard.forecast import Plan
-from holdoutguard.ledger import segment
+from holdoutguard.http.handles import Sealed, segment
+from holdoutguard.inputs.alignment import Aligner, listed
+from holdoutguard.inputs.attributes import aligned
+from holdoutguard.planning import planner
+from holdoutguard.planning.plans import Plan
+from holdoutguard.results.certificates import Certificate, Gate
+from holdoutguard.results.slices import Slices
 from holdoutguard.run import Run
-from holdoutguard.sealed import Sealed
-from holdoutguard.slices.finder import aligned
-from holdoutguard.slices.results import Slices
-from holdoutguard.transport import Transport
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.arrays import to_builtin
 from holdoutguard_core.inputs.ids import RowIds
 from holdoutguard_core.inputs.predictions import PredictionFormat, digest
 from holdoutguard_core.inputs.rows import Mask
-from holdoutguard_core.metrics.names import Metric, choose_metric
+from holdoutguard_core.metrics.metric import Metric, MetricLike, choose_metric
 from holdoutguard_core.wire import Label
 
 
@@ -35,13 +33,12 @@ class Holdout(Sealed):
     lone one is for `pos_label`, or the last class. Searches may be given just the search rows.
     """
 
-    def __init__(self, transport: Transport, description: dict[str, Any]) -> None:
-        super().__init__(transport, description)
-        self.classes: list[Label] = description["classes"]
-        self.search_rows: int = description["search_rows"]
-        self.vault_rows: int = description["vault_rows"]
-        self.note: str | None = description["note"]
-        self.features: str | None = description["features"]
+    def _describe(self, overview: dict[str, Any]) -> None:
+        super()._describe(overview)
+        description = self.description
+        self.classes, self.note = description.classes, description.note
+        self.search_rows, self.vault_rows = description.search_rows, description.vault_rows
+        self.features = description.features
         self._ids: RowIds | None = None
         self._search_mask: Mask | None = None
 
@@ -59,7 +56,7 @@ class Holdout(Sealed):
     def start_run(
         self,
         mechanism: str | None = None,
-        metric: str | None = None,
+        metric: MetricLike | None = None,
         *,
         name: str | None = None,
         threshold: float | None = None,
@@ -78,7 +75,7 @@ class Holdout(Sealed):
         """
         settings = {
             "mechanism": mechanism,
-            "metric": metric,
+            "metric": None if metric is None else Metric.parse(metric).to_json(),
             "name": name,
             "threshold": threshold,
             "noise": noise,
@@ -94,7 +91,7 @@ class Holdout(Sealed):
     def certify(
         self,
         predictions: Any,
-        metric: str | None = None,
+        metric: MetricLike | None = None,
         *,
         baseline: Any = None,
         cap: float | None = None,
@@ -109,14 +106,16 @@ class Holdout(Sealed):
         A metric's first costs about 12 bits for error and 25 to 45 for others, later ones 4 to 20,
         and a repeat nothing. Runs leave enough for one. Raises BudgetExhausted otherwise.
         """
-        body = self._question(predictions, baseline, metric, pos_label, ids, classes) | {"cap": cap}
+        body = self._question(
+            predictions, baseline, self.metric(metric, pos_label), ids, classes
+        ) | {"cap": cap}
         reply = self._request("POST", "/certificates", body, idempotency_key=idempotency_key)
         return Certificate.parse(reply)
 
     def gate(
         self,
         predictions: Any,
-        metric: str | None = None,
+        metric: MetricLike | None = None,
         *,
         baseline: Any = None,
         limit: float | None = None,
@@ -132,7 +131,7 @@ class Holdout(Sealed):
         more than this". It costs 3 to 12 bits, and nothing if the same was asked before.
         Raises BudgetExhausted if what is left does not cover the worst case.
         """
-        body = self._question(predictions, baseline, metric, pos_label, ids, classes)
+        body = self._question(predictions, baseline, self.metric(metric, pos_label), ids, classes)
         body |= {"cap": cap, "limit": limit}
         return Gate.parse(self._request("POST", "/gates", body, idempotency_key=idempotency_key))
 
@@ -151,20 +150,20 @@ class Holdout(Sealed):
     def digest(
         self,
         predictions: Any,
-        metric: str | None = None,
+        metric: MetricLike | None = None,
         *,
         pos_label: Label | None = None,
         ids: Any = None,
         classes: Any = None,
     ) -> str:
         """The digest that a certificate of these predictions would record. This is free."""
-        return digest(self.aligner(metric, pos_label).one(predictions, ids, classes))
+        return digest(self.aligner(self.metric(metric, pos_label)).one(predictions, ids, classes))
 
     def find_slices(
         self,
         predictions: Any,
         attributes: Any = None,
-        metric: str | None = None,
+        metric: MetricLike | None = None,
         *,
         sealed: str | Iterable[str] | None = None,
         k: int | None = None,
@@ -191,13 +190,14 @@ class Holdout(Sealed):
         BudgetExhausted unless `k` slices could be paid for, and LimitExceeded for too large a
         search.
         """
-        aligner = self.search_aligner(metric, pos_label)
+        chosen = self.metric(metric, pos_label)
+        aligner = self.search_aligner(chosen)
         checked, columns = aligned(aligner, predictions, attributes, ids, classes)
         body = {
             "predictions": aligner.sendable(checked),
             "attributes": columns,
             "sealed": [sealed] if isinstance(sealed, str) else listed(sealed),
-            "metric": metric,
+            "metric": chosen.to_json(),
             "k": k,
             "method": method,
             "max_depth": max_depth,
@@ -207,14 +207,13 @@ class Holdout(Sealed):
             "correction": correction,
             "bins": bins,
             "cap": cap,
-            "pos_label": to_builtin(pos_label),
         }
         return Slices.parse(self._request("POST", "/slices", body, idempotency_key=idempotency_key))
 
     def plan(
         self,
         *,
-        metric: str | None = None,
+        metric: MetricLike | None = None,
         value: float | None = None,
         certificates: int = 1,
         gates: int = 0,
@@ -244,9 +243,9 @@ class Holdout(Sealed):
             cap=cap,
         )
 
-    def metric(self, name: str | None = None, pos_label: Label | None = None) -> Metric:
-        """The metric called `name`, or the default. Raises InvalidRequest if it does not suit."""
-        return choose_metric(name, self.description, to_builtin(pos_label))
+    def metric(self, metric: MetricLike | None = None, pos_label: Label | None = None) -> Metric:
+        """That metric, or the default, on this holdout. Raises InvalidRequest if it is unfit."""
+        return choose_metric(metric, self.description, pos_label)
 
     def search_mask(self) -> Mask:
         """For each row, in the holdout's order, whether searches read it. This is free."""
@@ -255,38 +254,32 @@ class Holdout(Sealed):
             self._search_mask = np.broadcast_to(np.asarray(mask, bool), self.rows)  # read-only
         return self._search_mask
 
-    def aligner(self, metric: str | None, pos_label: Label | None = None) -> Aligner:
+    def aligner(self, metric: MetricLike | None) -> Aligner:
         """What checks and aligns predictions for all rows, for integrations."""
-        chosen = self.metric(metric, pos_label)
+        chosen = self.metric(metric)
         expected = PredictionFormat(chosen.takes, self.rows, self.classes, chosen.positive)
-        return Aligner(expected, self._row_ids if self.description["has_ids"] else None)
+        return Aligner(expected, self._row_ids if self.description.has_ids else None)
 
-    def search_aligner(self, metric: str | None, pos_label: Label | None = None) -> Aligner:
+    def search_aligner(self, metric: MetricLike | None) -> Aligner:
         """The same for a search: it takes all rows or the search rows, and gives the latter."""
-        aligner = self.aligner(metric, pos_label)
+        aligner = self.aligner(metric)
         if not self.vault_rows:
             return aligner
         expected = replace(aligner.expected, search_rows=self.search_rows)
         return Aligner(expected, aligner.row_ids, self.search_mask)
 
     def _question(
-        self,
-        predictions: Any,
-        baseline: Any,
-        metric: str | None,
-        pos_label: Any,
-        ids: Any,
-        classes: Any,
+        self, predictions: Any, baseline: Any, metric: Metric, ids: Any, classes: Any
     ) -> dict[str, Any]:
         """What a certificate's and a gate's requests share."""
-        aligner = self.aligner(metric, pos_label)
+        aligner = self.aligner(metric)
         body = {"predictions": aligner.sendable(aligner.one(predictions, ids, classes))}
         if baseline is not None:
             try:
                 body["baseline"] = aligner.sendable(aligner.one(baseline, ids, classes))
             except InvalidRequest as error:
                 raise type(error)(f"baseline, {error}", **error.details) from None
-        return body | {"metric": metric, "pos_label": to_builtin(pos_label)}
+        return body | {"metric": metric.to_json()}
 
     def _row_ids(self) -> RowIds:
         if self._ids is None:

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
-from holdoutguard import extras
-from holdoutguard.certificates import Certificate
-from holdoutguard.guard import Guard, warn_of_shift, warn_of_stop
 from holdoutguard.holdout import Holdout
+from holdoutguard.integrations.guard import Guard, warn_of_shift, warn_of_stop
+from holdoutguard.results.certificates import Certificate
 from holdoutguard.run import Run
+from holdoutguard_core import extras
 from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
-from holdoutguard_core.metrics.names import METRICS, Metric
+from holdoutguard_core.metrics.metric import METRICS, Metric
 from holdoutguard_core.pricing.shift import Shift
 from holdoutguard_core.wire import Label
 
@@ -17,9 +17,9 @@ with extras.requires("optuna"):
     import optuna
     from optuna.trial import BaseTrial, FrozenTrial, Trial, TrialState
 
-    from holdoutguard.sklearn.holdout_features import HoldoutFeatures
-    from holdoutguard.sklearn.tables import as_rows
-    from holdoutguard.sklearn.training import TrainingData
+    from holdoutguard.integrations.feature_tables import as_rows
+    from holdoutguard.integrations.holdout_features import HoldoutFeatures
+    from holdoutguard.integrations.training import TrainingData
 
 __all__ = ["GuardedObjective", "ask", "best_trial"]
 

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from holdoutguard import inputs
-from holdoutguard.answers import Answer, Winner, parse_answers
+from holdoutguard.inputs import containers
+from holdoutguard.results.answers import Answer, Winner, parse_answers
 from holdoutguard_core import limits
 from holdoutguard_core.errors import BudgetExhausted
 from holdoutguard_core.mechanisms import RunInputs
 from holdoutguard_core.metrics.estimates import check_estimates
+from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.pricing.shift import Shift
 
 if TYPE_CHECKING:
@@ -32,11 +33,11 @@ class Run:
         self.holdout = holdout
         self.name: str = description["name"]
         self.mechanism: str = description["mechanism"]
-        self.metric = holdout.metric(description["metric"], description.get("pos_label"))
+        self.metric = holdout.metric(Metric.from_log(description))
         self.cap: float = description["cap"]
         self.chosen_cap: float | None = description["chosen_cap"]
         self.takes = RunInputs.parse(description["takes"])
-        self._aligner = holdout.search_aligner(self.metric.name, self.metric.pos_label)
+        self._aligner = holdout.search_aligner(self.metric)
 
     def query(
         self,
@@ -162,7 +163,7 @@ class Run:
     def _estimates(
         self, estimates: Any, candidates: int, *, for_query: bool = False
     ) -> list[float] | None:
-        values = None if estimates is None else inputs.to_values(estimates)
+        values = None if estimates is None else containers.to_values(estimates)
         return check_estimates(values, candidates, self.metric, self.takes, for_query=for_query)
 
     def _post(self, route: str, body: dict[str, Any], key: str | None) -> dict[str, Any]:

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from holdoutguard_core.bounds.base import Bound
 from holdoutguard_core.bounds.sample import Sample
+from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.inputs.predictions import Takes
 from holdoutguard_core.labels import Floats, Labels
 from holdoutguard_core.metrics.grids import ArcsineGrid, Grid
-from holdoutguard_core.summary import LabelSummary
 from holdoutguard_core.wording import short
 
 Models = Sequence[NDArray[Any]]

@@ -12,9 +12,9 @@ from holdoutguard_core.bounds.base import Bound, Combined, difference
 from holdoutguard_core.bounds.class_ratios import Confusion, Counting
 from holdoutguard_core.bounds.correlation import ManyClassCorrelation, two_class_correlation
 from holdoutguard_core.bounds.sample import Sample
+from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.labels import Floats, Labels
 from holdoutguard_core.metrics.base import Models, Scorer
-from holdoutguard_core.summary import LabelSummary
 
 
 class _OfConfusion(Scorer):

@@ -7,7 +7,7 @@ import numpy as np
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs import arrays
 from holdoutguard_core.mechanisms import RunInputs
-from holdoutguard_core.metrics.names import Metric
+from holdoutguard_core.metrics.metric import Metric
 
 _LARGEST_LOSS = 1e120
 _ROUNDING = 1e-9

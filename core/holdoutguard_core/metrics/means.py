@@ -12,10 +12,10 @@ from holdoutguard_core.bounds.betting import Ratio
 from holdoutguard_core.bounds.binomial import Binomial
 from holdoutguard_core.bounds.intervals import Interval
 from holdoutguard_core.bounds.sample import Sample
+from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.labels import Floats, Labels
 from holdoutguard_core.metrics.base import Models, Scorer
 from holdoutguard_core.metrics.grids import GeometricGrid, Grid
-from holdoutguard_core.summary import LabelSummary
 from holdoutguard_core.wording import short
 
 _BLOCK_BYTES = 1 << 18  # temporaries of this size stay in the processor's cache

@@ -11,9 +11,9 @@ from holdoutguard_core.bounds.base import Bound, Combined, difference
 from holdoutguard_core.bounds.intervals import Interval
 from holdoutguard_core.bounds.ranks import MisorderedPairs, MissedPrecision, Ranking
 from holdoutguard_core.bounds.sample import Sample
+from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.labels import Floats, Labels
 from holdoutguard_core.metrics.base import Models, Scorer
-from holdoutguard_core.summary import LabelSummary
 
 
 class RocAuc(Scorer):

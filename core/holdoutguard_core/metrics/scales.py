@@ -2,10 +2,10 @@
 
 from functools import lru_cache
 
+from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.metrics import SCORERS
 from holdoutguard_core.metrics.base import Scale
-from holdoutguard_core.summary import LabelSummary
 
 __all__ = ["Scale", "scale_for"]
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from holdoutguard_core.mechanisms import INPUTS
-from holdoutguard_core.metrics.names import Metric
+from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.metrics.scales import Scale
 from holdoutguard_core.pricing.ranking_code import RankingCode
 from holdoutguard_core.pricing.run_code import RunCode

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, median
 
-from holdoutguard_core.metrics.names import Metric
+from holdoutguard_core.metrics.metric import Metric
 
 _AGREEING = 3
 _RECENT_QUERIES = 7

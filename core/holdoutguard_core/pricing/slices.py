@@ -15,10 +15,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypedDict
 
+from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.metrics.grids import Grid
 from holdoutguard_core.metrics.scales import Scale, scale_for
 from holdoutguard_core.pricing import codes
-from holdoutguard_core.summary import LabelSummary
 
 
 class Code(TypedDict):

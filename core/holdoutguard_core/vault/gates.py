@@ -68,7 +68,7 @@ def _hints(terms: Terms, search: Measurement, limit: float) -> GateDisclosure:
     start = Caps.start_above(terms, search.cap_needed) if terms.finds_cap else None
     guide = search.bound(Caps(terms, start).cap(0))
     slack = limit - guide.limit(UPPER, Risk(nats(terms, _EVEN), 0.0, _JITTER_STEP), guide)
-    apart = math.sqrt(1 + terms.rows / terms.description["effective_rows"])
+    apart = math.sqrt(1 + terms.rows / terms.description.effective_rows)
     chance = NormalDist().cdf(slack / (apart * guide.standard_error or 1e-300))
 
     def expected_bits(stated: float) -> float:

@@ -10,8 +10,9 @@ from holdoutguard_core.vault.terms import Memory, Terms
 
 def next_error_margin(terms: Terms, error: float = 0.5) -> float:
     """How far an error's interval would reach. With groups or weights, it is an estimate."""
-    as_plain = {"weighted": False, "groups": 0, "vault_rows": 0, "rows": math.ceil(terms.rows)}
-    plain = replace(terms, description={**terms.description, **as_plain})
+    rows = math.ceil(terms.rows)
+    as_plain = replace(terms.description, weighted=False, groups=0, vault_rows=0, rows=rows)
+    plain = replace(terms, description=as_plain)
     layout = Layout(plain, Disclosure())
     low, high = layout.exact_interval(layout.to_axis(error), terms.nats(1.0))
     return max(error - low, high - error)

@@ -1,18 +1,17 @@
 """All that is public when the vault is asked. Prices and risks follow from this alone."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
+from holdoutguard_core.description import Description
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.metrics.base import Scale
 from holdoutguard_core.metrics.grids import Grid, SignedGrid
-from holdoutguard_core.metrics.names import Metric
+from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing import codes
-from holdoutguard_core.summary import LabelSummary
 
 RISK = 0.05
 """The chance that anything a holdout ever certifies is false."""
@@ -48,7 +47,7 @@ class Terms:
     `chosen_cap` is one that a user asked for. A `paired` answer compares with a baseline.
     """
 
-    description: Mapping[str, Any]
+    description: Description
     metric: Metric
     paired: bool = False
     chosen_cap: float | None = None
@@ -58,12 +57,12 @@ class Terms:
 
     @classmethod
     def asked(
-        cls, description: Mapping[str, Any], metric: Metric, paired: bool, cap: float | None
+        cls, description: Description, metric: Metric, paired: bool, cap: float | None
     ) -> Self:
         """For a request with this `cap`. One that the custodian sealed with counts as chosen."""
-        kind, summary = metric.definition, LabelSummary.parse(description)
+        kind, summary = metric.definition, description.summary
         usual = kind.default_cap(summary)
-        sealed = kind.takes_cap and kind.uses_loss_cap and description["loss_cap_chosen"]
+        sealed = kind.takes_cap and kind.uses_loss_cap and description.loss_cap_chosen
         if cap is None:
             return cls(description, metric, paired, usual if sealed else None)
         if kind.open_ended and not kind.takes_cap:
@@ -99,26 +98,24 @@ class Terms:
 
     @cached_property
     def scale(self) -> Scale:
-        return scale_for(self.metric.loss, LabelSummary.parse(self.description))
+        return scale_for(self.metric.loss, self.description.summary)
 
     @property
     def has_vault(self) -> bool:
-        return bool(self.description["vault_rows"])
+        return bool(self.description.vault_rows)
 
     @property
     def rows(self) -> float:
         """How many equal, independent rows those that answer are worth."""
-        return float(
-            self.description["vault_effective_rows" if self.has_vault else "effective_rows"]
-        )
+        return self.description.vault_effective_rows or self.description.effective_rows
 
     @property
     def exact_rows(self) -> int:
         """How many rows answer, if the answer is a binomial count; and otherwise 0."""
         of = self.description
-        plain = not (of["weighted"] or of["groups"] or self.paired)
+        plain = not (of.weighted or of.groups or self.paired)
         counted = plain and self.metric.definition.counts_errors
-        return int(of["vault_rows"] or of["rows"]) if counted else 0
+        return int(of.vault_rows or of.rows) if counted else 0
 
     @property
     def finds_cap(self) -> bool:

@@ -16,9 +16,9 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from holdoutguard_service.http.api import bearer_token, current_service
-from holdoutguard_service.store.capacity import LEAST_FREE_BYTES
-from holdoutguard_service.store.records import Position
-from holdoutguard_service.usecases import holdouts
+from holdoutguard_service.store.ledger.records import Position
+from holdoutguard_service.store.redis.capacity import LEAST_FREE_BYTES
+from holdoutguard_service.usecases.admin import holdouts
 from holdoutguard_service.usecases.authentication import OVERSEERS
 from holdoutguard_service.usecases.session import Call, Reply, Session
 from holdoutguard_service.usecases.standing.status import STATUSES

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from holdoutguard_core.log.entries.vault import chosen_cap
-from holdoutguard_core.metrics.names import METRICS
-from holdoutguard_service.store.records import Entry
+from holdoutguard_core.metrics.metric import METRICS
+from holdoutguard_service.store.ledger.records import Entry
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 
 from holdoutguard_core.errors import Forbidden, Unauthorized
 from holdoutguard_service.http.api import current_service
-from holdoutguard_service.store.sign_ins import SignIns
+from holdoutguard_service.store.ledger.sign_ins import SignIns
 from holdoutguard_service.usecases.authentication import OVERSEERS
 from holdoutguard_service.usecases.session import Call, Session
 

@@ -17,7 +17,7 @@ from holdoutguard_service.http.schemas.audit import ExportQuery, LogQuery
 from holdoutguard_service.pages import charts
 from holdoutguard_service.pages.answers import Answer
 from holdoutguard_service.pages.sign_in import open_session
-from holdoutguard_service.usecases import audit, holdouts
+from holdoutguard_service.usecases.admin import audit, holdouts
 from holdoutguard_service.usecases.session import Session
 
 blueprint = Blueprint("views", __name__)

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from holdoutguard_core.errors import ConfigurationError, InvalidRequest
-from holdoutguard_service.server import losses_report, private_redis, secrets, state
-from holdoutguard_service.store import archive
-from holdoutguard_service.store.capacity import Disk
-from holdoutguard_service.store.connection import Backend
-from holdoutguard_service.store.keyring import Keyring, new_sealing_key
-from holdoutguard_service.store.marks import Marks
-from holdoutguard_service.usecases import authentication, backups, rotation, setup
+from holdoutguard_service.server import lost_spending_report, private_redis, secrets, state
+from holdoutguard_service.store.ledger.keyring import Keyring, new_sealing_key
+from holdoutguard_service.store.recovery import archive
+from holdoutguard_service.store.recovery.marks import Marks
+from holdoutguard_service.store.redis.capacity import Disk
+from holdoutguard_service.store.redis.connection import Backend
+from holdoutguard_service.usecases import authentication
+from holdoutguard_service.usecases.admin import backups, rotation, setup
 from holdoutguard_service.usecases.service import Service
 
 _TIMEOUT_SECONDS = 300  # copying a large ledger takes a while
@@ -76,7 +77,7 @@ class Operator:
         with self._service(restoring=True) as service:
             backups.restore(service, path, nothing_since=nothing_since)
             lines = [f"Holdouts and tables restored: {len(service.registry.holdouts())}."]
-            lines += losses_report.lines(service)
+            lines += lost_spending_report.lines(service)
             try:
                 service.own_cipher()
             except ConfigurationError as error:

@@ -16,8 +16,8 @@ from urllib.parse import quote
 from holdoutguard_core.errors import ConfigurationError, Unavailable
 from holdoutguard_service.server import redis_programs
 from holdoutguard_service.server.redis_supervisor import READY
-from holdoutguard_service.store.connection import Backend
-from holdoutguard_service.store.keys import SERVICE
+from holdoutguard_service.store.redis.connection import Backend
+from holdoutguard_service.store.redis.keys import SERVICE
 
 _SOCKET = "redis.sock"
 _LONGEST_SOCKET_PATH = 100

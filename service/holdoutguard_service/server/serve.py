@@ -12,13 +12,14 @@ from holdoutguard_core import state_folder
 from holdoutguard_core.errors import ConfigurationError
 from holdoutguard_service.http import monitoring
 from holdoutguard_service.http.app import create_app
-from holdoutguard_service.server import losses_report, private_redis, secrets, state, web
-from holdoutguard_service.store.capacity import Disk
-from holdoutguard_service.store.connection import Backend
-from holdoutguard_service.store.keyring import Keyring, new_sealing_key
-from holdoutguard_service.store.keys import SERVICE
-from holdoutguard_service.store.marks import Marks
-from holdoutguard_service.usecases import authentication, setup
+from holdoutguard_service.server import lost_spending_report, private_redis, secrets, state, web
+from holdoutguard_service.store.ledger.keyring import Keyring, new_sealing_key
+from holdoutguard_service.store.recovery.marks import Marks
+from holdoutguard_service.store.redis.capacity import Disk
+from holdoutguard_service.store.redis.connection import Backend
+from holdoutguard_service.store.redis.keys import SERVICE
+from holdoutguard_service.usecases import authentication
+from holdoutguard_service.usecases.admin import setup
 from holdoutguard_service.usecases.service import Service
 
 
@@ -94,7 +95,7 @@ def _prepare(backend: Backend, state_dir: Path, disk: Disk | None) -> Keyring:
     service.backend.confirm_reads()
     with suppress(OSError):  # the disk is full, as was said
         service.ledgers.write_marks()
-    for line in losses_report.lines(service):
+    for line in lost_spending_report.lines(service):
         _say(line)
     if setup.is_admin_token(service, token.read()):
         _say(f"The admin token is in {token.place}")

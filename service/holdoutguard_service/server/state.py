@@ -12,8 +12,8 @@ import redis
 from holdoutguard_core import state_folder
 from holdoutguard_core.errors import ConfigurationError, Unavailable
 from holdoutguard_service.server import private_redis
-from holdoutguard_service.store import redis_settings
-from holdoutguard_service.store.connection import Backend, explain
+from holdoutguard_service.store.redis import settings
+from holdoutguard_service.store.redis.connection import Backend, explain
 
 _REDIS_PATIENCE_SECONDS = 5
 
@@ -72,11 +72,11 @@ def private_redis_url(state_dir: Path) -> Iterator[str]:
 
 def await_durable(backend: Backend, stated_settings: str) -> None:
     """Wait for a Redis that may still be starting, and refuse one that could forget a charge."""
-    stated = redis_settings.parse_stated(stated_settings)
+    stated = settings.parse_stated(stated_settings)
     deadline = time.monotonic() + _REDIS_PATIENCE_SECONDS
     while True:
         try:
-            return redis_settings.require_durable(backend, stated)
+            return settings.require_durable(backend, stated)
         except redis.RedisError as error:
             problem = explain(error)
             if not isinstance(problem, Unavailable):

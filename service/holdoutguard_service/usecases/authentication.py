@@ -7,8 +7,8 @@ import secrets
 from collections.abc import Collection
 
 from holdoutguard_core.errors import Forbidden, Unauthorized
-from holdoutguard_service.store.keys import HOLDOUT_ID, SERVICE
-from holdoutguard_service.store.records import Grant, Snapshot
+from holdoutguard_service.store.ledger.records import Grant, Snapshot
+from holdoutguard_service.store.redis.keys import HOLDOUT_ID, SERVICE
 
 ROLES = ("custodian", "analyst", "auditor")
 CUSTODIANS = ("custodian",)

@@ -12,11 +12,15 @@ from holdoutguard_core.inputs.arrays import Column
 from holdoutguard_core.inputs.predictions import PredictionFormat
 from holdoutguard_core.inputs.rows import RowMatcher, take
 from holdoutguard_core.metrics import Scorer, scorer_for
-from holdoutguard_core.metrics.names import Metric, choose_metric
+from holdoutguard_core.metrics.metric import Metric, MetricLike, choose_metric
 from holdoutguard_core.metrics.scales import Scale, scale_for
-from holdoutguard_core.wire import Label
-from holdoutguard_service.usecases import sealed_rows
+from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.session import Session
+
+
+def requested_metric(session: Session, request: Mapping[str, Any]) -> Metric:
+    """A request may name the positive class inside its `metric`, or beside it."""
+    return choose_metric(request.get("metric"), session.record, request.get("pos_label"))
 
 
 @dataclass(frozen=True)
@@ -28,16 +32,10 @@ class Scoring:
     scale: Scale
 
     @classmethod
-    def of(
-        cls,
-        session: Session,
-        metric_name: str | None,
-        cap: float | None,
-        pos_label: Label | None = None,
-    ) -> "Scoring":
+    def of(cls, session: Session, given: MetricLike | None, cap: float | None = None) -> "Scoring":
         session.require_active()
         record = session.record
-        metric = choose_metric(metric_name, record.public, pos_label)
+        metric = choose_metric(given, record)
         return cls(session, metric, scale_for(metric.loss, record.summary, cap))
 
     def one(self, request: Mapping[str, Any]) -> NDArray[Any]:
@@ -66,7 +64,7 @@ class Scoring:
         return self._matcher(search=True).columns(given, request.get("ids"))
 
     def scorer(self) -> Scorer:
-        return scorer_for(self.scale, sealed_rows.search_labels(self.session), self.metric.positive)
+        return scorer_for(self.scale, sealed_data.search_labels(self.session), self.metric.positive)
 
     def _format(self, *, search: bool) -> PredictionFormat:
         record, metric = self.session.record, self.metric
@@ -76,8 +74,8 @@ class Scoring:
         )
 
     def _matcher(self, *, search: bool) -> RowMatcher:
-        record, ids = self.session.record, partial(sealed_rows.sealed_ids, self.session)
+        record, ids = self.session.record, partial(sealed_data.sealed_ids, self.session)
         if not search:
             return RowMatcher(record.rows, ids)
-        mask = partial(sealed_rows.search_mask, self.session)
+        mask = partial(sealed_data.search_mask, self.session)
         return RowMatcher(record.rows, ids, record.rows - record.vault_rows, mask)

@@ -5,15 +5,15 @@ import time
 
 from holdoutguard_core import limits
 from holdoutguard_core.errors import ConfigurationError, RateLimited
-from holdoutguard_service.store import capacity
-from holdoutguard_service.store.connection import Backend
-from holdoutguard_service.store.keyring import Cipher, Keyring
-from holdoutguard_service.store.keys import SERVICE
-from holdoutguard_service.store.log import Log
-from holdoutguard_service.store.marks import Marks
-from holdoutguard_service.store.records import Snapshot
-from holdoutguard_service.store.registry import Registry
-from holdoutguard_service.store.watched_ledgers import WatchedLedgers
+from holdoutguard_service.store.ledger.keyring import Cipher, Keyring
+from holdoutguard_service.store.ledger.log import Log
+from holdoutguard_service.store.ledger.records import Snapshot
+from holdoutguard_service.store.ledger.registry import Registry
+from holdoutguard_service.store.recovery.marks import Marks
+from holdoutguard_service.store.recovery.watched_ledgers import WatchedLedgers
+from holdoutguard_service.store.redis import capacity
+from holdoutguard_service.store.redis.connection import Backend
+from holdoutguard_service.store.redis.keys import SERVICE
 from holdoutguard_service.usecases.caches import SealedCache
 
 _LOCKS = 257

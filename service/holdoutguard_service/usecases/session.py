@@ -6,10 +6,10 @@ from typing import Any
 
 from xxhash import xxh3_128_hexdigest
 
+from holdoutguard_core.description import Description
 from holdoutguard_core.errors import HoldoutRetired, NotFound
-from holdoutguard_service.store.holdout_record import Record
-from holdoutguard_service.store.keys import SERVICE
-from holdoutguard_service.store.records import Account, Snapshot
+from holdoutguard_service.store.ledger.records import Account, Snapshot
+from holdoutguard_service.store.redis.keys import SERVICE
 from holdoutguard_service.usecases import authentication
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.spending_limit import SpendingLimit, spending_limit
@@ -46,7 +46,7 @@ class Session:
             self._enter(call.holdout)
 
     @property
-    def record(self) -> Record:
+    def record(self) -> Description:
         return self.service.ledgers.record(self.ledger)
 
     @property

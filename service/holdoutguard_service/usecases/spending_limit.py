@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from holdoutguard_core.description import Description
 from holdoutguard_core.errors import BudgetExhausted
 from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_core.units import Unit
-from holdoutguard_service.store.holdout_record import Record
-from holdoutguard_service.store.records import Grant, Snapshot
+from holdoutguard_service.store.ledger.records import Grant, Snapshot
 
 _REMEDIES = {
     "holdout": "ask its custodian to raise the budget or to seal unseen data",
@@ -43,7 +43,11 @@ class SpendingLimit:
 
 
 def spending_limit(
-    snapshot: Snapshot, grant: Grant, record: Record, may_use_reserve: bool, run_left: int | None
+    snapshot: Snapshot,
+    grant: Grant,
+    record: Description,
+    may_use_reserve: bool,
+    run_left: int | None,
 ) -> SpendingLimit:
     account = snapshot.account
     reserve = 0 if may_use_reserve else account.reserve

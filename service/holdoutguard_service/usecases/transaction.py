@@ -7,11 +7,11 @@ from collections.abc import Callable
 from holdoutguard_core import wire
 from holdoutguard_core.errors import BudgetExhausted, IdempotencyKeyReused, Unavailable
 from holdoutguard_core.log import entries
-from holdoutguard_service.store import changes
-from holdoutguard_service.store.changes import Change, Effect, Expect
-from holdoutguard_service.store.keys import Part
-from holdoutguard_service.store.ledgers import Author
-from holdoutguard_service.store.records import Position, StoredReply
+from holdoutguard_service.store.ledger import changes
+from holdoutguard_service.store.ledger.changes import Change, Effect, Expect
+from holdoutguard_service.store.ledger.ledgers import Author
+from holdoutguard_service.store.ledger.records import Position, StoredReply
+from holdoutguard_service.store.redis.keys import Part
 from holdoutguard_service.usecases.session import Reply, Session
 
 Decide = Callable[[], Change | Reply]

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from holdoutguard_core import limits
 from holdoutguard_core.log import export
 from holdoutguard_core.log.entries import summarise
-from holdoutguard_service.store import packing
+from holdoutguard_service.store.ledger import packing
 from tests.support.helpers import with_error
 
 OWN_WORKERS = 2

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from holdoutguard import InvalidRequest
-from holdoutguard.alignment import Aligner
-from holdoutguard.cli.dialect import Dialect
-from holdoutguard.cli.predictions_file import read_file
+from holdoutguard.files.dialect import Dialect
+from holdoutguard.files.predictions import read_file
+from holdoutguard.inputs.alignment import Aligner
 from holdoutguard_core.inputs.ids import RowIds, to_keys
 from holdoutguard_core.inputs.predictions import PredictionFormat
 

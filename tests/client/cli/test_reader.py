@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from holdoutguard import InvalidRequest
-from holdoutguard.cli.dialect import Dialect
-from holdoutguard.cli.reader import read_table
+from holdoutguard.files.dialect import Dialect
+from holdoutguard.files.reader import read_table
 
 CLEAN = "id,città,x\n007,NA,1.5\n8,Zoë,\n"
 ROWS = [("007", "NA", "1.5"), ("8", "Zoë", None)]

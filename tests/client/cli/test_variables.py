@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from holdoutguard import InvalidRequest
-from holdoutguard.cli.dialect import Dialect
-from holdoutguard.cli.reader import read_table
-from holdoutguard.cli.variables import variables
+from holdoutguard.files.dialect import Dialect
+from holdoutguard.files.reader import read_table
+from holdoutguard.files.variables import variables
 from holdoutguard_core.wire import Categorical
 
 

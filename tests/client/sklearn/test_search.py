@@ -19,7 +19,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from holdoutguard import BudgetExhausted, Client, Conflict, HoldoutRetired, InvalidRequest
-from holdoutguard.guard import BudgetWarning, ShiftWarning
+from holdoutguard.integrations.guard import BudgetWarning, ShiftWarning
 from holdoutguard.sklearn import GuardedSearchCV
 
 TREE = DecisionTreeClassifier(random_state=0)

@@ -14,10 +14,10 @@ from holdoutguard_core.bounds.base import LOWER, UPPER, Risk, first_crossing
 from holdoutguard_core.bounds.betting import Ratio, quadratic_shortfall, shortfall
 from holdoutguard_core.bounds.intervals import Interval, band, mean_limits
 from holdoutguard_core.bounds.sample import Sample
+from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.metrics import scorer_for
 from holdoutguard_core.metrics.scales import scale_for
-from holdoutguard_core.summary import LabelSummary
 
 
 @given(st.integers(20, 200_000), st.floats(0.05, 0.95), st.floats(3, 60))

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from holdoutguard_core import description, label_leaks
+from holdoutguard_core import label_facts, label_leaks
 from holdoutguard_core.inputs.labels import read_labels
 from holdoutguard_core.labels import Labels
 
 
 def describe(values, **options):
     labels, classes = read_labels(values, options.get("weights"), None, options.get("classes"))
-    return description.describe(
+    return label_facts.describe(
         labels, len(classes), declared="classes" in options, cap=options.get("cap")
     )
 
@@ -60,7 +60,7 @@ def test_a_description_that_hinges_on_one_row_is_charged(rng):
         (["a", "b"] * 100, {"classes": ["a", "b", "c"]}),
         (np.append(rng.random(200), 1e6), {}),
     ]:
-        assert description.sealing_price(201, describe(values, **options).telling) > 5_000_000
+        assert label_facts.sealing_price(201, describe(values, **options).telling) > 5_000_000
     assert describe(np.append(rng.random(200), 1e6), cap=5).telling == {}
 
 
@@ -99,7 +99,7 @@ def test_class_weights_are_caught_and_survey_weights_are_not(rng):
 def test_gaps_in_numbered_classes_count_against_the_vault_once(numbered, charged):
     search = Labels(np.repeat([0, 2, 5], 50))
 
-    described = description.describe(
+    described = label_facts.describe(
         search, 7, declared=False, cap=None, vault_rows=300, numbered=numbered
     )
 
@@ -110,6 +110,6 @@ def test_gaps_in_numbered_classes_count_against_the_vault_once(numbered, charged
 def test_a_vault_allows_a_larger_budget(vault_rows, budget):
     search = Labels(np.arange(3334) % 2)
 
-    described = description.describe(search, 2, declared=False, cap=None, vault_rows=vault_rows)
+    described = label_facts.describe(search, 2, declared=False, cap=None, vault_rows=vault_rows)
 
     assert described.default_budget == budget

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from scipy import special
 from sklearn import metrics
 
+from holdoutguard_core.description import Description, LabelSummary
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.predictions import PredictionFormat
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.metrics import scorer_for
 from holdoutguard_core.metrics.base import standard_error
-from holdoutguard_core.metrics.names import METRICS, choose_metric
+from holdoutguard_core.metrics.metric import METRICS, choose_metric
 from holdoutguard_core.metrics.scales import scale_for
-from holdoutguard_core.summary import LabelSummary
 
 REFERENCES = {
     "error": metrics.zero_one_loss,
@@ -112,7 +112,7 @@ def test_absent_classes_are_treated_as_scikit_learn_does(name, pairs):
 def test_a_scorer_name_has_scikit_learns_value_and_direction(name, rng):
     from sklearn.linear_model import LinearRegression, LogisticRegression
 
-    from holdoutguard.estimation import predict
+    from holdoutguard.integrations.estimation import predict
 
     metric, X = METRICS[name], rng.normal(size=(200, 3))
     classes = 0 if metric.task == "regression" else 2
@@ -163,7 +163,7 @@ def test_the_first_class_may_be_the_positive_one(name, rng):
 
 
 def described(classes, declared=False):
-    return {"task": "classification", "classes": classes, "classes_declared": declared}
+    return Description("h", "h", "classification", classes=classes, classes_declared=declared)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from holdoutguard_core.metrics.names import METRICS, choose_metric
+from holdoutguard_core.metrics.metric import METRICS, choose_metric
 from holdoutguard_core.vault import outlook
 from holdoutguard_core.vault.terms import Terms
 from tests.support.vault import LocalHoldout

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from holdoutguard_core.metrics import SCORERS
-from holdoutguard_core.metrics.names import METRICS
+from holdoutguard_core.metrics.metric import METRICS
 from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_core.vault import certificate_code, choices, gates
 from holdoutguard_core.vault.certificate_code import Disclosure, Layout, read

@@ -11,10 +11,10 @@ import pytest
 import redis
 
 from holdoutguard import Client, LimitExceeded
-from holdoutguard.launch import ChildService
+from holdoutguard.demo.child_service import ChildService
 from holdoutguard_core import limits, wire
 from holdoutguard_service.server import private_redis
-from holdoutguard_service.store.keys import Part, key
+from holdoutguard_service.store.redis.keys import Part, key
 from holdoutguard_service.usecases.service import SealedCache
 from tests.support.faults import children_of
 from tests.support.helpers import ROOT, Http, with_error

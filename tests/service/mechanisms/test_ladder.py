@@ -8,10 +8,10 @@ import pytest
 from sklearn import metrics
 
 from holdoutguard import BudgetExhausted, InvalidRequest
+from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.metrics import Candidates, scorer_for
 from holdoutguard_core.metrics.scales import scale_for
-from holdoutguard_core.summary import LabelSummary
 from holdoutguard_service.mechanisms.ladder import Ladder
 from tests.support.helpers import with_error
 

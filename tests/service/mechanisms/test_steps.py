@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.errors import Conflict, InvalidRequest
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.metrics import Candidates, scorer_for
 from holdoutguard_core.metrics.scales import scale_for
-from holdoutguard_core.summary import LabelSummary
 from holdoutguard_service.mechanisms import Choice, Move
 from holdoutguard_service.mechanisms.aat import AutoAdjustThreshold, best_size
 from holdoutguard_service.mechanisms.autoset import AutoSet, fitted_threshold

@@ -4,11 +4,11 @@ from types import SimpleNamespace
 import pytest
 from scipy import stats
 
-from holdoutguard_core.metrics.names import METRICS
+from holdoutguard_core.description import LabelSummary
+from holdoutguard_core.metrics.metric import METRICS
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing.codes import UNIT
 from holdoutguard_core.pricing.run_history import RunHistory
-from holdoutguard_core.summary import LabelSummary
 from holdoutguard_service.mechanisms import Move, ThresholdOut
 from holdoutguard_service.mechanisms.answering import Answering
 from holdoutguard_service.mechanisms.noise import system_noise

@@ -14,9 +14,9 @@ from holdoutguard import InvalidRequest
 from holdoutguard_service.pages import charts, figure
 from holdoutguard_service.pages.answers import Answer
 from holdoutguard_service.server.private_redis import socket_url
-from holdoutguard_service.store import sign_ins
-from holdoutguard_service.store.connection import Backend
-from holdoutguard_service.store.records import Entry
+from holdoutguard_service.store.ledger import sign_ins
+from holdoutguard_service.store.ledger.records import Entry
+from holdoutguard_service.store.redis.connection import Backend
 from tests.support.helpers import with_error
 
 OWN_WORKERS = 2

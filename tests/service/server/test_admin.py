@@ -11,13 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from holdoutguard import BudgetExhausted, Client, ConfigurationError, Unauthorized
-from holdoutguard.launch import ChildService
+from holdoutguard.demo.child_service import ChildService
 from holdoutguard.verification import verify
 from holdoutguard_service.server.private_redis import running, socket_url
-from holdoutguard_service.store import copying
-from holdoutguard_service.store.connection import Backend
-from holdoutguard_service.store.keyring import Keyring
-from holdoutguard_service.store.ledgers import Ledgers
+from holdoutguard_service.store.ledger.keyring import Keyring
+from holdoutguard_service.store.ledger.ledgers import Ledgers
+from holdoutguard_service.store.recovery import copying
+from holdoutguard_service.store.redis.connection import Backend
 from tests.support.commands import admin
 from tests.support.faults import SECRETS, service_on
 from tests.support.helpers import Http, with_error

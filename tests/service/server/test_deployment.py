@@ -14,9 +14,9 @@ import yaml
 
 from holdoutguard import Client, ConfigurationError
 from holdoutguard.cli import main
-from holdoutguard.launch import ChildService
+from holdoutguard.demo.child_service import ChildService
 from holdoutguard_service.server import state, web
-from holdoutguard_service.store.connection import Backend
+from holdoutguard_service.store.redis.connection import Backend
 from tests.support.commands import admin
 from tests.support.faults import SECRETS, service_on
 from tests.support.helpers import ROOT, Http

@@ -11,7 +11,7 @@ from contextlib import suppress
 import pytest
 
 from holdoutguard import ConfigurationError
-from holdoutguard.launch import ChildService
+from holdoutguard.demo.child_service import ChildService
 from holdoutguard_service.server import web
 from holdoutguard_service.server.private_redis import running
 from tests.support.faults import children_of

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from holdoutguard import Client
-from holdoutguard.launch import ChildService
+from holdoutguard.demo.child_service import ChildService
 from holdoutguard_core import limits
 from holdoutguard_service.server import web
 from tests.support.helpers import Http

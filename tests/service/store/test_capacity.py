@@ -11,15 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from holdoutguard import Client, LimitExceeded, Unauthorized, Unavailable
-from holdoutguard.launch import ChildService
+from holdoutguard.demo.child_service import ChildService
 from holdoutguard.verification import verify
 from holdoutguard_core import limits
 from holdoutguard_core.log import entries
-from holdoutguard_service.store import changes, ledgers, packing
-from holdoutguard_service.store.changes import Change
-from holdoutguard_service.store.connection import Backend, Script
-from holdoutguard_service.store.keys import Part, key
-from holdoutguard_service.store.log import Log
+from holdoutguard_service.store.ledger import changes, ledgers, packing
+from holdoutguard_service.store.ledger.changes import Change
+from holdoutguard_service.store.ledger.log import Log
+from holdoutguard_service.store.redis.connection import Backend, Script
+from holdoutguard_service.store.redis.keys import Part, key
 from tests.support.commands import admin
 from tests.support.faults import SECRETS, service_on
 from tests.support.helpers import Http, with_error

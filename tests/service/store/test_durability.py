@@ -4,9 +4,10 @@ import pytest
 
 from holdoutguard_core.receipts import HEADER
 from holdoutguard_service.http.app import create_app
-from holdoutguard_service.store.connection import Backend
-from holdoutguard_service.store.keyring import Keyring, new_sealing_key
-from holdoutguard_service.usecases import authentication, setup
+from holdoutguard_service.store.ledger.keyring import Keyring, new_sealing_key
+from holdoutguard_service.store.redis.connection import Backend
+from holdoutguard_service.usecases import authentication
+from holdoutguard_service.usecases.admin import setup
 from holdoutguard_service.usecases.service import Service
 from tests.support.servers import HOST, Server, eventually
 
@@ -23,7 +24,7 @@ def replica(tmp_path):
 
 
 def test_no_reply_refusal_or_export_leaves_unconfirmed(replica, labels, monkeypatch):
-    monkeypatch.setattr("holdoutguard_service.store.connection._ACKNOWLEDGEMENT_MS", 300)
+    monkeypatch.setattr("holdoutguard_service.store.redis.connection._ACKNOWLEDGEMENT_MS", 300)
     token, keyring = authentication.new_admin_token(), Keyring([new_sealing_key()])
     setup.initialise(Service(Backend(replica.primary.url), keyring), token)
 

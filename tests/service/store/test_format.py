@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from holdoutguard import Client, ConfigurationError, HoldoutRetired, Unauthorized, verification
-from holdoutguard_service.store.keys import SERVICE, Part, key
-from holdoutguard_service.store.records import FORMAT
+from holdoutguard_service.store.format import FORMAT
+from holdoutguard_service.store.redis.keys import SERVICE, Part, key
 from tests.support.commands import admin
 from tests.support.faults import service_on
 from tests.support.helpers import Http

@@ -15,15 +15,16 @@ from holdoutguard import (
     InvalidRequest,
     Unauthorized,
 )
-from holdoutguard.launch import ChildService
+from holdoutguard.demo.child_service import ChildService
 from holdoutguard.verification import verify, verify_all
 from holdoutguard_core.receipts import HEADER
 from holdoutguard_service.server import private_redis
-from holdoutguard_service.store import archive, copying
-from holdoutguard_service.store.connection import Backend
-from holdoutguard_service.store.keys import SERVICE, Part, key
-from holdoutguard_service.store.marks import Marks
-from holdoutguard_service.store.records import FORMAT, Position
+from holdoutguard_service.store.format import FORMAT
+from holdoutguard_service.store.ledger.records import Position
+from holdoutguard_service.store.recovery import archive, copying
+from holdoutguard_service.store.recovery.marks import Marks
+from holdoutguard_service.store.redis.connection import Backend
+from holdoutguard_service.store.redis.keys import SERVICE, Part, key
 from tests.support.commands import admin
 from tests.support.faults import SECRETS, service_on
 from tests.support.helpers import Http, with_error

@@ -9,8 +9,8 @@ import pytest
 
 from holdoutguard import ConfigurationError, Unavailable
 from holdoutguard_service.server import state
-from holdoutguard_service.store.connection import Backend
-from holdoutguard_service.store.location import Location
+from holdoutguard_service.store.redis.connection import Backend
+from holdoutguard_service.store.redis.location import Location
 from tests.support.faults import service_on
 from tests.support.helpers import Http
 from tests.support.servers import HOST, Server, eventually, free_port

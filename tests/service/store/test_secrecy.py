@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from holdoutguard import Client, HoldoutGuardError
-from holdoutguard_service.store import archive
+from holdoutguard_service.store.recovery import archive
 from tests.support.commands import admin
 from tests.support.faults import SECRETS, service_on
 from tests.support.helpers import Http, with_error

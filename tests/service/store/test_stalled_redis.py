@@ -5,8 +5,8 @@ import logging
 import pytest
 
 from holdoutguard import Unavailable
-from holdoutguard_service.store import node_connection
-from holdoutguard_service.store.connection import Backend
+from holdoutguard_service.store.redis import node_connection
+from holdoutguard_service.store.redis.connection import Backend
 from tests.support.servers import Server, eventually
 
 READ = "ledger", ("GET", "CANARY")

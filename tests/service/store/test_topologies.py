@@ -17,7 +17,7 @@ from holdoutguard import (
     Unauthorized,
     Unavailable,
 )
-from holdoutguard_service.store.connection import Backend
+from holdoutguard_service.store.redis.connection import Backend
 from tests.support.commands import admin
 from tests.support.faults import SECRETS, service_on
 from tests.support.helpers import ROOT, Http, with_error

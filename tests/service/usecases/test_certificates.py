@@ -13,7 +13,7 @@ from sklearn import metrics
 
 from holdoutguard import BudgetExhausted, Client, InvalidRequest, verification
 from holdoutguard_core.metrics import SCORERS
-from holdoutguard_core.metrics.names import METRICS
+from holdoutguard_core.metrics.metric import METRICS
 
 ROWS = 9000
 

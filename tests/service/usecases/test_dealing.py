@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -79,7 +81,7 @@ def test_a_description_that_contradicts_the_log_is_noticed(holdout):
 
     assert entry.price(History(description)) == 0
     with pytest.raises(Discrepancy, match="vault_rows"):
-        entry.price(History(description | {"vault_rows": 0}))
+        entry.price(History(replace(description, vault_rows=0)))
 
 
 def test_a_row_keeps_its_part_whatever_its_label_and_its_position(seal, rng, mask_of):

@@ -48,7 +48,7 @@ def test_a_corrected_holdout_inherits_its_twins_spending_on_the_record(again, la
 
     assert second.budget().spent == spent > 0
     assert second.budget().vault_bits == 0
-    assert "shares rows with another holdout" in second.description["notices"][0]
+    assert "shares rows with another holdout" in second.description.notices[0]
     assert [entry.kind for entry in second.audit()] == ["seal", "inherit"]
     assert verification.verify(second).ok
 
@@ -75,7 +75,7 @@ def test_a_grown_holdout_keeps_its_twins_smaller_vault(client, name, labels, ids
 
     grown = client.seal(f"{name}-2", labels, ids=ids)
 
-    assert grown.description["vault"] == 0.5
+    assert grown.description.vault == 0.5
     assert grown.budget().spent > grown.budget().vault_bits == 0
 
 
@@ -132,7 +132,7 @@ def test_active_twins_count_against_each_other_from_then_on(again, client, label
 
     assert next(first.audit(kind="inherit")).cost_bits == pytest.approx(spent)
     assert next(second.audit(kind="inherit")).details["certificates"] == 1
-    assert "shares rows" in client.holdout(first.id).description["notices"][0]
+    assert "shares rows" in client.holdout(first.id).description.notices[0]
     assert verification.verify(first).ok
     assert verification.verify(second).ok
 

@@ -9,8 +9,8 @@ import pytest
 from holdoutguard import BudgetExhausted, Client, InvalidRequest
 from holdoutguard_core.errors import Forbidden
 from holdoutguard_service.server.private_redis import socket_url
-from holdoutguard_service.store.connection import Backend
-from holdoutguard_service.store.log import Log, LogFilter
+from holdoutguard_service.store.ledger.log import Log, LogFilter
+from holdoutguard_service.store.redis.connection import Backend
 from tests.support.helpers import with_error
 
 OWN_WORKERS = 2
@@ -148,7 +148,7 @@ def test_a_flood_of_refusals_is_counted_but_logged_once_for_each_budget(client, 
                 holdout.certify(labels)
 
     assert [entry.total for entry in holdout.audit(kind="refusal")] == [1, 2]
-    assert client.holdout(holdout.name).description["refusals"] == 50
+    assert client.holdout(holdout.name).overview["refusals"] == 50
 
 
 def test_filters_forgive_letter_case_and_spaces_but_never_guess(used, join):

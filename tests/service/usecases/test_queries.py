@@ -59,7 +59,7 @@ def test_a_run_stops_at_its_own_limit(holdout, labels, setting, scope):
 @pytest.mark.parametrize(("metric", "power"), [("mse", 1), ("rmse", 0.5), ("mae", 0.5), ("r2", 1)])
 @pytest.mark.parametrize("rows", [400, 5000])
 def test_half_the_true_mse_is_corrected_at_any_scale(seal, rng, size, metric, power, rows):
-    from holdoutguard.estimation import LocalScorer
+    from holdoutguard.integrations.estimation import LocalScorer
 
     targets = size * rng.normal(5, 1, rows)
     predictions = targets + size * rng.normal(0, 0.3, rows)
@@ -79,8 +79,7 @@ def test_half_the_true_mse_is_corrected_at_any_scale(seal, rng, size, metric, po
     "metric", ["error", "balanced_accuracy", "f1", "roc_auc", "log_loss", "brier"]
 )
 def test_defaults_are_useful_with_one_percent_positives(seal, rng, metric):
-    from holdoutguard.estimation import LocalScorer
-    from holdoutguard_core.summary import LabelSummary
+    from holdoutguard.integrations.estimation import LocalScorer
 
     def draw():
         labels = (rng.random(10_000) < 0.01).astype(int)
@@ -98,7 +97,7 @@ def test_defaults_are_useful_with_one_percent_positives(seal, rng, metric):
 
     *answers, correction = run.query_many([predictions] * 21, [*honest, overfit])
 
-    assert LabelSummary.parse(holdout.description).balance in (1 / 32, 1 / 16)
+    assert holdout.description.summary.balance in (1 / 32, 1 / 16)
     assert sum(answer.source == "holdout" for answer in answers) <= 2
     assert correction.source == "holdout"
 

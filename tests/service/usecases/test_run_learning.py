@@ -7,9 +7,9 @@ import pytest
 
 from holdoutguard import BudgetExhausted, Conflict, InvalidRequest, Unavailable
 from holdoutguard_core import limits
+from holdoutguard_core.description import Description
 from holdoutguard_core.mechanisms import INPUTS
-from holdoutguard_service.store.holdout_record import Record
-from holdoutguard_service.usecases.run_state import stored_settings
+from holdoutguard_service.usecases.runs.run_state import stored_settings
 from tests.support.helpers import with_error
 
 
@@ -215,7 +215,7 @@ def test_any_error_in_a_later_part_carries_the_answers_paid_for(
     ],
 )
 def test_a_run_in_format_1_keeps_its_positive_class_and_its_cap(metric, cap, pos_label, chosen_cap):
-    record = Record("id", "old", "classification", classes=[1, 2], loss_cap=10.0)
+    record = Description("id", "old", "classification", classes=[1, 2], loss_cap=10.0)
     document = SimpleNamespace(public={"settings": {"metric": metric, "cap": cap}})
     session = SimpleNamespace(
         record=record, snapshot=SimpleNamespace(document=document), require_active=lambda: None

@@ -40,7 +40,7 @@ def test_sorted_labels_are_sealed_only_on_the_record(client, name, labels):
     holdout = client.seal(name, np.sort(labels), override=refusal.value.check)
 
     assert next(holdout.audit()).details["overridden"] == ["order"]
-    assert "gives labels away" in holdout.description["notices"][0]
+    assert "gives labels away" in holdout.description.notices[0]
 
 
 def test_ids_that_sort_the_labels_are_refused(client, name, labels):
@@ -64,7 +64,7 @@ def test_related_rows_are_told_to_name_their_groups_and_then_seal(client, name, 
         client.seal(name, labels, ids=range(2000))
 
     assert not re.search("shuffle|random|afresh", str(refusal.value), re.IGNORECASE)
-    assert client.seal(name, labels, ids=range(2000), groups=groups).description["notices"] == []
+    assert client.seal(name, labels, ids=range(2000), groups=groups).description.notices == []
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,12 @@ import polars as pl
 import pytest
 
 from holdoutguard import BudgetExhausted, Client, Forbidden, InvalidRequest, LimitExceeded
-from holdoutguard.slices import Slices
+from holdoutguard.results.slices import Slices
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.pricing.slices import reprice
-from holdoutguard_core.summary import LabelSummary
-from holdoutguard_service.usecases import slices
 from holdoutguard_service.usecases.caches import SealedCache
+from holdoutguard_service.usecases.runs import slices
 
 ROWS = 2_000
 WORST = "age in [40, 50) and plan = pro"
@@ -64,10 +63,7 @@ def test_the_slice_is_found_measured_charged_and_logged(holdout, predictions, pe
     entry = list(holdout.audit())[-1]
     assert (entry.kind, Slices.parse(entry.details)) == ("slices", found)
     assert entry.cost_bits == found.cost_bits == holdout.budget().spent
-    assert (
-        codes.to_bits(reprice(entry.details, LabelSummary.parse(holdout.description)))
-        == found.cost_bits
-    )
+    assert codes.to_bits(reprice(entry.details, holdout.description.summary)) == found.cost_bits
 
 
 def test_slices_count_the_search_rows_and_never_read_the_vault(seal, labels, predictions, people):
@@ -167,9 +163,7 @@ def test_every_row_loss_finds_where_values_are_missing(seal, labels, frame, rng,
     assert str(found[0]) == "plan is missing"
     assert found[0].loss > found.overall_loss
     details = list(holdout.audit())[-1].details
-    assert (
-        codes.to_bits(reprice(details, LabelSummary.parse(holdout.description))) == found.cost_bits
-    )
+    assert codes.to_bits(reprice(details, holdout.description.summary)) == found.cost_bits
 
 
 def test_a_few_impossible_rows_do_not_hide_a_slice_under_log_loss(holdout, labels, frame, rng):

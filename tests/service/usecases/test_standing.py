@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from holdoutguard import Client
+from holdoutguard_core.description import Description
 from holdoutguard_core.standing import urgency
 from holdoutguard_service.server.private_redis import socket_url
-from holdoutguard_service.store.connection import Backend
-from holdoutguard_service.store.holdout_record import Record
-from holdoutguard_service.store.keys import Part, index, key
-from holdoutguard_service.store.log import Log
+from holdoutguard_service.store.ledger.log import Log
+from holdoutguard_service.store.redis.connection import Backend
+from holdoutguard_service.store.redis.keys import Part, index, key
 from holdoutguard_service.usecases.standing.past import past_of
 from tests.support.helpers import with_error
 
@@ -156,7 +156,7 @@ def test_notices_that_only_the_log_holds_are_found(
     with socket_url(service.state_dir) as url:
         stored = SimpleNamespace(backend=Backend(url), log=Log(Backend(url)))
         account = SimpleNamespace(losses=0, notices=[])
-        past = past_of(stored, Record(name, name, "classification"), account)
+        past = past_of(stored, Description(name, name, "classification"), account)
     store.delete(*store.keys(key(name, "*")))
 
     [said] = past.notices

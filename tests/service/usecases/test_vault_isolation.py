@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 
-from holdoutguard.launch import ChildService
+from holdoutguard.demo.child_service import ChildService
 from holdoutguard_core.mechanisms import INPUTS
 from tests.support.adversaries.trials import CERTIFIED
 

@@ -11,9 +11,8 @@ import uuid
 import numpy as np
 
 from holdoutguard import BudgetExhausted
-from holdoutguard_core.metrics.names import METRICS
+from holdoutguard_core.metrics.metric import METRICS
 from holdoutguard_core.metrics.scales import scale_for
-from holdoutguard_core.summary import LabelSummary
 
 FAINT = 0.02
 """A guess this weak moves the loss in proportion to its luck, and many can be added up."""
@@ -111,7 +110,7 @@ class Guarded(Desk):
     def __init__(self, connect, metric, patience):
         self._connect, self._holdout = connect, connect()
         super().__init__(self._holdout.search_rows, metric, patience)
-        self._scale = scale_for(metric, LabelSummary.parse(self._holdout.description))
+        self._scale = scale_for(metric, self._holdout.description.summary)
         self._blank = np.zeros(self.rows)
         self.restart()
 

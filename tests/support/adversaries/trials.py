@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from holdoutguard import BudgetExhausted, Client
-from holdoutguard_core.metrics.names import METRICS
+from holdoutguard_core.metrics.metric import METRICS
 from tests.support.adversaries.analysts import ANALYSTS
 from tests.support.adversaries.desks import DESKS, Unguarded, mean_loss, to_predictions
 

@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from holdoutguard.cli import admin, audit, certify, demo, holdouts, plan, serve, slices, tokens
-from holdoutguard.cli.tables import commands as tables
+from holdoutguard.cli import tables as tables
 from holdoutguard_core.errors import HoldoutGuardError
 
 # 1 is kept for a check that ran and said no. The last two are what shells report for the signals.

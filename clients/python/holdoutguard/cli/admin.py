@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from holdoutguard import extras
 from holdoutguard.cli.connection import state_dir_option, with_client
 from holdoutguard.cli.serve import redis_url_option
 from holdoutguard.client import Client
-from holdoutguard_core import state_folder
+from holdoutguard_core import extras, state_folder
 
 if TYPE_CHECKING:
     from holdoutguard_service.server.admin import Operator

@@ -11,14 +11,13 @@ from typing import Any
 
 import click
 
-from holdoutguard.budget import Budget
-from holdoutguard.certificates import Certificate, Gate, VaultAnswer
 from holdoutguard.cli.connection import with_client
 from holdoutguard.cli.verify import certificate, verify
 from holdoutguard.client import Client
-from holdoutguard.display import format_table, printable
-from holdoutguard.ledger import Ledger
-from holdoutguard.sealed import Sealed
+from holdoutguard.http.handles import Ledger, Sealed
+from holdoutguard.results.budget import Budget
+from holdoutguard.results.certificates import Certificate, Gate, VaultAnswer
+from holdoutguard.results.display import format_table, printable
 from holdoutguard_core.errors import Forbidden
 from holdoutguard_core.log import export
 from holdoutguard_core.log.entries import summarise
@@ -113,7 +112,7 @@ def audit(
 
 
 def _show_overview(client: Client, output_format: str) -> None:
-    described = [sealed.description for sealed in client.all_sealed()]
+    described = [sealed.overview for sealed in client.all_sealed()]
     if output_format != "table":
         flat = (
             {**each, **each["budget"], "notices": " ".join(each["notices"])} for each in described
@@ -152,7 +151,7 @@ def _overview_row(described: Row) -> list[Any]:
 
 
 def _show_summary(sealed: Sealed) -> None:
-    described = sealed.description
+    described = sealed.overview
     for line in f"{sealed.name} is {Budget.parse(described['budget'])}".splitlines():
         click.echo(textwrap.fill(printable(line), _TEXT_WIDTH, break_on_hyphens=False))
     counts = [counted(described[f"{noun}s"], noun) for noun in ("answer", "refusal")]
@@ -176,7 +175,7 @@ def _show_summary(sealed: Sealed) -> None:
 def _show_latest_answers(sealed: Sealed) -> None:
     answers: list[VaultAnswer] = []
     for field, kind in (("certificates", Certificate), ("gates", Gate)):
-        if sealed.description["budget"][field]:
+        if sealed.overview["budget"][field]:
             page = sealed._request("GET", f"/{field}", query={"limit": _LATEST_ANSWERS})
             answers += map(kind.parse, page[field])
     latest = sorted(answers, key=lambda each: each.number)[-_LATEST_ANSWERS:]

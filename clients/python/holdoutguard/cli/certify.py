@@ -8,21 +8,21 @@ from typing import Any
 import click
 import orjson
 
-from holdoutguard.certificates import Certificate, Gate
-from holdoutguard.cli import files
+from holdoutguard.cli import options
 from holdoutguard.cli.connection import with_client
 from holdoutguard.cli.options import together
 from holdoutguard.cli.predictions import pos_label_option, positive_class, predictions_options
 from holdoutguard.client import Client
-from holdoutguard_core.metrics.names import Metric
+from holdoutguard.results.certificates import Certificate, Gate
+from holdoutguard_core.metrics.metric import Metric
 
 _question_options = together(
     click.argument("name"),
-    click.argument("file", type=files.FILE),
+    click.argument("file", type=options.FILE),
     click.option("--metric", help="[default: error, or mse for regression]"),
     pos_label_option,
     click.option("--cap", type=float, help="Cap one row's loss.  [default: the plain metric]"),
-    click.option("--baseline", type=files.FILE, help="Another model's predictions, to beat."),
+    click.option("--baseline", type=options.FILE, help="Another model's predictions, to beat."),
     click.option(
         "--baseline-column",
         "baseline_columns",
@@ -53,14 +53,14 @@ class _Question:
         format_: str,
         **layout: Any,
     ) -> None:
-        from holdoutguard.cli.predictions_file import read_file
+        from holdoutguard.files.predictions import read_file
 
         if baseline_columns and baseline is None:
             raise click.UsageError("--baseline-column needs --baseline, which may be FILE again.")
         self.holdout, self._format = client.holdout(name), format_
         positive = positive_class(self.holdout, pos_label)
         self.metric = self.holdout.metric(metric, positive)
-        aligner = self.holdout.aligner(metric, positive)
+        aligner = self.holdout.aligner(self.holdout.metric(metric, positive))
         self._files = [read_file(aligner, file, columns=columns, **layout)]
         if baseline is not None:
             chosen = baseline_columns or columns

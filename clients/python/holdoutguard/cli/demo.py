@@ -2,7 +2,7 @@
 
 import click
 
-from holdoutguard import extras
+from holdoutguard_core import extras
 
 
 @click.command()
@@ -13,7 +13,7 @@ def demo(seed: int | None) -> None:
     """Compare a plain holdout, a locked test set and holdoutguard, on a service of its own."""
     with extras.requires("demo"):
         import holdoutguard_service.server.serve  # noqa: F401
-        from holdoutguard.demo import run_demo
+        from holdoutguard.demo.story import run_demo
 
     run_demo(seed, click.echo)
 

@@ -8,19 +8,25 @@ from typing import TYPE_CHECKING, Any
 import click
 import numpy as np
 
-from holdoutguard.cli import files
+from holdoutguard.cli import options
 from holdoutguard.cli.connection import with_client
-from holdoutguard.cli.dialect import Dialect, dialect_options
-from holdoutguard.cli.options import column_option, group_options, na_option, together
+from holdoutguard.cli.options import (
+    column_option,
+    dialect_options,
+    group_options,
+    na_option,
+    together,
+)
 from holdoutguard.client import Client
-from holdoutguard.extras import requires
+from holdoutguard.files.dialect import Dialect
 from holdoutguard.holdout import Holdout
 from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.extras import requires
 from holdoutguard_core.inputs.ids import Keys
 from holdoutguard_core.inputs.labels import TASKS
 
 if TYPE_CHECKING:
-    from holdoutguard.cli.sealing.labelled import LabelledFile
+    from holdoutguard.files.sealing.labelled import LabelledFile
 
 _sealing_options = together(
     column_option("--label", "The column to seal.", required=True),
@@ -57,7 +63,7 @@ _sealing_options = together(
 
 @click.command()
 @click.argument("name")
-@click.argument("file", type=files.FILE)
+@click.argument("file", type=options.FILE)
 @_sealing_options
 @with_client
 def seal(
@@ -76,7 +82,7 @@ def seal(
 
 
 @click.command()
-@click.argument("file", type=files.FILE)
+@click.argument("file", type=options.FILE)
 @click.option("--seal", "name", required=True, metavar="NAME", help="The holdout's name.")
 @click.option(
     "--out",
@@ -118,7 +124,7 @@ def split(
     it has grown, no training row enters the holdout.
     """
     with requires("files"):
-        from holdoutguard.cli.sealing import splitting, writing
+        from holdoutguard.files.sealing import splitting, writing
 
     if block_rows and not options["time"]:
         raise click.UsageError("--block-rows goes with --time.")
@@ -148,7 +154,7 @@ def split(
 
 @click.command()
 @click.argument("name")
-@click.argument("file", type=files.FILE, required=False)
+@click.argument("file", type=options.FILE, required=False)
 @with_client
 def features(client: Client, name: str, file: Path | None) -> None:
     """Say where the holdout NAME's features are, or check that FILE is the one `split` wrote.
@@ -156,7 +162,7 @@ def features(client: Client, name: str, file: Path | None) -> None:
     It exits with 1 if FILE differs.
     """
     holdout = client.holdout(name)
-    digest = holdout.description["features_digest"]
+    digest = holdout.description.features_digest
     if file is None:
         known = {"Note": holdout.note, "Features": holdout.features, "SHA-256": digest}
         for title, text in known.items():
@@ -196,14 +202,14 @@ def _read(
 ) -> tuple["LabelledFile", dict[str, Any]]:
     """The file, and the options that go to `Client.seal` as they are."""
     with requires("files"):
-        from holdoutguard.cli.sealing.labelled import LabelledFile, Roles
+        from holdoutguard.files.sealing.labelled import LabelledFile, Roles
 
     roles = {role.name: options.pop(role.name) for role in fields(Roles) if role.name in options}
     return LabelledFile(file, dialect, Roles(**roles), task, na), options
 
 
 def _unit_keys(data: "LabelledFile", independent: bool, duplicates: bool | None) -> Keys:
-    from holdoutguard.cli.sealing import copies, units
+    from holdoutguard.files.sealing import copies, units
 
     found = units.find_units(data, independent=independent, duplicates=duplicates)
     copies.report(found.copies)
@@ -216,9 +222,9 @@ def _digest(path: Path) -> str:
 
 
 def _report(holdout: Holdout) -> None:
-    classes, groups = holdout.classes, holdout.description["groups"]
+    classes, groups = holdout.classes, holdout.description.groups
     shown = ", ".join(map(repr, classes[:10])) + (", ..." if len(classes) > 10 else "")
-    task = f"{len(classes)} classes ({shown})" if classes else holdout.description["task"]
+    task = f"{len(classes)} classes ({shown})" if classes else holdout.description.task
     rows = f"{holdout.rows:,} rows" + (
         f" in {groups:,} groups" if 0 < groups < holdout.rows else ""
     )
@@ -229,7 +235,7 @@ def _report(holdout: Holdout) -> None:
             f"{holdout.vault_rows:,}."
         )
     click.echo(f"Its budget is {holdout.budget().total:,.0f} bits.")
-    for notice in holdout.description["notices"]:
+    for notice in holdout.description.notices:
         click.echo(notice)
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import click
 import orjson
 
-from holdoutguard import planner
 from holdoutguard.cli.connection import state_dir_option, with_client
 from holdoutguard.client import Client
-from holdoutguard.forecast import Plan
+from holdoutguard.planning import planner
+from holdoutguard.planning.plans import Plan
 
 _WITHOUT_HOLDOUT = ("margin", "rows", "vault", "classes", "loss_cap")
 

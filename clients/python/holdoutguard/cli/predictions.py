@@ -5,11 +5,10 @@ from typing import Any
 
 import click
 
-from holdoutguard.alignment import Predictions
-from holdoutguard.cli.dialect import dialect_options
-from holdoutguard.cli.options import together
+from holdoutguard.cli.options import dialect_options, together
 from holdoutguard.holdout import Holdout
-from holdoutguard.prediction_columns import class_named
+from holdoutguard.inputs.alignment import Predictions
+from holdoutguard.inputs.prediction_columns import class_named
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.wire import Label
 
@@ -49,6 +48,6 @@ def read_predictions(
     holdout: Holdout, metric: str | None, path: Path, pos_label: Label | None = None, **layout: Any
 ) -> Predictions:
     """Checked predictions in the holdout's order, for any of its methods. This is free."""
-    from holdoutguard.cli.predictions_file import read_file
+    from holdoutguard.files.predictions import read_file
 
-    return read_file(holdout.aligner(metric, pos_label), path, **layout).predictions
+    return read_file(holdout.aligner(holdout.metric(metric, pos_label)), path, **layout).predictions

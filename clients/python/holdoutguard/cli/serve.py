@@ -7,9 +7,8 @@ from typing import Any
 
 import click
 
-from holdoutguard import extras
 from holdoutguard.cli.connection import state_dir_option
-from holdoutguard_core import limits, state_folder
+from holdoutguard_core import extras, limits, state_folder
 
 _PEM_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 

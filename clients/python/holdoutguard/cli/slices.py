@@ -8,9 +8,8 @@ from typing import Any
 import click
 import orjson
 
-from holdoutguard.cli import files
+from holdoutguard.cli import options
 from holdoutguard.cli.connection import with_client
-from holdoutguard.cli.dialect import Dialect
 from holdoutguard.cli.predictions import (
     pos_label_option,
     positive_class,
@@ -18,10 +17,11 @@ from holdoutguard.cli.predictions import (
     read_predictions,
 )
 from holdoutguard.client import Client
-from holdoutguard.extras import requires
+from holdoutguard.files.dialect import Dialect
 from holdoutguard.holdout import Holdout
-from holdoutguard.slices import Slices
+from holdoutguard.results.slices import Slices
 from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.extras import requires
 from holdoutguard_core.inputs.arrays import Column
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
@@ -29,8 +29,8 @@ _PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 @click.command()
 @click.argument("name")
-@click.argument("predictions", type=files.FILE)
-@click.argument("attributes", type=files.FILE, required=False)
+@click.argument("predictions", type=options.FILE)
+@click.argument("attributes", type=options.FILE, required=False)
 @click.option("--metric", help="[default: error, or mse for regression]")
 @click.option("--drop", multiple=True, metavar="COLUMN", help="Do not slice by this; repeatable.")
 @click.option("--text", multiple=True, metavar="COLUMN", help="Read as categories; repeatable.")
@@ -113,8 +113,8 @@ def _read_attributes(
 ) -> dict[str, Column]:
     """The file's columns in the holdout's order. It needs ids if the holdout has them."""
     with requires("files"):
-        from holdoutguard.cli.reader import read_table
-        from holdoutguard.cli.variables import variables
+        from holdoutguard.files.reader import read_table
+        from holdoutguard.files.variables import variables
 
     aligner, table = holdout.aligner(None), read_table(path, dialect, rows=holdout.rows)
     id_column = table.column(id_ or "id") if aligner.row_ids and not by_position else None

@@ -6,8 +6,8 @@ import click
 
 from holdoutguard.cli.connection import with_client
 from holdoutguard.client import Client
-from holdoutguard.display import format_table
-from holdoutguard.ledger import Ledger
+from holdoutguard.http.handles import Ledger
+from holdoutguard.results.display import format_table
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 

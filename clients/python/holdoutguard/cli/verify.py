@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 import orjson
 
-from holdoutguard.certificates import Certificate, Gate
-from holdoutguard.cli import files
+from holdoutguard.cli import options
 from holdoutguard.cli.connection import with_client
 from holdoutguard.cli.predictions import predictions_options, read_predictions
 from holdoutguard.client import Client
-from holdoutguard.display import printable
 from holdoutguard.holdout import Holdout
+from holdoutguard.results.certificates import Certificate, Gate
+from holdoutguard.results.display import printable
 from holdoutguard_core.errors import InvalidRequest, NotFound
 from holdoutguard_core.log.references import find_reference, kind_of
 
@@ -94,7 +94,7 @@ def _id_or_digest(text: str) -> str:
 @click.command()
 @click.argument("id_or_digest", type=_id_or_digest)
 @click.option("--holdout", metavar="NAME", help="Where to look.  [default: every holdout]")
-@click.option("--predictions", type=files.FILE, help="Also check that this file earned it.")
+@click.option("--predictions", type=options.FILE, help="Also check that this file earned it.")
 @predictions_options
 @_format_option
 @with_client
@@ -116,7 +116,7 @@ def certificate(
         _refute("No such certificate or gate was issued here. Do not rely on that score.")
     for sealed, each in found:
         # What befell the holdout later matters too, and format 1 kept no notes on a certificate.
-        notices = dict.fromkeys([*each.notices, *sealed.description["notices"]])
+        notices = dict.fromkeys([*each.notices, *sealed.description.notices])
         noted = replace(each, notices=tuple(notices))
         click.echo(orjson.dumps(noted) if output_format == "json" else _describe(noted))
     if predictions is not None:
@@ -133,7 +133,7 @@ def _refute(message: str) -> NoReturn:
 
 
 def _look_up(holdout: Holdout, reference: str) -> list[Certificate | Gate]:
-    kind, issued = kind_of(reference), holdout.description["budget"]
+    kind, issued = kind_of(reference), holdout.overview["budget"]
     if not (issued["certificates"] or issued["gates"]):
         return []
     if kind is None:

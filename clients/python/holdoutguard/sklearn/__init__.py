@@ -1,6 +1,6 @@
 """Guarded searches for scikit-learn."""
 
-from holdoutguard import extras
+from holdoutguard_core import extras
 
 with extras.requires("sklearn"):
     from holdoutguard.sklearn.search import GuardedSearchCV

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from holdoutguard.answers import Answer
+from holdoutguard.results.answers import Answer
 from holdoutguard.run import Run
 from holdoutguard_core.errors import BudgetExhausted, Conflict
-from holdoutguard_core.metrics.names import Metric
+from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.pricing.shift import Shift
 
 

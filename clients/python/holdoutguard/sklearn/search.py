@@ -19,15 +19,15 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from holdoutguard.alignment import Predictions
-from holdoutguard.estimation import LocalScorer, Predictor
-from holdoutguard.guard import Guard, warn_of_shift, warn_of_stop
 from holdoutguard.holdout import Holdout
+from holdoutguard.inputs.alignment import Predictions
+from holdoutguard.integrations.estimation import LocalScorer, Predictor
+from holdoutguard.integrations.feature_tables import as_rows
+from holdoutguard.integrations.guard import Guard, warn_of_shift, warn_of_stop
+from holdoutguard.integrations.holdout_features import HoldoutFeatures
+from holdoutguard.integrations.training import TrainingData
 from holdoutguard.run import Run
-from holdoutguard.sklearn.holdout_features import HoldoutFeatures
 from holdoutguard.sklearn.scoreboard import Scoreboard, sign_of
-from holdoutguard.sklearn.tables import as_rows
-from holdoutguard.sklearn.training import TrainingData
 from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
 from holdoutguard_core.wire import Label
 

@@ -15,12 +15,13 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from holdoutguard.certificates import Certificate
-from holdoutguard.estimation import Predictor
 from holdoutguard.holdout import Holdout
+from holdoutguard.integrations.estimation import Predictor
+from holdoutguard.integrations.feature_tables import by_column, take_columns
+from holdoutguard.integrations.folds import Fold, folds_for
+from holdoutguard.integrations.holdout_features import HoldoutFeatures
+from holdoutguard.results.certificates import Certificate
 from holdoutguard.run import Run
-from holdoutguard.sklearn.folds import Fold, folds_for
-from holdoutguard.sklearn.holdout_features import HoldoutFeatures
 from holdoutguard.sklearn.selection import history, models, settings
 from holdoutguard.sklearn.selection.chance import plain_tol
 from holdoutguard.sklearn.selection.data import Data
@@ -30,10 +31,9 @@ from holdoutguard.sklearn.selection.journal import Journal
 from holdoutguard.sklearn.selection.step_rules import StepRule, ThresholdRule, VetoRule
 from holdoutguard.sklearn.selection.stepwise import Goal, Stepwise
 from holdoutguard.sklearn.selection.trials import Trials
-from holdoutguard.sklearn.tables import by_column, take_columns
 from holdoutguard_core.errors import BudgetExhausted
 from holdoutguard_core.mechanisms import INPUTS
-from holdoutguard_core.metrics.names import Metric
+from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.wire import Label
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from holdoutguard.display import format_table
+from holdoutguard.results.display import format_table
 from holdoutguard.tables.results import Analysis, Floats
 
 if TYPE_CHECKING:

@@ -4,13 +4,12 @@ from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from holdoutguard import inputs
-from holdoutguard.extras import requires
-from holdoutguard.ledger import segment
-from holdoutguard.sealed import Sealed
+from holdoutguard.http.handles import Sealed, segment
+from holdoutguard.inputs import containers
 from holdoutguard.tables.exploration import Exploration
 from holdoutguard.tables.results import Inference, PermutationTest
 from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.extras import requires
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +29,7 @@ class Table(Sealed):
         with requires("pandas"):
             import pandas as pd
 
-        return pd.DataFrame(self.description["extra"]["variables"]).astype({"missing": "Int64"})
+        return pd.DataFrame(self.description.extra["variables"]).astype({"missing": "Int64"})
 
     def issue_token(
         self,
@@ -155,7 +154,7 @@ def _names(given: Names | None) -> list[str] | None:
     """Columns are sealed under the text of their names."""
     if given is None:
         return None
-    if inputs.is_frame(given):
+    if containers.is_frame(given):
         raise InvalidRequest("Pass the names of sealed columns, not a frame of values.")
     if isinstance(given, str) or not isinstance(given, Iterable):
         return [str(given)]

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from holdoutguard.display import clipped
-from holdoutguard.extras import requires
+from holdoutguard.results.display import clipped
+from holdoutguard_core.extras import requires
 
 if TYPE_CHECKING:
     from holdoutguard.tables.exploration import Exploration

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from holdoutguard.display import format_table
-from holdoutguard.extras import requires
-from holdoutguard.results import Result
+from holdoutguard.results.base import Result
+from holdoutguard.results.display import format_table
+from holdoutguard_core.extras import requires
 
 if TYPE_CHECKING:
     import pandas as pd

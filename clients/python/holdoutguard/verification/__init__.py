@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Literal
 
 from holdoutguard.client import Client
-from holdoutguard.sealed import Sealed
+from holdoutguard.http.handles import Sealed
 from holdoutguard.verification.checkpoints import Checkpoint
 from holdoutguard.verification.replay import Replay
 from holdoutguard_core.errors import Forbidden

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from holdoutguard.verification.checkpoints import Checkpoint, Transcript
 from holdoutguard_core import limits
+from holdoutguard_core.description import Description
 from holdoutguard_core.log.entries import KINDS
 from holdoutguard_core.log.entries.base import Details, Discrepancy, History
 from holdoutguard_core.pricing.codes import to_amount, to_bits
@@ -16,7 +17,8 @@ class Replay:
     """Its memory grows with the number of runs and tokens, not with the log."""
 
     def __init__(self, ledger: str, description: Details, earlier: Iterable[Checkpoint]) -> None:
-        self.transcript, self._history = Transcript(ledger, description), History(description)
+        described = Description.parse(description) if description else Description(ledger, "", "")
+        self.transcript, self._history = Transcript(ledger, description), History(described)
         self.entries = self.repriced = self._answers = 0
         self.problems: list[str] = []
         self.restorations: list[str] = []

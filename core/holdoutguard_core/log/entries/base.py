@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar, cast
 
-from holdoutguard_core.metrics.names import METRICS, Metric
+from holdoutguard_core.description import Description, LabelSummary
+from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.metrics.scales import Scale, scale_for
 from holdoutguard_core.pricing.vault_bits import counted_against_vault
-from holdoutguard_core.summary import LabelSummary
 
 T = TypeVar("T")
 Details = Mapping[str, Any]
@@ -30,7 +30,7 @@ class History:
     what those same entries took from the budget.
     """
 
-    description: Details
+    description: Description
     spent: int = 0
     vault_spent: int = 0
     vault_paid: int = 0
@@ -39,12 +39,12 @@ class History:
 
     @cached_property
     def summary(self) -> LabelSummary:
-        return LabelSummary.parse(self.description)
+        return self.description.summary
 
     @property
     def vault_amount(self) -> int:
         """What sets the next interval: `vault_bits`, as an amount."""
-        has_vault = bool(self.description["vault_rows"])
+        has_vault = bool(self.description.vault_rows)
         return counted_against_vault(self.spent, self.vault_spent, self.vault_paid, has_vault)
 
     def charge_vault(self, vault_cost: int, cost: int) -> None:
@@ -59,7 +59,7 @@ class History:
 
     def scale(self, details: Details) -> tuple[Metric, Scale]:
         """The metric and the cap that `details` name."""
-        metric = METRICS[details["metric"]]
+        metric = Metric.from_log(details)
         return metric, scale_for(metric.loss, self.summary, details["cap"])
 
 

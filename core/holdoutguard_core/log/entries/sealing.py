@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from holdoutguard_core.description import sealing_price, vault_price
+from holdoutguard_core.description import Description
+from holdoutguard_core.label_facts import sealing_price, vault_price
 from holdoutguard_core.log.entries.base import Details, Discrepancy, History, LogEntry
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.wording import counted
@@ -16,9 +17,9 @@ class Seal(LogEntry):
     name = "seal"
 
     @staticmethod
-    def facts(description: Details) -> Details:
+    def facts(description: Description) -> Details:
         """Prices rest on these too. Logging them brings them under a checkpoint's hash."""
-        return {fact: description[fact] for fact in _FACTS}
+        return {fact: description.public[fact] for fact in _FACTS}
 
     def summary(self) -> str:
         details = self.details
@@ -28,7 +29,7 @@ class Seal(LogEntry):
 
     def price(self, history: History) -> int:
         for fact, logged in self.details.get("facts", _FORMAT_1_FACTS).items():
-            if history.description.get(fact, logged) != logged:
+            if history.description.public.get(fact, logged) != logged:
                 raise Discrepancy(f"it has {fact} {logged}, and the description does not")
         rows, telling = self.details.get("rows", 0), self.details.get("telling", {})
         against_vault = vault_price(rows, telling)

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
+from holdoutguard_core.description import Description
 from holdoutguard_core.log.entries.base import (
     Details,
     Discrepancy,
@@ -12,7 +13,7 @@ from holdoutguard_core.log.entries.base import (
     require_cell_value,
     same,
 )
-from holdoutguard_core.metrics.names import METRICS, Metric
+from holdoutguard_core.metrics.metric import METRICS, Metric, choose_metric
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.vault import certificate_code, format_1, gates
 from holdoutguard_core.vault.choices import Caps
@@ -59,7 +60,7 @@ class VaultAnswer(LogEntry):
 
     def _price_of_format_1(self, history: History) -> int:
         details, (metric, scale) = self.details, history.scale(self.details)
-        if history.description["vault_rows"]:
+        if history.description.vault_rows:
             raise Discrepancy("it does not say what it disclosed")
         require_cell_value(details, metric, scale, details["cell"])
         bits, number = details["disclosed_bits"], details["number"]
@@ -123,11 +124,11 @@ def _charges(cap: float, cost: int, vault_cost: int) -> dict[str, Any]:
     }
 
 
-def terms_of(description: Details, details: Details) -> Terms:
+def terms_of(description: Description, details: Details) -> Terms:
     """Those of a logged answer, but for the memory."""
-    metric = METRICS[details["metric"]]
-    if details.get("pos_label") is not None:
-        metric = replace(metric, positive=description["classes"].index(details["pos_label"]))
+    metric = Metric.from_log(details)
+    if metric.pos_label is not None:
+        metric = choose_metric(metric, description)
     paired, amount = bool(details.get("baseline")), codes.to_amount(details["disclosed_bits"])
     return Terms(description, metric, paired, chosen_cap(details), details["number"], amount)
 
@@ -139,6 +140,6 @@ def chosen_cap(details: Details) -> float | None:
     return details["cap"] if METRICS[details["metric"]].definition.relative else None
 
 
-def reserve_for(description: Details, metric: Metric, cap: float | None = None) -> int:
+def reserve_for(description: Description, metric: Metric, cap: float | None = None) -> int:
     """What searches must leave, so that their best model can still be certified."""
     return Certificate.worst_case(Terms(description, metric, chosen_cap=cap), guided=False)

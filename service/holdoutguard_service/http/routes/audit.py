@@ -8,7 +8,7 @@ from flask import Response
 from holdoutguard_core.log import export
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import audit as schemas
-from holdoutguard_service.usecases import audit
+from holdoutguard_service.usecases.admin import audit
 from holdoutguard_service.usecases.authentication import OVERSEERS, ROLES
 from holdoutguard_service.usecases.session import Reply, Session
 

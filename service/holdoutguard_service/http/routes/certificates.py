@@ -6,9 +6,9 @@ from holdoutguard_core.log.entries.vault import Certificate, Gate
 from holdoutguard_service.http import examples
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import certificates as schemas
-from holdoutguard_service.usecases import certificates
 from holdoutguard_service.usecases.authentication import ROLES, SPENDERS
 from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.vault import certificates
 
 api = Api("Certificates")
 

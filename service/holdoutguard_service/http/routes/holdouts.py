@@ -8,8 +8,10 @@ from holdoutguard_service.http import examples
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import budget
 from holdoutguard_service.http.schemas import holdouts as schemas
-from holdoutguard_service.usecases import holdouts, sealed_rows, sealing
+from holdoutguard_service.usecases import sealed_data
+from holdoutguard_service.usecases.admin import holdouts
 from holdoutguard_service.usecases.authentication import CUSTODIANS, ROLES, SPENDERS
+from holdoutguard_service.usecases.sealing import sealing
 from holdoutguard_service.usecases.session import Reply, Session
 
 api = Api("Holdouts")
@@ -82,7 +84,7 @@ def read_ids(session: Session) -> Reply:
 
     A client can then align predictions itself, rather than send `ids` with each request.
     """
-    return {"keys": sealed_rows.sealed_ids(session).keys}
+    return {"keys": sealed_data.sealed_ids(session).keys}
 
 
 @api.route(
@@ -97,5 +99,5 @@ def read_search_rows(session: Session) -> Reply:
 
     Runs and slices read only these, so a client may send predictions for them alone.
     """
-    mask = sealed_rows.search_mask(session)
+    mask = sealed_data.search_mask(session)
     return {"mask": np.ones(session.record.rows, bool) if mask is None else mask}

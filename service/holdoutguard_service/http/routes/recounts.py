@@ -8,7 +8,7 @@ from holdoutguard_core import limits
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import budget
 from holdoutguard_service.http.schemas import fields as f
-from holdoutguard_service.usecases import holdouts, recount
+from holdoutguard_service.usecases.admin import holdouts, recount
 from holdoutguard_service.usecases.authentication import CUSTODIANS
 from holdoutguard_service.usecases.session import Session
 

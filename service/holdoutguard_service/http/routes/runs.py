@@ -5,9 +5,9 @@ from typing import Any
 from holdoutguard_service.http import examples
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import runs as schemas
-from holdoutguard_service.usecases import runs
 from holdoutguard_service.usecases.authentication import ROLES, SPENDERS
-from holdoutguard_service.usecases.run_state import document_name
+from holdoutguard_service.usecases.runs import searches
+from holdoutguard_service.usecases.runs.run_state import document_name
 from holdoutguard_service.usecases.session import Reply, Session
 
 api = Api("Runs")
@@ -32,13 +32,13 @@ def start_run(session: Session, body: dict[str, Any]) -> Reply:
 
     This is free. Runs draw on the holdout's budget, so a new one resets nothing.
     """
-    return runs.start(session, body)
+    return searches.start(session, body)
 
 
 @api.route("GET", _RUN, roles=ROLES, reply=schemas.Run, document=_DOCUMENT)
 def describe_run(session: Session, run: str) -> Reply:
     """Describe a run, and say what it needs next."""
-    return runs.describe(session, run)
+    return searches.describe(session, run)
 
 
 @api.route(
@@ -55,7 +55,7 @@ def query(session: Session, body: dict[str, Any], run: str) -> Reply:
 
     A batch that the budget cuts short gets status 402, with the paid answers in `answers`.
     """
-    return runs.query(session, run, body)
+    return searches.query(session, run, body)
 
 
 @api.route(
@@ -69,7 +69,7 @@ def query(session: Session, body: dict[str, Any], run: str) -> Reply:
 )
 def step(session: Session, body: dict[str, Any], run: str) -> Reply:
     """Choose among candidates, and disclose only the winner."""
-    return runs.step(session, run, body)
+    return searches.step(session, run, body)
 
 
 @api.route(
@@ -88,4 +88,4 @@ def calibrate(session: Session, body: dict[str, Any], run: str) -> Reply:
     Nothing is disclosed, so this is free. The example needs the run `challenge`, the second
     example of starting a run.
     """
-    return runs.calibrate(session, run, body)
+    return searches.calibrate(session, run, body)

@@ -5,8 +5,8 @@ from typing import Any
 from holdoutguard_service.http import examples
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import slices as schemas
-from holdoutguard_service.usecases import slices
 from holdoutguard_service.usecases.authentication import SPENDERS
+from holdoutguard_service.usecases.runs import slices
 from holdoutguard_service.usecases.session import Reply, Session
 
 api = Api("Slices")

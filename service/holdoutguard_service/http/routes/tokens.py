@@ -4,7 +4,7 @@ from typing import Any
 
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import tokens as schemas
-from holdoutguard_service.usecases import tokens
+from holdoutguard_service.usecases.admin import tokens
 from holdoutguard_service.usecases.authentication import CUSTODIANS, OVERSEERS
 from holdoutguard_service.usecases.session import Reply, Session
 

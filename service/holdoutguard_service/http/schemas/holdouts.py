@@ -7,7 +7,7 @@ from holdoutguard_core.inputs.labels import TASKS
 from holdoutguard_service.http.schemas import fields as f
 from holdoutguard_service.http.schemas.budget import Budget
 from holdoutguard_service.http.schemas.fields import documented
-from holdoutguard_service.usecases.sealing_checks import CHECKS
+from holdoutguard_service.usecases.sealing.checks import CHECKS
 
 _TIME = "2027-01-04T09:30:00.000Z"
 _NOTE_LENGTH = 2_000

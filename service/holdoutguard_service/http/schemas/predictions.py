@@ -2,16 +2,31 @@
 
 from typing import Any
 
-from marshmallow import Schema
+from marshmallow import Schema, ValidationError, fields
 
-from holdoutguard_core.metrics.names import METRICS
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.metrics.metric import METRICS, Metric
 from holdoutguard_service.http.schemas import fields as f
 
 _LARGE = 1e120
 
 
+class MetricField(fields.Field[Metric]):
+    def __init__(self, description: str, **options: Any) -> None:
+        name = {"type": "string", "enum": list(METRICS)}
+        with_parameters = {"type": "object", "properties": {"name": name}, "required": ["name"]}
+        text = f'{description} Give parameters as in {{"name": "pinball", "quantile": 0.9}}.'
+        super().__init__(metadata={"anyOf": [name, with_parameters], **f.about(text)}, **options)
+
+    def _deserialize(self, value: Any, attr: str | None, data: Any, **options: Any) -> Metric:
+        try:
+            return Metric.parse(value)
+        except InvalidRequest as error:
+            raise ValidationError(str(error)) from None
+
+
 class MetricChoice(Schema):
-    metric = f.choice("By default error, or mse for regression.", METRICS)
+    metric = MetricField("By default error, or mse for regression.")
     cap = f.number("A lower cap on one row's loss than the holdout's.", 0, _LARGE, above=True)
     pos_label = f.Label("Of two classes, the positive one, which a lone column of scores is for.")
 

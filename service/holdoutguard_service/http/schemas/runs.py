@@ -35,6 +35,7 @@ class RunInputs(Schema):
 
 
 class Run(RunRequest):
+    parameters = fields.Dict(metadata=f.about("Those of the metric."))
     pos_label = f.Label("The positive class, if one was chosen.", allow_none=True)
     takes = fields.Nested(RunInputs, required=True)
     chosen_cap = documented(fields.Float, "The cap, if one was asked for.", None, allow_none=True)

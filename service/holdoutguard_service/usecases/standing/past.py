@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from holdoutguard_service.store.holdout_record import Record
-from holdoutguard_service.store.log import Log, LogFilter
-from holdoutguard_service.store.log_counts import count_entries
-from holdoutguard_service.store.records import Account, Entry
-from holdoutguard_service.usecases import sealing_checks
+from holdoutguard_core.description import Description
+from holdoutguard_service.store.ledger.log import Log, LogFilter, count_entries
+from holdoutguard_service.store.ledger.records import Account, Entry
+from holdoutguard_service.usecases.sealing import checks
 from holdoutguard_service.usecases.service import Service
 
 REMEMBERED_HOLDOUTS = 4096
@@ -31,7 +30,7 @@ class Past:
     doubtful: bool
 
 
-def past_of(service: Service, record: Record, account: Account) -> Past:
+def past_of(service: Service, record: Description, account: Account) -> Past:
     tags = ("kind:certificate", "kind:gate", "kind:restore")
     certificates, gates, restores = count_entries(service.backend, record.id, *tags)
     budget, logged, doubtful = _read(service.log, record.id, restores, account.losses)
@@ -49,7 +48,7 @@ def _read(log: Log, ledger: str, restores: int, losses: int) -> tuple[int, tuple
     if first is None:
         return 0, ("Its log is missing. Run `holdoutguard verify`.",), True
     overridden = first.details.get("overridden", [])
-    doubts = sealing_checks.notices([check for check in overridden if check != "duplicate"])
+    doubts = checks.notices([check for check in overridden if check != "duplicate"])
     if isinstance(first.details.get("twin"), str):  # only format 1 named it
         doubts.append(_RESEALED)
     if "facts" not in first.details:

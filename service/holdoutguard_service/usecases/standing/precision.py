@@ -6,12 +6,12 @@ from functools import lru_cache
 from typing import Any
 
 from holdoutguard_core.log.entries.vault import terms_of
-from holdoutguard_core.metrics.names import METRICS
+from holdoutguard_core.metrics.metric import METRICS
 from holdoutguard_core.vault import outlook
 from holdoutguard_core.vault.certificate_code import Disclosure
 from holdoutguard_core.vault.terms import Terms
-from holdoutguard_service.store import vault_memory
-from holdoutguard_service.store.log import LogFilter
+from holdoutguard_service.store.ledger import vault_memory
+from holdoutguard_service.store.ledger.log import LogFilter
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.standing.past import REMEMBERED_HOLDOUTS
 
@@ -45,7 +45,7 @@ def precision_of(
     service: Service, ledger: str, number: int, vault_amount: int, losses: int
 ) -> ExpectedMargin:
     """Of answer `number`. With the other counts, that tells when to work it out again."""
-    description = service.ledgers.record(ledger).public
+    description = service.ledgers.record(ledger)
     usual = Terms(description, METRICS["error"], number=number, vault_amount=vault_amount)
     for entry in service.log.page(ledger, _LATEST).entries:
         # A damaged entry is for `verify` to name, and it needs the budget to do so.
@@ -66,7 +66,7 @@ def _like(
     margin = outlook.next_margin(terms, then, said, ends)
     if said is None and not terms.exact_rows:
         # Format 1's bounds were far wider, so the status goes by the rows and the rarest class.
-        coarseness = _before_any_certificate(usual).coarseness / usual.description["balance"] ** 0.5
+        coarseness = _before_any_certificate(usual).coarseness / usual.description.balance**0.5
         return ExpectedMargin(margin, terms.metric.name, coarseness, at_worst=True)
     # A margin is narrow enough if it is so on any scale that suits the metric.
     kind, scales = terms.metric.definition, []
@@ -82,7 +82,7 @@ def _before_any_certificate(terms: Terms) -> ExpectedMargin:
     """No capped loss varies more, as a share of its cap, than an error of a half does."""
     reach = outlook.next_error_margin(terms)
     found = ExpectedMargin(reach, terms.metric.name, reach / _WIDE_AT_WORST, at_worst=True)
-    if terms.description["task"] != "regression":
+    if terms.description.task != "regression":
         return found
-    margin, share = reach * terms.description["loss_cap"], reach * _NORMAL_ERRORS
+    margin, share = reach * terms.description.loss_cap, reach * _NORMAL_ERRORS
     return replace(found, margin=margin, metric="mae", share_of_loss=share)

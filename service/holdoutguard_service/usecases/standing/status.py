@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from holdoutguard_core.metrics.names import choose_metric
+from holdoutguard_core.description import Description
+from holdoutguard_core.metrics.metric import choose_metric
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing.codes import to_amount
 from holdoutguard_core.pricing.run_code import worst_first_answer
 from holdoutguard_core.pricing.vault_bits import counted_against_vault
-from holdoutguard_service.store.holdout_record import Record
-from holdoutguard_service.store.losses import Losses
-from holdoutguard_service.store.records import Account, Snapshot
+from holdoutguard_service.store.ledger.records import Account, Snapshot
+from holdoutguard_service.store.recovery.lost_spending import LostSpending
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.standing.past import Past, past_of
 from holdoutguard_service.usecases.standing.precision import ExpectedMargin, precision_of
@@ -19,7 +19,7 @@ STATUSES = ("fresh", "worn", "exhausted", "retired")
 _WORN_SHARE = 0.75
 
 
-def vault_amount(record: Record, account: Account) -> int:
+def vault_amount(record: Description, account: Account) -> int:
     """What sets the next interval: `vault_bits`, as an amount."""
     has_vault = bool(record.vault_rows)
     return counted_against_vault(account.spent, account.vault_spent, account.vault_paid, has_vault)
@@ -30,7 +30,7 @@ class Standing:
     """As of `snapshot`. `allowance` is the caller's, if its token has one."""
 
     service: Service
-    record: Record
+    record: Description
     snapshot: Snapshot
     allowance: int | None = None
 
@@ -92,14 +92,12 @@ class Standing:
         record = self.record
         if not record.budget_unit.certifies:
             return 1
-        return worst_first_answer(
-            scale_for(choose_metric(None, record.public).loss, record.summary).grid
-        )
+        return worst_first_answer(scale_for(choose_metric(None, record).loss, record.summary).grid)
 
     @property
     def awaits_recount(self) -> bool:
         """Whether the most that could have been lost counts, for want of the true figure."""
         if not self.account.losses:
             return False
-        loss = Losses(self.service.ledgers, self.record.id, self.snapshot).latest
+        loss = LostSpending(self.service.ledgers, self.record.id, self.snapshot).latest
         return bool(loss and loss.lost.amount and not loss.recounted_by)

@@ -8,8 +8,9 @@ import orjson
 
 from holdoutguard_core.log.entries.tables import Analysis
 from holdoutguard_core.pricing import codes
-from holdoutguard_service.store.changes import Change, Effect
-from holdoutguard_service.usecases import inheritance, sealed_data
+from holdoutguard_service.store.ledger.changes import Change, Effect
+from holdoutguard_service.usecases import sealed_data
+from holdoutguard_service.usecases.sealing import inheritance
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.transaction import transact
 

@@ -17,8 +17,8 @@ from holdoutguard_service.analyses.tables import explore
 from holdoutguard_service.analyses.tables.explore import Exploration
 from holdoutguard_service.analyses.tables.grid import PairTests
 from holdoutguard_service.analyses.tables.variables import Variables
-from holdoutguard_service.store.changes import Change
-from holdoutguard_service.store.records import Document
+from holdoutguard_service.store.ledger.changes import Change
+from holdoutguard_service.store.ledger.records import Document
 from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.tables import plans

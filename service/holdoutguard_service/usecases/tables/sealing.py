@@ -8,6 +8,7 @@ import numpy as np
 from xxhash import xxh3_128_digest
 
 from holdoutguard_core import limits
+from holdoutguard_core.description import Description
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs import arrays
 from holdoutguard_core.inputs.groups import read_groups
@@ -24,8 +25,8 @@ from holdoutguard_service.analyses.tables.variables import (
     Variables,
     named_levels,
 )
-from holdoutguard_service.store.holdout_record import Record
-from holdoutguard_service.usecases import sealed_data, sealing
+from holdoutguard_service.usecases import sealed_data
+from holdoutguard_service.usecases.sealing import sealing
 from holdoutguard_service.usecases.session import Reply, Session
 
 _PART = "variables"
@@ -43,7 +44,7 @@ def seal_table(session: Session, request: Mapping[str, Any]) -> Reply:
     canonical_form = np.sort(variables.values, axis=1).tobytes()
     # The same values get the same noise, so sealing them again cannot average it away.
     variables = protect(variables, _secret(session, xxh3_128_digest(canonical_form)))
-    record = Record(
+    record = Description(
         sealing.new_id(),
         request["name"],
         "table",

@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from holdoutguard.cli.sealing.keys import numbered_apart
+from holdoutguard.files.sealing.keys import numbered_apart
 from holdoutguard_core.hashing import scramble
 
 AGAIN = ("--override", "duplicate")
@@ -151,7 +151,7 @@ def test_a_job_can_check_its_copy_of_the_features(cli, split, frame):
     assert shown == f"Note: Is x positive?\nFeatures: s3://b/h.csv\nSHA-256: {digest}\n"
     assert cli("features", name, done.out / "holdout.csv", token=token).exit_code == 0
     assert (wrong.exit_code, "s3://b/h.csv" in wrong.stdout) == (1, True)
-    assert done.holdout.description["vault"] == 0.5
+    assert done.holdout.description.vault == 0.5
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,7 @@ def test_time_holds_out_the_latest_rows_in_blocks(split, frame, rng, spelling):
 
     assert (len(done.held), done.train.day.is_monotonic_increasing) == (300, True)
     assert done.train.day.max() < done.held.day.min()
-    assert done.holdout.description["groups"] == 19
+    assert done.holdout.description.groups == 19
     parts = done.held.assign(search=done.holdout.search_mask()).groupby("day").search
     assert parts.nunique().max() == 1
     assert "nothing of later times" in done.said
@@ -175,7 +175,7 @@ def test_time_accepts_labels_that_drift_and_ids_that_follow_it(split, rng):
     walk = rng.normal(size=2000).cumsum()
     frame = pd.DataFrame({"t": np.arange(2000) / 2, "row_id": range(2000), "y": walk})
 
-    assert split(frame, "--time", "t", "--block-rows", 20).holdout.description["groups"] == 25
+    assert split(frame, "--time", "t", "--block-rows", 20).holdout.description.groups == 25
 
 
 def test_time_with_groups_holds_out_only_new_groups(split, frame, rng):

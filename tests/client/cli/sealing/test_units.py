@@ -28,10 +28,10 @@ def test_a_repeated_id_must_be_answered_for(split, rng, column, spelling):
     done = split(frame, "--group", column)
 
     assert set(done.train[column]).isdisjoint(done.held[column])
-    assert done.holdout.description["groups"] == len(done.held) / 5
+    assert done.holdout.description.groups == len(done.held) / 5
     parts = done.held.assign(search=done.holdout.search_mask()).groupby(column).search
     assert parts.nunique().max() == 1
-    assert not split(frame, "--independent").holdout.description["groups"]
+    assert not split(frame, "--independent").holdout.description.groups
 
 
 def test_measurements_and_categories_are_not_taken_for_ids(split, frame):
@@ -39,7 +39,7 @@ def test_measurements_and_categories_are_not_taken_for_ids(split, frame):
 
     assert not split(
         frame.assign(paid=frame.index % 7, user_age=frame.index % 60)
-    ).holdout.description["groups"]
+    ).holdout.description.groups
 
 
 def test_seal_and_table_seal_take_groups_too(cli, client, name, tmp_path, rng):
@@ -50,7 +50,7 @@ def test_seal_and_table_seal_take_groups_too(cli, client, name, tmp_path, rng):
         assert "--group 'user'" in cli(*command).stderr
         assert cli(*command, "--group", "user").stderr == ""
 
-    assert client.holdout(name).description["groups"] == 300
+    assert client.holdout(name).description.groups == 300
     assert client.table(f"{name}t").columns == ["x", "y"]
 
 
@@ -72,7 +72,7 @@ def test_copies_are_one_case_whatever_their_labels(split, rng, features):
 
     assert "400 repeats" in done.said
     assert done.held.merge(done.train).empty
-    assert done.holdout.description["groups"] == len(done.held.drop_duplicates())
+    assert done.holdout.description.groups == len(done.held.drop_duplicates())
 
 
 def test_measurements_that_differ_only_in_late_digits_are_no_copies(split, frame):
@@ -85,7 +85,7 @@ def test_copies_in_a_table_are_one_case(cli, client, frame, name, tmp_path):
     pd.concat([frame[:200]] * 3).to_csv(tmp_path / "a.csv", index=False)
 
     assert "400 repeats" in cli("table", "seal", name, tmp_path / "a.csv").stderr
-    assert client.table(name).description["groups"] == 200
+    assert client.table(name).description.groups == 200
 
 
 def test_a_few_copies_are_left_out_so_that_the_holdout_needs_no_groups(split, frame):
@@ -94,7 +94,7 @@ def test_a_few_copies_are_left_out_so_that_the_holdout_needs_no_groups(split, fr
     done = split(pd.concat([frame, copied]), "--override", "duplicate")
 
     assert "Left out 2 repeats" in done.said
-    assert (len(done.train) + len(done.held), done.holdout.description["groups"]) == (len(frame), 0)
+    assert (len(done.train) + len(done.held), done.holdout.description.groups) == (len(frame), 0)
 
 
 def test_copies_under_other_ids_or_in_other_groups_stay_together(split, frame, rng):
@@ -125,7 +125,7 @@ def test_repeats_that_chance_explains_are_separate_cases(split, rng, spelt):
 
     done = split(frame.assign(y=rng.integers(0, 2, len(frame))))
 
-    assert not done.holdout.description["groups"]
+    assert not done.holdout.description.groups
     assert len(done.held) == pytest.approx(1000, abs=120)
     assert not done.held.merge(done.train).empty
 
@@ -134,7 +134,7 @@ def test_where_the_file_cannot_tell_the_user_must(split, frame):
     frame.loc[:300, ["x", "z"]] = 0
 
     assert "--group-duplicates if" in split(frame, refused=True)
-    assert not split(frame, "--ignore-duplicates").holdout.description["groups"]
+    assert not split(frame, "--ignore-duplicates").holdout.description.groups
     assert "300 repeats" in split(frame, "--group-duplicates").said
 
 

@@ -25,7 +25,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from holdoutguard import InvalidRequest
-from holdoutguard.transport import Transport
+from holdoutguard.http.transport import Transport
 
 
 def names(selector):

@@ -10,8 +10,8 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 from holdoutguard import Conflict, InvalidRequest
+from holdoutguard.http.transport import Transport
 from holdoutguard.sklearn.selection import journal, stepwise
-from holdoutguard.transport import Transport
 
 
 @pytest.fixture

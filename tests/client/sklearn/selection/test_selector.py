@@ -19,7 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 from holdoutguard import BudgetExhausted
 from holdoutguard.sklearn.selection import step_rules
 from holdoutguard_core.log.entries.vault import reserve_for
-from holdoutguard_core.metrics.names import METRICS
+from holdoutguard_core.metrics.metric import METRICS
 from holdoutguard_core.pricing.codes import UNIT
 
 

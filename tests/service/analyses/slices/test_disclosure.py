@@ -4,11 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.pricing.slices import price, worst_price
-from holdoutguard_core.summary import LabelSummary
 from holdoutguard_service.analyses.slices.attributes import bin_attribute, bin_sealed_attribute
 from holdoutguard_service.analyses.slices.conditions import Condition
 from holdoutguard_service.analyses.slices.disclosure import SliceReporter

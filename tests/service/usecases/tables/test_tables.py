@@ -272,7 +272,7 @@ def test_groups_are_the_unit_of_every_analysis(client, name, rng):
 
     table = client.seal_table(name, columns, groups=patient)
 
-    assert table.description["groups"] == 40
+    assert table.description.groups == 40
     assert "Secret" not in str(table.description)
     assert table.explore("ill", "dose").p_value.item() > 0.05
     assert not table.infer("ill", features="dose").discovery.any()

@@ -8,8 +8,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 
-from holdoutguard.estimation import checked_weights
-from holdoutguard.sklearn.tables import Rows, by_column, is_sparse, require_one_per_row, take_rows
+from holdoutguard.integrations.estimation import checked_weights
+from holdoutguard.integrations.feature_tables import (
+    Rows,
+    by_column,
+    is_sparse,
+    require_one_per_row,
+    take_rows,
+)
 from holdoutguard_core.errors import InvalidRequest
 
 

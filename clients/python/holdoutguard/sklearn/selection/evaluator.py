@@ -7,16 +7,16 @@ from numpy.typing import NDArray
 from sklearn import config_context
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from holdoutguard import inputs
-from holdoutguard.alignment import Predictions, listed
-from holdoutguard.estimation import LocalScorer, Predictor, predict
 from holdoutguard.holdout import Holdout
-from holdoutguard.sklearn.folds import Fold
+from holdoutguard.inputs import containers
+from holdoutguard.inputs.alignment import Predictions, listed
+from holdoutguard.integrations.estimation import LocalScorer, Predictor, predict
+from holdoutguard.integrations.feature_tables import take_columns, take_rows
+from holdoutguard.integrations.folds import Fold
 from holdoutguard.sklearn.selection import models
 from holdoutguard.sklearn.selection.data import Data, Sample, columns_with_gaps, is_constant
 from holdoutguard.sklearn.selection.shortcuts import shortcuts_for
-from holdoutguard.sklearn.tables import take_columns, take_rows
-from holdoutguard_core.metrics.names import Metric
+from holdoutguard_core.metrics.metric import Metric
 
 _ALL_ROWS = -1  # the last sample; those before it are the folds'
 
@@ -146,6 +146,6 @@ class Evaluator:
 
 
 def _are_numbers(table: Any) -> bool:
-    return inputs.is_frame(table) and all(
+    return containers.is_frame(table) and all(
         isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in table.dtypes
     )

@@ -4,11 +4,11 @@ from typing import Any
 
 import pandas as pd
 
-from holdoutguard import extras
-from holdoutguard.certificates import Certificate
-from holdoutguard.display import clipped, printable
+from holdoutguard.results.certificates import Certificate
+from holdoutguard.results.display import clipped, printable
 from holdoutguard.sklearn.selection.features import Features
 from holdoutguard.sklearn.selection.stepwise import Stepwise
+from holdoutguard_core import extras
 
 _LABELLED_STEPS = 40
 _LABEL_LENGTH = 24

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import orjson
 
-from holdoutguard.answers import Winner
+from holdoutguard.results.answers import Winner
 from holdoutguard.run import Run
 from holdoutguard_core.errors import Conflict, InvalidRequest
 

@@ -12,7 +12,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing  # public and documented, despite its name
 
-from holdoutguard import inputs
+from holdoutguard.inputs import containers
 
 # Parameters of scikit-learn, LightGBM, XGBoost and CatBoost that refer to columns.
 _LISTS_OF_COLUMNS = ("categorical_features", "categorical_feature", "cat_features")
@@ -53,7 +53,7 @@ class Template:
         self._estimator = estimator
         # An unfitted estimator of scalars needs no deep copy, which costs a tenth of a small fit.
         self._copy = copy.copy if reads_only_numbers(estimator) else clone
-        self._names = X.columns.tolist() if inputs.is_frame(X) else None
+        self._names = X.columns.tolist() if containers.is_frame(X) else None
         first = _first_step(estimator)
         given = first.get_params(deep=False) if hasattr(first, "get_params") else {}
         self._about_columns = {

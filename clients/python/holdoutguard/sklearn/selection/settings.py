@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 
-from holdoutguard.estimation import prediction_method
-from holdoutguard.guard import require_holdout
-from holdoutguard.sklearn.folds import Fold
+from holdoutguard.integrations.estimation import prediction_method
+from holdoutguard.integrations.folds import Fold
+from holdoutguard.integrations.guard import require_holdout
 from holdoutguard.sklearn.selection.chance import Chance
 from holdoutguard.sklearn.selection.data import Data
 from holdoutguard.sklearn.selection.features import Features
 from holdoutguard.sklearn.selection.stepwise import Goal
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.mechanisms import INPUTS
-from holdoutguard_core.metrics.names import Metric
+from holdoutguard_core.metrics.metric import Metric
 
 if TYPE_CHECKING:
     from holdoutguard.sklearn.selector import GuardedFeatureSelector

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from holdoutguard.answers import Winner
+from holdoutguard.results.answers import Winner
 from holdoutguard.run import Run
 from holdoutguard.sklearn.selection.features import Subset
 from holdoutguard.sklearn.selection.journal import Journal

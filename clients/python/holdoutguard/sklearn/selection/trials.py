@@ -7,7 +7,7 @@ from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
-from holdoutguard.alignment import Predictions
+from holdoutguard.inputs.alignment import Predictions
 from holdoutguard.sklearn.selection.evaluator import Evaluator, Trial
 from holdoutguard.sklearn.selection.features import Features, Subset
 

@@ -1,0 +1,191 @@
+"""`holdoutguard table`: seals a table, and runs its analyses."""
+
+import functools
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from holdoutguard.cli import options
+from holdoutguard.cli.connection import with_client
+from holdoutguard.cli.options import column_option, dialect_options, group_options, na_option
+from holdoutguard.client import Client
+from holdoutguard.files.dialect import Dialect
+from holdoutguard.results.display import format_table, listed
+from holdoutguard.tables import Exploration, Inference, PermutationTest, Table
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.log import export
+from holdoutguard_core.tables import limits as table_limits
+
+Analysis = Exploration | Inference | PermutationTest
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+_alpha_option = click.option("--alpha", default=0.05, help="The error rate, and the price.")
+
+
+def _columns_option(flag: str, name: str, text: str, **settings: Any) -> Decorator:
+    return column_option(flag, text, name, multiple=True, **settings)
+
+
+_features_option = _columns_option("--feature", "features", "Repeatable.  [default: all others]")
+
+
+@click.group()
+def table() -> None:
+    """Seal a whole table, and ask it guarded questions."""
+
+
+@table.command()
+@click.argument("name")
+@click.argument("file", type=options.FILE)
+@_columns_option("--drop", "drop", "A column to leave out. Repeatable.")
+@_columns_option("--text", "text", "A column of categories that look like numbers. Repeatable.")
+@group_options
+@click.option("--budget-alpha", default=table_limits.DEFAULT_BUDGET, help="For all analyses.")
+@na_option
+@dialect_options
+@with_client
+def seal(
+    client: Client,
+    name: str,
+    file: Path,
+    group: str | None,
+    budget_alpha: float,
+    dialect: Dialect,
+    **reading: Any,
+) -> None:
+    """Seal all of FILE as the table NAME."""
+    from holdoutguard.files.sealed_table import read_columns
+
+    columns, groups = read_columns(file, dialect, group, **reading)
+    sealed = client.seal_table(name, columns, groups=groups, budget_alpha=budget_alpha)
+    extra = sealed.description.extra
+    click.echo(f"Sealed {name}: {sealed.rows:,} rows, {len(sealed.columns):,} columns.")
+    if names := [each["variable"] for each in extra["variables"] if each["kind"] == "untestable"]:
+        click.echo(
+            "Untestable, as nearly empty, constant, all distinct, or singling out a few rows: "
+            f"{listed(names)}."
+        )
+    click.echo(f"Its budget is α = {sealed.budget().total:g}.")
+    for notice in sealed.description.notices:
+        click.echo(notice)
+
+
+@table.command()
+@click.argument("name")
+@with_client
+def describe(client: Client, name: str) -> None:
+    """List the variables of the table NAME."""
+    variables = client.table(name).description.extra["variables"]
+    click.echo(format_table(list(variables[0]), [list(each.values()) for each in variables]))
+
+
+def _analysis(ask: Callable[..., Analysis]) -> click.Command:
+    """A command that passes its options to `ask` with the table NAME, and reports the result."""
+
+    @click.option("--format", "form", type=click.Choice(["table", "json", "csv"]), default="table")
+    @click.option("--plot", type=click.Path(dir_okay=False), help="Draw it to this PNG or SVG.")
+    @with_client
+    @functools.wraps(ask)
+    def command(client: Client, name: str, form: str, plot: str | None, **options: Any) -> None:
+        given = {key: value for key, value in options.items() if value not in (None, ())}
+        result = ask(client.table(name), **given)
+        _write(result, form)
+        click.echo(f"Analysis {result.id} cost α = {result.cost:g}.", err=True)
+        if plot:
+            _save_plot(result, plot)
+
+    return table.command()(command)
+
+
+def _write(result: Analysis, form: str) -> None:
+    if form == "table":
+        click.echo(result)
+        return
+    columns = {name: np.asarray(cells, object).tolist() for name, cells in result.columns().items()}
+    same = {}
+    if isinstance(result, PermutationTest):
+        same = {"best_error": result.error, "p_value": result.p_value}
+    rows = (
+        {name: None if cell != cell else cell for name, cell in zip(columns, row, strict=True)}
+        | same
+        for row in zip(*columns.values(), strict=True)
+    )
+    for piece in export.rows_as(form, [*columns, *same], rows):
+        click.echo(piece, nl=False)
+
+
+def _save_plot(result: Analysis, path: str) -> None:
+    figure = result.plot().get_figure(root=True)
+    assert figure is not None
+    try:
+        figure.savefig(path, dpi=120)
+    except (OSError, ValueError) as error:
+        raise InvalidRequest(f"Cannot write {path}: {error}. Asking again is free.") from None
+
+
+@_analysis
+@click.argument("name")
+@_columns_option("--outcome", "outcomes", "A column or a group. Repeatable.", required=True)
+@_columns_option("--factor", "factors", "Likewise.  [default: all other columns]")
+@click.option("--hierarchy", type=options.FILE, help='JSON such as {"sleep": ["hours", "naps"]}.')
+@click.option("--aggregate", help="mean, sum, standardized_mean, median, min or max.")
+@click.option("--factor-clusters", type=int, help="Derive this many groups of factors.")
+@click.option("--outcome-clusters", type=int, help="Derive this many groups of outcomes.")
+@click.option("--max-rows", type=int, help="Expand groups of factors up to this many rows.")
+@click.option("--max-columns", type=int, help="Likewise for outcomes.")
+@click.option("--test", default="correlation", help="Or means, pearson or student.")
+@click.option("--algorithm", default="group_quality", help="Or data_overview.")
+@click.option("--correction", default="bh", help="Or by, group_bh, holm, bonferroni and others.")
+@_alpha_option
+def explore(sealed: Table, hierarchy: Path | None = None, **options: Any) -> Analysis:
+    """Test factors against outcomes in the table NAME."""
+    try:
+        groups = json.loads(hierarchy.read_bytes()) if hierarchy else None
+    except ValueError as error:
+        raise InvalidRequest(f"{hierarchy} is not JSON: {error}. Correct it.") from None
+    return sealed.explore(hierarchy=groups, **options)
+
+
+@_analysis
+@click.argument("name")
+@click.argument("exploration")
+@click.argument("group")
+def expand(sealed: Table, exploration: str, group: str) -> Analysis:
+    """Test the members of GROUP, in the exploration with this id."""
+    return sealed.expand(exploration, group)
+
+
+@_analysis
+@click.argument("name")
+@click.argument("outcome")
+@_features_option
+@click.option("--method", type=click.Choice(["lasso", "forward"]), default="lasso")
+@click.option("--penalty", type=float, help="The lasso's λ.  [default: set from σ]")
+@click.option("--standardize/--no-standardize", default=None, help="[default: unless --penalty]")
+@click.option("--steps", type=int, help="The most steps of forward selection.")
+@click.option("--stop", type=click.Choice(["aic", "fixed", "sequential"]))
+@click.option("--sigma", type=float, help="The noise's standard deviation.  [default: estimated]")
+@_alpha_option
+def infer(sealed: Table, **options: Any) -> Analysis:
+    """Select a linear model of OUTCOME, and infer given that selection."""
+    return sealed.infer(**options)
+
+
+@_analysis
+@click.argument("name")
+@click.argument("outcome")
+@_features_option
+@click.option("--permutations", default=1000)
+@click.option("--folds", default=5)
+@click.option("--seed", type=int, help="Another seed gives other shuffles.")
+@_alpha_option
+def permutation_test(sealed: Table, **options: Any) -> Analysis:
+    """Find the subset that best classifies OUTCOME, and test whether its score is luck."""
+    return sealed.permutation_test(**options)
+
+
+COMMANDS: list[click.Command] = [table]

@@ -1,0 +1,1 @@
+"""The demo, and the throwaway service that it runs on."""

@@ -1,0 +1,1 @@
+"""Reads users' files, and splits them into training rows and a holdout."""

@@ -1,0 +1,91 @@
+"""Writes the training rows and the holdout's features, in the source's format."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from holdoutguard.files import reader
+from holdoutguard.files.sealing.labelled import LabelledFile
+from holdoutguard.files.sealing.splitting import Rows, Sides
+from holdoutguard.files.table_file import GAP_MARKS
+from holdoutguard_core.errors import HoldoutGuardError, InvalidRequest, Unavailable
+from holdoutguard_core.wire import Categorical
+
+# A large table is written in pieces, so that memory never holds it twice.
+_MOST_PIECES, _CELLS_IN_A_PIECE = 12, 750_000
+
+
+def output_paths(source: Path, out: Path) -> tuple[Path, Path]:
+    kind = "parquet" if reader.is_parquet(source) else "csv"
+    kind = "jsonl" if reader.is_json_lines(source) else kind
+    paths = out / f"train.{kind}", out / f"holdout.{kind}"
+    for path in filter(os.path.lexists, paths):
+        raise InvalidRequest(f"{path} exists, and may belong to a holdout. Choose another --out.")
+    return paths
+
+
+@contextmanager
+def written(data: LabelledFile, sides: Sides, paths: tuple[Path, Path]) -> Iterator[None]:
+    """Writes both sides before sealing, since a holdout is useless without its features."""
+    cells, sealing = _cells(data), False
+    try:
+        _write(cells, sides.train, paths[0])
+        _write(cells.drop(data.roles.label), sides.holdout, paths[1])
+        sealing = True
+        yield
+    except BaseException as error:
+        # With no answer from the service, the holdout may have been sealed after all.
+        refused = isinstance(error, HoldoutGuardError) and not isinstance(error, Unavailable)
+        if refused or not sealing:
+            for path in filter(Path.exists, paths):
+                path.unlink()
+        raise
+
+
+def _cells(data: LabelledFile) -> pl.DataFrame:
+    """As they were written, but with decimal points, and with labels and ids as they are sealed."""
+    table = data.table
+    cells = table.frame.drop(set(data.withheld))
+    sealed_as_text = [data.roles.id, isinstance(data.labels, Categorical) and data.roles.label]
+    for name in cells.columns:
+        if name in (data.roles.label, data.roles.id) and cells[name].dtype == pl.String:
+            cells = cells.with_columns(table.text(name))
+        if table.decimal == "," and name not in sealed_as_text:
+            words = table.parsed(name).is_null() & ~table.text(name).is_in(GAP_MARKS)
+            if not words.any():
+                cells = cells.with_columns(pl.col(name).str.replace(",", ".", literal=True))
+    return cells
+
+
+def _write(cells: pl.DataFrame, rows: Rows, path: Path) -> None:
+    # A lone empty cell is quoted, or its row would be an empty line.
+    gap = '""' if cells.width == 1 else ""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as stream:
+            if reader.is_parquet(path):
+                cells[rows].write_parquet(stream)
+                return
+            pieces = min(_MOST_PIECES, 1 + len(rows) * cells.width // _CELLS_IN_A_PIECE)
+            for number, some in enumerate(np.array_split(rows, pieces)):
+                if reader.is_json_lines(path):
+                    _gather(cells, some).write_ndjson(stream)
+                else:
+                    _gather(cells, some).write_csv(
+                        stream, include_header=not number, null_value=gap
+                    )
+    except OSError as error:
+        raise InvalidRequest(
+            f"Cannot write {path}: {error.strerror or error}. Choose another --out."
+        ) from None
+
+
+def _gather(cells: pl.DataFrame, rows: Rows) -> pl.DataFrame:
+    """`cells[rows]`, but that would first copy each whole column into one chunk."""
+    wanted = np.zeros(len(cells), bool)
+    wanted[rows] = True
+    return cells.filter(wanted).rechunk()[np.argsort(np.argsort(rows))]

@@ -1,0 +1,195 @@
+"""A user's table, with each cell as it was written until a command says what it must be."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from holdoutguard.results.display import listed as listed
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.extras import requires
+from holdoutguard_core.inputs.arrays import code_type
+from holdoutguard_core.wire import Categorical
+
+with requires("files"):
+    import polars as pl
+
+GAP_MARKS = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null")
+"""Gaps among numbers. Among words they may be values, as NA is Namibia."""
+
+NUMBER_LIKE = r"^[-+−(]?[$€£]?\s*\d[\d.,'\s]*(?:[eE][-+]?\d+)?\s*[%$€£)]?$"
+"""A number as a spreadsheet may show it."""
+
+UNNAMED = "Unnamed: "
+"""With its position from 0, the name of a column that has none."""
+
+
+@dataclass(frozen=True)
+class TableFile:
+    """A text file's columns are all strings. Parquet and JSON Lines keep their own types."""
+
+    path: Path
+    frame: pl.DataFrame
+    data_rows: NDArray[Any]
+    """Each row's place in the file, from 1 and counting the empty rows."""
+    decimal: str = "."
+    typed: bool = False
+    """Whether the format tells strings from numbers and gaps, so that "7" and "NA" are words."""
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    @property
+    def names(self) -> list[str]:
+        return self.frame.columns
+
+    def take(self, rows: NDArray[Any]) -> "TableFile":
+        """These rows alone. They must be in the file's order."""
+        if len(rows) == len(self):
+            return self
+        kept = np.zeros(len(self), bool)
+        kept[rows] = True
+        return replace(self, frame=self.frame.filter(kept), data_rows=self.data_rows[rows])
+
+    def find(self, name: str) -> str | None:
+        """The column called `name`, whatever its letter case or the spaces around it."""
+        if name in self.frame:
+            return name
+        alike = [each for each in self.names if each.strip().casefold() == name.strip().casefold()]
+        return alike[0] if len(alike) == 1 else None
+
+    def column(self, name: str) -> str:
+        """As `find`, but a missing column is an error."""
+        if (found := self.find(name)) is None:
+            raise InvalidRequest(
+                f"{self.path} has no column {name!r}. It has: {listed(self.names)}. If that is a "
+                "title, remove it; if the columns ran together, pass --separator."
+            )
+        return found
+
+    def text(self, name: str) -> pl.Series:
+        """The cells as strings, less the spaces around them. An empty cell is null."""
+        cells = self.frame[name]
+        if cells.dtype.is_nested() or cells.dtype == pl.Binary:
+            raise InvalidRequest(
+                f"{self.path}: each cell of {name!r} must be one value, but it is a {cells.dtype}."
+            )
+        if cells.dtype.is_float():
+            cells = cells.fill_nan(None)
+        elif cells.dtype == pl.Duration:
+            cells = cells.dt.to_string()
+        return cells.cast(pl.String).str.strip_chars().replace("", None)
+
+    def parsed(self, name: str) -> pl.Series:
+        """The cells as floats, with null for each that is not a number."""
+        cells = self.frame[name]
+        if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+            return cells.cast(pl.Float64)
+        if cells.dtype == pl.String and self.decimal == ".":
+            plain = cells.cast(pl.Float64, strict=False)
+            if plain.null_count() == cells.null_count():
+                return plain
+        cells = self.text(name)
+        if self.decimal == ",":  # swapped, so that 1.234 is refused and not read as a fraction
+            cells = cells.str.replace_many([",", "."], [".", ","])
+        return cells.cast(pl.Float64, strict=False)
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        """The cells as floats, with NaN for gaps. Lists of one length give a matrix."""
+        if isinstance(self.frame[name].dtype, (pl.List, pl.Array)):
+            return self._matrix(name)
+        values = self.parsed(name)
+        if values.has_nulls():
+            cells = self.text(name)
+            self.refuse(name, values.is_null() & ~cells.is_in(GAP_MARKS), self.not_a_number)
+        return values.to_numpy()
+
+    @property
+    def not_a_number(self) -> str:
+        """What is wrong with a cell that `parsed` could not read, and the remedy."""
+        other = "," if self.decimal == "." else "."
+        return (
+            f"is not a plain number. Write numbers like 1234{self.decimal}5 and leave gaps empty; "
+            f"for numbers like 1234{other}5, pass --decimal '{other}'"
+        )
+
+    def _matrix(self, name: str) -> NDArray[np.float64]:
+        try:
+            lists = self.frame[name].cast(pl.List(pl.Float64))
+            width = lists.list.len().fill_null(0)
+            self.refuse(name, width != width[0], "is not as long as the first row's list")
+            return lists.list.to_array(width[0]).to_numpy()
+        except pl.exceptions.PolarsError:
+            raise InvalidRequest(f"{self.path}: the lists in {name!r} must hold numbers.") from None
+
+    def ids(self, name: str) -> NDArray[np.int64] | list[str]:
+        """Integers if each is a whole number, even as 12.0 or 1e+05. Otherwise text, as is 007."""
+        return _plain(self._ids(name, r"(0|[1-9]\d*)"))
+
+    def ids_to_seal(
+        self, name: str, rows: NDArray[Any] | None = None
+    ) -> NDArray[np.int64] | list[str]:
+        """The same, but 007 is 7 unless that merges two ids, since pandas will send back 7."""
+        ids = self._ids(name, r"\d+")
+        return _plain(ids if rows is None else ids.gather(rows))
+
+    def _ids(self, name: str, digits: str) -> pl.Series:
+        cells = self.frame[name]
+        if not cells.dtype.is_integer():
+            cells = self.text(name)
+        self.refuse(name, cells.is_null(), "is empty. Fill it in")
+        whole = cells.cast(pl.Int64, strict=False)
+        if cells.dtype.is_integer() or whole.cast(pl.String).equals(cells):
+            return cells.cast(pl.String) if whole.has_nulls() else whole
+        pattern = rf"^-?({digits}(\.0+)?|[1-9](\.\d+)?[eE]\+\d\d)$"
+        if cells.head(100).str.contains(pattern).all() and cells.str.contains(pattern).all():
+            floats = cells.cast(pl.Float64, strict=False)
+            exact = floats.set((floats % 1 != 0) | (floats.abs() >= 2**53), None)
+            whole = whole.fill_null(exact.cast(pl.Int64))
+            if not whole.has_nulls() and whole.n_unique() == cells.n_unique():
+                return whole
+        return cells
+
+    def refuse(self, name: str, wrong: pl.Series, problem: str) -> None:
+        """Raises for the first row that `wrong` marks in the column `name`, if there is one."""
+        if wrong.any():
+            row = wrong.arg_true()[0]
+            cell = self.frame[name].slice(row, 1).to_list()[0]
+            shown = "the cell" if cell is None else f"{cell!r:.40}"
+            raise InvalidRequest(
+                f"{self.path}, data row {self.data_rows[row]}: {shown} in the column "
+                f"{name!r:.60} {problem}."
+            )
+
+    def refuse_respelt(self, name: str, cells: pl.Series, remedy: str) -> None:
+        """Raises at the rarer spelling, if the column's `cells` have one value typed two ways."""
+        distinct = cells.drop_nulls().value_counts(sort=True, name=f"{name} count").to_series()
+        plain = distinct.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+        respelt = cells.is_in(distinct.filter(~plain.is_first_distinct()).to_list())
+        problem = "respells another value, as by letter case or a full stop. Spell them alike"
+        self.refuse(name, respelt, problem + remedy)
+
+    def located(self, error: InvalidRequest, sent: NDArray[Any] | None = None) -> InvalidRequest:
+        """`error`, with its row counted as in the file. `sent` are the rows sent, if not all."""
+        if error.row is None:
+            return error
+        where = f"data row {self.data_rows[error.row if sent is None else sent[error.row]]}"
+        return InvalidRequest(str(error).replace(f"row {error.row}", f"{where} of {self.path}", 1))
+
+
+def _plain(ids: pl.Series) -> NDArray[np.int64] | list[str]:
+    return ids.to_list() if ids.dtype == pl.String else ids.to_numpy()
+
+
+def has_fractions(values: pl.Series) -> bool:
+    numbers = values.to_numpy()  # polars takes 0.1 ms a step, which adds up over many columns
+    return bool((numbers > np.floor(numbers)).any())
+
+
+def categorical(cells: pl.Series) -> Categorical:
+    """Strings as codes, in order of first appearance. Null is a missing value."""
+    distinct = cells.drop_nulls().unique(maintain_order=True)
+    codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    return Categorical(codes.astype(code_type(len(distinct))), distinct.to_list())

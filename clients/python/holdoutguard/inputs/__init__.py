@@ -1,0 +1,1 @@
+"""Turns users' lists, arrays and frames into what is sent, lined up with the holdout."""

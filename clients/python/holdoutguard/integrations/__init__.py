@@ -1,0 +1,1 @@
+"""What the scikit-learn, Optuna and FLAML integrations share."""

@@ -1,0 +1,1 @@
+"""Forecasts a holdout's answers before anything is spent."""

@@ -1,0 +1,1 @@
+"""What the service returns, and how each result prints."""

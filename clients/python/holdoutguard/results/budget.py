@@ -1,0 +1,44 @@
+"""Where a holdout or a table stands."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from holdoutguard.results.base import Result
+
+
+@dataclass(frozen=True)
+class Budget(Result):
+    """Print it for the `verdict`: whether its certificates hold, and what to do next.
+
+    Amounts are in `unit`, and `allowance` is this token's. `margin` is how far the next certificate
+    would reach from its value, or None if there can be none.
+    """
+
+    total: float
+    spent: float
+    remaining: float
+    reserve: float
+    unit: str
+    vault_bits: float | None
+    status: str
+    margin: float | None
+    margin_metric: str | None
+    margin_of_gain: bool
+    margin_at_worst: bool
+    allowance: float | None
+    allowance_remaining: float | None
+    wear: float
+    certificates: int
+    gates: int
+    notices: tuple[str, ...] = field(compare=False)
+    verdict: str = field(repr=False, compare=False)
+    spending: str = field(repr=False, compare=False)
+
+    @classmethod
+    def parse(cls, document: Mapping[str, Any]) -> Self:
+        return super().parse({**document, "notices": tuple(document["notices"])})
+
+    def __str__(self) -> str:
+        notes = (f"Note: {notice}" for notice in self.notices)
+        return "\n".join([f"{self.status}: {self.verdict}", *notes, self.spending])

@@ -1,0 +1,112 @@
+"""What a slice search returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
+
+from holdoutguard.results.base import Result
+from holdoutguard.results.display import format_table
+from holdoutguard_core.extras import requires
+from holdoutguard_core.wire import Label
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+_FIGURES = ("size", "size_is_exact", "loss", "effect_size", "p_value")
+
+
+class Condition(NamedTuple):
+    """One test, such as ("age", ">=", 40). A missing value meets only "is missing" and "!="."""
+
+    attribute: str
+    operator: str
+    value: Label | None
+
+
+@dataclass(frozen=True)
+class Slice(Result):
+    """The search rows that meet all `conditions`.
+
+    `loss` is rounded, `effect_size` is a floor and `p_value` is a ceiling. `size` is a floor too
+    unless `size_is_exact`.
+    """
+
+    description: str
+    conditions: tuple[Condition, ...]
+    size: int
+    size_is_exact: bool
+    loss: float
+    effect_size: float
+    p_value: float
+
+    @classmethod
+    def parse(cls, document: Mapping[str, Any]) -> Self:
+        conditions = (Condition(*map(c.get, Condition._fields)) for c in document["conditions"])
+        return super().parse({**document, "conditions": tuple(conditions)})
+
+    @property
+    def size_text(self) -> str:
+        return f"{self.size:,}{'' if self.size_is_exact else '+'}"
+
+    def __str__(self) -> str:
+        return self.description
+
+
+@dataclass(frozen=True, repr=False)
+class Slices(Result, Sequence[Slice]):
+    """Fewest literals first, then largest. With no slice, `overall_loss` is not disclosed."""
+
+    slices: tuple[Slice, ...]
+    metric: str
+    cap: float
+    overall_loss: float | None
+    cost_bits: float
+    settings: dict[str, Any]
+
+    @classmethod
+    def parse(cls, document: Mapping[str, Any]) -> Self:
+        """Takes the `details` of an audit log entry too."""
+        return super().parse({**document, "slices": tuple(map(Slice.parse, document["slices"]))})
+
+    def __len__(self) -> int:
+        return len(self.slices)
+
+    @overload
+    def __getitem__(self, index: int) -> Slice: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> tuple[Slice, ...]: ...
+
+    def __getitem__(self, index: int | slice) -> Slice | tuple[Slice, ...]:
+        return self.slices[index]
+
+    def __repr__(self) -> str:
+        if not self.slices:
+            return (
+                f"No slice of {self.settings['min_size']:,} search rows or more was found whose "
+                f"{self.metric} is significantly worse, with an effect size of at least "
+                f"{self.settings['min_effect']:g}. This cost {self.cost_bits:.1f} bits."
+            )
+        rows = [
+            (str(s), s.size_text, f"{s.loss:.3g}", f">= {s.effect_size:g}", f"<= {s.p_value:g}")
+            for s in self.slices
+        ]
+        table = format_table(["slice", "search rows", self.metric, "effect size", "p-value"], rows)
+        capped = "" if self.cap == 1 else f", each row's capped at {self.cap:g}"
+        overall = f"Overall {self.metric} is {self.overall_loss:.3g}{capped}."
+        return f"{table}\n{overall} This cost {self.cost_bits:.1f} bits."
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row for each slice."""
+        with requires("pandas"):
+            import pandas as pd
+
+        rows = [(str(each), *(getattr(each, name) for name in _FIGURES)) for each in self.slices]
+        return pd.DataFrame(rows, columns=["slice", *_FIGURES])
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Each slice's loss as a bar, against the overall loss. It needs the `plot` extra."""
+        from holdoutguard.results.slices_plot import draw
+
+        return draw(self, ax)

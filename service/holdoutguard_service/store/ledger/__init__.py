@@ -1,0 +1,1 @@
+"""Reads and writes ledgers: their accounts, logs, tokens and sealed data."""

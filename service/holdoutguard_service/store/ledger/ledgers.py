@@ -1,0 +1,230 @@
+"""Reads a ledger's state, and commits changes to it."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import orjson
+
+from holdoutguard_core import limits
+from holdoutguard_core.description import Description
+from holdoutguard_core.errors import ConfigurationError, LimitExceeded, NotFound
+from holdoutguard_service.store.format import FORMAT
+from holdoutguard_service.store.ledger import packing
+from holdoutguard_service.store.ledger.changes import IDLE_MS, PIECE_BYTES, Argument, Change, Expect
+from holdoutguard_service.store.ledger.records import (
+    OPERATOR,
+    Account,
+    Document,
+    Grant,
+    Position,
+    Snapshot,
+    StoredReply,
+)
+from holdoutguard_service.store.redis import keys
+from holdoutguard_service.store.redis.connection import Backend, Script
+from holdoutguard_service.store.redis.keys import Part, key
+
+_SNAPSHOT = Script.load(__package__, "snapshot.lua")
+_COMMIT = Script.load(__package__, "commit.lua")
+# Beginning with DEL lets a script write when Redis is out of memory.
+_RAISE_FORMAT = """redis.call('DEL', KEYS[2])
+if tonumber(redis.call('HGET', KEYS[1], 'format') or ARGV[1]) < tonumber(ARGV[1]) then
+  redis.call('HSET', KEYS[1], 'format', ARGV[1])
+end"""
+_ENTRY_BYTES = 150  # what an entry and its indexes take, besides its details
+_REPLAY_MS = limits.REPLAY_HOURS * 3_600_000
+_SUMS = (Part.SPENT_BY_TOKEN, Part.ANSWERS_BY_TOKEN, Part.SPENT_BY_RUN, Part.ANSWERS_BY_RUN)
+
+
+@dataclass(repr=False)
+class Author:
+    """Who commits, and under which request. A `queued` author is served before newcomers."""
+
+    grant: Grant
+    idempotency: str = ""
+    digest: str = ""
+    queued: bool = False
+    contender: str = field(default_factory=lambda: os.urandom(8).hex())
+
+
+class Ledgers:
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self.record = lru_cache(maxsize=1024)(self._read_record)
+
+    def snapshot(
+        self,
+        ledger: str,
+        *,
+        token_id: str = "",
+        spender: str = "",
+        document: str = "",
+        idempotency: str = "",
+        claims: Sequence[Position] = (),
+    ) -> Snapshot | None:
+        """None if there is no such ledger. `spender` is for a token that is kept elsewhere.
+
+        `claims` are positions that the log should have reached.
+        """
+        parts = (
+            Part.ACCOUNT,
+            Part.TOKENS,
+            Part.SPENT_BY_TOKEN,
+            keys.document(document),
+            keys.reply(idempotency),
+            Part.LOG,
+        )
+        names, ids = [key(ledger, part) for part in parts], [each.entry_id for each in claims]
+        clock, account, grant, spent, stored, reply, missing = self.backend.run(
+            ledger, _SNAPSHOT, names, token_id, spender, *ids
+        )
+        id_ms, entries, version, state, wrapped_key, notices, *sums = account
+        if version is None:
+            return None
+        _require_known_format(int(version))
+        amounts = [int(each or 0) for each in (id_ms, entries, *sums)]
+        return Snapshot(
+            int(clock[0]) * 1000 + int(clock[1]) // 1000,
+            Account._make(
+                (state == b"retired", wrapped_key, orjson.loads(notices or "[]"), *amounts)
+            ),
+            grant and _parse_grant(grant),
+            grant,
+            int(float(spent or 0)),
+            stored[0] and Document(stored[0], orjson.loads(stored[1]), stored[2], stored[3]),
+            reply[0] and StoredReply(reply[0].decode(), reply[1].decode(), reply[2] or None),
+            int(version),
+            [claims[index] for index in missing],
+        )
+
+    def commit(
+        self, ledger: str, change: Change, author: Author, private: bytes = b""
+    ) -> Position | str:
+        """The new position once it is durable, "stale" if a check failed, or "wait" for a turn."""
+        grant, details = change.payer or author.grant, packing.pack(change.details)
+        fixed = (Part.ACCOUNT, Part.LOG, keys.reply(author.idempotency), Part.TURNS, *_SUMS)
+        positions = {part: position for position, part in enumerate(fixed, start=1)}
+
+        def position(part: str) -> int:
+            return positions.setdefault(part, len(positions) + 1)
+
+        expect, writes = [], []
+        arguments: list[Argument] = []
+        for effect in change.effects:
+            if isinstance(effect, Expect):
+                expect.append((position(effect.part), effect.field, effect.value))
+            else:
+                writes.append((effect.command, position(effect.part), len(effect.arguments)))
+                arguments += effect.arguments
+        tags = [f"kind:{change.kind.name}", f"token:{grant.name}", *change.tags]
+        if change.run:
+            tags.append(f"run:{change.run}")
+        plan = {
+            "format": FORMAT,
+            "kind": change.kind.name,
+            "bytes": len(details) + _ENTRY_BYTES,
+            "log_limit": None if change.may_overfill_log or grant is OPERATOR else limits.LOG_BYTES,
+            "urgent": change.is_urgent or None,
+            "run": change.run,
+            "cost": change.cost,
+            "needed": change.needed,
+            "may_use_reserve": change.may_use_reserve,
+            "answers": change.answers,
+            "total": change.total,
+            "token": grant.name,
+            "token_id": grant.id,
+            "spender": grant.spender,
+            "allowance": grant.allowance,
+            "expires": grant.expires_ms,
+            "digest": author.digest if author.idempotency else None,
+            "replay_ms": _REPLAY_MS,
+            "queue": author.queued,
+            "contender": author.contender,
+            "expect": expect,
+            "writes": writes,
+            "indexes": [position(keys.index(tag)) for tag in tags],
+        }
+        outcome: bytes | list[int] = self.backend.run(
+            ledger,
+            _COMMIT,
+            [key(ledger, part) for part in positions],
+            # Lua takes JSON's null for a value, so what is unset is left out.
+            orjson.dumps({name: value for name, value in plan.items() if value is not None}),
+            details,
+            private,
+            *arguments,
+            durable=True,
+        )
+        if outcome == b"full":
+            raise LimitExceeded(
+                f"This log has reached its limit of {limits.LOG_BYTES // limits.MIB} MiB, and "
+                "nothing was charged. Certify the best model, and seal unseen data."
+            )
+        return outcome.decode() if isinstance(outcome, bytes) else Position._make(outcome)
+
+    def commit_as_operator(self, ledger: str, change: Change) -> bool:
+        """False if what `change` expects no longer holds."""
+        author = Author(OPERATOR, queued=True)
+        while (outcome := self.commit(ledger, change, author)) == "wait":
+            time.sleep(0.002)  # a turn ahead of ours lasts a second at most
+        return isinstance(outcome, Position)
+
+    def raise_format(self, ledger: str) -> None:
+        names = key(ledger, Part.ACCOUNT), key(ledger, "barrier")
+        self.backend.call(ledger, ("EVAL", _RAISE_FORMAT, 2, *names, FORMAT), durable=True)
+
+    def sealed(self, ledger: str, name: str) -> bytes | None:
+        pieces: list[bytes] = []
+        while not pieces or len(pieces[-1]) == PIECE_BYTES:
+            piece = self._one(ledger, "HGET", Part.SEALED, keys.piece(name, len(pieces)))
+            if piece is None:
+                if pieces and self._one(ledger, "HEXISTS", Part.SEALED, name):
+                    break
+                return None  # it has no such part, or was retired just now
+            pieces.append(piece)
+        return b"".join(pieces)
+
+    def grants(self, ledger: str) -> list[Grant]:
+        grants = map(_parse_grant, self._one(ledger, "HVALS", Part.TOKENS))
+        return sorted(grants, key=lambda grant: grant.created_ms)
+
+    def grant_count(self, ledger: str) -> int:
+        return int(self._one(ledger, "HLEN", Part.TOKENS))
+
+    def live_documents(self, ledger: str, now_ms: int) -> int:
+        return int(self._one(ledger, "ZCOUNT", Part.DOCUMENTS, now_ms - IDLE_MS, "+inf"))
+
+    def count_refusal(self, ledger: str, token_id: str) -> str:
+        """Count a refusal, and return the budget at which this token's last one was logged."""
+        _, noted = self.backend.call(
+            ledger,
+            ("HINCRBY", key(ledger, Part.ACCOUNT), "refusals", 1),
+            ("HGET", key(ledger, Part.REFUSALS), token_id),
+        )
+        return (noted or b"").decode()
+
+    def _read_record(self, ledger: str) -> Description:
+        record = self._one(ledger, "HGET", Part.ACCOUNT, "record")
+        if record is None:
+            raise NotFound("There is no such holdout. List them with GET /v1/holdouts.")
+        return Description(**orjson.loads(record))
+
+    def _one(self, ledger: str, command: str, part: str, *arguments: Argument) -> Any:
+        return self.backend.call(ledger, (command, key(ledger, part), *arguments))[0]
+
+
+@lru_cache(maxsize=1024)
+def _parse_grant(stored: bytes) -> Grant:
+    return Grant(**orjson.loads(stored))
+
+
+def _require_known_format(version: int) -> None:
+    if version > FORMAT:
+        raise ConfigurationError(
+            f"This Redis holds data in format {version}, and this release reads up to {FORMAT}. "
+            "Upgrade holdoutguard. Nothing was changed."
+        )

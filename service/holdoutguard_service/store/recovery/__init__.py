@@ -1,0 +1,1 @@
+"""Backs ledgers up, and notices when Redis has forgotten what was answered."""

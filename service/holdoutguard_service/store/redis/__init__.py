@@ -1,0 +1,1 @@
+"""Reaches Redis: connections, topologies, settings and the names of keys."""

@@ -1,0 +1,1 @@
+"""What custodians, auditors and operators do."""

@@ -1,0 +1,202 @@
+"""The audit log and its totals. They hold only what was disclosed."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any, Literal, NamedTuple
+
+from holdoutguard_core import limits
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.log.entries import KINDS
+from holdoutguard_core.log.references import kind_of
+from holdoutguard_core.pricing.codes import to_bits
+from holdoutguard_service.store.ledger.log import LogFilter, Sum, count_entries
+from holdoutguard_service.store.ledger.records import Entry, Grant
+from holdoutguard_service.store.redis.keys import SERVICE
+from holdoutguard_service.usecases.admin.holdouts import timestamp
+from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.standing.past import every_entry
+
+Grouping = Literal["token", "name", "run"]
+
+_HISTORY_POINTS = 240
+_EVERY_TOKEN = 2 * limits.TOKENS + 1  # a holdout's, the service's and the operator
+_RUNS_COMPARED = 10_000
+
+
+def read_log(session: Session, query: Mapping[str, Any]) -> Reply:
+    """A page of the log. An analyst sees only the entries of its own token."""
+    entries, cursor = _page(session, _selection(session, query))
+    return {"entries": entries, "cursor": cursor}
+
+
+def stream_log(session: Session, query: Mapping[str, Any]) -> Iterator[Reply]:
+    """All that match, a page in memory at a time.
+
+    It ends where the log did when the token was checked, however slowly it is read.
+    """
+    log_filter = replace(_selection(session, query), last_sequence=session.account.entries)
+    while True:
+        entries, cursor = _page(session, log_filter)
+        yield from entries
+        if cursor is None:
+            return
+        log_filter = replace(log_filter, cursor=cursor)
+
+
+def _selection(session: Session, query: Mapping[str, Any]) -> LogFilter:
+    given = (field for field in ("token", "run", "kind") if query.get(field, "").strip())
+    tags = [f"{field}:{_as_logged(session, field, query[field])}" for field in given]
+    if session.grant.role == "analyst":
+        tags.append(f"token:{session.grant.name}")
+    return LogFilter(
+        tuple(tags),
+        _milliseconds(query.get("since")) or 0,
+        _milliseconds(query.get("until")),
+        query.get("cursor"),
+        query.get("order") == "newest",
+        query.get("limit", limits.PAGE_ENTRIES),
+    )
+
+
+def _as_logged(session: Session, field: str, typed: str) -> str:
+    """A filter's value, whatever its letter case and the spaces around it. An exact match wins."""
+    service, folded = session.service, typed.strip().casefold()
+    if field == "kind":
+        if folded not in KINDS:
+            raise InvalidRequest(
+                f"No entry is of that kind. Choose from {', '.join(sorted(KINDS))}."
+            )
+        return folded
+    spellings = typed, typed.strip()
+    counts = count_entries(service.backend, session.ledger, *(f"{field}:{s}" for s in spellings))
+    if any(counts):
+        return spellings[0 if counts[0] else 1]
+    if field == "run":
+        names = {each.name for each in service.log.sums(session.ledger, "run", _RUNS_COMPARED)}
+    else:
+        names = {grant.name for grant in _grants(session)}
+    alike = sorted(name for name in names if name.strip().casefold() == folded)
+    # An analyst may not learn others' names.
+    if len(alike) > 1 and session.grant.role != "analyst":
+        raise InvalidRequest(f"That {field} could be {' or '.join(map(repr, alike))}. Choose one.")
+    return alike[0] if len(alike) == 1 else typed
+
+
+def _page(session: Session, log_filter: LogFilter) -> tuple[list[Reply], str | None]:
+    page = session.service.log.page(session.ledger, log_filter)
+    grant, unit = session.grant, session.record.unit
+    # Tokens may share a name, which is all that the index goes by.
+    visible = (e for e in page.entries if grant.role != "analyst" or e.token_id == grant.id)
+    # Older tokens could read the name already, and may hold checkpoints that hash it.
+    if session.home != SERVICE and grant.format >= 2:
+        visible = (_without_twins_name(entry) for entry in visible)
+    return [describe_entry(entry, unit) for entry in visible], page.cursor
+
+
+def _without_twins_name(entry: Entry) -> Entry:
+    """Format 1 logged the name of a holdout that had the same labels."""
+    is_named = isinstance(entry.details.get("twin"), str)
+    return replace(entry, details={**entry.details, "twin": True}) if is_named else entry
+
+
+def describe_entry(entry: Entry, unit: str) -> Reply:
+    return {
+        "sequence": entry.sequence,
+        "time": timestamp(entry.time_ms),
+        "kind": entry.kind,
+        "token": entry.token,
+        "token_id": entry.token_id,
+        "run": entry.run or None,
+        "answers": entry.answers,
+        "unit": unit,
+        "cost": to_bits(entry.cost),
+        "spent": to_bits(entry.spent),
+        "total": to_bits(entry.total),
+        "details": entry.details,
+    }
+
+
+def totals(session: Session, by: Grouping, limit: int, offset: int = 0) -> list[Reply]:
+    """Running sums, the largest spender first. By "name", tokens of one name are added up."""
+    log, ledger = session.service.log, session.ledger
+    if by == "run":
+        return [_total(each.name, [each]) for each in log.sums(ledger, by, limit, offset)]
+    revoked = {grant.spender for grant in _grants(session) if grant.revoked}
+    if by == "token":
+        groups = [[each] for each in log.sums(ledger, by, limit, offset)]
+    else:
+        named: dict[str, list[Sum]] = defaultdict(list)
+        for each in log.sums(ledger, "token", _EVERY_TOKEN):
+            named[each.name.partition(" ")[2]].append(each)
+        groups = sorted(named.values(), key=lambda sums: -sum(each.spent for each in sums))
+        groups = groups[offset : offset + limit]
+    rows = []
+    for sums in groups:
+        token_id, _, name = sums[0].name.partition(" ")
+        counts = {"tokens": len(sums), "revoked": sum(each.name in revoked for each in sums)}
+        rows.append(_total(name, sums) | counts | {"id": token_id if by == "token" else None})
+    return rows
+
+
+def _total(name: str, sums: list[Sum]) -> Reply:
+    spent, answers = sum(each.spent for each in sums), sum(each.answers for each in sums)
+    nothing = {"id": None, "tokens": 0, "revoked": 0}
+    return {"name": name, "spent": to_bits(spent), "answers": answers, **nothing}
+
+
+def _grants(session: Session) -> list[Grant]:
+    """Every token that can have reached this ledger."""
+    grants = session.service.ledgers.grants
+    return [grant for ledger in {session.ledger, SERVICE} for grant in grants(ledger)]
+
+
+def history(session: Session) -> list[Reply]:
+    """The balance from sealing to the last entry, sampled evenly in time."""
+    account = session.account
+    balances = session.service.log.history(
+        session.ledger, account.created_ms, account.updated_ms, _HISTORY_POINTS
+    )
+    return [
+        {"time_ms": each.time_ms, "spent": to_bits(each.spent), "total": to_bits(each.total)}
+        for each in balances
+    ]
+
+
+class Found(NamedTuple):
+    ledger: str
+    entry: Entry
+
+
+def find_answers(
+    session: Session, reference: str | None, limit: int, cursor: str | None = None
+) -> list[Found]:
+    """Certificates and gates that the token may see, newest first, from before `cursor`.
+
+    With a `reference`, only those of that id or digest.
+    """
+    service = session.service
+    if reference is None:
+        tags = ["kind:certificate", "kind:gate"]
+    elif kind := kind_of(reference):
+        tags = [f"{kind}:{reference}"]
+    else:
+        tags = [f"digest:{reference}", f"gate-digest:{reference}"]
+    wanted = [LogFilter((tag,), cursor=cursor, newest_first=True, limit=limit) for tag in tags]
+    ledgers = service.registry.holdouts() if session.ledger == SERVICE else [session.ledger]
+    found = [
+        Found(ledger, entry)
+        for ledger in ledgers
+        for log_filter in wanted
+        for entry in islice(every_entry(service.log, ledger, log_filter), limit)
+    ]
+    found.sort(key=lambda each: tuple(map(int, each.entry.id.split("-"))), reverse=True)
+    return found[:limit]
+
+
+def _milliseconds(moment: datetime | None) -> int | None:
+    if moment is None:
+        return None
+    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)

@@ -1,0 +1,60 @@
+"""Backs up every ledger, and restores them without handing back what was spent since."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from holdoutguard_core.errors import ConfigurationError, Conflict
+from holdoutguard_service.store.format import FORMAT
+from holdoutguard_service.store.ledger.ledgers import Ledgers
+from holdoutguard_service.store.recovery import archive, copying
+from holdoutguard_service.store.redis.keys import SERVICE, Part
+from holdoutguard_service.usecases.admin import setup
+from holdoutguard_service.usecases.admin.holdouts import timestamp
+from holdoutguard_service.usecases.service import Service
+
+
+def back_up(service: Service, file: IO[bytes]) -> int:
+    """Returns how many holdouts and tables it holds. The service may be running."""
+    snapshot = Ledgers(service.backend).snapshot(SERVICE)
+    if snapshot is None:
+        raise ConfigurationError("This Redis holds no holdoutguard data. Check its URL or folder.")
+    if snapshot.format == FORMAT:  # an older store is left as it is, for the release that wrote it
+        setup.review(service)
+    copy = copying.Copy(service.backend)
+    archive.write(file, timestamp(snapshot.now_ms), copy)
+    return len(copy.holdouts)
+
+
+def restore(service: Service, path: Path, *, nothing_since: bool) -> None:
+    """Fill an empty store, and count what each holdout may have spent after the backup.
+
+    The service's own ledger goes last, so an interrupted restore leaves a store that counts as
+    empty, and can be restored again.
+    """
+    backend, taken = service.backend, archive.check(path)
+    if Ledgers(backend).snapshot(SERVICE) and service.registry.holdouts():
+        raise Conflict(
+            "This Redis already holds holdouts, and restoring over them would refund their "
+            "budgets. Restore into an empty Redis, or a new --state-dir."
+        )
+    own: list[archive.Item] = []
+    ledgers: dict[str, None] = {}
+
+    def holdout_items() -> Iterator[archive.Item]:
+        for item in archive.read(path):
+            if item.ledger == SERVICE:
+                own.append(item)
+                continue
+            if item.ledger not in ledgers:
+                ledgers[item.ledger] = None
+                if Ledgers(backend).snapshot(item.ledger):  # what an interrupted restore left
+                    copying.erase(backend, item.ledger)
+            yield item
+
+    copying.load(backend, holdout_items())
+    for ledger in ledgers:
+        service.ledgers.count_restore(ledger, taken, nothing_since=nothing_since)
+    copying.erase(backend, SERVICE)
+    copying.load(backend, sorted(own, key=lambda item: item.part == Part.ACCOUNT))
+    service.ledgers.count_restore(SERVICE, taken, nothing_since=nothing_since)

@@ -1,0 +1,125 @@
+"""Describes holdouts, sets their budgets and retires them."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from holdoutguard_core.errors import ConfigurationError, InvalidRequest, NotFound, Unavailable
+from holdoutguard_core.log import entries
+from holdoutguard_core.pricing import codes
+from holdoutguard_core.pricing.codes import to_bits
+from holdoutguard_service.store.ledger import changes
+from holdoutguard_service.store.ledger.changes import Change
+from holdoutguard_service.store.ledger.records import OPERATOR, Grant
+from holdoutguard_service.store.redis.keys import SERVICE
+from holdoutguard_service.usecases.sealing import overlap
+from holdoutguard_service.usecases.service import Service
+from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.standing import verdict
+from holdoutguard_service.usecases.standing.status import Standing, vault_amount
+from holdoutguard_service.usecases.transaction import transact
+
+_IN_BUDGET = ("unit", "default_budget")
+
+
+def timestamp(time_ms: int) -> str:
+    moment = datetime.fromtimestamp(time_ms / 1000, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def list_holdouts(session: Session) -> list[Reply]:
+    """Those that the token may see, by name."""
+    if session.ledger != SERVICE:
+        return [describe(session)]
+    service = session.service
+    described = [describe_ledger(service, ledger) for ledger in service.registry.holdouts()]
+    return sorted(described, key=lambda holdout: (holdout["name"], holdout["created"]))
+
+
+def describe(session: Session) -> Reply:
+    return describe_ledger(session.service, session.ledger, session.grant)
+
+
+def describe_ledger(service: Service, ledger: str, reader: Grant = OPERATOR) -> Reply:
+    snapshot = service.ledgers.snapshot(ledger, spender=reader.spender)
+    if snapshot is None:
+        raise NotFound(f"The holdout {ledger} is listed but has no data. Restore Redis.")
+    record, account = service.ledgers.record(ledger), snapshot.account
+    standing = Standing(service, record, snapshot, reader.allowance)
+    return {
+        **{name: value for name, value in record.public.items() if name not in _IN_BUDGET},
+        "search_rows": record.summary.rows,
+        "notices": standing.past.notices,
+        "created": timestamp(account.created_ms),
+        "updated": timestamp(account.updated_ms),
+        "entries": account.entries,
+        "answers": account.answers,
+        "certificates": account.certificates,
+        "refusals": account.refusals,
+        "budget": _budget(standing),
+    }
+
+
+def _budget(standing: Standing) -> Reply:
+    record, account = standing.record, standing.account
+    precision = standing.precision if standing.covers_a_certificate(standing.left) else None
+    in_bits, own = record.budget_unit.certifies, standing.allowance_left
+    return {
+        "status": standing.status,
+        "verdict": verdict.verdict(standing),
+        "notices": standing.past.notices,
+        "spending": verdict.spending(standing),
+        "unit": record.unit,
+        "total": to_bits(account.total),
+        "spent": to_bits(account.spent),
+        "remaining": to_bits(standing.left),
+        "reserve": to_bits(account.reserve),
+        "vault_bits": to_bits(vault_amount(record, account)) if in_bits else None,
+        "allowance": None if standing.allowance is None else to_bits(standing.allowance),
+        "allowance_remaining": None if own is None else to_bits(own),
+        "margin": precision and precision.margin,
+        "margin_metric": precision and precision.metric,
+        "margin_of_gain": bool(precision and precision.is_gain),
+        "margin_at_worst": bool(precision and precision.at_worst),
+        "wear": standing.wear,
+        "certificates": standing.past.certificates,
+        "gates": standing.past.gates,
+    }
+
+
+def set_budget(session: Session, total: float) -> None:
+    amount = codes.to_amount(total)
+
+    def decide() -> Change:
+        session.require_active()
+        account, unit = session.account, session.record.unit
+        session.record.budget_unit.check_budget(total)
+        effects = [changes.expect_account("total", account.total)]
+        if amount < account.total:
+            effects.append(changes.expect_account("spent", account.spent))
+        if amount < account.spent:
+            raise InvalidRequest(
+                f"{to_bits(account.spent):g} {unit} are spent already. Choose at least that."
+            )
+        details = {"before": to_bits(account.total), "after": to_bits(amount)}
+        return Change(entries.admin.Budget, details, effects, total=amount)
+
+    transact(session, decide)
+
+
+def retire(session: Session) -> Reply:
+    service = session.service
+    # Retiring must work with the sealing key lost, and with Redis full.
+    with suppress(ConfigurationError, Unavailable):
+        overlap.sketch_if_missing(service, session.ledger)
+    transact(
+        session,
+        lambda: (
+            {}
+            if session.account.retired
+            else Change(entries.admin.Retire, {}, changes.erase_secrets())
+        ),
+    )
+    service.cache.forget(session.ledger)
+    service.registry.abandon_stalled(session.snapshot.now_ms)
+    service.backend.compact(session.ledger)
+    return describe(session)

@@ -1,0 +1,50 @@
+"""Lets a custodian replace the worst case that was counted for a loss with the true figure."""
+
+from holdoutguard_core.errors import Conflict, InvalidRequest
+from holdoutguard_core.log.entries.admin import Lost
+from holdoutguard_core.pricing.codes import to_amount, to_bits
+from holdoutguard_service.store.ledger.changes import Change
+from holdoutguard_service.store.ledger.records import OPERATOR
+from holdoutguard_service.store.recovery.lost_spending import LostSpending
+from holdoutguard_service.usecases.session import Session
+from holdoutguard_service.usecases.transaction import transact
+
+
+def recount(
+    session: Session, spent: float, vault_bits: float | None = None, certificates: int | None = None
+) -> None:
+    """The figures are the holdout's own at the moment of the loss, and not differences."""
+    unit = session.record.budget_unit
+    unit.check_budget(spent)
+    if not unit.certifies and (vault_bits, certificates) != (None, None):
+        raise InvalidRequest("A table has no vault and no certificates. Give only `spent`.")
+
+    def decide() -> Change:
+        session.require_active()
+        losses = LostSpending(session.service.ledgers, session.ledger, session.snapshot)
+        loss = losses.latest
+        if loss is None:
+            raise Conflict(f"{session.record.name!r} has lost nothing, so there is no recount.")
+        if to_amount(spent) < loss.proven_spent:
+            raise InvalidRequest(
+                f"At least {to_bits(loss.proven_spent)} {unit.name} had been spent by then. Give "
+                "all that was spent from sealing until the loss."
+            )
+        kept = loss.kept
+        most = Lost.most(to_amount(spent) - kept.amount, certifies=unit.certifies)
+        lost = Lost(
+            most.amount,
+            most.vault if vault_bits is None else to_amount(vault_bits) - kept.vault,
+            most.certificates if certificates is None else certificates - kept.certificates,
+        )
+        if not 0 <= lost.vault <= most.vault:
+            low, high = to_bits(kept.vault), to_bits(kept.vault + most.vault)
+            raise InvalidRequest(f"With that spent, `vault_bits` was from {low} to {high}.")
+        if not 0 <= lost.certificates <= most.certificates:
+            low, high = kept.certificates, kept.certificates + most.certificates
+            raise InvalidRequest(f"With that spent, `certificates` was from {low} to {high}.")
+        change = losses.recounted(lost, session.grant.name)
+        change.payer = OPERATOR  # who was charged for the loss
+        return change
+
+    transact(session, decide)

@@ -1,0 +1,1 @@
+"""Searches and slices, which read only the search rows."""

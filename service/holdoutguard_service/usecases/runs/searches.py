@@ -1,0 +1,211 @@
+"""Starts runs, and answers their queries, steps and calibrations."""
+
+import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from holdoutguard_core.errors import BudgetExhausted, Conflict, InvalidRequest
+from holdoutguard_core.log import entries
+from holdoutguard_core.log.entries.base import LogEntry
+from holdoutguard_core.mechanisms import DEFAULT_MECHANISM, INPUTS
+from holdoutguard_core.metrics import Candidates
+from holdoutguard_core.metrics.estimates import check_estimates
+from holdoutguard_core.metrics.metric import Metric
+from holdoutguard_core.pricing import run_code
+from holdoutguard_core.pricing.run_history import RunHistory
+from holdoutguard_service.mechanisms import MECHANISMS, Mechanism, Move
+from holdoutguard_service.mechanisms.answering import Answering
+from holdoutguard_service.mechanisms.noise import system_noise
+from holdoutguard_service.store.ledger import answer_counts, changes
+from holdoutguard_service.store.ledger.changes import Change, Effect
+from holdoutguard_service.usecases.runs.run_state import (
+    Run,
+    document_name,
+    scoring_for,
+    stored_settings,
+)
+from holdoutguard_service.usecases.scoring import Scoring, requested_metric
+from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.spending_limit import SpendingLimit
+from holdoutguard_service.usecases.transaction import transact
+
+Request = Mapping[str, Any]
+
+_COMMON_SETTINGS = ("mechanism", "metric", "pos_label", "cap", "allowance_bits")
+
+
+def start(session: Session, request: Request) -> Reply:
+    """Start a run, or join the one of that name if it has the settings given."""
+    given = {setting: value for setting, value in request.items() if value is not None}
+    kind = MECHANISMS[given.get("mechanism", DEFAULT_MECHANISM)]
+    name = given.pop("name", None) or f"{kind.name}-{secrets.token_hex(5)}"
+    session.open_document(document_name(name))
+
+    def decide() -> Change | Reply:
+        if session.snapshot.document:
+            return _join(Run.load(session, name), given)
+        scoring = Scoring.of(session, requested_metric(session, given), given.get("cap"))
+        settings = _new_settings(kind, scoring, given)
+        settings["prior"] = answer_counts.read(session.service.ledgers, session.ledger, kind.name)
+        mechanism = kind.start(scoring.scale, settings, system_noise())
+        run = Run(name, settings, mechanism, RunHistory(scoring.metric, scoring.scale, settings))
+        effects = run.save(session, mechanism) + _reserve_a_certificate(session, scoring)
+        return Change(entries.runs.RunStart, run.describe(), effects, run=name)
+
+    return transact(session, decide)
+
+
+def _new_settings(kind: type[Mechanism], scoring: Scoring, given: Request) -> dict[str, Any]:
+    foreign = sorted(given.keys() - {*_COMMON_SETTINGS, *INPUTS[kind.name].settings})
+    if foreign:
+        raise InvalidRequest(f"A {kind.name} run has no `{foreign[0]}`. Leave it out.")
+    metric = scoring.metric
+    if "cap" in given and metric.definition.relative and not metric.definition.takes_cap:
+        raise InvalidRequest(f"A cap would flatter {metric.name}. Leave `cap` out.")
+    return {
+        **given,
+        "mechanism": kind.name,
+        **metric.to_log(),
+        "cap": scoring.scale.cap,
+        "chosen_cap": given.get("cap") if metric.definition.takes_cap else None,
+        "code": run_code.VERSION,
+    }
+
+
+def _reserve_a_certificate(session: Session, scoring: Scoring) -> list[Effect]:
+    reserve = session.account.reserve
+    price = entries.vault.reserve_for(session.record, scoring.metric)
+    if price <= reserve:
+        return []
+    return [changes.expect_account("reserve", reserve), changes.set_account("reserve", price)]
+
+
+def _join(run: Run, given: Request) -> Reply:
+    stored = {"direction": "forward", "parameters": {}} | run.settings
+    if "metric" in given:
+        asked = Metric.parse(given["metric"]).to_log()
+        given = {**given, **{name: each for name, each in asked.items() if each is not None}}
+    for setting, value in given.items():
+        if stored.get(setting) != value:
+            raise Conflict(
+                f"The run {run.name!r} exists with {setting}={stored.get(setting)!r}, "
+                f"not {value!r}. Use its settings, or another name."
+            )
+    return run.describe()
+
+
+def describe(session: Session, name: str) -> Reply:
+    return transact(session, Run.load(session, name).describe)
+
+
+def query(session: Session, name: str, request: Request) -> Reply:
+    """Raises BudgetExhausted if the batch is cut short, after committing what it reached."""
+    _, candidates, estimates = _score(session, name, request, for_query=True)
+
+    def answer(search: Answering, limit: SpendingLimit) -> tuple[Reply, int]:
+        answers = search.query(candidates, estimates)
+        if search.unaffordable is None:
+            return {"answers": answers}, len(answers)
+        if not answers:
+            raise _exhausted(search, limit)
+        refusal = _exhausted(search, limit).to_problem()
+        return {"answers": answers, "cut_short": refusal}, len(answers)
+
+    reply = _advance(session, name, entries.runs.Query, answer)
+    if "cut_short" in reply:
+        refusal = BudgetExhausted.from_problem(reply["cut_short"])
+        refusal.details["answers"] = reply["answers"]
+        raise refusal
+    return reply
+
+
+def step(session: Session, name: str, request: Request) -> Reply:
+    _, candidates, estimates = _score(session, name, request)
+    adds = None if request.get("move") is None else request["move"] == "add"
+
+    def choose(search: Answering, limit: SpendingLimit) -> tuple[Reply, int]:
+        winner = search.step(candidates, estimates or [], Move(request.get("size"), adds))
+        if winner is None:
+            raise _exhausted(search, limit)
+        return winner | {"candidates": len(candidates.losses)}, 1
+
+    return _advance(session, name, entries.runs.Step, choose)
+
+
+def calibrate(session: Session, name: str, request: Request) -> Reply:
+    scoring, candidates, estimates = _score(session, name, request)
+    claimed = [scoring.metric.to_loss(estimate) for estimate in estimates or []]
+    settings = stored_settings(session, name)
+
+    def decide() -> Change:
+        run = _reload(session, name, settings)
+        mechanism = run.mechanism.calibrate(scoring.scale, request["models"], candidates, claimed)
+        effects = run.save(session, mechanism)
+        return Change(entries.runs.Calibration, run.describe(), effects, run=name)
+
+    return transact(session, decide)
+
+
+def _score(
+    session: Session, name: str, request: Request, *, for_query: bool = False
+) -> tuple[Scoring, Candidates, list[float] | None]:
+    settings = stored_settings(session, name)
+    scoring = scoring_for(session, settings)
+    if "candidates" in request:
+        batch, estimates = scoring.many(request), request.get("estimates")
+    else:
+        batch, estimate = scoring.one(request)[np.newaxis], request.get("estimate")
+        estimates = None if estimate is None else [estimate]
+    takes = INPUTS[settings["mechanism"]]
+    checked = check_estimates(estimates, len(batch), scoring.metric, takes, for_query=for_query)
+    return scoring, Candidates(scoring.scorer(), batch), checked
+
+
+def _reload(session: Session, name: str, scored_under: Request) -> Run:
+    run = Run.load(session, name)
+    if any(run.settings.get(each) != scored_under.get(each) for each in _COMMON_SETTINGS):
+        raise Conflict(f"The run {name!r} expired and was started anew meanwhile. Join it again.")
+    return run
+
+
+def _advance(
+    session: Session,
+    name: str,
+    kind: type[LogEntry],
+    proceed: Callable[[Answering, SpendingLimit], tuple[Reply, int]],
+) -> Reply:
+    """Let `proceed` take the run further, and commit its reply and its count of answers."""
+    settings = stored_settings(session, name)
+
+    def decide() -> Change:
+        run = _reload(session, name, settings)
+        limit = session.spending_limit(run_left=run.allowance_left)
+        code, max_reveals = run.history.code, run.settings.get("max_reveals")
+        stood, revealed = code.stood, code.revealed
+        search = Answering(run.mechanism, run.history, system_noise(), limit.available, max_reveals)
+        details, answers = proceed(search, limit)
+        run.spent += search.cost
+        run.answers += answers
+        effects = run.save(session, search.mechanism) + answer_counts.add(
+            run.mechanism.name, code.stood - stood, code.revealed - revealed
+        )
+        return Change(kind, details, effects, search.cost, search.needed, answers=answers, run=name)
+
+    return transact(session, decide)
+
+
+def _exhausted(search: Answering, limit: SpendingLimit) -> BudgetExhausted:
+    if search.out_of_reveals:
+        return BudgetExhausted(
+            f"This run has made its {search.max_reveals} reveals. Certify the best model, or "
+            "start a run with a larger `max_reveals`.",
+            scope="reveals",
+            needed=1,
+            remaining=0,
+        )
+    return replace(limit, available=limit.available - search.cost).exhausted(
+        search.unaffordable or 0
+    )

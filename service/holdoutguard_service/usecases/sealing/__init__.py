@@ -1,0 +1,1 @@
+"""Seals labels, and links holdouts that share rows."""

@@ -1,0 +1,1 @@
+"""The answers that read the vault."""
