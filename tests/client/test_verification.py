@@ -10,9 +10,9 @@ import pytest
 
 from holdoutguard import BudgetExhausted
 from holdoutguard.verification import verify
-from holdoutguard.verification.checkpoints import Transcript
 from holdoutguard_core.errors import Forbidden
 from holdoutguard_core.log import entries
+from holdoutguard_core.log.checkpoints import Transcript
 from holdoutguard_core.log.entries import KINDS, summarise
 from holdoutguard_service.server.private_redis import socket_url
 from holdoutguard_service.store.ledger import packing
@@ -24,7 +24,7 @@ from tests.support.helpers import with_error
 
 OWN_WORKERS = 2
 OPERATORS_KINDS = ("rotation", "reset", "restore")
-TESTED_ELSEWHERE = {"start", "loss", "recount", "inherit", *OPERATORS_KINDS}
+TESTED_ELSEWHERE = {"start", "upgrade", "loss", "recount", "inherit", *OPERATORS_KINDS}
 
 
 class Backup:

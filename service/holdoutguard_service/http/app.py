@@ -10,6 +10,7 @@ from holdoutguard_service.usecases.service import Service
 
 
 def create_app(service: Service) -> Flask:
+    service.ledgers.is_serving = True
     app = Flask("holdoutguard", static_folder=None)
     app.extensions["holdoutguard"] = service
     app.config["PROVIDE_AUTOMATIC_OPTIONS"] = False

@@ -16,6 +16,7 @@ from holdoutguard_service.store.redis.connection import Backend
 from holdoutguard_service.usecases import authentication
 from holdoutguard_service.usecases.admin import backups, rotation, setup
 from holdoutguard_service.usecases.service import Service
+from holdoutguard_service.usecases.upgrade import migration
 
 _TIMEOUT_SECONDS = 300  # copying a large ledger takes a while
 
@@ -80,6 +81,7 @@ class Operator:
             lines += lost_spending_report.lines(service)
             try:
                 service.own_cipher()
+                migration.upgrade(service)  # or else the next start does
             except ConfigurationError as error:
                 lines.append(str(error))
         return "\n".join(lines)

@@ -21,6 +21,7 @@ from holdoutguard_service.store.redis.keys import SERVICE
 from holdoutguard_service.usecases import authentication
 from holdoutguard_service.usecases.admin import setup
 from holdoutguard_service.usecases.service import Service
+from holdoutguard_service.usecases.upgrade import migration
 
 
 @dataclass(frozen=True, repr=False)
@@ -91,7 +92,8 @@ def _prepare(backend: Backend, state_dir: Path, disk: Disk | None) -> Keyring:
             Service(backend, keyring), token.read() or token.write(authentication.new_admin_token())
         )
         _say(f"First start. Back up {key.place}: without it no label can be read.")
-    setup.review(service)
+    if migration.upgrade(service):
+        _say("Upgraded the stored data. Earlier releases can no longer open it.")
     service.backend.confirm_reads()
     with suppress(OSError):  # the disk is full, as was said
         service.ledgers.write_marks()

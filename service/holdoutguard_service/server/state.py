@@ -30,7 +30,7 @@ def writing(state_dir: Path) -> Iterator[None]:
 
 def require_unused(state_dir: Path) -> None:
     """Redis is empty, which is a first start only if this folder has never served."""
-    if (state_dir / "marks").exists() or (state_dir / "metrics").exists():  # format 1 had no marks
+    if (state_dir / "marks").exists() or (state_dir / "metrics").exists():
         raise ConfigurationError(
             f"Redis is empty, but {state_dir} has served before, so its data was lost or this is "
             "another Redis. Put the data back, or run `holdoutguard admin restore`. To begin anew "

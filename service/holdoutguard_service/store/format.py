@@ -1,3 +1,3 @@
 """The version of all that is stored. A change to it comes with a migration."""
 
-FORMAT = 2
+FORMAT = 3

@@ -16,8 +16,10 @@ from tests.support.helpers import Http
 from tests.support.sample import SAMPLES, advance, logs
 from tests.support.servers import Server
 
+FORMATS = sorted(int(each.stem.removeprefix("format-")) for each in SAMPLES.glob("*.backup"))
 
-@pytest.fixture(scope="module", params=range(1, FORMAT + 1), ids="format {}".format)
+
+@pytest.fixture(scope="module", params=FORMATS, ids="format {}".format)
 def opened(request, tmp_path_factory):
     """A service on a sample, with `notes` on what the sample holds."""
     backup, folder = SAMPLES / f"format-{request.param}.backup", tmp_path_factory.mktemp("sample")
@@ -37,7 +39,10 @@ def test_its_logs_read_as_they_did_and_still_verify(opened):
     for name, entries in opened.notes["logs"].items():
         for then, entry in zip(entries, now[name][: len(entries)], strict=True):
             assert then.items() <= entry.items()
-    assert [each for each in verification.verify_all(opened.client()) if not each.ok] == []
+    checkpoints = (SAMPLES / f"format-{opened.format}.checkpoints").read_text().split()
+    verdicts = list(verification.verify_all(opened.client(), *checkpoints))
+    assert [each for each in verdicts if not each.ok] == []
+    assert all(bool(each.before_upgrade) == (opened.format < FORMAT) for each in verdicts)
 
 
 def test_its_labels_ids_weights_and_attributes_decrypt(opened):
@@ -87,6 +92,7 @@ def test_its_runs_go_on_and_its_stored_reply_is_replayed(opened):
         before = run.describe()["answers"]
         advance(run, data)
         assert run.describe()["answers"] == before + 1 > 1
+    assert verification.verify(churn).problems == []
 
 
 def test_its_tokens_keep_their_standing(opened):
@@ -105,6 +111,10 @@ def test_its_table_and_exploration_go_on(opened):
 
     assert "spend" in str(expanded)
     assert "spend" in str(table.infer("amount", alpha=0.01))
+    spent = table.budget().spent
+    table.explore("amount", hierarchy={"person": ["age", "spend"]})  # paid for in the sample
+    assert table.budget().spent == spent
+    assert verification.verify(table).problems == []
 
 
 def test_data_from_a_newer_release_is_refused_and_left_as_it_is(opened, tmp_path):

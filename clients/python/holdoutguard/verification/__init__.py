@@ -7,10 +7,11 @@ from itertools import takewhile
 from typing import Literal
 
 from holdoutguard.client import Client
-from holdoutguard.http.handles import Sealed
-from holdoutguard.verification.checkpoints import Checkpoint
+from holdoutguard.http.handles import Ledger, Sealed
 from holdoutguard.verification.replay import Replay
 from holdoutguard_core.errors import Forbidden
+from holdoutguard_core.log.checkpoints import Checkpoint
+from holdoutguard_core.log.entries.base import Details
 from holdoutguard_core.pricing.codes import to_amount, to_bits
 
 __all__ = ["Verdict", "verify", "verify_all"]
@@ -23,7 +24,8 @@ _GROUPS: tuple[Literal["token", "run"], ...] = ("token", "run")
 class Verdict:
     """`repriced` sums the recomputed charges. A ledger that is gone has no `checkpoint`.
 
-    `restorations` are the times at which the log itself says that a backup was restored.
+    `restorations` are the times at which the log itself says that a backup was restored. The
+    first `before_upgrade` entries are an earlier release's: their charges are taken as logged.
     """
 
     name: str
@@ -33,6 +35,7 @@ class Verdict:
     checkpoint: str | None = None
     problems: list[str] = field(default_factory=list)
     restorations: list[str] = field(default_factory=list)
+    before_upgrade: int = 0
 
     @property
     def ok(self) -> bool:
@@ -48,7 +51,7 @@ def verify(sealed: Sealed, *checkpoints: str) -> Verdict:
     earlier = list(map(Checkpoint.parse, checkpoints))
     before = {by: _sums(sealed, by) for by in _GROUPS}
     description = sealed._request("GET", "")
-    replay = Replay(sealed.id, description, (each for each in earlier if each.ledger == sealed.id))
+    replay = _replay(sealed, sealed.id, description, earlier)
     entries = sealed._pages("/audit", "entries")
     # What was committed after the account was read is left to the next checkpoint.
     last = description["entries"]
@@ -92,13 +95,20 @@ def _verify_service(
     client: Client, earlier: Iterable[Checkpoint]
 ) -> tuple[Verdict, dict[str, str]]:
     """Its verdict, and the name of each holdout that it says was sealed, by id."""
-    replay = Replay(_SERVICE, {}, (each for each in earlier if each.ledger == _SERVICE))
+    replay = _replay(client, _SERVICE, {}, earlier)
     sealings = {}
     for entry in client._pages("/audit", "entries"):
         replay.add(entry)
         if entry["kind"] == "seal":
             sealings[entry["details"]["id"]] = entry["details"]["name"]
     return _verdict("(service)", "", replay), sealings
+
+
+def _replay(
+    source: Ledger, ledger: str, description: Details, earlier: Iterable[Checkpoint]
+) -> Replay:
+    upgrade = max((entry.sequence for entry in source.audit(kind="upgrade")), default=0)
+    return Replay(ledger, description, (each for each in earlier if each.ledger == ledger), upgrade)
 
 
 def _sums(sealed: Sealed, by: Literal["token", "run"]) -> Counter[str]:
@@ -116,4 +126,5 @@ def _verdict(name: str, unit: str, replay: Replay) -> Verdict:
         checkpoint,
         replay.problems,
         replay.restorations,
+        replay.before_upgrade,
     )

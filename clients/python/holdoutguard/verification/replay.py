@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from holdoutguard.verification.checkpoints import Checkpoint, Transcript
 from holdoutguard_core import limits
 from holdoutguard_core.description import Description
+from holdoutguard_core.log.checkpoints import Checkpoint, Transcript
 from holdoutguard_core.log.entries import KINDS
 from holdoutguard_core.log.entries.base import Details, Discrepancy, History
 from holdoutguard_core.pricing.codes import to_amount, to_bits
@@ -14,9 +14,14 @@ _MOST_PROBLEMS = 20
 
 
 class Replay:
-    """Its memory grows with the number of runs and tokens, not with the log."""
+    """Its memory grows with the number of runs and tokens, not with the log.
 
-    def __init__(self, ledger: str, description: Details, earlier: Iterable[Checkpoint]) -> None:
+    The entries before number `upgrade` are checked against that entry, and are not repriced.
+    """
+
+    def __init__(
+        self, ledger: str, description: Details, earlier: Iterable[Checkpoint], upgrade: int
+    ) -> None:
         described = Description.parse(description) if description else Description(ledger, "", "")
         self.transcript, self._history = Transcript(ledger, description), History(described)
         self.entries = self.repriced = self._answers = 0
@@ -25,16 +30,22 @@ class Replay:
         self._earlier = set(earlier)
         self._marks = {checkpoint.entries for checkpoint in self._earlier}
         self._sequence = self._spent = self._total = self._unlisted = 0
-        self._retired = False
+        self._retired, self._upgrade = False, upgrade
+        self.before_upgrade = self._stated_vault_cost = self._stated_certificates = 0
         self._sums: dict[str, Counter[str]] = {"token": Counter(), "run": Counter()}
 
     def add(self, entry: Details) -> None:
+        if entry["sequence"] == self._upgrade:
+            self._check_upgrade(entry)
         self.entries += 1
         self.transcript.add(entry)
         if self.entries in self._marks:
             self._compare_checkpoints()
         cost, spent, total = (to_amount(entry[name]) for name in ("cost", "spent", "total"))
-        self._reprice(entry, cost)
+        if entry["sequence"] < self._upgrade:
+            self._take_as_stated(entry, cost)
+        else:
+            self._reprice(entry, cost)
         self._follow_balance(entry, cost, spent, total)
         self._sequence, self._spent, self._total = entry["sequence"], spent, total
         self._retired |= entry["kind"] == "retire"
@@ -44,6 +55,23 @@ class Replay:
         self._sums["token"][entry["token_id"]] += cost
         if entry["run"]:
             self._sums["run"][entry["run"]] += cost
+
+    def _take_as_stated(self, entry: Details, cost: int) -> None:
+        self.repriced += cost
+        self.before_upgrade += 1
+        self._stated_vault_cost += to_amount(entry["details"].get("vault_cost_bits", 0))
+        self._stated_certificates += entry["kind"] in ("certificate", "gate")
+
+    def _check_upgrade(self, entry: Details) -> None:
+        details = entry["details"]
+        if details.get("checkpoint") != str(self.transcript.checkpoint()):
+            self._fault(entry, "the entries before it have changed since the upgrade")
+        if (
+            to_amount(details.get("vault_spent", 0)) < self._stated_vault_cost
+            or to_amount(details.get("vault_paid", 0)) > self._spent
+            or details.get("certificates", 0) < self._stated_certificates
+        ):
+            self._fault(entry, "its totals are not those of the entries before it")
 
     def _reprice(self, entry: Details, cost: int) -> None:
         try:

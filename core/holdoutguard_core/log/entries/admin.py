@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
-from holdoutguard_core.log.entries.base import Details, Discrepancy, History, LogEntry
+from holdoutguard_core.log.entries.base import KINDS, Details, Discrepancy, History, LogEntry
 from holdoutguard_core.pricing.codes import to_amount, to_bits
 from holdoutguard_core.vault.choices import LEAST_COST
 from holdoutguard_core.wording import counted
-
-"""No certificate or gate costs the budget less. That bounds how many a loss can hide."""
 
 
 class Oversight(LogEntry):
@@ -32,6 +30,27 @@ class Reset(Oversight):
         return "replaced the admin token"
 
 
+class Upgrade(Oversight):
+    """Fixes the entries before it with a checkpoint, and carries their totals.
+
+    Those entries were priced by an earlier release, so pricing starts again from here.
+    """
+
+    name = "upgrade"
+    urgent = True
+
+    def summary(self) -> str:
+        return f"upgraded the store from format {self.details['from']} to {self.details['to']}"
+
+    def price(self, history: History) -> int:
+        details = self.details
+        history.charge_vault(to_amount(details["vault_spent"]), to_amount(details["vault_paid"]))
+        history.certificates = details["certificates"]
+        for kind in KINDS.values():
+            kind.resume(history, details)
+        return 0
+
+
 class Restore(Oversight):
     name = "restore"
 
@@ -51,6 +70,11 @@ class Lost(NamedTuple):
     def most(cls, amount: int, *, certifies: bool) -> Self:
         """The worst that `amount` could have bought."""
         return cls(amount, amount, amount // LEAST_COST) if certifies else cls(amount)
+
+    @classmethod
+    def from_details(cls, details: Details) -> Self:
+        amount, vault = to_amount(details["lost"]), to_amount(details["lost_vault_bits"])
+        return cls(amount, vault, details["lost_certificates"])
 
     def minus(self, other: "Lost") -> "Lost":
         return Lost._make(mine - theirs for mine, theirs in zip(self, other, strict=True))
@@ -79,19 +103,18 @@ class Loss(Oversight):
 
     def summary(self) -> str:
         details = self.details
-        said = "the store was behind what it had answered"
+        text = "the store was behind what it had answered"
         if "restored_from" in details:
-            said = f"restored the backup of {details['restored_from']}"
+            text = f"restored the backup of {details['restored_from']}"
         if "lost" in details:
-            said += f"; {details['lost']:,.6g} {details['unit']} count as lost"
-        return said + _aftermath(details)
+            text += f"; {details['lost']:,.6g} {details['unit']} count as lost"
+        return text + _aftermath(details)
 
     def price(self, history: History) -> int:
         details, latest = self.details, history.kept(_LatestLoss)
         if "lost" not in details:  # the service's own log, or a retired holdout's
             return 0
-        amount, vault = to_amount(details["lost"]), to_amount(details["lost_vault_bits"])
-        lost = added = Lost(amount, vault, details["lost_certificates"])
+        lost = added = Lost.from_details(details)
         if details["amends"]:
             if latest.lost is None:
                 raise Discrepancy("it amends a loss, and the log has none")
@@ -101,6 +124,11 @@ class Loss(Oversight):
         history.charge_vault(added.vault, added.amount)
         history.certificates += added.certificates
         return added.amount
+
+    @staticmethod
+    def resume(history: History, upgrade: Details) -> None:
+        if "loss" in upgrade:
+            history.kept(_LatestLoss).lost = Lost.from_details(upgrade["loss"])
 
     def _check(self, lost: Lost, added: Lost) -> None:
         most = Lost.most(lost.amount, certifies=self.details["unit"] == "bits")
@@ -123,9 +151,9 @@ class Recount(Loss):
 
 
 def _aftermath(details: Details) -> str:
-    gone, revoked = details.get("gone"), details.get("revoked")
-    said = f"; gone: {', '.join(each['name'] for each in gone)}" if gone else ""
-    return said + (f"; revoked {counted(len(revoked), 'token')} again" if revoked else "")
+    vanished, revoked = details.get("gone"), details.get("revoked")
+    text = f"; gone: {', '.join(each['name'] for each in vanished)}" if vanished else ""
+    return text + (f"; revoked {counted(len(revoked), 'token')} again" if revoked else "")
 
 
 class Rotation(Oversight):

@@ -87,6 +87,10 @@ class LogEntry(ABC):
         """
         return 0
 
+    @staticmethod  # noqa: B027 (most kinds remember nothing)
+    def resume(history: History, upgrade: Details) -> None:
+        """Put into `history` what this kind remembers, from the details of an `upgrade` entry."""
+
 
 def require_cell_value(disclosed: Details, metric: Metric, scale: Scale, cell: int) -> None:
     """A finer value would say more than its cell was charged for."""

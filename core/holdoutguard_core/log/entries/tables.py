@@ -1,6 +1,6 @@
 """The entries of a table's analyses."""
 
-from holdoutguard_core.log.entries.base import Discrepancy, History, LogEntry
+from holdoutguard_core.log.entries.base import Details, Discrepancy, History, LogEntry
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.wording import counted
 
@@ -23,6 +23,10 @@ class Analysis(LogEntry):
         elif question not in paid:
             raise Discrepancy("it was free, and repeats no analysis that was paid for")
         return self.worst_case(self.details.get("alpha", 0))
+
+    @staticmethod
+    def resume(history: History, upgrade: Details) -> None:
+        history.kept(_PaidQuestions).update(map(tuple, upgrade.get("paid", ())))
 
 
 class Exploration(Analysis):

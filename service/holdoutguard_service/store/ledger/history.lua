@@ -1,22 +1,14 @@
 -- The balance over time, newest first: the last entry in each span of ARGV[3] milliseconds, from
 -- the id ARGV[2] back to the time ARGV[1], and the very first entry.
-local log, certificates = KEYS[1], KEYS[2]
+local log = KEYS[1]
 local first, cursor, span, most_points = tonumber(ARGV[1]), ARGV[2], tonumber(ARGV[3]), ARGV[4]
 local stride = math.ceil(redis.call('XLEN', log) / most_points)
 local BYTES_BEFORE_COARSER = 4 * 1024 * 1024
-
-local function last(stream, id) return redis.call('XREVRANGE', stream, id, '-', 'COUNT', 1)[1] end
 
 local function by_name(flat)
   local fields = {}
   for i = 1, #flat, 2 do fields[flat[i]] = flat[i + 1] end
   return fields
-end
-
--- An entry in format 1 does not hold the count, but the last certificate before it does.
-local function certificates_by(id)
-  local found = last(certificates, id)
-  return found and cjson.decode(by_name(last(log, found[1])[2]).details).number or 0
 end
 
 local points, bytes, sequence = {}, 0, 0
@@ -26,13 +18,13 @@ local function add(entry)
   local at, number = string.match(id, '(%d+)-(%d+)')
   local lead = tonumber(fields.lead or 0)
   points[#points + 1] = {at - lead, fields.spent, fields.total,
-    fields.certificates or certificates_by(id), fields.vault_spent or 0, fields.vault_paid or 0}
+    fields.certificates or 0, fields.vault_spent or 0, fields.vault_paid or 0}
   bytes, sequence = bytes + #fields.details, tonumber(number)
   return tonumber(at), lead
 end
 
 repeat
-  local entry = last(log, cursor)
+  local entry = redis.call('XREVRANGE', log, cursor, '-', 'COUNT', 1)[1]
   if not entry then break end
   local at, lead = add(entry)
   if lead > span then -- after a clock jump many ids share one time, so count entries instead

@@ -117,8 +117,7 @@ class Log:
         return found[0] if found else Balance(id_ms, 0, 0, 0, 0, 0)
 
     def _balances(self, ledger: str, *arguments: int | str) -> list[Balance]:
-        names = [key(ledger, part) for part in (Part.LOG, keys.index("kind:certificate"))]
-        found = self._backend.run(ledger, _HISTORY, names, *arguments)
+        found = self._backend.run(ledger, _HISTORY, [key(ledger, Part.LOG)], *arguments)
         return [Balance(*map(int, point)) for point in found]
 
     def sums(
@@ -140,7 +139,7 @@ class Log:
 
 def _entry(stored: list[Any]) -> Entry:
     entry_id, fields = stored
-    *texts, cost, answers, spent, total, details = fields[-17::2]  # all that format 1 has
+    *texts, cost, answers, spent, total, details = fields[-17::2]
     lead_ms = int(fields[1]) if fields[0] == b"lead" else 0
     kind, token, token_id, run = (text.decode() for text in texts)
     amounts = int(cost), int(answers), int(spent), int(total)

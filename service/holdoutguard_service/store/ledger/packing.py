@@ -1,6 +1,6 @@
 """Packs a log entry's details for storage. They unpack to the same JSON, byte for byte.
 
-Small details stay plain JSON, as all of format 1's are. In larger ones each list of objects
+Small details stay plain JSON. In larger ones each list of objects
 becomes columns, so that names are stored once and like values lie together, and is deflated.
 """
 

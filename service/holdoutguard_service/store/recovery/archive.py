@@ -23,8 +23,8 @@ _PIECE_BYTES = 16 << 20
 class Item(NamedTuple):
     """A key, or a piece of one. `lifetime_ms` is 0 for a key that does not expire.
 
-    `kind` is its type in Redis, "none" to delete it, or "dump" for format 1's whole keys. Each of
-    `writes` holds the arguments of one command that adds to it.
+    `kind` is its type in Redis, "none" to delete it, or "dump" for a whole key as Redis's DUMP
+    gave it. Each of `writes` holds the arguments of one command that adds to it.
     """
 
     ledger: str
@@ -38,9 +38,9 @@ class Item(NamedTuple):
         return sum(sum(map(len, words)) for words in self.writes)
 
 
-def write(file: IO[bytes], taken: str, items: Iterable[Item]) -> None:
+def write(file: IO[bytes], stored_format: int, taken: str, items: Iterable[Item]) -> None:
     with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file) as packed:
-        packed.write(orjson.dumps({"kind": _KIND, "format": FORMAT, "taken": taken}) + b"\n")
+        packed.write(orjson.dumps({"kind": _KIND, "format": stored_format, "taken": taken}) + b"\n")
         synced = 0
         for *head, writes in items:
             arrays = b"".join(hiredis.pack_command(tuple(words)) for words in writes)
@@ -88,11 +88,11 @@ def _header(packed: gzip.GzipFile) -> dict[str, Any]:
 
 def read(path: Path) -> Iterator[Item]:
     with gzip.open(path) as packed:
-        is_dumped = _header(packed)["format"] == 1
+        _header(packed)
         for ledger, part, lifetime_ms, *kind, text in map(orjson.loads, packed):
             value = base64.b64decode(text)
-            if is_dumped:
-                yield Item(ledger, part, lifetime_ms, "dump", [(value,)])
+            if not kind:
+                yield Item(ledger, part, lifetime_ms, "dump", [(b"0", value, b"REPLACE")])
             else:
                 parser = hiredis.Reader()
                 parser.feed(value)

@@ -20,7 +20,7 @@ from holdoutguard_service.store.redis.node_connection import pairs
 _DUMP = Script.load(__package__, "dump.lua")
 _COPIED_APART = (Part.LOG, Part.SEALED, Part.TURNS, Part.DOCUMENTS)
 _AT_ONE_INSTANT = (Part.DOCUMENTS, *(part for part in Part if part not in _COPIED_APART))
-_WRITERS = {"hash": "HSET", "zset": "ZADD", "stream": "XADD", "none": "UNLINK"}
+_WRITERS = {"hash": "HSET", "zset": "ZADD", "stream": "XADD", "none": "UNLINK", "dump": "RESTORE"}
 _KEYS_AT_ONCE, _DOCUMENTS_AT_ONCE = 200, 8
 _BATCH_COMMANDS, _BATCH_BYTES = 5000, 16 << 20
 
@@ -151,8 +151,6 @@ def load(backend: Backend, items: Iterable[Item]) -> None:
 
 def _commands(item: Item) -> list[Command]:
     name = key(item.ledger, item.part)
-    if item.kind == "dump":
-        return [("RESTORE", name, item.lifetime_ms, *item.writes[0], "REPLACE")]
     expiry = [("PEXPIRE", name, item.lifetime_ms)] if item.lifetime_ms else []
     return [(_WRITERS[item.kind], name, *words) for words in item.writes] + expiry
 

@@ -14,12 +14,12 @@ import orjson
 from holdoutguard_core.description import Description
 from holdoutguard_core.log.entries import admin
 from holdoutguard_core.log.entries.admin import Lost
-from holdoutguard_core.pricing.codes import to_amount, to_bits
+from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_core.pricing.vault_bits import counted_against_vault
 from holdoutguard_service.store.ledger import changes
 from holdoutguard_service.store.ledger.changes import Change, Effect
 from holdoutguard_service.store.ledger.ledgers import Ledgers
-from holdoutguard_service.store.ledger.log import Balance, Log, LogFilter
+from holdoutguard_service.store.ledger.log import Balance, Log
 from holdoutguard_service.store.ledger.records import Account, Position, Snapshot
 from holdoutguard_service.store.redis.keys import Part, key
 
@@ -70,9 +70,9 @@ class LostSpending:
                 return None
             if not enough:
                 most = max(proof.total, latest.spent) - latest.kept.amount
-                latest = replace(latest, lost=self._most(most), recounted_by="")
+                latest = replace(latest, lost=self.most(most), recounted_by="")
             loss = replace(latest, proven_spent=max(latest.proven_spent, proof.spent))
-            return self._change(admin.Loss, loss, proof, amends=True)
+            return self.change(admin.Loss, loss, proof, amends=True)
         return self._new(kept, proof, "its store was found behind what it had answered")
 
     def possibly_behind(self, since_ms: int) -> Change | None:
@@ -83,31 +83,14 @@ class LostSpending:
         return self._new(kept, None, "the service's store was found behind what it had answered")
 
     def restored(self, taken: str, mark: Position | None) -> Change:
-        kept = self._log.balance_at(self._ledger, self._account.position.id_ms)
-        change = self._new(kept, mark, "it was restored from a backup")
+        change = self._new(self._account, mark, "it was restored from a backup")
         change.details["restored_from"] = taken
         return change
-
-    def restored_in_format_1(self) -> Change | None:
-        """Format 1 cut the budget at a restore, and counted nothing."""
-        cuts, log_filter = [], LogFilter(("kind:budget",))
-        while True:
-            page = self._log.page(self._ledger, log_filter)
-            cuts += [entry for entry in page.entries if "restored_from" in entry.details]
-            if page.cursor is None:
-                break
-            log_filter = replace(log_filter, cursor=page.cursor)
-        if not cuts:
-            return None
-        kept = self._lost_from(self._log.balance_at(self._ledger, cuts[-1].time_ms))
-        most = self._most(sum(to_amount(cut.details["before"]) - cut.total for cut in cuts))
-        loss = Loss(cuts[-1].time_ms, kept, most, kept.amount, "it was restored from a backup")
-        return self._change(admin.Loss, loss, None, amends=False)
 
     def recounted(self, lost: Lost, custodian: str) -> Change:
         assert self.latest is not None
         loss = replace(self.latest, lost=lost, recounted_by=custodian)
-        change = self._change(admin.Recount, loss, None, amends=True)
+        change = self.change(admin.Recount, loss, amends=True)
         change.details["by"] = custodian
         return change
 
@@ -122,23 +105,28 @@ class LostSpending:
         latest = self.latest
         return bool(latest and time_ms <= latest.found_ms and kept.spent <= latest.kept.amount)
 
-    def _new(self, kept: Balance, proof: Position | None, cause: str) -> Change:
+    def _new(self, kept: Balance | Account, proof: Position | None, cause: str) -> Change:
         budget = max(self._account.total, proof.total if proof else 0)
         proven = max(kept.spent, proof.spent if proof else 0)
-        most = self._most(budget - kept.spent)
+        most = self.most(budget - kept.spent)
         loss = Loss(self._now_ms, self._lost_from(kept), most, proven, cause)
-        return self._change(admin.Loss, loss, proof, amends=False)
+        return self.change(admin.Loss, loss, proof)
 
-    def _most(self, amount: int) -> Lost:
+    def most(self, amount: int) -> Lost:
         return Lost.most(amount, certifies=self._record.budget_unit.certifies)
 
-    def _lost_from(self, kept: Balance) -> Lost:
+    def _lost_from(self, kept: Balance | Account) -> Lost:
         has_vault = bool(self._record.vault_rows)
         vault = counted_against_vault(kept.spent, kept.vault_spent, kept.vault_paid, has_vault)
         return Lost(kept.spent, vault, kept.certificates)
 
-    def _change(
-        self, kind: type[admin.Loss], loss: Loss, proof: Position | None, *, amends: bool
+    def change(
+        self,
+        kind: type[admin.Loss],
+        loss: Loss,
+        proof: Position | None = None,
+        *,
+        amends: bool = False,
     ) -> Change:
         account, earlier = self._account, self.latest if amends else None
         added = loss.lost.minus(earlier.lost) if earlier else loss.lost

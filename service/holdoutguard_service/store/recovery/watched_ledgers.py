@@ -51,6 +51,8 @@ class WatchedLedgers(Ledgers):
         super().__init__(backend)
         self._keyring, self.marks, self.disk = keyring, marks, disk
         self._request = _Request()
+        self.is_serving = False
+        """Whether it answers requests. Only operators' commands may read an older format."""
 
     def begin(self, receipt: str = "") -> None:
         """Start a request on this thread."""
@@ -85,9 +87,12 @@ class WatchedLedgers(Ledgers):
         mark, presented = self.marks and self.marks.read(ledger), self._presented(ledger)
         claims = [each for each in {mark: None, presented: None} if each]
         while snapshot := super().snapshot(ledger, claims=claims, **wanted):
-            if snapshot.format < FORMAT:
-                self._upgrade(ledger, snapshot)
-            elif snapshot.missing:
+            if self.is_serving and snapshot.format < FORMAT:
+                raise ConfigurationError(
+                    "Redis holds data from an earlier release. Stop any replica of that release, "
+                    "and restart this service, which upgrades the data."
+                )
+            if snapshot.missing:
                 claim = snapshot.missing[0]
                 if claim == mark or self._is_genuine(ledger, snapshot):
                     self._count(ledger, claim, marks_are_complete=bool(self.disk) and claim == mark)
@@ -173,9 +178,6 @@ class WatchedLedgers(Ledgers):
         proof: Position | None = None,
     ) -> None:
         while snapshot := super().snapshot(ledger, claims=[proof] if proof else []):
-            if snapshot.format < FORMAT:
-                self._upgrade(ledger, snapshot)
-                continue
             # Even if another replica counted the loss, this one's notes may have more to add.
             counted = decide(snapshot)
             change = counted or Change(admin.Loss, {}, [lost_spending.unchanged(snapshot.account)])
@@ -196,16 +198,6 @@ class WatchedLedgers(Ledgers):
             LostSpending(self, ledger, snapshot).revoke_again(change, revoked)
             if ledger == SERVICE and proof and proof.created_ms == snapshot.account.created_ms:
                 vanished.bring_back(self, self.marks, change)
-
-    def _upgrade(self, ledger: str, snapshot: Snapshot) -> None:
-        """The service's own ledger goes first, so an older release refuses the whole store."""
-        if ledger != SERVICE:
-            self.raise_format(SERVICE)
-        counts = ledger != SERVICE and not snapshot.account.retired
-        if counts and (change := LostSpending(self, ledger, snapshot).restored_in_format_1()):
-            self.commit_as_operator(ledger, change)  # which sets the format too
-        else:
-            self.raise_format(ledger)
 
     def _presented(self, ledger: str) -> Position | None:
         receipt = self._request.receipt

@@ -239,7 +239,7 @@ def explain(error: redis.RedisError) -> HoldoutGuardError:
             )
         case exceptions.ResponseError() if str(error).startswith("DUMP payload"):
             return ConfigurationError(
-                "This backup is in format 1, which only the kind of server that wrote it can read. "
+                "Only the kind of server that wrote this backup, Redis or Valkey, can read it. "
                 "Restore it there and back it up again: the new file restores anywhere."
             )
     code = str(error).partition(" ")[0]  # such as MISCONF, for a full disk

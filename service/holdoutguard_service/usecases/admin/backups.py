@@ -9,9 +9,9 @@ from holdoutguard_service.store.format import FORMAT
 from holdoutguard_service.store.ledger.ledgers import Ledgers
 from holdoutguard_service.store.recovery import archive, copying
 from holdoutguard_service.store.redis.keys import SERVICE, Part
-from holdoutguard_service.usecases.admin import setup
 from holdoutguard_service.usecases.admin.holdouts import timestamp
 from holdoutguard_service.usecases.service import Service
+from holdoutguard_service.usecases.upgrade import migration
 
 
 def back_up(service: Service, file: IO[bytes]) -> int:
@@ -20,9 +20,10 @@ def back_up(service: Service, file: IO[bytes]) -> int:
     if snapshot is None:
         raise ConfigurationError("This Redis holds no holdoutguard data. Check its URL or folder.")
     if snapshot.format == FORMAT:  # an older store is left as it is, for the release that wrote it
-        setup.review(service)
+        for ledger in (SERVICE, *service.registry.holdouts()):
+            service.ledgers.snapshot(ledger)  # which counts whatever it has lost
     copy = copying.Copy(service.backend)
-    archive.write(file, timestamp(snapshot.now_ms), copy)
+    archive.write(file, snapshot.format, timestamp(snapshot.now_ms), copy)
     return len(copy.holdouts)
 
 
@@ -54,6 +55,7 @@ def restore(service: Service, path: Path, *, nothing_since: bool) -> None:
 
     copying.load(backend, holdout_items())
     for ledger in ledgers:
+        migration.count_old_restores(service, ledger)
         service.ledgers.count_restore(ledger, taken, nothing_since=nothing_since)
     copying.erase(backend, SERVICE)
     copying.load(backend, sorted(own, key=lambda item: item.part == Part.ACCOUNT))

@@ -46,13 +46,6 @@ def initialise(service: Service, admin_token: str) -> None:
     service.ledgers.commit(SERVICE, change, Author(grant))
 
 
-def review(service: Service) -> None:
-    """Read every ledger, which brings it to this format and counts whatever it has lost."""
-    service.own_snapshot()
-    for ledger in service.registry.holdouts():
-        service.ledgers.snapshot(ledger)
-
-
 def is_admin_token(service: Service, token: str) -> bool:
     grant = service.own_snapshot(token_id=authentication.ADMIN).grant
     return grant is not None and grant.hash == authentication.hash_token(token)

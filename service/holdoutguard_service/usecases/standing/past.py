@@ -13,11 +13,6 @@ from holdoutguard_service.usecases.service import Service
 
 REMEMBERED_HOLDOUTS = 4096
 
-_RESEALED = (
-    "Its labels had been sealed before, under a release that did not count what was spent there. "
-    "Certificates from that release may be too narrow."
-)
-
 
 @dataclass(frozen=True)
 class Past:
@@ -49,17 +44,10 @@ def _read(log: Log, ledger: str, restores: int, losses: int) -> tuple[int, tuple
         return 0, ("Its log is missing. Run `holdoutguard verify`.",), True
     overridden = first.details.get("overridden", [])
     doubts = checks.notices([check for check in overridden if check != "duplicate"])
-    if isinstance(first.details.get("twin"), str):  # only format 1 named it
-        doubts.append(_RESEALED)
-    if "facts" not in first.details:
-        doubts += [
-            f"On {_day(entry)} it was restored from a backup, under a release that counted nothing "
-            "as lost. Later certificates from that release may be too narrow."
-            for entry in every_entry(log, ledger, LogFilter(("kind:budget",)))
-            if "restored_from" in entry.details
-        ]
+    for upgrade in every_entry(log, ledger, LogFilter(("kind:upgrade",))):
+        doubts += upgrade.details["doubts"]
     claims = [
-        f"On {_day(entry)} it was restored from a backup, with nothing counted as lost."
+        f"On {day_of(entry)} it was restored from a backup, with nothing counted as lost."
         for entry in every_entry(log, ledger, LogFilter(("kind:restore",)))
     ]
     return first.total, tuple(dict.fromkeys(doubts + claims)), bool(doubts)
@@ -75,5 +63,5 @@ def every_entry(log: Log, ledger: str, log_filter: LogFilter) -> Iterator[Entry]
         log_filter = replace(log_filter, cursor=page.cursor)
 
 
-def _day(entry: Entry) -> str:
+def day_of(entry: Entry) -> str:
     return f"{datetime.fromtimestamp(entry.time_ms / 1000, UTC):%Y-%m-%d}"

@@ -1,0 +1,154 @@
+"""Brings a store of format 1 or 2 to the current format, at a start or after a restore.
+
+Each ledger is upgraded by one commit, which adds its `upgrade` entry and sets its format. That
+commit goes ahead only if the ledger is still as it was read. So an interrupted upgrade goes on at
+the next start, and two replicas may upgrade at once.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import orjson
+
+from holdoutguard_core.errors import ConfigurationError
+from holdoutguard_core.log.checkpoints import Transcript
+from holdoutguard_core.log.entries import admin
+from holdoutguard_core.pricing.codes import to_amount, to_bits
+from holdoutguard_service.store.format import FORMAT
+from holdoutguard_service.store.ledger import changes
+from holdoutguard_service.store.ledger.changes import Change, Write
+from holdoutguard_service.store.ledger.ledgers import Ledgers
+from holdoutguard_service.store.ledger.log import LogFilter
+from holdoutguard_service.store.ledger.records import Entry, Snapshot
+from holdoutguard_service.store.recovery.lost_spending import Loss, LostSpending, unchanged
+from holdoutguard_service.store.redis import keys
+from holdoutguard_service.store.redis.keys import SERVICE, Part, key
+from holdoutguard_service.usecases.admin.audit import describe_entry
+from holdoutguard_service.usecases.service import Service
+from holdoutguard_service.usecases.standing.past import day_of, every_entry
+from holdoutguard_service.usecases.upgrade import old_entries
+
+Step = Callable[[Service, str, Snapshot, Change], None]
+"""Adds its effects and details to a ledger's upgrade. Any other write must be safe to repeat."""
+
+_SEALED_BEFORE = (
+    "Its labels had been sealed before, under a release that did not count what was spent there. "
+    "Certificates from that release may be too narrow."
+)
+_RESTORED = (
+    "On {} it was restored from a backup, under a release that counted nothing as lost. Later "
+    "certificates from that release may be too narrow."
+)
+
+
+def upgrade(service: Service) -> int:
+    """Returns how many ledgers it upgraded. Without the sealing key it raises ConfigurationError.
+
+    It reads every ledger, which counts whatever that has lost. The service's own goes first, so
+    that an earlier release refuses the whole store.
+    """
+    upgraded = 0
+    for ledger in (SERVICE, *service.registry.holdouts()):
+        count_old_restores(service, ledger)
+        while (snapshot := service.ledgers.snapshot(ledger)) and snapshot.format < FORMAT:
+            _require_key(service)
+            effects = [unchanged(snapshot.account), changes.set_account("format", FORMAT)]
+            change = Change(admin.Upgrade, {"from": snapshot.format, "to": FORMAT}, effects)
+            for step in _STEPS if ledger != SERVICE else [_fix_log]:
+                step(service, ledger, snapshot, change)
+            upgraded += service.ledgers.commit_as_operator(ledger, change)
+    return upgraded
+
+
+def count_old_restores(service: Service, ledger: str) -> None:
+    """Format 1 cut the budget at a restore, and counted nothing as lost."""
+    read = Ledgers(service.backend).snapshot  # which, unlike the service's, counts no loss itself
+    while (snapshot := read(ledger)) and snapshot.format == 1 and not snapshot.account.retired:
+        cuts = _budget_cuts(service, ledger)
+        if snapshot.account.losses or not cuts:
+            return
+        losses, last = LostSpending(service.ledgers, ledger, snapshot), cuts[-1]
+        certified = _entries(service, ledger, "certificate")
+        kept = admin.Lost(
+            last.spent, last.spent, sum(e.sequence < last.sequence for e in certified)
+        )
+        lost = losses.most(sum(to_amount(cut.details["before"]) - cut.total for cut in cuts))
+        loss = Loss(last.time_ms, kept, lost, kept.amount, "it was restored from a backup")
+        service.ledgers.commit_as_operator(ledger, losses.change(admin.Loss, loss))
+
+
+def _require_key(service: Service) -> None:
+    try:
+        service.own_cipher()
+    except ConfigurationError:
+        raise ConfigurationError(
+            "The stored data is from an earlier release, and upgrading it needs the sealing key "
+            "that it was sealed with. Put that key back, and start again. Nothing was changed."
+        ) from None
+
+
+def _fix_log(service: Service, ledger: str, snapshot: Snapshot, change: Change) -> None:
+    """Note the checkpoint of the entries so far, and all of them that later prices depend on."""
+    record, account, details = service.ledgers.record(ledger), snapshot.account, change.details
+    facts = {} if ledger == SERVICE else record.public
+    whole, without_name = Transcript(ledger, facts), Transcript(ledger, facts)
+    for entry in every_entry(service.log, ledger, LogFilter(limit=1000)):
+        whole.add(describe_entry(entry, record.unit))
+        without_name.add(describe_entry(old_entries.without_other_name(entry), record.unit))
+        if entry.kind == "inherit":
+            details["inherited"] = entry.details
+        elif "lost" in entry.details:
+            details["loss"] = entry.details
+        elif record.task == "table" and "alpha" in entry.details:
+            details.setdefault("paid", []).append([entry.kind, entry.details["id"]])
+    details |= {
+        "checkpoint": str(whole.checkpoint()),
+        "vault_spent": to_bits(account.vault_spent),
+        "vault_paid": to_bits(account.vault_paid),
+        "certificates": account.certificates,
+    }
+    if without_name.checkpoint() != whole.checkpoint():
+        details["checkpoint_without_name"] = str(without_name.checkpoint())
+
+
+def _note_doubts(service: Service, ledger: str, snapshot: Snapshot, change: Change) -> None:
+    """What format 1 did not count, as notices for whoever reads its certificates."""
+    doubts = [_RESTORED.format(day_of(cut)) for cut in _budget_cuts(service, ledger)]
+    if any(map(old_entries.names_another_holdout, _entries(service, ledger, "seal"))):
+        doubts.insert(0, _SEALED_BEFORE)
+    change.details["doubts"] = doubts
+
+
+def _forget_forecasts(service: Service, ledger: str, snapshot: Snapshot, change: Change) -> None:
+    """What format 2 remembered of earlier certificates means nothing to today's pricing."""
+    [fields] = service.backend.call(ledger, ("HKEYS", key(ledger, Part.ACCOUNT)))
+    if remembered := tuple(each for each in fields if each.startswith(b"memory ")):
+        change.effects.append(Write("HDEL", Part.ACCOUNT, remembered))
+
+
+def _carry_runs(service: Service, ledger: str, snapshot: Snapshot, change: Change) -> None:
+    """Log the public state of each open run, from which `verify` prices its later answers."""
+    call, runs = service.backend.call, {}
+    [documents] = call(ledger, ("ZRANGE", key(ledger, Part.DOCUMENTS), 0, -1))
+    for name in map(bytes.decode, documents):
+        [public] = call(ledger, ("HGET", key(ledger, keys.document(name)), "public"))
+        if public and name.startswith("run:"):
+            runs[name.removeprefix("run:")] = orjson.loads(public)
+    [flat] = call(ledger, ("HGETALL", key(ledger, Part.ACCOUNT)))
+    counts: dict[str, Any] = {
+        name.decode(): int(count)
+        for name, count in zip(flat[::2], flat[1::2], strict=True)
+        if name.startswith((b"stood:", b"revealed:"))
+    }
+    change.details |= {"runs": runs, "answer_counts": counts}
+
+
+_STEPS: list[Step] = [_fix_log, _note_doubts, _forget_forecasts, _carry_runs]
+
+
+def _budget_cuts(service: Service, ledger: str) -> list[Entry]:
+    return [each for each in _entries(service, ledger, "budget") if "restored_from" in each.details]
+
+
+def _entries(service: Service, ledger: str, kind: str) -> Iterator[Entry]:
+    return every_entry(service.log, ledger, LogFilter((f"kind:{kind}",)))
