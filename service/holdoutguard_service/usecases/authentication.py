@@ -10,10 +10,16 @@ from holdoutguard_core.errors import Forbidden, Unauthorized
 from holdoutguard_service.store.ledger.records import Grant, Snapshot
 from holdoutguard_service.store.redis.keys import HOLDOUT_ID, SERVICE
 
-ROLES = ("custodian", "analyst", "auditor")
+ROLES = ("custodian", "analyst", "searcher", "auditor")
 CUSTODIANS = ("custodian",)
-SPENDERS = ("custodian", "analyst")
+SPENDERS = ("custodian", "analyst", "searcher")
+"""They may run searches, find slices and analyse tables."""
+VAULT_ASKERS = ("custodian", "analyst")
+"""They may ask for certificates, gates, promotions and reports."""
+VAULT_READERS = ("custodian", "analyst", "auditor")
+"""They may read what the vault has answered, and whatever is worked out from that."""
 OVERSEERS = ("custodian", "auditor")
+"""They see every token's entries. Other roles see their own, and belong to one holdout."""
 
 ADMIN = "admin"
 

@@ -1,9 +1,12 @@
 """Every route, with every role, with none, and with another holdout's token."""
 
+import json
+import re
+
 import pytest
 
 from holdoutguard_service.http.app import create_app
-from holdoutguard_service.usecases.authentication import ROLES
+from holdoutguard_service.usecases.authentication import ROLES, VAULT_ASKERS
 from tests.support.helpers import Http
 from tests.support.scene import ENDPOINTS, Scene, label_of
 
@@ -99,3 +102,40 @@ def test_outside_v1_only_probes_documentation_and_the_sign_in_are_open(scene, ht
 
     assert answered == {"/healthz", "/readyz", "/docs", "/openapi.json", "/audit/sign-in"}
     assert f"/audit/holdouts/{scene.holdout}" in paths
+
+
+def leaves(document, path=""):
+    """Each value in a reply, by its path."""
+    if not isinstance(document, (dict, list)):
+        return {path: document}
+    parts = document.items() if isinstance(document, dict) else enumerate(document)
+    return {at: leaf for name, each in parts for at, leaf in leaves(each, f"{path}/{name}").items()}
+
+
+def test_no_route_lets_a_searcher_ask_the_vault_or_shows_what_it_has_answered(http, client):
+    scene = Scene(http)
+    holdout, searcher = client.holdout(scene.holdout), scene.token(scene.holdout, "searcher")
+    # The log's index goes by names, so an analyst of the same name is the hardest to tell apart.
+    namesake = holdout.issue_token("searcher")
+    routes = [each for each in ENDPOINTS if each.path.startswith("/v1/holdouts")]
+
+    def read_everything():
+        replies = {label_of(each): scene.send(each, searcher) for each in routes if not each.body}
+        texts = {label: reply.data.decode() for label, reply in replies.items()}
+        parsed = {
+            label: json.loads(text.partition("\n")[0] or "{}") for label, text in texts.items()
+        }
+        return "".join(texts.values()), leaves(parsed)
+
+    written = "".join(scene.send(each, searcher).data.decode() for each in routes if each.body)
+    vault_bits = holdout.budget().vault_bits
+    _, before = read_everything()
+    for each in routes:
+        if each.body and set(each.roles) == set(VAULT_ASKERS):
+            scene.send(each, namesake, metric="balanced_accuracy")
+    text, after = read_everything()
+
+    assert holdout.budget().vault_bits > vault_bits
+    assert not re.search(r"\b[cgpr]-[0-9a-f]{16}|balanced_accuracy|vault_cost", written + text)
+    changed = {path.rpartition("/")[2] for path, _ in before.items() ^ after.items()}
+    assert changed <= {"spent", "remaining", "spending", "wear", "entries", "answers", "updated"}

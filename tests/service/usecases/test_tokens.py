@@ -101,9 +101,40 @@ def test_a_forged_secret_with_a_true_id_is_unknown(service, holdout):
 def test_tokens_that_would_mislead_are_refused(client, holdout):
     with pytest.raises(InvalidRequest, match="one holdout"):
         client.issue_token("everywhere", "analyst")
-    with pytest.raises(InvalidRequest, match="Only an analyst"):
+    with pytest.raises(InvalidRequest, match="Only analysts"):
         holdout.issue_token("owner", "custodian", allowance_bits=5)
     with pytest.raises(InvalidRequest, match="admin token"):
         holdout.issue_token("admin")
     with pytest.raises(InvalidRequest, match="only be replaced"):
         client.revoke_token("admin")
+
+
+def test_an_allowance_is_taken_under_either_name_unless_they_differ(http, holdout):
+    def issue(**limits):
+        return http("POST", f"/v1/holdouts/{holdout.name}/tokens", {"name": "ann", **limits})
+
+    assert (
+        issue(allowance=7).json()["allowance"] == issue(allowance_bits=7).json()["allowance"] == 7
+    )
+    assert "Give only one" in issue(allowance=7, allowance_bits=8).json()["detail"]
+
+
+def test_a_vault_allowance_is_for_analysts_and_shows_in_their_budget(cli, holdout, service):
+    create = ("token", "create", "ann", "--holdout", holdout.name, "--vault-allowance", 10)
+
+    token = cli(*create).stdout.strip()
+    refused = cli(*create, "--role", "searcher")
+
+    budget = Client(service.url, token).holdout(holdout.name).budget()
+    assert (budget.vault_allowance_bits, budget.vault_allowance_remaining) == (10, 10)
+    assert "Your token has 10 of its 10 vault bits left" in str(budget)
+    assert [each.vault_allowance_bits for each in holdout.tokens()] == [10]
+    assert "Only analysts can be held to a vault allowance" in refused.stderr
+
+
+def test_a_searchers_budget_says_nothing_of_the_vault(used, join):
+    budget = join("agent", role="searcher").budget()
+
+    assert {budget.margin, budget.vault_bits, budget.certificates, budget.gates} == {None}
+    assert "Search for a model, then hand the best one to an analyst." in budget.verdict
+    assert "certificate" not in str(budget)

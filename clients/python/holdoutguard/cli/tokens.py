@@ -35,8 +35,20 @@ def token() -> None:
 @token.command()
 @click.argument("name")
 @_holdout_option
-@click.option("--role", default="analyst", type=click.Choice(["analyst", "auditor", "custodian"]))
+@click.option(
+    "--role",
+    default="analyst",
+    type=click.Choice(["analyst", "searcher", "auditor", "custodian"]),
+    help="A searcher can only search, an analyst can also ask the vault, an auditor can only "
+    "read, and a custodian can do everything.",
+)
 @click.option("--allowance", type=float, help="The most it may spend: bits, or alpha on a table.")
+@click.option(
+    "--vault-allowance",
+    type=float,
+    metavar="BITS",
+    help="The most vault bits that an analyst may spend. These widen everyone's intervals.",
+)
 @click.option("--expires-in", type=_duration, metavar="DURATION", help="Such as 12h or 30d.")
 @with_client
 def create(
@@ -45,12 +57,14 @@ def create(
     holdout: str | None,
     role: str,
     allowance: float | None,
+    vault_allowance: float | None,
     expires_in: float | None,
 ) -> None:
     """Print a new token for NAME. It is shown only now."""
-    if holdout is None and role == "analyst":
-        raise click.UsageError("An analyst's token belongs to one holdout. Name it with --holdout.")
-    click.echo(_ledger(client, holdout)._issue_token(name, role, allowance, expires_in))
+    if holdout is None and role in ("analyst", "searcher"):
+        raise click.UsageError(f"The role {role} belongs to one holdout. Name it with --holdout.")
+    ledger = _ledger(client, holdout)
+    click.echo(ledger._issue_token(name, role, allowance, expires_in, vault_allowance))
 
 
 @token.command("list")
@@ -66,13 +80,15 @@ def list_tokens(client: Client, holdout: str | None) -> None:
             each.id,
             each.role,
             each.allowance,
+            each.vault_allowance_bits,
             each.expires and f"{each.expires:%Y-%m-%d %H:%M} UTC",
             "revoked" if each.revoked else "",
         )
         for ledger in ledgers
         for each in ledger.tokens()
     ]
-    click.echo(format_table(["holdout", "name", "id", "role", "allowance", "expires", ""], rows))
+    headers = ["holdout", "name", "id", "role", "allowance", "vault allowance", "expires", ""]
+    click.echo(format_table(headers, rows))
 
 
 @token.command()

@@ -58,7 +58,7 @@ class Ledger:
         until: datetime | str | None = None,
         newest_first: bool = False,
     ) -> Iterator[Entry]:
-        """The log, fetched page by page. It is free. An analyst sees only its own entries."""
+        """The log, fetched page by page. It is free. Analysts and searchers see only their own."""
         order = "newest" if newest_first else "oldest"
         filters = {
             "token": token and public_id(token),
@@ -70,10 +70,16 @@ class Ledger:
         return map(Entry.parse, self._pages("/audit", "entries", order=order, **filters))
 
     def _issue_token(
-        self, name: str, role: str, allowance: float | None, expires_in: float | timedelta | None
+        self,
+        name: str,
+        role: str,
+        allowance: float | None,
+        expires_in: float | timedelta | None,
+        vault_allowance_bits: float | None = None,
     ) -> str:
         seconds = expires_in.total_seconds() if isinstance(expires_in, timedelta) else expires_in
         body = {"name": name, "role": role, "allowance": allowance, "expires_in": seconds}
+        body["vault_allowance_bits"] = vault_allowance_bits
         return str(self._request("POST", "/tokens", body)["token"])
 
     def _pages(self, path: str, field: str, **query: Any) -> Iterator[dict[str, Any]]:

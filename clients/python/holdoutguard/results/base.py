@@ -60,6 +60,7 @@ class TokenInfo(Result):
     name: str
     role: str
     allowance: float | None
+    vault_allowance_bits: float | None
     created: datetime
     expires: datetime | None
     revoked: bool

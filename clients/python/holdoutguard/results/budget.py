@@ -11,8 +11,9 @@ from holdoutguard.results.base import Result
 class Budget(Result):
     """Print it for the `verdict`: whether its certificates hold, and what to do next.
 
-    Amounts are in `unit`, and `allowance` is this token's. `margin` is how far the next certificate
-    would reach from its value, or None if there can be none.
+    Amounts are in `unit`, and the allowances are this token's. `margin` is how far the next
+    certificate would reach from its value, or None if there can be none. For a searcher, every
+    figure about the vault is None.
     """
 
     total: float
@@ -29,11 +30,13 @@ class Budget(Result):
     allowance: float | None
     allowance_remaining: float | None
     wear: float
-    certificates: int
-    gates: int
+    certificates: int | None
+    gates: int | None
     notices: tuple[str, ...] = field(compare=False)
     verdict: str = field(repr=False, compare=False)
     spending: str = field(repr=False, compare=False)
+    vault_allowance_bits: float | None = None
+    vault_allowance_remaining: float | None = None
 
     @classmethod
     def parse(cls, document: Mapping[str, Any]) -> Self:

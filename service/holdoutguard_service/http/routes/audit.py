@@ -23,7 +23,7 @@ _EXPORT = {"query": schemas.ExportQuery(), "media_types": tuple(export.MEDIA_TYP
 def read_log(session: Session, query: dict[str, Any]) -> Reply:
     """Read a page of a holdout's log.
 
-    An analyst sees only its own token's entries.
+    Analysts and searchers see only their own token's entries.
     """
     return audit.read_log(session, query)
 

@@ -34,9 +34,15 @@ class Budget(Schema):
     spent = documented(fields.Float, "The sum of the log's charges.", 31.4)
     remaining = documented(fields.Float, "Total less spent.", 768.6)
     reserve = documented(fields.Float, "What runs must leave for a certificate.", 10.95)
-    vault_bits = _nullable(fields.Float, "The part that widens intervals. Null for a table.", 4.2)
+    vault_bits = _nullable(
+        fields.Float, "The part that widens intervals. Null for a table, and for a searcher.", 4.2
+    )
     allowance = _nullable(fields.Float, "The most that this token may spend, if limited.", 60.0)
     allowance_remaining = _nullable(fields.Float, "What is left of that.", 28.6)
+    vault_allowance_bits = _nullable(
+        fields.Float, "This token's limit on vault bits, if any.", 10.0
+    )
+    vault_allowance_remaining = _nullable(fields.Float, "What is left of that.", 5.8)
     margin = _nullable(
         fields.Float,
         "How far the next certificate would reach from its value, for a model like the latest "
@@ -47,5 +53,5 @@ class Budget(Schema):
     margin_of_gain = documented(fields.Boolean, "Whether it is of a gain over a baseline.", False)
     margin_at_worst = documented(fields.Boolean, "Whether it is a worst case.", False)
     wear = documented(fields.Float, "0 when unused, and worn from 1 on.", 0.34)
-    certificates = documented(fields.Integer, "How many are on record.", 3)
-    gates = documented(fields.Integer, "How many are on record.", 0)
+    certificates = _nullable(fields.Integer, "How many are on record. Null for a searcher.", 3)
+    gates = _nullable(fields.Integer, "How many are on record. Null for a searcher.", 0)

@@ -1,6 +1,8 @@
 """Tokens."""
 
-from marshmallow import Schema, fields
+from typing import Any
+
+from marshmallow import Schema, ValidationError, fields, post_load
 
 from holdoutguard_core import limits
 from holdoutguard_service.http.schemas import fields as f
@@ -19,7 +21,16 @@ class TokenRequest(Schema):
     )
     role = f.choice("What it may do.", ROLES, load_default="analyst")
     allowance = f.number("The most it may spend, in the budget's unit.", 0, limits.BUDGET)
+    allowance_bits = f.number("`allowance`, under the name that Python gives it.", 0, limits.BUDGET)
+    vault_allowance_bits = f.number("The most vault bits an analyst may spend.", 0, limits.BUDGET)
     expires_in = f.number("Seconds until it expires.", 0, _CENTURY_SECONDS, above=True)
+
+    @post_load
+    def _one_allowance(self, body: dict[str, Any], **_: Any) -> dict[str, Any]:
+        bits = body.pop("allowance_bits", None)
+        if bits is not None and body.setdefault("allowance", bits) != bits:
+            raise ValidationError("`allowance` and `allowance_bits` differ. Give only one.")
+        return body
 
 
 class Token(Schema):
@@ -27,6 +38,9 @@ class Token(Schema):
     name = documented(fields.String, "Who holds it.", "nightly")
     role = documented(fields.String, "What it may do.", "analyst")
     allowance = documented(fields.Float, "The most it may spend.", 100.0, allow_none=True)
+    vault_allowance_bits = documented(
+        fields.Float, "The most vault bits it may spend.", None, allow_none=True
+    )
     created = documented(fields.DateTime, "When it was issued.", "2027-01-04T09:30:00.000Z")
     expires = documented(fields.DateTime, "When it expires.", None, allow_none=True)
     revoked = documented(fields.Boolean, "Whether it was revoked.", False)

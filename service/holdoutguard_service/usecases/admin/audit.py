@@ -16,6 +16,7 @@ from holdoutguard_service.store.ledger.log import LogFilter, Sum, count_entries
 from holdoutguard_service.store.ledger.records import Entry, Grant
 from holdoutguard_service.store.redis.keys import SERVICE
 from holdoutguard_service.usecases.admin.holdouts import timestamp
+from holdoutguard_service.usecases.authentication import OVERSEERS, VAULT_READERS
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.standing.past import every_entry
 
@@ -27,7 +28,7 @@ _RUNS_COMPARED = 10_000
 
 
 def read_log(session: Session, query: Mapping[str, Any]) -> Reply:
-    """A page of the log. An analyst sees only the entries of its own token."""
+    """A page of the log. Analysts and searchers see only the entries of their own token."""
     entries, cursor = _page(session, _selection(session, query))
     return {"entries": entries, "cursor": cursor}
 
@@ -49,7 +50,7 @@ def stream_log(session: Session, query: Mapping[str, Any]) -> Iterator[Reply]:
 def _selection(session: Session, query: Mapping[str, Any]) -> LogFilter:
     given = (field for field in ("token", "run", "kind") if query.get(field, "").strip())
     tags = [f"{field}:{_as_logged(session, field, query[field])}" for field in given]
-    if session.grant.role == "analyst":
+    if session.grant.role not in OVERSEERS:
         tags.append(f"token:{session.grant.name}")
     return LogFilter(
         tuple(tags),
@@ -79,8 +80,8 @@ def _as_logged(session: Session, field: str, typed: str) -> str:
     else:
         names = {grant.name for grant in _grants(session)}
     alike = sorted(name for name in names if name.strip().casefold() == folded)
-    # An analyst may not learn others' names.
-    if len(alike) > 1 and session.grant.role != "analyst":
+    # Only overseers may learn others' names.
+    if len(alike) > 1 and session.grant.role in OVERSEERS:
         raise InvalidRequest(f"That {field} could be {' or '.join(map(repr, alike))}. Choose one.")
     return alike[0] if len(alike) == 1 else typed
 
@@ -88,12 +89,19 @@ def _as_logged(session: Session, field: str, typed: str) -> str:
 def _page(session: Session, log_filter: LogFilter) -> tuple[list[Reply], str | None]:
     page = session.service.log.page(session.ledger, log_filter)
     grant, unit = session.grant, session.record.unit
-    # Tokens may share a name, which is all that the index goes by.
-    visible = (e for e in page.entries if grant.role != "analyst" or e.token_id == grant.id)
+    visible = (entry for entry in page.entries if _may_see(grant, entry))
     # Older tokens could read the name already, and may hold checkpoints that hash it.
     if session.home != SERVICE and grant.format >= 2:
         visible = (_without_twins_name(entry) for entry in visible)
     return [describe_entry(entry, unit) for entry in visible], page.cursor
+
+
+def _may_see(grant: Grant, entry: Entry) -> bool:
+    """Tokens may share a name, which is all that the index goes by."""
+    if grant.role in OVERSEERS:
+        return True
+    # Any request can cause an inheritance, which tells what other holdouts' vaults have answered.
+    return entry.token_id == grant.id and (grant.role in VAULT_READERS or entry.kind != "inherit")
 
 
 def _without_twins_name(entry: Entry) -> Entry:

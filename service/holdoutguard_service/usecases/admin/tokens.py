@@ -23,12 +23,23 @@ def issue(
     name: str,
     role: str,
     allowance: float | None = None,
+    vault_allowance_bits: float | None = None,
     expires_in: float | None = None,
 ) -> Reply:
-    if role == "analyst" and session.ledger == SERVICE:
-        raise InvalidRequest("An analyst's token belongs to one holdout. Issue it on that holdout.")
-    if allowance is not None and role != "analyst":
-        raise InvalidRequest(f"Only an analyst can be held to an allowance, not a {role}. Omit it.")
+    oversees = role in authentication.OVERSEERS
+    if not oversees and session.ledger == SERVICE:
+        raise InvalidRequest(f"The role {role} belongs to one holdout. Issue it on that holdout.")
+    if allowance is not None and oversees:
+        raise InvalidRequest(
+            f"Only analysts and searchers can be held to an allowance, not {role}s. Omit it."
+        )
+    if vault_allowance_bits is not None:
+        if role != "analyst":
+            raise InvalidRequest(
+                f"Only analysts can be held to a vault allowance, not {role}s. Omit it."
+            )
+        if not session.record.budget_unit.certifies:
+            raise InvalidRequest("A table has no vault. Omit the vault allowance.")
     if name == authentication.ADMIN:
         raise InvalidRequest("The name 'admin' belongs to the admin token. Choose another.")
     if holds_token(name, session.call.token):
@@ -49,6 +60,9 @@ def issue(
             None if allowance is None else to_amount(allowance),
             None if expires_in is None else now_ms + round(expires_in * 1000),
             format=FORMAT,
+            vault_allowance=(
+                None if vault_allowance_bits is None else to_amount(vault_allowance_bits)
+            ),
         )
         details = _describe(grant)
         return Change(
@@ -95,6 +109,9 @@ def _describe(grant: Grant) -> Reply:
         "name": grant.name,
         "role": grant.role,
         "allowance": None if grant.allowance is None else to_bits(grant.allowance),
+        "vault_allowance_bits": (
+            None if grant.vault_allowance is None else to_bits(grant.vault_allowance)
+        ),
         "created": timestamp(grant.created_ms),
         "expires": None if grant.expires_ms is None else timestamp(grant.expires_ms),
         "revoked": grant.revoked,

@@ -9,8 +9,10 @@ from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing.codes import to_amount
 from holdoutguard_core.pricing.run_code import worst_first_answer
 from holdoutguard_core.pricing.vault_bits import counted_against_vault
-from holdoutguard_service.store.ledger.records import Account, Snapshot
+from holdoutguard_service.store.ledger.records import OPERATOR, Account, Grant, Snapshot
 from holdoutguard_service.store.recovery.lost_spending import LostSpending
+from holdoutguard_service.store.redis.keys import Part, key
+from holdoutguard_service.usecases.authentication import VAULT_READERS
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.standing.past import Past, past_of
 from holdoutguard_service.usecases.standing.precision import ExpectedMargin, precision_of
@@ -27,12 +29,13 @@ def vault_amount(record: Description, account: Account) -> int:
 
 @dataclass(frozen=True)
 class Standing:
-    """As of `snapshot`. `allowance` is the caller's, if its token has one."""
+    """As of `snapshot`, and as far as `reader` may know it."""
 
     service: Service
     record: Description
     snapshot: Snapshot
     allowance: int | None = None
+    reader: Grant = OPERATOR
 
     @property
     def account(self) -> Account:
@@ -48,14 +51,28 @@ class Standing:
         return None if allowance is None else max(allowance - self.snapshot.token_spent, 0)
 
     @cached_property
+    def vault_allowance_left(self) -> int | None:
+        allowance, ledger = self.reader.vault_allowance, self.record.id
+        if allowance is None:
+            return None
+        field = f"vault_spent_by {self.reader.id}"
+        [spent] = self.service.backend.call(ledger, ("HGET", key(ledger, Part.ACCOUNT), field))
+        return max(allowance - int(spent or 0), 0)
+
+    @property
+    def shows_vault(self) -> bool:
+        """False for a table, which has none, and for a searcher."""
+        return self.record.budget_unit.certifies and self.reader.role in VAULT_READERS
+
+    @cached_property
     def past(self) -> Past:
         return past_of(self.service, self.record, self.account)
 
     @cached_property
     def precision(self) -> ExpectedMargin | None:
-        """None for a table, and once retired."""
+        """None once retired, and wherever the vault is not shown."""
         record, account = self.record, self.account
-        if account.retired or not record.budget_unit.certifies:
+        if account.retired or not self.shows_vault:
             return None
         counts = account.certificates + 1, vault_amount(record, account), account.losses
         return precision_of(self.service, record.id, *counts)

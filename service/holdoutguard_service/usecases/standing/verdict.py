@@ -1,17 +1,55 @@
 """Where a holdout or a table stands, in plain words. Every interface shows these sentences."""
 
+from typing import Any
+
 from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_core.standing import margin_text
 from holdoutguard_core.vault.terms import RISK
 from holdoutguard_core.wording import counted
+from holdoutguard_service.usecases.authentication import VAULT_READERS
 from holdoutguard_service.usecases.standing.status import Standing, vault_amount
 
 _RARE_BALANCE = 0.25
 
 
+def budget(standing: Standing) -> dict[str, Any]:
+    """The API's reply."""
+    record, account, reader = standing.record, standing.account, standing.reader
+    precision = standing.precision if standing.covers_a_certificate(standing.left) else None
+    amounts = {
+        "total": account.total,
+        "spent": account.spent,
+        "remaining": standing.left,
+        "reserve": account.reserve,
+        "vault_bits": vault_amount(record, account) if standing.shows_vault else None,
+        "allowance": reader.allowance,
+        "allowance_remaining": standing.allowance_left,
+        "vault_allowance_bits": reader.vault_allowance,
+        "vault_allowance_remaining": standing.vault_allowance_left,
+    }
+    may_count = reader.role in VAULT_READERS
+    return {
+        "status": standing.status,
+        "verdict": verdict(standing),
+        "notices": standing.past.notices,
+        "spending": spending(standing),
+        "unit": record.unit,
+        **{name: None if each is None else to_bits(each) for name, each in amounts.items()},
+        "margin": precision and precision.margin,
+        "margin_metric": precision and precision.metric,
+        "margin_of_gain": bool(precision and precision.is_gain),
+        "margin_at_worst": bool(precision and precision.at_worst),
+        "wear": standing.wear,
+        "certificates": standing.past.certificates if may_count else None,
+        "gates": standing.past.gates if may_count else None,
+    }
+
+
 def verdict(standing: Standing) -> str:
     """Whether its results hold, what the next could be, and what to do."""
     if standing.record.budget_unit.certifies:
+        if not standing.shows_vault:
+            return f"Your token can search, but not ask or read the vault. {_may_search(standing)}"
         parts = _whether_certificates_hold(standing), _next_certificate(standing)
     else:
         parts = _whether_discoveries_hold(standing), _next_analysis(standing)
@@ -24,6 +62,8 @@ def spending(standing: Standing) -> str:
     figures = f"{_shown(account.spent)} of {_shown(account.total)} {record.unit} spent"
     if not record.budget_unit.certifies:
         meaning = "Each analysis takes its allowed share of false discoveries from this budget."
+    elif not standing.shows_vault:
+        meaning = "Bits measure what answers have told of the labels."
     else:
         which = (
             "Only those about the vault, the rows kept for certificates, widen intervals"
@@ -32,10 +72,28 @@ def spending(standing: Standing) -> str:
         )
         so_far = f"{_shown(vault_amount(record, account))} so far"
         meaning = f"Bits measure what answers have told of the labels. {which}: {so_far}."
-    if standing.allowance is None:
-        return f"{figures}. {meaning}"
-    own = f"{_shown(standing.allowance_left or 0)} of its {_shown(standing.allowance)}"
-    return f"Your token has {own} {record.unit} left. All tokens together: {figures}. {meaning}"
+    allowances = {
+        record.unit: (standing.allowance_left, standing.allowance),
+        "vault bits": (standing.vault_allowance_left, standing.reader.vault_allowance),
+    }
+    own = " and ".join(
+        f"{_shown(left)} of its {_shown(whole)} {unit}"
+        for unit, (left, whole) in allowances.items()
+        if left is not None and whole is not None
+    )
+    return f"{own and f'Your token has {own} left. All tokens together: '}{figures}. {meaning}"
+
+
+def _may_search(standing: Standing) -> str:
+    if standing.status == "retired":
+        return "The labels are erased, so the holdout gives no more answers."
+    if standing.status == "exhausted":
+        return "The budget covers no new search, so ask a custodian to raise it."
+    if standing.allowance_left is not None and not standing.covers_a_search(
+        standing.allowance_left
+    ):
+        return "Its allowance covers no new search, so ask a custodian for a larger one."
+    return "Search for a model, then hand the best one to an analyst."
 
 
 def _shown(amount: int) -> str:
