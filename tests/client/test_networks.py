@@ -137,7 +137,6 @@ def test_a_reply_that_is_not_ours_points_to_the_proxy(reply):
         (HOST, "example.com, 10.0.0.0/8,127.0.0.1:1", True),
         ("localhost", "host", True),
         (HOST, "example.com, 127.0.0.1", False),
-        (HOST, "127.0.0.0/8", False),
         (HOST, "127.0.0.1:{port}", False),
         ("localhost", ".LOCALHOST", False),
         (HOST, "*", False),

@@ -5,7 +5,7 @@ import ssl
 from contextlib import suppress
 from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
-from urllib.request import getproxies_environment
+from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 from urllib3 import exceptions
@@ -59,13 +59,9 @@ def open_pool(url: str, timeout: float, ca_certs: str | None) -> urllib3.HTTPCon
 
 
 def _proxy_for(service: SplitResult) -> SplitResult | None:
-    proxies, host = getproxies_environment(), service.hostname or ""
-    given = proxies.get(service.scheme)
+    given, host = getproxies().get(service.scheme), service.hostname or ""
     # A proxy would read the token of a plain request, and has a loopback of its own.
-    exempt = "localhost,127.0.0.0/8,::1," if service.scheme == "http" else ""
-    port = service.port or (443 if service.scheme == "https" else 80)
-    entries = (exempt + proxies.get("no", "")).lower().replace(",", " ").split()
-    if not given or any(_covers(entry, host, port) for entry in entries):
+    if not given or proxy_bypass(service.netloc) or (service.scheme == "http" and _is_local(host)):
         return None
     with suppress(ValueError):
         proxy = urlsplit(given if "://" in given else f"http://{given}")
@@ -78,12 +74,10 @@ def _proxy_for(service: SplitResult) -> SplitResult | None:
     )
 
 
-def _covers(entry: str, host: str, port: int) -> bool:
-    """Whether an entry of NO_PROXY names this service. The standard library knows no networks."""
-    entry = entry.removesuffix(f":{port}") if "::" not in entry or "]" in entry else entry
+def _is_local(host: str) -> bool:
     with suppress(ValueError):
-        return ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip("[]"), strict=False)
-    return entry == "*" or f".{host}".endswith(f".{entry.lstrip('*.')}")
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
 
 
 def proxy_refusal() -> ConfigurationError:
