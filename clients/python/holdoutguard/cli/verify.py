@@ -78,6 +78,11 @@ def _report(verdict: "Verdict", earlier: tuple[str, ...]) -> Iterator[str]:
     else:
         yield f"{verdict.name}: FAILED"
         yield from verdict.problems
+    if verdict.before_upgrade:
+        yield (
+            f"Its first {verdict.before_upgrade:,} entries are from before an upgrade. They match "
+            "the upgrade's checkpoint, and their charges are taken as logged."
+        )
     for time in verdict.restorations:
         yield f"A backup was restored at {time}, or entries were found lost. See the log."
     if verdict.checkpoint:
@@ -115,7 +120,7 @@ def certificate(
     if not found:
         _refute("No such certificate or gate was issued here. Do not rely on that score.")
     for sealed, each in found:
-        # What befell the holdout later matters too, and format 1 kept no notes on a certificate.
+        # What befell the holdout later matters too.
         notices = dict.fromkeys([*each.notices, *sealed.description.notices])
         noted = replace(each, notices=tuple(notices))
         click.echo(orjson.dumps(noted) if output_format == "json" else _describe(noted))

@@ -19,6 +19,7 @@ from holdoutguard_service.usecases.admin.holdouts import timestamp
 from holdoutguard_service.usecases.authentication import OVERSEERS, VAULT_READERS
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.standing.past import every_entry
+from holdoutguard_service.usecases.upgrade.old_entries import as_shown
 
 Grouping = Literal["token", "name", "run"]
 
@@ -90,10 +91,7 @@ def _page(session: Session, log_filter: LogFilter) -> tuple[list[Reply], str | N
     page = session.service.log.page(session.ledger, log_filter)
     grant, unit = session.grant, session.record.unit
     visible = (entry for entry in page.entries if _may_see(grant, entry))
-    # Older tokens could read the name already, and may hold checkpoints that hash it.
-    if session.home != SERVICE and grant.format >= 2:
-        visible = (_without_twins_name(entry) for entry in visible)
-    return [describe_entry(entry, unit) for entry in visible], page.cursor
+    return [describe_entry(as_shown(entry, grant), unit) for entry in visible], page.cursor
 
 
 def _may_see(grant: Grant, entry: Entry) -> bool:
@@ -102,12 +100,6 @@ def _may_see(grant: Grant, entry: Entry) -> bool:
         return True
     # Any request can cause an inheritance, which tells what other holdouts' vaults have answered.
     return entry.token_id == grant.id and (grant.role in VAULT_READERS or entry.kind != "inherit")
-
-
-def _without_twins_name(entry: Entry) -> Entry:
-    """Format 1 logged the name of a holdout that had the same labels."""
-    is_named = isinstance(entry.details.get("twin"), str)
-    return replace(entry, details={**entry.details, "twin": True}) if is_named else entry
 
 
 def describe_entry(entry: Entry, unit: str) -> Reply:
