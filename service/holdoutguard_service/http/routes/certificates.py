@@ -6,7 +6,7 @@ from holdoutguard_core.log.entries.vault import Certificate, Gate
 from holdoutguard_service.http import examples
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import certificates as schemas
-from holdoutguard_service.usecases.authentication import ROLES, SPENDERS
+from holdoutguard_service.usecases.authentication import VAULT_ASKERS, VAULT_READERS
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.vault import certificates
 
@@ -18,7 +18,7 @@ _PATH, _GATES = "/holdouts/<name>/certificates", "/holdouts/<name>/gates"
 @api.route(
     "POST",
     _PATH,
-    roles=SPENDERS,
+    roles=VAULT_ASKERS,
     body=schemas.CertificateRequest(),
     reply=schemas.Certificate,
     status=201,
@@ -33,13 +33,15 @@ def certify(session: Session, body: dict[str, Any]) -> Reply:
     return certificates.certify(session, body)
 
 
-@api.route("GET", _PATH, roles=ROLES, query=schemas.CertificateQuery(), reply=schemas.Certificates)
+@api.route(
+    "GET", _PATH, roles=VAULT_READERS, query=schemas.CertificateQuery(), reply=schemas.Certificates
+)
 def list_certificates(session: Session, query: dict[str, Any]) -> Reply:
     """List certificates, newest first."""
     return certificates.list_answers(session, Certificate, query)
 
 
-@api.route("GET", f"{_PATH}/<certificate>", roles=ROLES, reply=schemas.Certificate)
+@api.route("GET", f"{_PATH}/<certificate>", roles=VAULT_READERS, reply=schemas.Certificate)
 def read_certificate(session: Session, certificate: str) -> Reply:
     """Look a certificate up by its id."""
     return certificates.find(session, certificate)
@@ -48,7 +50,7 @@ def read_certificate(session: Session, certificate: str) -> Reply:
 @api.route(
     "POST",
     _GATES,
-    roles=SPENDERS,
+    roles=VAULT_ASKERS,
     body=schemas.GateRequest(),
     reply=schemas.Gate,
     status=201,
@@ -62,7 +64,9 @@ def gate(session: Session, body: dict[str, Any]) -> Reply:
     return certificates.gate(session, body)
 
 
-@api.route("GET", _GATES, roles=ROLES, query=schemas.CertificateQuery(), reply=schemas.Gates)
+@api.route(
+    "GET", _GATES, roles=VAULT_READERS, query=schemas.CertificateQuery(), reply=schemas.Gates
+)
 def list_gates(session: Session, query: dict[str, Any]) -> Reply:
     """List gates, newest first."""
     return certificates.list_answers(session, Gate, query)
