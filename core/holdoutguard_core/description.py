@@ -28,7 +28,11 @@ class LabelSummary:
 
 @dataclass(frozen=True)
 class Description:
-    """`effective_rows`, `loss_cap` and `balance` describe the search rows."""
+    """`effective_rows`, `loss_cap` and `balance` describe the search rows.
+
+    `recipe` is how `split` chose the rows, and `period` their first and last time. `edition` rises
+    with each refresh, and `vault_edition` is the last one in which rows entered the vault.
+    """
 
     id: str
     name: str
@@ -54,6 +58,10 @@ class Description:
     features: str | None = None
     features_digest: str | None = None
     notices: list[str] = field(default_factory=list)
+    recipe: dict[str, Any] | None = None
+    period: list[str] | None = None
+    edition: int = 1
+    vault_edition: int = 1
 
     @classmethod
     def parse(cls, reply: Mapping[str, Any]) -> Self:

@@ -19,7 +19,11 @@ from holdoutguard_core.pricing import codes
 
 FEW_ROWS = 3
 SEARCH_UNITS = 200
-"""About the fewest units that the default vault leaves to searches."""
+"""About the fewest rows that the default vault leaves to searches, if there are no groups."""
+VAULT_GROUPS = 30
+"""A holdout with this many groups gets a vault by default."""
+FEWEST_GROUPS = 10
+"""On fewer, even a model that is always right can barely be shown to beat a coin."""
 
 # Few steps, so that a holdout which gains or loses some rows keeps its share. Under a third, one
 # short search costs certificates less width than the missing rows would.
@@ -38,8 +42,10 @@ class LabelFacts:
     telling: dict[str, int]
 
 
-def default_vault(units: int) -> float:
+def default_vault(units: int, *, grouped: bool = False) -> float:
     """The vault's share of a holdout with this many independent rows, or groups."""
+    if grouped:
+        return _VAULT_SHARES[0] if units >= VAULT_GROUPS else 0.0
     return next(
         (share for share in _VAULT_SHARES if round(units * (1 - share)) >= SEARCH_UNITS), 0.0
     )

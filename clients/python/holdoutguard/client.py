@@ -1,7 +1,7 @@
 """The entry point: a connection to the service."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self
@@ -69,6 +69,7 @@ class Client(Ledger):
         task: str | None = None,
         classes: Any = None,
         ids: Any = None,
+        keys: Any = None,
         groups: Any = None,
         vault: float | None = None,
         weights: Any = None,
@@ -78,6 +79,8 @@ class Client(Ledger):
         note: str | None = None,
         features: str | None = None,
         features_digest: str | None = None,
+        recipe: Mapping[str, Any] | None = None,
+        period: Sequence[Any] | None = None,
         override: str | Iterable[str] = (),
     ) -> Holdout:
         """Seal `labels`, for good: nobody can read them back. It takes a service-wide custodian.
@@ -96,6 +99,7 @@ class Client(Ledger):
             "task": task,
             "classes": listed(classes),
             "ids": None if ids is None else containers.ids_to_seal(ids),
+            "keys": None if keys is None else containers.ids_to_seal(keys),
             "groups": _groups_to_seal(in_order_of(labels, groups)),
             "vault": vault,
             "weights": None
@@ -107,6 +111,8 @@ class Client(Ledger):
             "note": note,
             "features": features,
             "features_digest": features_digest,
+            "recipe": recipe,
+            "period": None if period is None else list(map(str, period)),
             "override": [override] if isinstance(override, str) else list(override),
         }
         return Holdout(self._transport, self._request("POST", "/holdouts", body))

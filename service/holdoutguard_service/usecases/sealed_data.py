@@ -14,7 +14,6 @@ from holdoutguard_core.labels import Labels
 from holdoutguard_service.store.ledger import changes
 from holdoutguard_service.store.ledger.changes import Effect
 from holdoutguard_service.store.ledger.keyring import Cipher
-from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.session import Session
 
 T = TypeVar("T")
@@ -59,20 +58,20 @@ def save_document(session: Session, public: dict[str, Any], **secrets: bytes) ->
 
 
 def search_labels(session: Session) -> Labels:
-    return sealed_data.read(session, "labels", lambda part: Labels(**part))
+    return read(session, "labels", lambda part: Labels(**part))
 
 
 def vault_labels(session: Session) -> Labels:
     """For certificates and gates alone. A holdout with no vault answers them from all its rows."""
     name = "vault" if session.record.vault_rows else "labels"
-    return sealed_data.read(session, name, lambda part: Labels(**part))
+    return read(session, name, lambda part: Labels(**part))
 
 
 def search_mask(session: Session) -> NDArray[np.bool_] | None:
     """Which rows are search rows, or None if all are. This is public."""
     if not session.record.vault_rows:
         return None
-    return sealed_data.read(session, "search_mask", lambda part: np.asarray(part["mask"]))
+    return read(session, "search_mask", lambda part: np.asarray(part["mask"]))
 
 
 def sealed_ids(session: Session) -> RowIds:
@@ -80,13 +79,26 @@ def sealed_ids(session: Session) -> RowIds:
         raise InvalidRequest(
             f"{session.record.name!r} was sealed without ids. Send predictions in its row order."
         )
-    return sealed_data.read(session, "ids", lambda part: RowIds(part["keys"]))
+    return read(session, "ids", lambda part: RowIds(part["keys"]))
 
 
 def sealed_columns(session: Session) -> dict[str, Column]:
     """The search rows' sealed attributes, or a table's columns."""
-    return (
-        sealed_data.read(session, "columns", lambda part: part["columns"])
-        if session.record.columns
-        else {}
-    )
+    return read(session, "columns", _columns) if session.record.columns else {}
+
+
+def vault_columns(session: Session) -> dict[str, Column]:
+    """The sealed attributes of the rows that `vault_labels` gives. Never hand them to a search."""
+    if not (session.record.vault_rows and session.record.columns):
+        return sealed_columns(session)
+    try:
+        return read(session, "vault_columns", _columns)
+    except NotFound:
+        raise InvalidRequest(
+            f"{session.record.name!r} has sealed attributes for its search rows only. Pass each "
+            "row's value instead of a name, or have its custodian refresh it with `attributes`."
+        ) from None
+
+
+def _columns(part: dict[str, Any]) -> dict[str, Column]:
+    return dict(part["columns"])

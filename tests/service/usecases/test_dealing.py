@@ -37,9 +37,21 @@ def test_the_vault_gets_its_share(seal, labels, described, mask_of, share):
 
 @pytest.mark.parametrize(("units", "share"), [(299, 0), (300, 1 / 3), (450, 1 / 2), (600, 2 / 3)])
 def test_the_default_vault_leaves_searches_enough_units(seal, rng, described, units, share):
-    groups = np.repeat(rng.permutation(units), 3)
+    assert described(seal(rng.integers(0, 2, units)))["vault"] == share
 
-    assert described(seal(rng.integers(0, 2, 3 * units), groups=groups))["vault"] == share
+
+@pytest.mark.parametrize(("count", "share"), [(10, 0), (29, 0), (30, 2 / 3), (400, 2 / 3)])
+def test_thirty_groups_get_a_vault(seal, rng, described, count, share):
+    groups = np.repeat(rng.permutation(count), 9)
+
+    assert described(seal(rng.integers(0, 2, 9 * count), groups=groups))["vault"] == share
+
+
+def test_too_few_groups_are_refused_with_a_remedy_that_works(seal, labels):
+    with pytest.raises(InvalidRequest, match=r"rest on 9 groups.* leave `groups` out"):
+        seal(labels, groups=np.arange(2000) % 9)
+
+    assert seal(labels).rows == 2000
 
 
 def test_a_class_found_only_in_the_vault_counts_against_it(seal, labels, mask_of):

@@ -1,6 +1,9 @@
 """Sealing, descriptions and budgets."""
 
-from marshmallow import Schema, fields, validate
+from typing import Any
+
+import orjson
+from marshmallow import Schema, ValidationError, fields, validate
 
 from holdoutguard_core import limits
 from holdoutguard_core.inputs.labels import TASKS
@@ -12,6 +15,7 @@ from holdoutguard_service.usecases.sealing.checks import CHECKS
 _TIME = "2027-01-04T09:30:00.000Z"
 _NOTE_LENGTH = 2_000
 _ADDRESS_LENGTH = 1_000
+_RECIPE_BYTES = 65_536
 
 
 def _free_text(description: str, longest: int) -> fields.String:
@@ -23,12 +27,22 @@ def _free_text(description: str, longest: int) -> fields.String:
     return fields.String(validate=[fits, printable], metadata=f.about(description))
 
 
+def _check_recipe(recipe: dict[str, Any]) -> None:
+    try:
+        fits = len(orjson.dumps(recipe)) <= _RECIPE_BYTES
+    except TypeError:
+        fits = False
+    if not fits:
+        raise ValidationError(f"Use plain JSON of at most {_RECIPE_BYTES:,} bytes.")
+
+
 class SealRequest(Schema):
     name = f.path_name("The holdout's name.", required=True)
     labels = f.Array(f.LABEL, "A class, a number or a text for each row.", required=True)
     task = f.choice("Inferred from the labels by default, but never as text.", TASKS)
     classes = f.Classes("In the order of probability columns.")
     ids = f.Array({"type": ["string", "integer"]}, "An id for each row, to align predictions by.")
+    keys = f.Array({"type": ["string", "integer"]}, "What to recognise rows by, if not their ids.")
     groups = f.Array(f.LABEL, "Each row's group, such as its customer, if rows are related.")
     vault = f.number(
         "The share of rows or groups that only certificates read. By default 2/3, or less if "
@@ -47,6 +61,12 @@ class SealRequest(Schema):
     note = _free_text("What the labels mean, for whoever gets a token.", _NOTE_LENGTH)
     features = _free_text("Where the features are. The service never fetches it.", _ADDRESS_LENGTH)
     features_digest = _free_text("A digest of the features' file.", limits.TEXT_LENGTH)
+    recipe = fields.Dict(validate=_check_recipe, metadata=f.about("How `split` chose the rows."))
+    period = fields.List(
+        _free_text("A time.", limits.TEXT_LENGTH),
+        validate=validate.Length(equal=2, error="Give the first time and the last."),
+        metadata=f.about("The first and the last time that the rows cover."),
+    )
     override = fields.List(
         f.choice("A check.", CHECKS), metadata=f.about("Checks to override. The log records it.")
     )
@@ -79,6 +99,12 @@ class Holdout(Schema):
     notices = fields.List(
         fields.String(), required=True, metadata=f.about("What readers of its results should know.")
     )
+    recipe = documented(fields.Dict, "How `split` chose the rows.", {}, allow_none=True)
+    period = fields.List(
+        fields.String(), required=True, allow_none=True, metadata=f.about("First and last time.")
+    )
+    edition = documented(fields.Integer, "1 at first, and one more after each refresh.", 1)
+    vault_edition = documented(fields.Integer, "The last edition with new vault rows.", 1)
     extra = documented(fields.Dict, "More about a table.", {})
     created = documented(fields.DateTime, "When it was sealed.", _TIME)
     updated = documented(fields.DateTime, "The time of its last log entry.", _TIME)

@@ -85,11 +85,15 @@ def set_account(name: str, value: Argument) -> Effect:
     return Write("HSET", Part.ACCOUNT, (name, value))
 
 
-def charge_vault(vault_cost: int, cost: int) -> list[Effect]:
-    """For an entry that costs the budget `cost`, and counts `vault_cost` against the vault."""
+def charge_vault(vault_cost: int, cost: int, full: int | None = None) -> list[Effect]:
+    """For an entry that costs the budget `cost`, and counts `vault_cost` against the vault.
+
+    `full` is what it counts against later editions and other holdouts, if that is not the same.
+    """
     return [
         Write("HINCRBY", Part.ACCOUNT, ("vault_spent", vault_cost)),
         Write("HINCRBY", Part.ACCOUNT, ("vault_paid", cost)),
+        Write("HINCRBY", Part.ACCOUNT, ("vault_full", vault_cost if full is None else full)),
     ]
 
 

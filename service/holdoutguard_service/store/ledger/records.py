@@ -29,7 +29,8 @@ class Account(NamedTuple):
     """A ledger's running sums. `reserve` is what runs must leave for a certificate.
 
     `vault_spent` is what counts against the vault, and `vault_paid` what the same entries took
-    from the budget. `notices` tell auditors, in a sentence each, of anything that befell it.
+    from the budget. `vault_full` is all that its own answers have told of the vault, in every
+    edition and without any discount. `notices` tell auditors of anything that befell it.
     """
 
     retired: bool
@@ -48,6 +49,7 @@ class Account(NamedTuple):
     vault_paid: int
     lead_ms: int
     losses: int
+    vault_full: int
 
     @property
     def updated_ms(self) -> int:

@@ -9,7 +9,7 @@ end
 
 local fields = redis.call('HMGET', account, 'updated', 'entries', 'format', 'state', 'key',
   'notices', 'total', 'spent', 'reserve', 'answers', 'certificates', 'refusals', 'created',
-  'vault_spent', 'vault_paid', 'lead', 'losses')
+  'vault_spent', 'vault_paid', 'lead', 'losses', 'vault_full')
 
 -- The remaining arguments are the ids of entries that the log should have.
 local last_id, missing = fields[1] and fields[1] .. '-' .. fields[2], {}

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.hashing import scramble
+from holdoutguard_core.label_facts import FEWEST_GROUPS, VAULT_GROUPS
 from holdoutguard_core.labels import Labels
 from holdoutguard_service.analyses.sketches import Lots
 from holdoutguard_service.store.ledger.keyring import Cipher
@@ -28,6 +29,17 @@ def deal(labels: Labels, lots: Lots, share: float) -> tuple[NDArray[np.bool_], L
     """Which rows are search rows, their labels, and the vault's."""
     mask = lots >= share * (1 << 16)
     return mask, _part(labels, mask, "search rows"), _part(labels, ~mask, "vault")
+
+
+def require_enough_groups(labels: Labels, certified: Labels) -> None:
+    """`certified` are the rows that certificates would read."""
+    if labels.groups is not None and certified.units < FEWEST_GROUPS:
+        larger_vault = "Set `vault` to 0, seal" if labels.units >= FEWEST_GROUPS else "Seal"
+        raise InvalidRequest(
+            f"Certificates would rest on {certified.units} groups, and it takes {FEWEST_GROUPS} to "
+            f"certify anything. {larger_vault} more groups ({VAULT_GROUPS} get a vault), or, if "
+            "the model will only ever meet these same groups, leave `groups` out."
+        )
 
 
 def _part(labels: Labels, rows: NDArray[np.bool_], name: str) -> Labels:

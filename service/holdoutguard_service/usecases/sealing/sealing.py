@@ -84,8 +84,12 @@ def seal_holdout(session: Session, request: Mapping[str, Any]) -> Reply:
     parts: dict[str, dict[str, Any]] = {}
     if share:
         mask, search, vault = dealing.deal(labels, lots, share)
-        columns = {name: _take(column, mask) for name, column in columns.items()}
         parts = {"vault": _stored(vault), "search_mask": {"mask": mask}}
+        if columns:
+            in_vault = {name: _take(column, ~mask) for name, column in columns.items()}
+            parts["vault_columns"] = {"columns": in_vault}
+        columns = {name: _take(column, mask) for name, column in columns.items()}
+    dealing.require_enough_groups(labels, vault or labels)
     parts["labels"] = _stored(search)
     if keys is not None:
         parts["ids"] = {"keys": keys}
@@ -125,6 +129,8 @@ def seal_holdout(session: Session, request: Mapping[str, Any]) -> Reply:
         note=request.get("note"),
         features=request.get("features"),
         features_digest=request.get("features_digest"),
+        recipe=request.get("recipe"),
+        period=request.get("period"),
     )
     budget = request.get("budget_bits")
     sealing = Sealing(
@@ -152,7 +158,8 @@ def _default_share(session: Session, finder: TwinFinder, labels: Labels) -> floa
     """No larger than a twin's, since rows that its searches read would then enter the vault."""
     alike = (twin for twin, overlap in finder.find().items() if overlap.same_parts)
     earlier = (session.service.ledgers.record(twin).vault for twin in alike)
-    return min([label_facts.default_vault(labels.units), *filter(None, earlier)])
+    usual = label_facts.default_vault(labels.units, grouped=labels.groups is not None)
+    return min([usual, *filter(None, earlier)])
 
 
 def _stored(labels: Labels) -> dict[str, Any]:
