@@ -10,7 +10,6 @@ from holdoutguard_core.pricing import codes
 from holdoutguard_core.wording import counted
 
 _FACTS = ("vault_rows", "vault_effective_rows", "groups", "weighted", "loss_cap_chosen")
-_FORMAT_1_FACTS = {"vault_rows": 0, "groups": 0}
 
 
 class Seal(LogEntry):
@@ -28,7 +27,7 @@ class Seal(LogEntry):
         return f"sealed {details['name']}{rows}" + (overridden and f"; overrode: {overridden}")
 
     def price(self, history: History) -> int:
-        for fact, logged in self.details.get("facts", _FORMAT_1_FACTS).items():
+        for fact, logged in self.details.get("facts", {}).items():
             if history.description.public.get(fact, logged) != logged:
                 raise Discrepancy(f"it has {fact} {logged}, and the description does not")
         rows, telling = self.details.get("rows", 0), self.details.get("telling", {})
@@ -75,11 +74,20 @@ class Inheritance(LogEntry):
         return f"{self.details['spent']:,.4g} in all, from {twins} with the same rows"
 
     def price(self, history: History) -> int:
-        details, earlier = self.details, history.kept(_Earlier)
-        amounts = codes.to_amount(details["spent"]), codes.to_amount(details["vault_bits"])
-        before, after = earlier.inherited, Inherited(*amounts, details["certificates"])
+        earlier = history.kept(_Earlier)
+        before, after = earlier.inherited, _inherited(self.details)
         if any(new < old for old, new in zip(before, after, strict=True)):
             raise Discrepancy("it gives back what an earlier entry inherited")
         earlier.inherited, cost = after, after.spent - before.spent
         history.charge_vault(after.against_vault - before.against_vault, cost)
         return cost
+
+    @staticmethod
+    def resume(history: History, upgrade: Details) -> None:
+        if "inherited" in upgrade:
+            history.kept(_Earlier).inherited = _inherited(upgrade["inherited"])
+
+
+def _inherited(details: Details) -> Inherited:
+    amounts = codes.to_amount(details["spent"]), codes.to_amount(details["vault_bits"])
+    return Inherited(*amounts, details["certificates"])

@@ -110,7 +110,7 @@ class Holdout(Schema):
     updated = documented(fields.DateTime, "The time of its last log entry.", _TIME)
     entries = documented(fields.Integer, "The length of its log.", 204)
     answers = documented(fields.Integer, "Answers given, certificates included.", 201)
-    certificates = documented(fields.Integer, "Certificates issued.", 1)
+    certificates = documented(fields.Integer, "Null for a searcher.", 1, allow_none=True)
     refusals = documented(fields.Integer, "Requests refused for lack of budget.", 0)
     budget = fields.Nested(Budget, required=True)
 

@@ -57,7 +57,7 @@ if plan.urgent then redis.call('DEL', reply) end
 local id_ms = math.max(now, updated)
 local lead = id_ms - now
 entries, spent, total = entries + 1, spent + plan.cost, plan.total or total
-redis.call('HSET', account, 'format', plan.format, 'total', total, 'spent', spent,
+redis.call('HSET', account, 'total', total, 'spent', spent,
   'entries', entries, 'answers', answers + plan.answers, 'updated', id_ms, 'lead', lead,
   'greatest_lead', math.max(lead, greatest_lead), 'log_bytes', log_bytes + plan.bytes)
 if entries == 1 then

@@ -30,11 +30,6 @@ from holdoutguard_service.store.redis.keys import Part, key
 
 _SNAPSHOT = Script.load(__package__, "snapshot.lua")
 _COMMIT = Script.load(__package__, "commit.lua")
-# Beginning with DEL lets a script write when Redis is out of memory.
-_RAISE_FORMAT = """redis.call('DEL', KEYS[2])
-if tonumber(redis.call('HGET', KEYS[1], 'format') or ARGV[1]) < tonumber(ARGV[1]) then
-  redis.call('HSET', KEYS[1], 'format', ARGV[1])
-end"""
 _ENTRY_BYTES = 150  # what an entry and its indexes take, besides its details
 _REPLAY_MS = limits.REPLAY_HOURS * 3_600_000
 _SUMS = (Part.SPENT_BY_TOKEN, Part.ANSWERS_BY_TOKEN, Part.SPENT_BY_RUN, Part.ANSWERS_BY_RUN)
@@ -124,7 +119,6 @@ class Ledgers:
         if change.run:
             tags.append(f"run:{change.run}")
         plan = {
-            "format": FORMAT,
             "kind": change.kind.name,
             "bytes": len(details) + _ENTRY_BYTES,
             "log_limit": None if change.may_overfill_log or grant is OPERATOR else limits.LOG_BYTES,
@@ -172,10 +166,6 @@ class Ledgers:
         while (outcome := self.commit(ledger, change, author)) == "wait":
             time.sleep(0.002)  # a turn ahead of ours lasts a second at most
         return isinstance(outcome, Position)
-
-    def raise_format(self, ledger: str) -> None:
-        names = key(ledger, Part.ACCOUNT), key(ledger, "barrier")
-        self.backend.call(ledger, ("EVAL", _RAISE_FORMAT, 2, *names, FORMAT), durable=True)
 
     def sealed(self, ledger: str, name: str) -> bytes | None:
         pieces: list[bytes] = []

@@ -39,7 +39,7 @@ def document(name: str) -> str:
 
 
 def piece(name: str, number: int) -> str:
-    """A field of the sealed hash. Format 1 has each part whole, under its name."""
+    """A field of the sealed hash."""
     return f"{name} {number}" if number else name
 
 
