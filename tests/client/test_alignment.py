@@ -336,3 +336,28 @@ def test_json_and_the_client_certify_the_same_predictions(service, seal, labels,
     assert again.value == pytest.approx(-0.0625 if kind == "first class" else 1, abs=0.02)
     answers = holdout.start_run(**asked).query_many([predictions] * 2, [again.value] * 2)
     assert answers[1].value == pytest.approx(again.value, abs=0.05)
+
+
+def test_a_model_never_beats_itself():
+    by_id, series = aligner(ids=list(range(ROWS))), pd.Series(CHANCES).iloc[SHUFFLE]
+    frame = pd.DataFrame({"key": SHUFFLE, "p": CHANCES[SHUFFLE]})
+
+    for pair in [(series, series.to_numpy()), (list(series), series.to_dict())]:
+        with pytest.raises(InvalidRequest, match=r"Only one .* pass them as `ids=`"):
+            by_id.with_baseline(*pair)
+    for arguments in [
+        (series, series.to_numpy(), series.index),
+        (series, series[::-1]),
+        (series.sort_index(), CHANCES),
+        (frame, frame.p.to_numpy(), "key"),
+    ]:
+        assert np.array_equal(by_id.with_baseline(*arguments), [CHANCES] * 2)
+
+
+def test_a_value_for_each_row_is_lined_up_like_a_baseline():
+    by_id, series = aligner(ids=list(range(ROWS))), pd.Series(CHANCES).iloc[SHUFFLE]
+
+    for arguments in [(series[::-1],), (series.to_dict(),), (list(series), SHUFFLE)]:
+        assert np.array_equal(by_id.beside(series, *arguments), CHANCES)
+    with pytest.raises(InvalidRequest, match="Only one"):
+        by_id.beside(series, list(series))

@@ -73,13 +73,18 @@ def _targets(column: Column) -> Floats:
     return targets
 
 
+def answer_keys(answers: list[Any]) -> ids.Keys:
+    """The hashes by which free answers are compared. A final line break is no part of one."""
+    return ids.to_keys([answer.rstrip("\r\n") for answer in answers])
+
+
 def _text_hashes(column: Column) -> ids.Keys:
     found = arrays.to_categorical(column, "labels")
     other = np.array([not isinstance(label, str) for label in found.categories])[found.codes]
     if other.any():
         problem = "it is not a string. Write each answer as the text that a model must give."
         raise refusal("labels", first_row(other), problem)
-    return ids.to_keys(list(map(str, found.categories))).take(found.codes)
+    return answer_keys(found.categories).take(found.codes)
 
 
 def _class_codes(column: Column, declared: list[Label] | None) -> Categorical:

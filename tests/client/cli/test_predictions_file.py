@@ -6,7 +6,7 @@ import pytest
 
 from holdoutguard import InvalidRequest
 from holdoutguard.files.dialect import Dialect
-from holdoutguard.files.predictions import read_file
+from holdoutguard.files.predictions import FileAligner
 from holdoutguard.inputs.alignment import Aligner
 from holdoutguard_core.inputs.ids import RowIds, to_keys
 from holdoutguard_core.inputs.predictions import PredictionFormat
@@ -21,7 +21,9 @@ IDS = np.arange(100, 140)
 def read(tmp_path):
     """Saves columns as CSV, or calls `content` with a path, and reads the file."""
 
-    def run(content, takes="scores", classes=(0, 1), *, ids=None, file="p.csv", **options):
+    def run(
+        content, takes="scores", classes=(0, 1), *, ids=None, file="p.csv", columns=(), **options
+    ):
         path = tmp_path / file
         if callable(content):
             content(path)
@@ -29,8 +31,8 @@ def read(tmp_path):
             pd.DataFrame(content).to_csv(path, index=False)
         row_ids = None if ids is None else lambda: RowIds(to_keys(ids))
         aligner = Aligner(PredictionFormat(takes, 40, list(classes)), row_ids)
-        defaults = {"id_": None, "by_position": False, "columns": (), "dialect": Dialect()}
-        found = read_file(aligner, path, **defaults | options)
+        files = FileAligner(aligner, **{"dialect": Dialect()} | options)
+        (found,) = files.models(path, columns=columns)
         return aligner.one(found.predictions).tolist(), found.account.replace(f"{path}: ", "")
 
     return run
@@ -156,3 +158,35 @@ def test_ids_that_cannot_be_matched_need_a_choice(read, columns):
     with pytest.raises(InvalidRequest, match=r"sealed without ids.* --by-position"):
         read(columns)
     assert read(columns, by_position=True)[0] == CHANCES[::-1].tolist()
+
+
+@pytest.mark.parametrize("classes", [(0, 1), (False, True)])
+def test_true_and_false_name_the_classes_1_and_0(read, classes):
+    assert read({"False": 1 - CHANCES}, "probabilities", classes)[0] == pytest.approx(CHANCES)
+    assert read({"True": CHANCES, "False": 1 - CHANCES}, classes=classes)[0] == CHANCES.tolist()
+    with pytest.raises(InvalidRequest, match="could be for the class"):
+        read({"p_false": CHANCES}, classes=classes)
+
+
+def test_row_numbers_are_not_scored_for_being_named_like_a_class(read):
+    columns = {"No": IDS, "probability": CHANCES}
+
+    with pytest.raises(InvalidRequest, match=r"not clear .* Pass --column"):
+        read(columns, classes=("No", "Yes"))
+    assert read(columns, classes=("No", "Yes"), columns=["probability"])[0] == CHANCES.tolist()
+
+
+def test_a_baseline_and_segments_follow_the_ids_that_were_named_at_sealing(tmp_path):
+    row_ids, model, bare = RowIds(IDS), tmp_path / "model.csv", tmp_path / "bare.csv"
+    aligner = Aligner(PredictionFormat("scores", 40, [0, 1]), lambda: row_ids, id_name="Customer")
+    frame = pd.DataFrame({"customer": IDS, "p": CHANCES, "age": IDS - 80})[::-1]
+    frame.to_csv(model, index=False)
+    frame[["p"]].to_csv(bare, index=False)
+    files = FileAligner(aligner, Dialect())
+
+    first, second = files.models(model, model, by="age")
+
+    assert first.predictions.tolist() == second.predictions.tolist() == CHANCES.tolist()
+    assert first.by.tolist() == list(IDS - 80)
+    with pytest.raises(InvalidRequest, match="Give both files their ids"):
+        files.models(model, bare, by="age")

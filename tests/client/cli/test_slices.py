@@ -61,7 +61,7 @@ def test_sealed_attributes_need_no_file(cli, seal, labels, table, write):
     ("spoil", "options", "cause"),
     [
         (lambda frame: frame[1:], [], "1,999 rows"),
-        (lambda frame: frame.drop(columns="id"), [], "no column 'id'"),
+        (lambda frame: frame.drop(columns="id"), [], "Name its ids with --id"),
         (lambda frame: frame.assign(id=frame.id + "x"), [], "a.csv: the holdout has no id"),
         (lambda frame: frame, ["--plot", "missing/s.png"], "folder that exists"),
     ],

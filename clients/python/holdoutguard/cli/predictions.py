@@ -1,20 +1,30 @@
 """The options that say how a file of predictions lines up with a holdout."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from holdoutguard.cli.options import dialect_options, together
+from holdoutguard.cli.options import FILE, Command, dialect_options, together
 from holdoutguard.holdout import Holdout
 from holdoutguard.inputs.alignment import Predictions
 from holdoutguard.inputs.prediction_columns import class_named
 from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.wire import Label
 
-# The arguments `id_`, `by_position`, `columns` and `dialect` of `read_predictions`.
+if TYPE_CHECKING:
+    from holdoutguard.files.predictions import ReadFile
+
+# The arguments `id_`, `by_position`, `columns` and `dialect` of `read_models`.
 predictions_options = together(
-    click.option("--id", "id_", metavar="COLUMN", help="Row ids.  [default: id]"),
+    click.option(
+        "--id",
+        "id_",
+        metavar="COLUMN",
+        help="The rows' ids.  [default: the column that held them at sealing, or id]",
+    ),
     click.option(
         "--by-position", is_flag=True, help="The rows are in the holdout's order: use no ids."
     ),
@@ -29,13 +39,38 @@ predictions_options = together(
     dialect_options,
 )
 
+# The arguments `baseline` and `baseline_columns` of `read_models`.
+baseline_options = together(
+    click.option("--baseline", type=FILE, help="The predictions of the model to beat."),
+    click.option(
+        "--baseline-column",
+        "baseline_columns",
+        multiple=True,
+        metavar="[CLASS=]COLUMN",
+        help="As --column, for the baseline.  [default: the same as --column]",
+    ),
+)
+
 pos_label_option = click.option(
-    "--pos-label", metavar="CLASS", help="Of two classes, the positive one."
+    "--pos-label", metavar="CLASS", help="Which of two classes is the positive one."
 )
 
 
+def metric_options(*, multiple: bool = False) -> Callable[[Command], Command]:
+    """The arguments `metric` and `pos_label` of `chosen_metric`; or `metrics`, if `multiple`."""
+    text = "A metric's name, with any parameters, as in roc_auc or pinball:quantile=0.9."
+    text += " Repeatable." * multiple + "  [default: error, or mse for regression]"
+    name = "metrics" if multiple else "metric"
+    metric = click.option("--metric", name, metavar="METRIC", multiple=multiple, help=text)
+    return together(metric, pos_label_option)
+
+
+def chosen_metric(holdout: Holdout, metric: str | None, pos_label: str | None) -> Metric:
+    """The metric that the user typed, with its positive class."""
+    return holdout.metric(metric, positive_class(holdout, pos_label))
+
+
 def positive_class(holdout: Holdout, typed: str | None) -> Label | None:
-    """The class that the user typed after --pos-label."""
     label = None if typed is None else class_named(typed, holdout.classes)
     if typed is not None and label is None:
         raise InvalidRequest(
@@ -44,10 +79,28 @@ def positive_class(holdout: Holdout, typed: str | None) -> Label | None:
     return label
 
 
+def read_models(
+    holdout: Holdout,
+    metric: Metric,
+    file: Path,
+    baseline: Path | None = None,
+    *,
+    columns: Sequence[str],
+    baseline_columns: Sequence[str] = (),
+    by: str | None = None,
+    **layout: Any,
+) -> list["ReadFile"]:
+    """The model's file and then the baseline's, checked and in the holdout's order. This is free.
+
+    `by` names a column of `file`, such as each row's region, to line up too.
+    """
+    from holdoutguard.files.predictions import FileAligner
+
+    files = FileAligner(holdout.aligner(metric), **layout)
+    return files.models(file, baseline, columns=columns, baseline_columns=baseline_columns, by=by)
+
+
 def read_predictions(
     holdout: Holdout, metric: str | None, path: Path, pos_label: Label | None = None, **layout: Any
 ) -> Predictions:
-    """Checked predictions in the holdout's order, for any of its methods. This is free."""
-    from holdoutguard.files.predictions import read_file
-
-    return read_file(holdout.aligner(holdout.metric(metric, pos_label)), path, **layout).predictions
+    return read_models(holdout, holdout.metric(metric, pos_label), path, **layout)[0].predictions

@@ -10,19 +10,12 @@ import orjson
 
 from holdoutguard.cli import options
 from holdoutguard.cli.connection import with_client
-from holdoutguard.cli.predictions import (
-    pos_label_option,
-    positive_class,
-    predictions_options,
-    read_predictions,
-)
+from holdoutguard.cli.predictions import chosen_metric, metric_options, predictions_options
 from holdoutguard.client import Client
 from holdoutguard.files.dialect import Dialect
-from holdoutguard.holdout import Holdout
 from holdoutguard.results.slices import Slices
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.extras import requires
-from holdoutguard_core.inputs.arrays import Column
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
 
@@ -31,7 +24,7 @@ _PLOT_FORMATS = (".png", ".svg", ".pdf")
 @click.argument("name")
 @click.argument("predictions", type=options.FILE)
 @click.argument("attributes", type=options.FILE, required=False)
-@click.option("--metric", help="[default: error, or mse for regression]")
+@metric_options()
 @click.option("--drop", multiple=True, metavar="COLUMN", help="Do not slice by this; repeatable.")
 @click.option("--text", multiple=True, metavar="COLUMN", help="Read as categories; repeatable.")
 @click.option("--sealed", multiple=True, metavar="NAME", help="Repeatable.  [default: all]")
@@ -49,7 +42,6 @@ _PLOT_FORMATS = (".png", ".svg", ".pdf")
 )
 @click.option("--bins", type=int, help="For each numeric attribute.  [default: 5]")
 @click.option("--cap", type=float, help="The cap on one row's loss.")
-@pos_label_option
 @predictions_options
 @click.option(
     "--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw a .png, .svg or .pdf."
@@ -84,14 +76,16 @@ def slices(
         raise click.UsageError("Pass --sealed or --no-sealed, not both.")
     if plot:
         _check_plot(plot)
+    from holdoutguard.files.predictions import FileAligner
+
     holdout = client.holdout(name)
-    positive = positive_class(holdout, pos_label)
-    layout: dict[str, Any] = {"id_": id_, "by_position": by_position, "dialect": dialect}
+    chosen = chosen_metric(holdout, metric, pos_label)
+    files = FileAligner(holdout.aligner(chosen), dialect, id_, by_position)
+    (model,) = files.models(predictions, columns=columns)
     found = holdout.find_slices(
-        read_predictions(holdout, metric, predictions, positive, columns=columns, **layout),
-        attributes and _read_attributes(holdout, attributes, drop, text, **layout),
-        metric,
-        pos_label=positive,
+        model.predictions,
+        attributes and files.attributes(attributes, model, drop=drop, text=text),
+        chosen,
         sealed=() if no_sealed else sealed or None,
         **settings,
     )
@@ -99,32 +93,6 @@ def slices(
     click.echo(as_json if format_ == "json" else str(found))
     if plot:
         _save_plot(found, plot)
-
-
-def _read_attributes(
-    holdout: Holdout,
-    path: Path,
-    drop: Sequence[str],
-    text: Sequence[str],
-    *,
-    id_: str | None,
-    by_position: bool,
-    dialect: Dialect,
-) -> dict[str, Column]:
-    """The file's columns in the holdout's order. It needs ids if the holdout has them."""
-    with requires("files"):
-        from holdoutguard.files.reader import read_table
-        from holdoutguard.files.variables import variables
-
-    aligner, table = holdout.aligner(None), read_table(path, dialect, rows=holdout.rows)
-    id_column = table.column(id_ or "id") if aligner.row_ids and not by_position else None
-    # NA names the same rows whether it is a gap or a value.
-    columns = variables(table, drop=[*drop, *filter(None, [id_column])], text=text, na="value")
-    try:
-        return aligner.columns(columns, table.ids(id_column) if id_column else None)
-    except InvalidRequest as error:
-        in_file = InvalidRequest(f"{path}: {error}")
-        raise (in_file if error.row is None else table.located(error)) from None
 
 
 def _check_plot(path: Path) -> None:

@@ -10,27 +10,29 @@ from typing import Any
 import numpy as np
 
 from holdoutguard.files.dialect import Dialect
-from holdoutguard.files.reader import is_json_lines, is_parquet, read_table
+from holdoutguard.files.reader import read_table
 from holdoutguard.files.table_file import UNNAMED, TableFile
+from holdoutguard.files.variables import variable, variables
 from holdoutguard.inputs import containers
-from holdoutguard.inputs.alignment import ID_COLUMN, Aligner, Predictions
-from holdoutguard.inputs.prediction_columns import Chosen, ColumnChooser, class_named
+from holdoutguard.inputs.alignment import Aligner, Predictions
+from holdoutguard.inputs.prediction_columns import TRUTH_VALUES, Chosen, ColumnChooser, class_named
 from holdoutguard.results.display import listed
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.extras import requires
-from holdoutguard_core.inputs.ids import Order
+from holdoutguard_core.inputs.arrays import Column
+from holdoutguard_core.inputs.ids import Ids
 from holdoutguard_core.inputs.predictions import PredictionFormat
 from holdoutguard_core.wire import Categorical, Label
 
 with requires("files"):
     import polars as pl
 
-_TRUTH_VALUES = {"true": "1", "false": "0"}
 _NOUNS = {"labels": "classes", "values": "values", "texts": "answers"}
 _NAME_THE_IDS = (
-    "The holdout has ids, and the file has no column 'id'. Name its ids with --id, or pass "
+    "The holdout has ids, and the file has no column of them. Name its ids with --id, or pass "
     "--by-position if its rows are in the holdout's order."
 )
+_GIVE_BOTH_IDS = "Give both files their ids."
 
 
 @dataclass(frozen=True)
@@ -39,60 +41,107 @@ class ReadFile:
 
     predictions: Predictions
     account: str
+    ids: Ids | None
+    """Those that its rows were matched by, in the file's order."""
+    by: Column | None = None
 
 
-def read_file(
-    aligner: Aligner,
-    path: Path,
-    *,
-    id_: str | None,
-    by_position: bool,
-    columns: Sequence[str],
-    dialect: Dialect,
-) -> ReadFile:
-    """Checked predictions in the holdout's order. This is free."""
-    if id_ and by_position:
-        raise InvalidRequest("Pass --id or --by-position, not both.")
-    expected = aligner.expected
-    if path.suffix.lower() == ".npy":
-        table = _read_array(path, expected)
-    else:
-        table = read_table(path, dialect, rows=expected.rows)
-    id_column = table.column(id_) if id_ else table.find(ID_COLUMN)
-    names = [name for name in table.names if name != id_column]
-    needs_ids = aligner.row_ids is not None and not (id_column or by_position)
-    chosen = _choose(table, expected, names, columns, needs_ids)
-    unused = [name for name in names if name not in chosen]
-    if needs_ids and unused:
-        raise InvalidRequest(f"{path} has other columns: {listed(unused)}. {_NAME_THE_IDS}")
-    if not by_position and aligner.row_ids is None:
-        _require_no_ids(aligner, table, id_column)
-    matched_by = None if by_position or aligner.row_ids is None else id_column
-    order = None if matched_by is None else _order_of(aligner, table, matched_by)
-    values = [_values(table, name, expected) for name in chosen]
-    classes = [label for label in chosen.values() if label is not None]
-    try:
+@dataclass(frozen=True)
+class FileAligner:
+    """Reads files and puts their rows in the holdout's order. This is free."""
+
+    aligner: Aligner
+    dialect: Dialect
+    id_: str | None = None
+    by_position: bool = False
+
+    def models(
+        self,
+        path: Path,
+        baseline: Path | None = None,
+        *,
+        columns: Sequence[str] = (),
+        baseline_columns: Sequence[str] = (),
+        by: str | None = None,
+    ) -> list[ReadFile]:
+        """A model's predictions, with its column `by`, and then the baseline's if there is one."""
+        if baseline_columns and baseline is None:
+            raise InvalidRequest("--baseline-column needs --baseline, which may be FILE again.")
+        model = self._predictions(path, columns, by)
+        if baseline is None:
+            return [model]
+        other = self._predictions(baseline, baseline_columns or columns, by, read_by=False)
+        self.aligner.require_one_order(model.ids, other.ids, _GIVE_BOTH_IDS)
+        return [model, other]
+
+    def attributes(
+        self, path: Path, beside: ReadFile, *, drop: Sequence[str], text: Sequence[str]
+    ) -> dict[str, Column]:
+        """The columns of a file that describes the rows which were predicted in `beside`."""
+        table = read_table(path, self.dialect, rows=self.aligner.expected.rows)
+        id_column = self._id_column(table) if self.aligner.row_ids else None
+        if self._lacks_ids(id_column):
+            raise InvalidRequest(f"{path}: {_NAME_THE_IDS}")
+        # NA names the same rows whether it is a gap or a value.
+        columns = variables(table, drop=[*drop, *filter(None, [id_column])], text=text, na="value")
+        ids = table.ids(id_column) if id_column and not self.by_position else None
+        with table.locating():
+            found = self.aligner.columns(columns, ids)
+        self.aligner.require_one_order(beside.ids, ids, _GIVE_BOTH_IDS)
+        return found
+
+    def _predictions(
+        self, path: Path, columns: Sequence[str], by: str | None, *, read_by: bool = True
+    ) -> ReadFile:
+        aligner, expected = self.aligner, self.aligner.expected
+        if path.suffix.lower() == ".npy":
+            table = _read_array(path, expected)
+        else:
+            table = read_table(path, self.dialect, rows=expected.rows)
+        id_column = self._id_column(table)
+        by = by and (table.column(by) if read_by else table.find(by))
+        names = [name for name in table.names if name not in (id_column, by)]
+        chosen = _choose(table, expected, names, columns, self._lacks_ids(id_column))
+        unused = [name for name in names if name not in chosen]
+        if unused and self._lacks_ids(id_column):
+            raise InvalidRequest(f"{path} has other columns: {listed(unused)}. {_NAME_THE_IDS}")
+        values = [_values(table, name, expected) for name in chosen]
         given = values[0] if len(values) == 1 else np.column_stack(values)
-        predictions = aligner.in_order(given, classes or None, order)
-    except InvalidRequest as error:
-        raise _in_file(table, error) from None
-    rows = f"by the ids in {matched_by!r:.60}" if matched_by else "by position"
-    meaning = _meaning(expected, classes, given)
-    account = f"{path}: scored {listed(list(chosen))} as {meaning}; rows matched {rows}."
-    return ReadFile(predictions, account + (f" Not used: {listed(unused)}." if unused else ""))
+        classes = [label for label in chosen.values() if label is not None]
+        ids = self._ids(table, id_column)
+        segments = {"by": variable(table, by, na="value")} if by and read_by else {}
+        with table.locating():
+            predictions = aligner.in_order(given, classes or None, aligner.order(ids))
+            segments = aligner.columns(segments, ids)
+        rows = "by position" if ids is None else f"by the ids in {id_column!r:.60}"
+        meaning = _meaning(expected, classes, given)
+        account = f"{path}: scored {listed(list(chosen))} as {meaning}; rows matched {rows}."
+        account += f" Not used: {listed(unused)}." if unused else ""
+        return ReadFile(predictions, account, ids, segments.get("by"))
+
+    def _id_column(self, table: TableFile) -> str | None:
+        if self.id_ and self.by_position:
+            raise InvalidRequest("Pass --id or --by-position, not both.")
+        return table.column(self.id_) if self.id_ else self.aligner.id_column(table.names)
+
+    def _lacks_ids(self, id_column: str | None) -> bool:
+        return self.aligner.row_ids is not None and not (id_column or self.by_position)
+
+    def _ids(self, table: TableFile, id_column: str | None) -> Ids | None:
+        # pandas' and R's row numbers show it if the rows were put in another order.
+        name = id_column or table.find(f"{UNNAMED}0")
+        if self.by_position or name is None:
+            return None
+        ids: Ids = table.ids(name)
+        if id_column is None and not self.aligner.are_row_numbers(ids, shuffled=True):
+            return None
+        with table.locating():
+            usable: Ids | None = self.aligner.usable_ids(ids, "pass --by-position")
+        return usable
 
 
-def _order_of(aligner: Aligner, table: TableFile, id_column: str) -> Order | None:
-    """For each row wanted, its position in the file. None if nothing moves."""
-    ids = table.ids(id_column)
-    try:
-        return aligner.order(ids)
-    except InvalidRequest as error:
-        raise _in_file(table, error) from None
-
-
-def _in_file(table: TableFile, error: InvalidRequest) -> InvalidRequest:
-    return InvalidRequest(f"{table.path}: {error}") if error.row is None else table.located(error)
+def read_file(aligner: Aligner, path: Path, *, columns: Sequence[str], **layout: Any) -> ReadFile:
+    return FileAligner(aligner, **layout).models(path, columns=columns)[0]
 
 
 def _read_array(path: Path, expected: PredictionFormat) -> TableFile:
@@ -136,13 +185,12 @@ def _choose(
             "Several --column options are for probabilities, each as CLASS=COLUMN. "
             "Name each one's class, or give one column."
         )
-    try:
+    # pandas and R write their row names under an empty header.
+    named = [name for name in names if not name.startswith(UNNAMED)] or names
+    with table.locating():
         if not chosen:
-            # pandas and R write their row names under an empty header.
-            return chooser.choose([name for name in names if not name.startswith(UNNAMED)] or names)
+            return chooser.choose({name: table.frame[name] for name in named})
         return chooser.lone(*chosen) if None in chosen.values() else chosen
-    except InvalidRequest as error:
-        raise _in_file(table, error) from None
 
 
 def _parse_option(
@@ -161,25 +209,12 @@ def _parse_option(
     )
 
 
-def _require_no_ids(aligner: Aligner, table: TableFile, id_column: str | None) -> None:
-    """The holdout has none, so a file's ids could hide that its rows are in another order."""
-    if id_column is None:
-        id_column = table.find(f"{UNNAMED}0")
-        if id_column is None or not aligner.are_row_numbers(table.ids(id_column), shuffled=True):
-            return
-    if not aligner.are_row_numbers(table.ids(id_column)):
-        raise InvalidRequest(
-            f"The holdout was sealed without ids, so the column {id_column!r:.60} of {table.path} "
-            "cannot be matched. Pass --by-position if the rows are in the holdout's order."
-        )
-
-
 def _values(table: TableFile, name: str, expected: PredictionFormat) -> Any:
     """The cells as the holdout needs them, since only it knows whether 007 or NA is a class."""
     cells = table.frame[name]
     if expected.takes == "texts":
-        typed = is_parquet(table.path) or is_json_lines(table.path)  # these never pad a cell
-        answers = cells if typed and cells.dtype == pl.String else table.text(name)
+        padded = not (table.typed and cells.dtype == pl.String)
+        answers = table.text(name) if padded else cells
         return containers.to_values(answers.fill_null(""))
     if expected.takes != "labels":
         return table.numbers(name)
@@ -200,7 +235,7 @@ def _tidy(cell: str) -> str:
 def _as_number(cell: str, decimal: str) -> Label:
     """The number that a cell spells, or else the cell, to be refused with its row."""
     try:
-        number = Decimal(_TRUTH_VALUES.get(cell.strip().lower(), cell.replace(decimal, ".")))
+        number = Decimal(TRUTH_VALUES.get(cell.strip().lower(), cell.replace(decimal, ".")))
         return int(number) if number % 1 == 0 else float(number)
     except ArithmeticError:
         return cell

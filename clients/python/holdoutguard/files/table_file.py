@@ -1,5 +1,7 @@
 """A user's table, with each cell as it was written until a command says what it must be."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -171,12 +173,17 @@ class TableFile:
         problem = "respells another value, as by letter case or a full stop. Spell them alike"
         self.refuse(name, respelt, problem + remedy)
 
-    def located(self, error: InvalidRequest, sent: NDArray[Any] | None = None) -> InvalidRequest:
-        """`error`, with its row counted as in the file. `sent` are the rows sent, if not all."""
-        if error.row is None:
-            return error
-        where = f"data row {self.data_rows[error.row if sent is None else sent[error.row]]}"
-        return InvalidRequest(str(error).replace(f"row {error.row}", f"{where} of {self.path}", 1))
+    @contextmanager
+    def locating(self, sent: NDArray[Any] | None = None) -> Iterator[None]:
+        """Makes refusals name the file and its row. `sent` are the rows sent, if not all."""
+        try:
+            yield
+        except InvalidRequest as error:
+            if error.row is None:
+                raise type(error)(f"{self.path}: {error}", **error.details) from None
+            row = self.data_rows[error.row if sent is None else sent[error.row]]
+            where = f"data row {row} of {self.path}"
+            raise InvalidRequest(str(error).replace(f"row {error.row}", where, 1)) from None
 
 
 def _plain(ids: pl.Series) -> NDArray[np.int64] | list[str]:

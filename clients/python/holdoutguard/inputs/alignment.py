@@ -1,7 +1,7 @@
 """Lines predictions up with a holdout: rows by id, and probability columns by class."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,12 +20,11 @@ from holdoutguard_core.wire import Categorical, Hashes
 
 Predictions = NDArray[Any] | Categorical | Hashes
 
-ID_COLUMN = "id"
-
 _NO_IDS = (
     "This holdout was sealed without ids, so the predictions' {} cannot be matched. If the rows "
-    "are in the holdout's order, pass a plain array; otherwise seal it with ids."
+    "are in the holdout's order, {}; otherwise seal it with ids."
 )
+_PLAIN_ARRAY = "pass a plain array"
 
 
 @dataclass(frozen=True)
@@ -33,11 +32,13 @@ class Aligner:
     """`row_ids` fetches the holdout's ids, and is None if it has none.
 
     With `search_mask`, it takes all rows or just the search rows, and gives the search rows.
+    `id_name` is the column that held the ids when they were sealed.
     """
 
     expected: PredictionFormat
     row_ids: Callable[[], RowIds] | None
     search_mask: Callable[[], Mask] | None = None
+    id_name: str | None = None
 
     def one(self, predictions: Any, ids: Any = None, classes: Any = None) -> NDArray[Any]:
         """Checked predictions in the holdout's order. `ids` may name a column of a frame."""
@@ -67,6 +68,45 @@ class Aligner:
             raise InvalidRequest("There are no candidates. Send at least one.")
         return stacked(batch)
 
+    def with_baseline(
+        self, predictions: Any, baseline: Any, ids: Any = None, classes: Any = None
+    ) -> tuple[NDArray[Any], NDArray[Any] | None]:
+        """As `one`, for a model and for the model that it is compared with, if there is one."""
+        checked = self.one(predictions, ids, classes)
+        if baseline is None:
+            return checked, None
+        try:
+            baseline, _, ids = self._paired(predictions, baseline, ids)
+            return checked, self.one(baseline, ids, classes)
+        except InvalidRequest as error:
+            raise type(error)(f"baseline, {error}", **error.details) from None
+
+    def with_attributes(
+        self, predictions: Any, attributes: Any, ids: Any = None, classes: Any = None
+    ) -> tuple[NDArray[Any], dict[str, Column]]:
+        """As `one`, and a frame, a dict or an array of other columns in the same order."""
+        if attributes is None:
+            return self.one(predictions, ids, classes), {}
+        if isinstance(attributes, (str, list, tuple)):
+            raise InvalidRequest(
+                "`attributes` takes a DataFrame or a dict of columns. To choose among the sealed "
+                "attributes, pass their names as `sealed=`."
+            )
+        if isinstance(attributes, np.ndarray) and attributes.ndim == 2:
+            attributes = {f"x{index}": column for index, column in enumerate(attributes.T)}
+        attributes, ids, other_ids = self._paired(predictions, attributes, ids, by_key=False)
+        columns = self.columns(attributes, other_ids)
+        return self.one(predictions, ids, classes), columns
+
+    def beside(self, predictions: Any, values: Any, ids: Any = None) -> Column:
+        """A value for each row of `predictions`, such as its region, in the holdout's order."""
+        values, _, ids = self._paired(predictions, values, ids)
+        if isinstance(values, Mapping):
+            values, ids = list(values.values()), list(values)
+        elif containers.is_series(values) and self.row_ids:
+            ids = self._ids_or_index(ids, values.index)
+        return self.columns({"by": values}, ids)["by"]
+
     def in_order(self, values: Any, classes: Any, order: Order | None) -> Predictions:
         """`values`, checked and put in a known `order`, as the client takes them unchanged."""
         return self.sendable(take(self.expected.one(values, listed(classes)), order))
@@ -89,6 +129,26 @@ class Aligner:
     def in_holdout_order(self, ids: Any) -> bool:
         """Whether rows with these ids would be read the same without them."""
         return _same(self.order(ids), self.order(None, len(ids)))
+
+    def id_column(self, names: Iterable[Any]) -> Any:
+        """Which of a table's columns holds ids: the one that did at sealing, or else `id`."""
+        by_name = {str(name).strip().casefold(): name for name in names}
+        return by_name.get((self.id_name or "id").casefold(), by_name.get("id"))
+
+    def usable_ids(self, ids: Any, remedy: str = _PLAIN_ARRAY) -> Any:
+        """A column of ids to match rows by. None if it only counts a holdout's nameless rows."""
+        if self.row_ids is None and not self.are_row_numbers(_to_ids(ids)):
+            raise InvalidRequest(_NO_IDS.format("ids", remedy))
+        return ids if self.row_ids else None
+
+    def require_one_order(self, first_ids: Any, second_ids: Any, remedy: str) -> None:
+        """Rows without ids could follow the holdout's order or the other input's: never guess."""
+        known = [ids for ids in (first_ids, second_ids) if ids is not None]
+        if len(known) == 1 and not self.in_holdout_order(*known):
+            raise InvalidRequest(
+                "Only one of the two inputs has ids, and they are not in the holdout's order, so "
+                f"the other's rows could be in either order. {remedy}"
+            )
 
     def are_row_numbers(self, ids: Any, *, shuffled: bool = False) -> bool:
         """Whether `ids` just number the holdout's rows, from 0 or 1: in order, or `shuffled`."""
@@ -113,7 +173,8 @@ class Aligner:
         return self._matcher.columns(containers.to_columns(table), _to_ids(ids))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.expected, self.row_ids, self.search_mask)  # without what it caches
+        """Leaves out what it has cached."""
+        return type(self), (self.expected, self.row_ids, self.search_mask, self.id_name)
 
     @cached_property
     def _remembered(self) -> dict[str, tuple[Any, Order | None]]:
@@ -129,6 +190,31 @@ class Aligner:
     def _chooser(self) -> ColumnChooser:
         remedy = "Pass only the predictions, and for scores, each column's class as `classes=`."
         return ColumnChooser(self.expected, remedy)
+
+    def _paired(
+        self, first: Any, second: Any, ids: Any, *, by_key: bool = True
+    ) -> tuple[Any, Any, Any]:
+        """`second`, and the `ids` argument for each of two inputs on the same rows.
+
+        `by_key` says that a dict in `second` has an item for each row, and not for each column.
+        """
+        if isinstance(ids, str):
+            having = [containers.is_frame(each) and ids in each.columns for each in (first, second)]
+            shared = first[ids] if having[0] else second[ids] if having[1] else ids
+            return second, ids if having[0] else shared, ids if having[1] else shared
+        if self.row_ids is None:
+            return in_order_of(first, second), ids, ids
+        if ids is None:
+            remedy = "Give both their ids, or if both follow these, pass them as `ids=`."
+            self.require_one_order(self._own_ids(first), self._own_ids(second, by_key), remedy)
+        return second, ids, ids
+
+    def _own_ids(self, data: Any, by_key: bool = True) -> Any:
+        if isinstance(data, Mapping):
+            return list(data) if by_key else None
+        if containers.is_frame(data) and (name := self.id_column(data.columns)) is not None:
+            return data[name]
+        return data.index if hasattr(data, "iloc") else None
 
     def _unpack(self, predictions: Any, ids: Any, classes: Any) -> tuple[Any, Any, Any]:
         """The bare values, with their ids and their columns' classes."""
@@ -157,7 +243,7 @@ class Aligner:
             raise InvalidRequest("Two columns of the predictions have one name. Remove one.")
         # A frame that was made from a bare array has numbers for names, which mean nothing.
         if classes is None and not _is_default(frame.columns):
-            chosen = self._chooser.choose(list(columns))
+            chosen = self._chooser.choose(columns)
             if unused := [name for name in columns if name not in chosen]:
                 raise InvalidRequest(
                     f"The column {unused[0]!r:.60} is neither a class of this holdout nor the "
@@ -179,20 +265,18 @@ class Aligner:
     def _split_predictions(self, frame: Any, ids: Any) -> tuple[Any, Any]:
         """A frame of predictions without its id column, and its ids."""
         if ids is None:
-            ids = next((name for name in frame.columns if str(name).lower() == ID_COLUMN), None)
+            ids = self.id_column(frame.columns)
         if not isinstance(ids, str):
             return frame, self._ids_or_index(ids, frame.index) if hasattr(frame, "index") else ids
         frame, ids = _pop(frame, ids)
-        if self.row_ids is None and not self.are_row_numbers(_to_ids(ids)):
-            raise InvalidRequest(_NO_IDS.format("ids"))
-        return frame, ids if self.row_ids else None
+        return frame, self.usable_ids(ids)
 
     def _split_features(self, table: Any, ids: Any) -> tuple[Any, Any]:
         """The same for other data, whose `id` column is ordinary if the holdout has no ids."""
         if not containers.is_frame(table):
             return table, ids
-        if ids is None and self.row_ids and ID_COLUMN in table.columns:
-            ids = ID_COLUMN
+        if ids is None and self.row_ids:
+            ids = self.id_column(table.columns)
         if isinstance(ids, str):
             return _pop(table, ids)
         if ids is None and self.row_ids and hasattr(table, "index"):
@@ -235,7 +319,7 @@ class Aligner:
                 "no ids. Pass `.sort_index()` if they number its rows, or `.to_numpy()` if the "
                 "rows are in its order."
             )
-        warnings.warn(_NO_IDS.format("index"), stacklevel=6)
+        warnings.warn(_NO_IDS.format("index", _PLAIN_ARRAY), stacklevel=6)
 
 
 def _is_default(index: Any) -> bool:

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from holdoutguard.results.display import listed
 from holdoutguard_core.errors import InvalidRequest
@@ -16,6 +17,8 @@ Chosen = dict[str, Label | None]
 
 _USUAL_NAMES = ("prediction", "predictions", "predicted")
 _GENERATED_NAME = re.compile(r"column_?\d+")  # by polars, or for a file with no header
+TRUTH_VALUES = {"true": "1", "false": "0"}
+_ROWS_COMPARED = 50
 _NEGATION = re.compile(r"\b(no|not|non|neg|negative)\b")
 _WORD_BREAK = re.compile(
     r"[_.\s]+|(?<=[a-zA-Z])-(?=[a-zA-Z])|(?<=[a-z])(?=[A-Z])|(?<=[a-zA-Z])(?=\d)"
@@ -23,7 +26,7 @@ _WORD_BREAK = re.compile(
 
 
 def class_named(name: str, classes: Sequence[Label]) -> Label | None:
-    """The class that `name` spells: exactly, or but for letter case, spaces and a final .0."""
+    """The class that `name` spells. Letter case, spaces, a final .0 and True for 1 may differ."""
     return _classes_named([name], classes)[0]
 
 
@@ -34,11 +37,19 @@ def _classes_named(names: Sequence[str], classes: Sequence[Label]) -> list[Label
 
 
 def _loosely(name: object) -> str:
-    return str(name).strip().casefold().removesuffix(".0")
+    plain = str(name).strip().casefold().removesuffix(".0")
+    return TRUTH_VALUES.get(plain, plain)
 
 
 def _words(name: object) -> str:
-    return _WORD_BREAK.sub(" ", str(name).removesuffix(".0")).strip().casefold()
+    words = _WORD_BREAK.sub(" ", str(name).removesuffix(".0")).strip().casefold()
+    return re.sub(r"\b(true|false)\b", lambda word: TRUTH_VALUES[word[0]], words)
+
+
+def _counts_rows(column: Any) -> bool:
+    """Whether it starts with whole numbers that all differ, as no probabilities do."""
+    cells = column.head(_ROWS_COMPARED).to_list()
+    return len({cell for cell in map(str, cells) if cell.isdecimal()}) == len(cells) > 2
 
 
 @dataclass(frozen=True)
@@ -48,13 +59,17 @@ class ColumnChooser:
     expected: PredictionFormat
     remedy: str
 
-    def choose(self, names: Sequence[str]) -> Chosen:
+    def choose(self, columns: Mapping[str, Any]) -> Chosen:
+        """`columns` are pandas' or polars', by name."""
+        names = list(columns)
         if not names:
             raise InvalidRequest("There is no column besides the ids. Add the predictions.")
         if len(names) == 1:
             return self.lone(names[0])
         if self.expected.by_class:
             chosen = self._numbered(names) or self._named(names) or self._mentioning(names)
+            if any(_counts_rows(columns[name]) for name in chosen):  # such as row numbers in `No`
+                chosen = {}
         else:
             usual = [name for name in names if _loosely(name) in _USUAL_NAMES]
             chosen = {usual[0]: None} if len(usual) == 1 else {}

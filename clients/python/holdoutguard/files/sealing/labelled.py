@@ -62,12 +62,10 @@ class LabelledFile:
             dialect = replace(dialect, header=True)
         self.table = table = read_table(path, dialect)
         self.roles, self._na = roles.in_file(table), na
-        try:
-            self.labels = label_column(table, self.roles.label, task, keep_na=na == "value")
+        self.labels = label_column(table, self.roles.label, task, keep_na=na == "value")
+        with table.locating():
             # The whole file's classes, since a rare one may miss the holdout and be predicted.
             checked, classes = read_labels(self.labels, None, task, None)
-        except InvalidRequest as error:
-            raise table.located(error) from None
         self.classes: list[Label] = classes
         self.task = task or ("classification" if classes else "regression")
         self.symbols = label_leaks.symbols(checked.values)
@@ -117,7 +115,7 @@ class LabelledFile:
         }
         if groups is not None and self._groups_are_withheld:
             groups = scramble(groups).view(np.int64)  # what these ids tell no longer matters
-        try:
+        with table.locating(rows):
             return client.seal(
                 name,
                 _take(self.labels, rows),
@@ -129,8 +127,6 @@ class LabelledFile:
                 attributes=attributes or None,
                 **settings,
             )
-        except InvalidRequest as error:
-            raise table.located(error, rows) from None
 
 
 def _take(column: Column, rows: NDArray[Any]) -> Column:
