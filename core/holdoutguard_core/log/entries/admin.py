@@ -177,6 +177,8 @@ class Token(Oversight):
     def summary(self) -> str:
         allowance = self.details["allowance"]
         limited = "" if allowance is None else f", allowance {allowance:g}"
+        if (vault := self.details.get("vault_allowance_bits")) is not None:
+            limited += f", vault allowance {vault:g}"
         return f"{self.details['role']} token for {self.details['name']}{limited}"
 
 

@@ -11,11 +11,12 @@ from holdoutguard_service.store.ledger import changes
 from holdoutguard_service.store.ledger.changes import Change
 from holdoutguard_service.store.ledger.records import OPERATOR, Grant
 from holdoutguard_service.store.redis.keys import SERVICE
+from holdoutguard_service.usecases.authentication import VAULT_READERS
 from holdoutguard_service.usecases.sealing import overlap
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.standing import verdict
-from holdoutguard_service.usecases.standing.status import Standing, vault_amount
+from holdoutguard_service.usecases.standing.status import Standing
 from holdoutguard_service.usecases.transaction import transact
 
 _IN_BUDGET = ("unit", "default_budget")
@@ -44,7 +45,7 @@ def describe_ledger(service: Service, ledger: str, reader: Grant = OPERATOR) -> 
     if snapshot is None:
         raise NotFound(f"The holdout {ledger} is listed but has no data. Restore Redis.")
     record, account = service.ledgers.record(ledger), snapshot.account
-    standing = Standing(service, record, snapshot, reader.allowance)
+    standing = Standing(service, record, snapshot, reader.allowance, reader)
     return {
         **{name: value for name, value in record.public.items() if name not in _IN_BUDGET},
         "search_rows": record.summary.rows,
@@ -53,36 +54,9 @@ def describe_ledger(service: Service, ledger: str, reader: Grant = OPERATOR) -> 
         "updated": timestamp(account.updated_ms),
         "entries": account.entries,
         "answers": account.answers,
-        "certificates": account.certificates,
+        "certificates": account.certificates if reader.role in VAULT_READERS else None,
         "refusals": account.refusals,
-        "budget": _budget(standing),
-    }
-
-
-def _budget(standing: Standing) -> Reply:
-    record, account = standing.record, standing.account
-    precision = standing.precision if standing.covers_a_certificate(standing.left) else None
-    in_bits, own = record.budget_unit.certifies, standing.allowance_left
-    return {
-        "status": standing.status,
-        "verdict": verdict.verdict(standing),
-        "notices": standing.past.notices,
-        "spending": verdict.spending(standing),
-        "unit": record.unit,
-        "total": to_bits(account.total),
-        "spent": to_bits(account.spent),
-        "remaining": to_bits(standing.left),
-        "reserve": to_bits(account.reserve),
-        "vault_bits": to_bits(vault_amount(record, account)) if in_bits else None,
-        "allowance": None if standing.allowance is None else to_bits(standing.allowance),
-        "allowance_remaining": None if own is None else to_bits(own),
-        "margin": precision and precision.margin,
-        "margin_metric": precision and precision.metric,
-        "margin_of_gain": bool(precision and precision.is_gain),
-        "margin_at_worst": bool(precision and precision.at_worst),
-        "wear": standing.wear,
-        "certificates": standing.past.certificates,
-        "gates": standing.past.gates,
+        "budget": verdict.budget(standing),
     }
 
 
