@@ -9,13 +9,11 @@ import numpy as np
 
 from holdoutguard.http.handles import Sealed, segment
 from holdoutguard.inputs.alignment import Aligner, listed
-from holdoutguard.inputs.attributes import aligned
 from holdoutguard.planning import planner
 from holdoutguard.planning.plans import Plan
 from holdoutguard.results.certificates import Certificate, Gate
 from holdoutguard.results.slices import Slices
 from holdoutguard.run import Run
-from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.arrays import to_builtin
 from holdoutguard_core.inputs.ids import RowIds
 from holdoutguard_core.inputs.predictions import PredictionFormat, digest
@@ -192,7 +190,7 @@ class Holdout(Sealed):
         """
         chosen = self.metric(metric, pos_label)
         aligner = self.search_aligner(chosen)
-        checked, columns = aligned(aligner, predictions, attributes, ids, classes)
+        checked, columns = aligner.with_attributes(predictions, attributes, ids, classes)
         body = {
             "predictions": aligner.sendable(checked),
             "attributes": columns,
@@ -258,7 +256,8 @@ class Holdout(Sealed):
         """What checks and aligns predictions for all rows, for integrations."""
         chosen = self.metric(metric)
         expected = PredictionFormat(chosen.takes, self.rows, self.classes, chosen.positive)
-        return Aligner(expected, self._row_ids if self.description.has_ids else None)
+        row_ids = self._row_ids if self.description.has_ids else None
+        return Aligner(expected, row_ids, id_name=(self.description.recipe or {}).get("id"))
 
     def search_aligner(self, metric: MetricLike | None) -> Aligner:
         """The same for a search: it takes all rows or the search rows, and gives the latter."""
@@ -266,19 +265,17 @@ class Holdout(Sealed):
         if not self.vault_rows:
             return aligner
         expected = replace(aligner.expected, search_rows=self.search_rows)
-        return Aligner(expected, aligner.row_ids, self.search_mask)
+        return replace(aligner, expected=expected, search_mask=self.search_mask)
 
     def _question(
         self, predictions: Any, baseline: Any, metric: Metric, ids: Any, classes: Any
     ) -> dict[str, Any]:
         """What a certificate's and a gate's requests share."""
         aligner = self.aligner(metric)
-        body = {"predictions": aligner.sendable(aligner.one(predictions, ids, classes))}
-        if baseline is not None:
-            try:
-                body["baseline"] = aligner.sendable(aligner.one(baseline, ids, classes))
-            except InvalidRequest as error:
-                raise type(error)(f"baseline, {error}", **error.details) from None
+        checked, beaten = aligner.with_baseline(predictions, baseline, ids, classes)
+        body = {"predictions": aligner.sendable(checked)}
+        if beaten is not None:
+            body["baseline"] = aligner.sendable(beaten)
         return body | {"metric": metric.to_json()}
 
     def _row_ids(self) -> RowIds:
