@@ -1,6 +1,5 @@
 """`holdoutguard certify` and `holdoutguard gate`, for a model's CI."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,13 @@ import orjson
 from holdoutguard.cli import options
 from holdoutguard.cli.connection import with_client
 from holdoutguard.cli.options import together
-from holdoutguard.cli.predictions import pos_label_option, positive_class, predictions_options
+from holdoutguard.cli.predictions import (
+    baseline_options,
+    chosen_metric,
+    metric_options,
+    predictions_options,
+    read_models,
+)
 from holdoutguard.client import Client
 from holdoutguard.results.certificates import Certificate, Gate
 from holdoutguard_core.metrics.metric import Metric
@@ -19,17 +24,9 @@ from holdoutguard_core.metrics.metric import Metric
 _question_options = together(
     click.argument("name"),
     click.argument("file", type=options.FILE),
-    click.option("--metric", help="[default: error, or mse for regression]"),
-    pos_label_option,
+    metric_options(),
     click.option("--cap", type=float, help="Cap one row's loss.  [default: the plain metric]"),
-    click.option("--baseline", type=options.FILE, help="Another model's predictions, to beat."),
-    click.option(
-        "--baseline-column",
-        "baseline_columns",
-        multiple=True,
-        metavar="[CLASS=]COLUMN",
-        help="As --column, for the baseline.  [default: the same as --column]",
-    ),
+    baseline_options,
     predictions_options,
     click.option("--format", "format_", default="text", type=click.Choice(["text", "json"])),
 )
@@ -48,28 +45,16 @@ class _Question:
         pos_label: str | None,
         cap: float | None,
         baseline: Path | None,
-        baseline_columns: Sequence[str],
-        columns: Sequence[str],
         format_: str,
         **layout: Any,
     ) -> None:
-        from holdoutguard.files.predictions import read_file
-
-        if baseline_columns and baseline is None:
-            raise click.UsageError("--baseline-column needs --baseline, which may be FILE again.")
         self.holdout, self._format = client.holdout(name), format_
-        positive = positive_class(self.holdout, pos_label)
-        self.metric = self.holdout.metric(metric, positive)
-        aligner = self.holdout.aligner(self.holdout.metric(metric, positive))
-        self._files = [read_file(aligner, file, columns=columns, **layout)]
-        if baseline is not None:
-            chosen = baseline_columns or columns
-            self._files.append(read_file(aligner, baseline, columns=chosen, **layout))
+        self.metric = chosen_metric(self.holdout, metric, pos_label)
+        self._files = read_models(self.holdout, self.metric, file, baseline, **layout)
         self.arguments: dict[str, Any] = {
             "predictions": self._files[0].predictions,
             "baseline": baseline and self._files[1].predictions,
-            "metric": self.metric.name,
-            "pos_label": positive,
+            "metric": self.metric,
             "cap": cap,
         }
 
