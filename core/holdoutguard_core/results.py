@@ -123,16 +123,9 @@ def cap(details: Details) -> str:
     kind, size = METRICS[details["metric"]].definition, details.get("cap")
     if size is None or advice(details):
         return ""
-    if has_chosen_cap(details):
+    if details.get("chosen_cap") is not None:
         return f"with each row capped at {kind.describe_cap(size)}"
     return f"for rows up to {kind.describe_cap(size)}" if kind.open_ended else ""
-
-
-def has_chosen_cap(details: Details) -> bool:
-    """An answer that does not say who chose its cap was capped, unless it is of a rate."""
-    if "chosen_cap" in details:
-        return details["chosen_cap"] is not None
-    return METRICS[details["metric"]].definition.relative
 
 
 def advice(details: Details) -> str:
@@ -142,6 +135,13 @@ def advice(details: Details) -> str:
         return ""
     remedy = "give a `cap`" if details["metric"] == "mae" else "certify `mae`, or give a `cap`"
     return f"A few errors are so large that the interval has an open end. To close it, {remedy}."
+
+
+def certificates_in(details: Details) -> list[dict[str, Any]]:
+    """The certificates that an answer of any kind holds. Those of a report share its fields."""
+    shared = {name: each for name, each in details.items() if name != "certificates"}
+    listed = details.get("certificates", [details] if "value" in details else [])
+    return [{**shared, **each} for each in listed]
 
 
 def _models(details: Details) -> str:

@@ -1,6 +1,6 @@
 """How the web pages and the command line both show a holdout's description and its budget."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from holdoutguard_core.metrics.metric import METRICS
@@ -8,10 +8,26 @@ from holdoutguard_core.wording import counted
 
 Reply = Mapping[str, Any]
 
+CONDITIONS = {
+    "doubtful": "Its scores may not hold. Read its note.",
+    "exhausted": "No new search can start. Open ones may go on.",
+    "worn": "Intervals are wide, or little budget is left.",
+    "fresh": "Precise, with budget to spare.",
+    "closed": "It has given its final scores.",
+    "retired": "The data is erased, and the log stays.",
+}
+"""What each means, the most urgent first."""
 
-def urgency(budget: Reply) -> tuple[int, float]:
-    """Sorts the most worn first. Raising a budget does not change how worn a holdout is."""
-    return {"fresh": 1, "retired": 2}.get(budget["status"], 0), -budget["wear"]
+
+def condition(budget: Reply) -> str:
+    """The word to show: the status, unless the holdout is closed or its scores may not hold."""
+    return next((word for word in ("doubtful", "closed") if budget[word]), budget["status"])
+
+
+def by_urgency(described: Iterable[Reply]) -> list[Reply]:
+    """Holdouts in the order of their conditions, and then of their names."""
+    order = list(CONDITIONS)
+    return sorted(described, key=lambda it: (order.index(condition(it["budget"])), it["name"]))
 
 
 def margin_text(margin: float) -> str:
@@ -34,12 +50,12 @@ def next_certificate(budget: Reply) -> tuple[str, ...]:
 def contents(description: Reply) -> str:
     """What is sealed, and how much of it is in the vault."""
     rows, groups, in_vault = (description[name] for name in ("rows", "groups", "vault_rows"))
-    said = f"{description['task']}, {counted(rows, 'row')}"
+    text = f"{description['task']}, {counted(rows, 'row')}"
     if groups:
-        said += f" in {counted(groups, 'group')}"
+        text += f" in {counted(groups, 'group')}"
     if in_vault:
-        return f"{said}, {in_vault:,} of them ({in_vault / rows:.0%}) in the vault"
-    return said if description["budget"]["vault_bits"] is None else f"{said}, no vault"
+        return f"{text}, {in_vault:,} of them ({in_vault / rows:.0%}) in the vault"
+    return text if description["budget"]["vault_bits"] is None else f"{text}, no vault"
 
 
 def about_tokens(total: Reply) -> str:

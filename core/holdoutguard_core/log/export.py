@@ -14,7 +14,7 @@ Row = Mapping[str, Any]
 MEDIA_TYPES = {"json": "application/x-ndjson", "csv": "text/csv"}
 ENTRY_COLUMNS = (
     *("sequence", "time", "kind", "token", "token_id", "run", "answers"),
-    *("unit", "cost", "spent", "total", "summary", "details"),
+    *("unit", "cost", "spent", "total", "summary", "details", "model", "edition"),
 )
 
 _PIECE_BYTES = 1 << 16
@@ -30,8 +30,13 @@ _LATER_FORMULA = re.compile(rf"[;\t\r\n](?={_FORMULA})")
 def entries_as(output_format: str, entries: Iterable[Row]) -> Iterator[bytes]:
     """Log entries as "json" or "csv"."""
     if output_format == "csv":
-        entries = ({**entry, "summary": summarise(entry)} for entry in entries)
+        entries = map(_with_columns, entries)
     return rows_as(output_format, ENTRY_COLUMNS, entries)
+
+
+def _with_columns(entry: Row) -> Row:
+    named = {name: entry["details"].get(name) for name in ("model", "edition")}
+    return {**entry, **named, "summary": summarise(entry)}
 
 
 def rows_as(output_format: str, columns: Sequence[str], rows: Iterable[Row]) -> Iterator[bytes]:

@@ -1,11 +1,14 @@
-"""Finds the id of a certificate or a gate, or the digest of predictions, in what a user pasted."""
+"""Finds the id of a vault's answer, or the digest of predictions, in what a user pasted."""
 
 import re
 
 from holdoutguard_core.errors import InvalidRequest
 
-_REFERENCE = re.compile(r"(?<![0-9a-z])(?:[cg]-[0-9a-f]{16}|[0-9a-f]{64})(?![0-9a-z])")
-_KINDS = {"c-": "certificate", "g-": "gate"}
+_KINDS = {"c-": "certificate", "g-": "gate", "p-": "promotion", "r-": "report"}
+_ID = f"(?:{'|'.join(_KINDS)})[0-9a-f]{{16}}"
+_REFERENCE = re.compile(rf"(?<![0-9a-z])(?:{_ID}|[0-9a-f]{{64}})(?![0-9a-z])")
+
+ANSWER_KINDS = (*_KINDS.values(), "closing")
 
 
 def find_reference(text: str) -> str:
@@ -14,7 +17,7 @@ def find_reference(text: str) -> str:
     if len(found) != 1:
         raise InvalidRequest(
             f"That holds {'several ids or digests' if found else 'no whole id or digest'}, so "
-            "nothing was looked up. Give one id, such as c-0d6e3b71a59c24f8, or a SHA-256 in hex."
+            "nothing was looked up. Give one id, such as c-0d6e3b71a59c24f8, or one digest."
         )
     return str(found.pop())
 
@@ -22,3 +25,15 @@ def find_reference(text: str) -> str:
 def kind_of(reference: str) -> str | None:
     """The kind of log entry that has this id, or None for a digest."""
     return _KINDS.get(reference[:2])
+
+
+def not_on_record(reference: str) -> str:
+    """What to tell a user whose look-up found nothing."""
+    if kind := kind_of(reference):
+        return f"No {kind} with this id is on record. Check the id before you rely on that result."
+    return (
+        "No predictions with this digest are on record. A digest is not a file's own SHA-256: it "
+        "is taken after the predictions are read and put in the holdout's order. To check a file, "
+        "run `holdoutguard certificate ID --predictions FILE`, or get its digest from "
+        "`holdout.digest(predictions)`."
+    )

@@ -13,9 +13,11 @@ blueprint = Blueprint("public", __name__)
 _DOCS = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
 <title>holdoutguard API</title>
 <link rel="icon" href="docs/favicon-32x32.png">
 <link rel="stylesheet" href="docs/swagger-ui.css">
+<p style="margin: 20px; font-family: sans-serif"><a href="audit">Holdouts and their logs</a></p>
 <div id="api"></div>
 <script src="docs/swagger-ui-bundle.js"></script>
 <script>SwaggerUIBundle({url: "openapi.json", dom_id: "#api", validatorUrl: null})</script>

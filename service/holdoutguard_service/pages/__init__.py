@@ -6,11 +6,13 @@ import re
 from flask import Blueprint, Response, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
+from holdoutguard_core import results
 from holdoutguard_core.errors import HoldoutGuardError, Unauthorized
 from holdoutguard_core.log.entries import summarise
-from holdoutguard_core.standing import about_tokens, contents, next_certificate
+from holdoutguard_core.standing import about_tokens, condition, contents, next_certificate
 from holdoutguard_core.wording import counted
-from holdoutguard_service.pages import sign_in, views
+from holdoutguard_service.pages import charts, sign_in, views
+from holdoutguard_service.usecases.admin.holdouts import timestamp
 
 blueprint = Blueprint(
     "pages",
@@ -22,8 +24,10 @@ blueprint = Blueprint(
 blueprint.register_blueprint(sign_in.blueprint, url_prefix="/audit")
 blueprint.register_blueprint(views.blueprint, url_prefix="/audit")
 blueprint.register_error_handler(Unauthorized, sign_in.ask_to_sign_in)
-for wording in (counted, summarise, about_tokens, contents, next_certificate):
+for wording in (counted, summarise, about_tokens, condition, contents, next_certificate, timestamp):
     blueprint.add_app_template_filter(wording)
+blueprint.add_app_template_global(charts.comparisons)
+blueprint.record_once(lambda state: state.app.jinja_env.globals.update(results=results))
 
 _WEB_ADDRESS = re.compile(r"https?://[A-Za-z0-9.-]+(:[0-9]+)?([/?#][!-\[\]-~]*)?")
 _HEADERS = {

@@ -2,24 +2,21 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import pairwise
 from typing import Any
 
-from holdoutguard_service.pages.answers import Answer
+from holdoutguard_core import results
+from holdoutguard_core.results import Details
+from holdoutguard_service.store.ledger.records import Entry
 
 Point = Mapping[str, Any]
 
-_TIME_TICKS = 3
+_ENDS = ("value", "high", "low")
 _BUDGET_OUT_OF_SIGHT = 20  # a budget this many times the spending would flatten the curve
-_TIME_FORMATS = (
-    (200 * 86_400, "%b %Y"),
-    (4 * 86_400, "%d %b"),
-    (6 * 3600, "%d %b %H:%M"),
-    (300, "%H:%M"),
-    (0, "%H:%M:%S"),
-)
+_DAYS_WITHOUT_HOURS = 4
 
 
 @dataclass(frozen=True)
@@ -34,22 +31,27 @@ class Chart:
 
 @dataclass(frozen=True)
 class Mark:
-    """A certificate's value and ends, or a gate's limit. None is undefined, or unbounded."""
+    """A certificate's value and ends. None is undefined, or unbounded."""
 
-    answer: Answer
+    details: Details
+    is_champion: bool
     x: float
     y: float | None
-    top: float | None = None
-    bottom: float | None = None
+    top: float | None
+    bottom: float | None
 
 
 @dataclass(frozen=True)
 class ScoreChart:
-    """One series, in the order of issue. `zero` is where a gain of nothing lies."""
+    """Comparable certificates, in the order of issue.
+
+    `zero` is where a gain of nothing lies, and `editions` are where each later edition begins.
+    """
 
     title: str
     marks: list[Mark]
     zero: float | None
+    editions: list[float]
     times: list[tuple[float, str]]
     levels: list[tuple[float, str]]
 
@@ -63,23 +65,40 @@ def spending(history: Sequence[Point]) -> Chart:
     levels = [(100 - 100 * i / steps, f"{i * step:,.6g}") for i in range(steps + 1)]
     line, limit = (_steps(history, name, steps * step) for name in ("spent", "total"))
     first_ms, span_ms = _period(history)
-    shares = (i / (_TIME_TICKS - 1) for i in range(_TIME_TICKS))
-    times = _times([(100 * share, first_ms + share * span_ms) for share in shares])
+    times = _times([(100 * share, first_ms + share * span_ms) for share in (0, 0.5, 1)])
     return Chart(line, limit, times, levels)
 
 
-def scores(answers: Sequence[Answer]) -> list[ScoreChart]:
+def scores(answers: Iterable[Entry], promoted: Sequence[Details]) -> list[ScoreChart]:
     """A chart for each series among `answers`, which come newest first. The longest leads."""
-    series: dict[str, list[Answer]] = defaultdict(list)
+    champions = {each[field] for each in promoted for field in ("model", "digest")} - {None}
+    series: dict[str, list[tuple[int, Details]]] = defaultdict(list)
     for answer in answers:
-        series[answer.series].append(answer)
-    drawable = [each for each in series.values() if any(answer.figures for answer in each)]
-    return [_score_chart(each[::-1]) for each in sorted(drawable, key=len, reverse=True)]
+        for each in results.certificates_in(answer.details):
+            if each.get("segment") is None and not each.get("too_small"):
+                series[_series(each)].insert(0, (answer.time_ms, each))
+    drawn = (_score_chart(title, each, champions) for title, each in series.items())
+    return sorted(drawn, key=lambda chart: -len(chart.marks))
 
 
-def _score_chart(answers: Sequence[Answer]) -> ScoreChart:
-    is_gain = answers[0].is_gain
-    figures = [figure for answer in answers for figure in answer.figures] + [0.0] * is_gain
+def comparisons(details: Details) -> dict[str, list[Mark]]:
+    """A report's or a closing's certificates by series, each placed on its series' own scale."""
+    series: dict[str, list[tuple[int, Details]]] = defaultdict(list)
+    for each in results.certificates_in(details):
+        series[_series(each | {"segment": None})].append((0, each))
+    return {title: _score_chart(title, each, set()).marks for title, each in series.items()}
+
+
+def _series(details: Details) -> str:
+    """Certificates of one series can be compared."""
+    cap = results.cap(details) if details.get("chosen_cap") is not None else ""
+    return ", ".join(filter(None, (results.subject(details), cap)))
+
+
+def _score_chart(title: str, dated: list[tuple[int, Details]], champions: Set[str]) -> ScoreChart:
+    is_gain = bool(dated[0][1].get("baseline"))
+    known = [each[name] for _, each in dated for name in _ENDS if each.get(name) is not None]
+    figures = known + [0.0] * (is_gain or not known)
     least, most = min(figures), max(figures)
     if most - least <= max(1e-4 * abs(most), 1e-100):
         padding = max(0.05 * abs(most), 0.01)
@@ -90,17 +109,25 @@ def _score_chart(answers: Sequence[Answer]) -> ScoreChart:
     def height(figure: float | None) -> float | None:
         return None if figure is None else round(100 * (last - figure / step) / (last - first), 2)
 
-    marks = []
-    for place, answer in enumerate(answers):
-        names = ("limit",) if answer.is_gate else ("value", "high", "low")
-        heights = (height(answer.details[name]) for name in names)
-        marks.append(Mark(answer, round(100 * (place + 0.5) / len(answers), 2), *heights))
-    dated = marks[0], marks[len(marks) // 2], marks[-1]
-    times = _times([(mark.x, mark.answer.entry.time_ms) for mark in dated])
+    marks = [
+        Mark(
+            each,
+            bool({each.get("model"), each.get("digest")} & champions),
+            round(100 * (place + 0.5) / len(dated), 2),
+            *(height(each.get(name)) for name in _ENDS),
+        )
+        for place, (_, each) in enumerate(dated)
+    ]
+    editions = [
+        (before.x + after.x) / 2
+        for before, after in pairwise(marks)
+        if before.details.get("edition") != after.details.get("edition")
+    ]
+    times = _times([(marks[i].x, dated[i][0]) for i in (0, len(marks) // 2, -1)])
     levels = [
         (100 * (last - i) / (last - first), f"{i * step:,.6g}") for i in range(first, last + 1)
     ]
-    return ScoreChart(answers[0].series, marks, height(0.0) if is_gain else None, times, levels)
+    return ScoreChart(title, marks, height(0.0) if is_gain else None, editions, times, levels)
 
 
 def _period(history: Sequence[Point]) -> tuple[int, float]:
@@ -126,9 +153,9 @@ def _round_step(least: float) -> float:
 
 
 def _times(moments: list[tuple[float, float]]) -> list[tuple[float, str]]:
-    """Labels for these positions and times, each as exact as their span needs, and none twice."""
-    seconds = abs(moments[-1][1] - moments[0][1]) / 1000
-    pattern = next(pattern for least, pattern in _TIME_FORMATS if seconds >= least)
+    """Labels for these positions and times, with no label twice."""
+    days = abs(moments[-1][1] - moments[0][1]) / 86_400_000
+    pattern = "%d %b %Y" if days >= _DAYS_WITHOUT_HOURS else "%d %b %H:%M"
     ticks: dict[str, float] = {}
     for position, time_ms in moments:
         ticks.setdefault(datetime.fromtimestamp(time_ms / 1000, UTC).strftime(pattern), position)

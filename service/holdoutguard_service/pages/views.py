@@ -1,4 +1,4 @@
-"""The pages: every holdout, one holdout, certificates and gates, and the service's own log."""
+"""The pages: every holdout, one holdout, the answers of its vault, and logs."""
 
 from collections import Counter
 from typing import Any
@@ -10,78 +10,97 @@ from marshmallow import Schema, ValidationError
 
 from holdoutguard_core.errors import InvalidRequest, NotFound
 from holdoutguard_core.log.entries import KINDS
-from holdoutguard_core.log.references import find_reference
-from holdoutguard_core.standing import urgency
+from holdoutguard_core.log.references import find_reference, not_on_record
+from holdoutguard_core.standing import CONDITIONS, by_urgency, condition
 from holdoutguard_service.http.routes.audit import download
 from holdoutguard_service.http.schemas.audit import ExportQuery, LogQuery
 from holdoutguard_service.pages import charts
-from holdoutguard_service.pages.answers import Answer
 from holdoutguard_service.pages.sign_in import open_session
-from holdoutguard_service.usecases.admin import audit, holdouts
+from holdoutguard_service.store.ledger.records import Entry
+from holdoutguard_service.usecases.admin import answers, audit, holdouts
 from holdoutguard_service.usecases.session import Session
 
 blueprint = Blueprint("views", __name__)
 
-_WORST_FIRST = ("exhausted", "worn", "fresh", "retired")
-_FILTERS = ("token", "run", "kind", "since", "until")
-_ENTRIES, _SPENDERS, _ALL_SPENDERS = 25, 6, 500
-_LATEST_ANSWERS, _CHARTED_ANSWERS, _CHARTS, _MATCHES = 5, 200, 6, 50
+_FILTERS = ("token", "run", "kind", "model", "since", "until")
+_LATEST_ENTRIES, _ENTRIES, _SPENDERS, _ALL_SPENDERS = 10, 200, 6, 500
+_LATEST_ANSWERS, _CHARTED_ANSWERS, _CHARTS, _MATCHES = 6, 200, 6, 50
 
 
 @blueprint.get("")
 def overview() -> str:
-    described = holdouts.list_holdouts(open_session())
-    described.sort(key=lambda each: urgency(each["budget"]))
-    counts = Counter(each["budget"]["status"] for each in described)
-    statuses = {status: counts[status] for status in _WORST_FIRST}
-    return render_template("overview.html", holdouts=described, statuses=statuses)
+    described = by_urgency(holdouts.list_holdouts(open_session()))
+    counts = Counter(condition(each["budget"]) for each in described)
+    return render_template(
+        "overview.html", holdouts=described, champions={}, counts=counts, meanings=CONDITIONS
+    )
 
 
 @blueprint.get("/holdouts/<name>")
 def holdout(name: str) -> str:
     session = open_session(name)
-    answers = [Answer(*each) for each in audit.find_answers(session, None, _CHARTED_ANSWERS)]
     shown = _ALL_SPENDERS if "spenders" in request.args else _SPENDERS
     spenders = {"token": audit.totals(session, "name", shown + 1)}
     if session.record.budget_unit.certifies:
         spenders["run"] = audit.totals(session, "run", shown + 1)
-    series = charts.scores(answers)
+    scored = _entries(session, "kind:certificate", "kind:report", "kind:closing")
+    promoted = [entry.details for entry in _entries(session, "promoted")]
+    latest, more = answers.find(session, answers.tags_for(), _LATEST_ANSWERS)
     return render_template(
         "holdout.html",
         holdout=holdouts.describe(session),
+        champions=[],
+        promoted=promoted,
+        charts=charts.scores(scored, promoted)[:_CHARTS],
+        answers=latest,
+        more=more,
         spending=charts.spending(audit.history(session)),
         totals=spenders,
         spenders_shown=shown,
-        answers=answers[:_LATEST_ANSWERS],
-        charts=series[:_CHARTS],
-        **_log(session),
+        log=audit.read_log(session, {"order": "newest", "limit": _LATEST_ENTRIES}),
     )
 
 
+def _entries(session: Session, *tags: str) -> list[Entry]:
+    return [entry for _, entry in answers.find(session, list(tags), _CHARTED_ANSWERS)[0]]
+
+
 @blueprint.get("/certificates")
-@blueprint.get("/holdouts/<name>/certificates")
-def certificate(name: str | None = None) -> str:
-    """Those of an id or a digest, or all of one holdout's."""
+@blueprint.get("/holdouts/<name>/answers")
+def answer_list(name: str | None = None) -> str:
+    """The answers of an id or a digest. Or those of one holdout: all, a model's or a kind's."""
     session = open_session(name)
     sought = None if name else find_reference(request.args.get("q", ""))
+    chosen = _given("model", "kind")
     cursor = _load(LogQuery(), _given("cursor")).get("cursor")
-    found = audit.find_answers(session, sought, _MATCHES + 1, cursor)
-    ledgers = {ledger for ledger, _ in found}
-    notices = {each: holdouts.describe_ledger(session.service, each)["notices"] for each in ledgers}
-    answers = [
-        # What befell the holdout later matters too, and format 1 kept no notes on a certificate.
-        Answer(ledger, entry, [*dict.fromkeys(entry.details.get("notices", []) + notices[ledger])])
-        for ledger, entry in found[:_MATCHES]
-    ]
-    older = answers[-1].entry.id if len(found) > _MATCHES else None
+    found, older = answers.find(session, answers.tags_for(sought, **chosen), _MATCHES, cursor)
+    ledgers = {ledger for ledger, _ in found} | ({session.ledger} if name else set())
     return render_template(
-        "certificate.html", name=name, sought=sought, answers=answers, older=older
+        "answers.html",
+        name=name,
+        sought=sought,
+        missing=sought and not_on_record(sought),
+        chosen=chosen,
+        answers=found,
+        holdouts={each: holdouts.describe_ledger(session.service, each) for each in ledgers},
+        champions=[],
+        older=older,
     )
 
 
 @blueprint.get("/log")
-def service_log() -> str:
-    return render_template("service_log.html", **_log(_service_wide()))
+@blueprint.get("/holdouts/<name>/log")
+def log(name: str | None = None) -> ResponseReturnValue:
+    """A mistyped filter is explained beside the form, so that it can be corrected there."""
+    session = open_session(name) if name else _service_wide()
+    shown: dict[str, Any] = {"title": name and session.record.name, "filters": _given(*_FILTERS)}
+    try:
+        query = _load(LogQuery(), {"order": "newest"} | _given(*_FILTERS, "cursor", "order"))
+        shown["log"] = audit.read_log(session, query | {"limit": _ENTRIES})
+    except InvalidRequest as error:
+        shown["problem"] = error
+    page = render_template("log.html", name=name, kinds=sorted(KINDS), **shown)
+    return page, InvalidRequest.status if "problem" in shown else 200
 
 
 @blueprint.get("/holdouts/<name>/export")
@@ -108,12 +127,6 @@ def _service_wide() -> Session:
     return session
 
 
-def _log(session: Session) -> dict[str, Any]:
-    query = _load(LogQuery(), _given(*_FILTERS, "cursor"))
-    page = audit.read_log(session, query | {"order": "newest", "limit": _ENTRIES})
-    return {"log": page, "filters": _given(*_FILTERS), "kinds": sorted(KINDS)}
-
-
 def _given(*names: str) -> dict[str, str]:
     """A form sends its empty fields too."""
     return {name: request.args[name] for name in names if request.args.get(name)}
@@ -124,5 +137,5 @@ def _load(schema: Schema, given: dict[str, str]) -> dict[str, Any]:
         loaded: dict[str, Any] = schema.load(given)
     except ValidationError as error:
         name, [reason, *_] = next(iter(error.messages_dict.items()))
-        raise InvalidRequest(f"{name}: {reason} Go back and correct it.") from None
+        raise InvalidRequest(f"{name}: {reason}") from None
     return loaded

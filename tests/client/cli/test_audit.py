@@ -119,7 +119,7 @@ def test_one_screen_says_who_spent_what_and_on_what(used, cli):
     shown = cli("audit", used.name).stdout
 
     assert " ".join(shown.split()).startswith(" ".join(f"{used.name} is {used.budget()}".split()))
-    assert str(next(used.certificates())) in shown
+    assert re.search(r"\[.*\]", str(next(used.certificates())))[0] in shown
     assert re.search(r"ann +[\d.]+ +4\n", shown)
     assert re.search(r"deep +[\d.]+ +3\n", shown)
     assert "estimate 0.01 corrected to 0." in shown
@@ -133,10 +133,10 @@ def test_gates_baselines_and_the_custodians_note_are_shown_as_text(seal, labels,
 
     assert "note: Will they leave?\nfeatures: s3://ml/holdout.csv" in shown
     assert f"{holdout.vault_rows:,} of them" in shown
-    assert re.search(f"{gate.id} .* Passed: gain in error is above 0", shown)
+    assert re.search(f"{gate.id} .* gain in error above 0: passed", shown)
     for typed in (f"{gate.id.upper()}.", f'"{gate.digest}",'):
         found = cli("certificate", typed, "--holdout", holdout.name).stdout
-        assert found.startswith(f"{gate.id}: Passed")
+        assert found.startswith(f"{gate.id}: gain in error above 0: passed")
         assert re.search(f"baseline +{gate.baseline}", found)
     assert cli("certificate", gate.id[:-1]).exit_code == 2
     assert cli("certificate", f"g-{'0' * 16}", "--holdout", holdout.name).exit_code == 1

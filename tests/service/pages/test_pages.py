@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 from holdoutguard import InvalidRequest
 from holdoutguard_service.pages import charts, figure
-from holdoutguard_service.pages.answers import Answer
 from holdoutguard_service.server.private_redis import socket_url
 from holdoutguard_service.store.ledger import sign_ins
 from holdoutguard_service.store.ledger.records import Entry
@@ -137,9 +136,7 @@ def test_an_auditor_of_one_holdout_sees_nothing_of_another(used, seal, labels, v
     get = visitor(seal(labels).issue_token("eve", "auditor"))
 
     assert used.name not in words(get("/audit"))
-    assert "No such certificate" in words(
-        get(f"/audit/certificates?q={next(used.certificates()).id}")
-    )
+    assert "not on record" in words(get(f"/audit/certificates?q={next(used.certificates()).id}"))
     for path in (f"/holdouts/{used.name}", f"/holdouts/{used.id}/export", "/log", "/log/export"):
         assert get(f"/audit{path}").status == 403
 
@@ -170,8 +167,11 @@ def test_a_holdouts_page_agrees_with_the_api(used, get):
     page, budget = words(get(f"/audit/holdouts/{used.name}")), used.budget()
     [certificate] = used.certificates()
 
-    assert f"{used.name} {budget.status} {budget.verdict} Budget {budget.spending}" in page
-    assert f"{certificate.value:.4g} ({certificate.low:.4g} to {certificate.high:.4g})" in page
+    verdict = f"{used.name} {budget.status} {budget.verdict}".replace("`", "")
+    assert verdict in page.replace(" .", ".")
+    assert f"Budget {budget.spending}" in page
+    value, interval = re.search(r"error (\S+), .*(\[.*\])", str(certificate)).groups()
+    assert f"error {value} {interval}" in page
     for total in used.totals() + used.totals("run"):
         assert f"{total.name} {total.spent:.3g} {total.answers}" in page
     for sought in (certificate.id, f"{certificate.id}.", f"({certificate.digest.upper()})"):
@@ -190,7 +190,7 @@ def test_pages_render_for_tables_and_for_holdouts_with_nothing_to_show(
 
 
 def follow(get, reply, label):
-    [link] = re.findall(f'href="([^"#]*)[^"]*">{label}<', reply.data.decode())
+    [link, *_] = re.findall(f'href="([^"#]*)[^"]*">{label}<', reply.data.decode())
     return get(html.unescape(link))
 
 
@@ -213,7 +213,7 @@ def test_a_look_up_by_digest_goes_on_past_its_first_page(seal, labels, get):
     assert listed == ids[::-1]
     assert "There are more" in words(first)
     assert "There are more" not in words(older)
-    assert ids[-1] in words(follow(get, get(f"/audit/holdouts/{holdout.name}"), "All 53"))
+    assert ids[-1] in words(follow(get, get(f"/audit/holdouts/{holdout.name}"), "All results"))
 
 
 def test_a_trailing_slash_is_dropped_and_a_wrong_address_gets_a_page(get):
@@ -231,7 +231,8 @@ def test_an_override_shows_beside_the_status_and_on_each_certificate(seal, label
     holdout = seal(np.sort(labels), override=["order", "duplicate"])
     certificate, note = holdout.certify(labels), "Note: It was sealed although the order"
 
-    assert re.search(f"{holdout.name} [^±]* note", words(get("/audit")))
+    assert re.search(f"{holdout.name} [^±]* doubtful 1 note", words(get("/audit")))
+    assert "fresh" not in get(f"/audit/holdouts/{holdout.name}").data.decode()
     assert "may not hold: see the note." in words(get(f"/audit/holdouts/{holdout.name}"))
     assert "Keep using it" not in holdout.budget().verdict
     for path in (f"/holdouts/{holdout.name}", f"/certificates?q={certificate.id}"):
@@ -249,11 +250,11 @@ def test_caps_gains_and_undefined_values_are_named_and_charted_apart(seal, rng, 
 
     reply = get(f"/audit/holdouts/{holdout.name}")
 
-    for said in ("rmse undefined", "not shown rmse below 0.01", "for rows up to", "capped at"):
+    for said in ("rmse undefined", "did not pass rmse below 0.01", "for rows up to", "capped at"):
         assert said in words(reply)
     plain, gain, capped = re.findall("<figcaption><bdi>(.*?)<", reply.data.decode())
     assert (plain, gain) == ("rmse", "gain in rmse")
-    assert re.fullmatch(r"rmse, each row capped at .*0\.5", capped)
+    assert re.fullmatch(r"rmse, with each row capped at .*0\.5", capped)
 
 
 @pytest.mark.parametrize(
@@ -273,15 +274,47 @@ def test_the_features_address_is_a_link_only_if_that_is_safe(seal, labels, get, 
 
 
 def test_links_keep_the_filter_through_older_pages_and_into_the_export(holdout, get):
-    for total in range(100, 130):
+    for total in range(100, 305):
         holdout.set_budget(total)
 
-    first = get(f"/audit/holdouts/{holdout.name}?kind=budget&token=&since=2020-01-01T00:00")
+    first = get(f"/audit/holdouts/{holdout.name}/log?kind=budget&token=&since=2020-01-01T00:00")
     older = follow(get, first, "Older")
 
-    assert (words(first).count("budget from"), words(older).count("budget from")) == (25, 5)
+    assert (words(first).count("budget from"), words(older).count("budget from")) == (200, 5)
     assert "Older" not in words(older)
-    assert len(follow(get, older, "JSON Lines").data.splitlines()) == 30
+    assert len(follow(get, older, "JSON Lines").data.splitlines()) == 205
+    oldest = follow(get, first, "Oldest first")
+    assert re.search(r"budget from \S+ to (\d+)", words(oldest))[1] == "100"
+    assert re.findall(r"budget from (\d+)", words(follow(get, oldest, "Newer")))[-1] == "303"
+
+
+@pytest.mark.parametrize(("field", "typed"), [("kind", "qeury"), ("since", "soon")])
+def test_a_mistyped_filter_is_explained_beside_its_form(holdout, get, field, typed):
+    reply = get(f"/audit/holdouts/{holdout.name}/log?{field}={typed}")
+
+    assert reply.status == InvalidRequest.status
+    assert f'name="{field}" value="{typed}"' in reply.data.decode()
+    assert re.search("Filter Clear (No entry is of that kind|since: Not a valid)", words(reply))
+
+
+def test_a_files_own_hash_is_told_from_a_digest(get):
+    assert "A digest is not a file's own SHA-256" in words(get(f"/audit/certificates?q={'5' * 64}"))
+
+
+def test_a_certificates_page_says_that_its_holdout_is_retired(holdout, labels, get):
+    path = f"/audit/certificates?q={holdout.certify(labels).id}"
+    assert "retired" not in words(get(path))
+
+    holdout.retire()
+
+    assert "Its holdout has since been retired" in words(get(path))
+
+
+def test_the_pages_and_the_apis_documentation_link_to_each_other(get):
+    docs = follow(get, get("/audit"), "API").data.decode()
+
+    assert 'href="audit"' in docs
+    assert "width=device-width" in docs
 
 
 @pytest.mark.parametrize(
@@ -314,12 +347,12 @@ def test_a_score_chart_holds_every_interval_in_the_order_of_issue(intervals, unb
     for number, (low, value, high) in enumerate(map(sorted, intervals)):
         ends = {"low": None if unbounded else low, "value": value, "high": high}
         details = {"metric": "r2", "chosen_cap": None, **ends}
-        entry = Entry(f"{number}-{number}", "certificate", "", "", "", 0, 1, 0, 0, details)
-        answers.append(Answer("h", entry))
+        answers.append(Entry(f"{number}-{number}", "certificate", "", "", "", 0, 1, 0, 0, details))
 
-    [chart] = charts.scores(answers[::-1])
+    [chart] = charts.scores(answers[::-1], [])
 
-    assert [mark.answer for mark in sorted(chart.marks, key=lambda mark: mark.x)] == answers
+    from_left = sorted(chart.marks, key=lambda mark: mark.x)
+    assert [mark.details for mark in from_left] == [each.details for each in answers]
     for mark in chart.marks:
         assert (mark.bottom is None) == unbounded
         assert 0 <= mark.top <= mark.y <= (100 if unbounded else mark.bottom) <= 100

@@ -8,7 +8,6 @@ import pytest
 
 from holdoutguard import Client
 from holdoutguard_core.description import Description
-from holdoutguard_core.standing import urgency
 from holdoutguard_service.server.private_redis import socket_url
 from holdoutguard_service.store.ledger.log import Log
 from holdoutguard_service.store.redis.connection import Backend
@@ -55,7 +54,7 @@ def test_raising_a_budget_makes_a_worn_holdout_look_no_better(seal, labels):
     after = holdout._request("PUT", "/budget", {"total": 100_000})
 
     assert after["status"] == "worn"
-    assert urgency(after) == urgency(before)
+    assert after["wear"] == before["wear"]
 
 
 @pytest.mark.parametrize("error", [0.02, 0.3, 0.5])
@@ -98,9 +97,21 @@ def test_a_gain_and_gates_are_named(holdout, labels):
     holdout.gate(better, limit=0.1)
     after = holdout.budget()
 
-    assert after.verdict.startswith("Its 1 certificate and 1 gate hold, with 95% confidence")
+    assert after.verdict.startswith("Its 1 certificate holds, with 95% confidence")
     assert "for a gain in error" in after.verdict
     assert after.margin > before.margin
+
+
+def test_gates_are_counted_by_whether_they_passed(holdout, labels):
+    model = with_error(labels, 0.2)
+    for limit in (0.01, 0.02, 0.03):
+        holdout.gate(model, limit=limit)
+    assert "no certificate yet. Its 3 gates did not pass." in holdout.budget().verdict
+
+    holdout.gate(model, limit=0.5)
+
+    assert "Of its 4 gates, 1 passed and 3 did not pass." in holdout.budget().verdict
+    assert (holdout.budget().gates, holdout.budget().gates_passed) == (4, 1)
 
 
 def test_a_spent_or_retired_holdout_forecasts_nothing(used):
@@ -139,8 +150,7 @@ def test_a_table_has_a_verdict_too(service, noise_table):
     ("sealed", "later", "notice", "doubtful"),
     [
         ({"overridden": ["order"]}, None, "although the order of its rows", True),
-        ({"overridden": ["duplicate"], "twin": "other"}, None, "had been sealed before", True),
-        ({}, ("budget", {"restored_from": "then"}), "On 1970-01-01 it was restored", True),
+        ({}, ("upgrade", {"doubts": ["It was sealed twice."]}), "sealed twice", True),
         ({"facts": {}}, ("restore", {"frozen": False}), "with nothing counted as lost", False),
     ],
 )
@@ -159,5 +169,5 @@ def test_notices_that_only_the_log_holds_are_found(
         past = past_of(stored, Description(name, name, "classification"), account)
     store.delete(*store.keys(key(name, "*")))
 
-    [said] = past.notices
-    assert (notice in said, "other" in said, past.doubtful) == (True, False, doubtful)
+    [note] = past.notices
+    assert (notice in note, past.doubtful) == (True, doubtful)

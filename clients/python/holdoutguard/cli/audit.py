@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -16,13 +16,18 @@ from holdoutguard.cli.verify import certificate, verify
 from holdoutguard.client import Client
 from holdoutguard.http.handles import Ledger, Sealed
 from holdoutguard.results.budget import Budget
-from holdoutguard.results.certificates import Certificate, Gate, VaultAnswer
 from holdoutguard.results.display import format_table, printable
 from holdoutguard_core.errors import Forbidden
 from holdoutguard_core.log import export
 from holdoutguard_core.log.entries import summarise
 from holdoutguard_core.log.export import Row
-from holdoutguard_core.standing import about_tokens, contents, next_certificate, urgency
+from holdoutguard_core.standing import (
+    about_tokens,
+    by_urgency,
+    condition,
+    contents,
+    next_certificate,
+)
 from holdoutguard_core.wording import counted
 
 _LATEST_ENTRIES = 20
@@ -32,7 +37,7 @@ _GAUGE_WIDTH = 10
 _OVERVIEW_COLUMNS = (
     *("name", "id", "task", "rows", "status", "unit", "spent", "total", "remaining"),
     *("margin", "margin_metric", "answers", "certificates", "refusals", "created", "updated"),
-    *("gates", "vault_bits", "verdict", "notices"),
+    *("gates", "vault_bits", "verdict", "notices", "gates_passed", "doubtful", "closed"),
 )
 
 
@@ -68,6 +73,7 @@ def _token_name(text: str) -> str:
 )
 @click.option("--run", metavar="NAME", help="Only the entries of this run.")
 @click.option("--kind", metavar="KIND", help="Only these: query, step, certificate, budget...")
+@click.option("--model", metavar="NAME", help="Only the entries that involve this model.")
 @click.option("--since", type=_moment, metavar="TIME", help="From then on; UTC by default.")
 @click.option("--until", type=_moment, metavar="TIME", help="Before then.")
 @click.option(
@@ -87,7 +93,7 @@ def audit(
     service: bool,
     **filters: str | None,
 ) -> None:
-    """Show where NAME stands, its latest certificates, and who spent its budget on what.
+    """Show NAME's champion, where it stands, its latest results, and who spent its budget.
 
     With no NAME, show every holdout and table at a glance.
     """
@@ -124,8 +130,8 @@ def _show_overview(client: Client, output_format: str) -> None:
         )
     elif described:
         headers = ["name", "status", "next certificate", "used", "spent", "budget", "unit"]
-        rows = map(_overview_row, sorted(described, key=lambda each: urgency(each["budget"])))
-        click.echo(format_table([*headers, "answers", "certificates", "gates"], rows))
+        rows = map(_overview_row, by_urgency(described))
+        click.echo(format_table([*headers, "answers", "certificates", "gates passed"], rows))
         if any(each["notices"] for each in described):
             click.echo("* has a note, which `holdoutguard audit NAME` shows.")
     else:
@@ -138,7 +144,7 @@ def _overview_row(described: Row) -> list[Any]:
     filled = round(share * _GAUGE_WIDTH)
     return [
         described["name"],
-        budget.status + "*" * bool(budget.notices),
+        condition(described["budget"]) + "*" * bool(budget.notices),
         " ".join(next_certificate(described["budget"])).strip(),
         f"{'#' * filled:.<{_GAUGE_WIDTH}} {share:4.0%}",
         budget.spent,
@@ -146,7 +152,7 @@ def _overview_row(described: Row) -> list[Any]:
         budget.unit,
         described["answers"],
         budget.certificates,
-        budget.gates,
+        f"{budget.gates_passed:,} of {budget.gates:,}" if budget.gates else None,
     ]
 
 
@@ -160,7 +166,8 @@ def _show_summary(sealed: Sealed) -> None:
         if described[field]:
             click.echo(f"{field.replace('_', ' ')}: {printable(described[field])}")
     click.echo()
-    _show_latest_answers(sealed)
+    if described["budget"]["vault_bits"] is not None:  # not for a table, nor for a searcher
+        _show_latest_answers(sealed)
     for by, heading in (("name", "token"), ("run", "run")):
         query = {"by": by, "limit": _LARGEST_SPENDERS + 1}
         try:
@@ -173,18 +180,10 @@ def _show_summary(sealed: Sealed) -> None:
 
 
 def _show_latest_answers(sealed: Sealed) -> None:
-    answers: list[VaultAnswer] = []
-    for field, kind in (("certificates", Certificate), ("gates", Gate)):
-        if sealed.overview["budget"][field]:
-            page = sealed._request("GET", f"/{field}", query={"limit": _LATEST_ANSWERS})
-            answers += map(kind.parse, page[field])
-    latest = sorted(answers, key=lambda each: each.number)[-_LATEST_ANSWERS:]
-    # The notes are shown above.
-    rows = [
-        (each.id, f"{each.issued:%Y-%m-%d %H:%M}", replace(each, notices=())) for each in latest
-    ]
+    latest = sealed._request("GET", "/answers", query={"limit": _LATEST_ANSWERS})["answers"]
+    rows = [(each["details"].get("id"), _when(each), summarise(each)) for each in latest[::-1]]
     if rows:
-        click.echo(f"{format_table(['certificate or gate', 'issued (UTC)', 'result'], rows)}\n")
+        click.echo(f"{format_table(['latest results', 'time (UTC)', ''], rows)}\n")
 
 
 def _show_totals(sealed: Sealed, output_format: str, by: Any) -> None:
@@ -225,7 +224,11 @@ def _show_log(ledger: Ledger, output_format: str, last: int | None, filters: Row
 
 def _entry_row(entry: Row) -> list[Any]:
     shown = [entry[field] for field in ("token", "run", "kind", "cost", "spent")]
-    return [entry["sequence"], entry["time"][:19].replace("T", " "), *shown, summarise(entry)]
+    return [entry["sequence"], _when(entry), *shown, summarise(entry)]
+
+
+def _when(entry: Row) -> str:
+    return str(entry["time"][:19].replace("T", " "))
 
 
 def _write(pieces: Iterable[bytes]) -> None:

@@ -1,8 +1,7 @@
 """`holdoutguard verify` and `holdoutguard certificate`: can the ledger, or a score, be trusted?"""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
-from itertools import islice
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -11,13 +10,16 @@ import orjson
 
 from holdoutguard.cli import options
 from holdoutguard.cli.connection import with_client
-from holdoutguard.cli.predictions import predictions_options, read_predictions
+from holdoutguard.cli.predictions import predictions_options, read_models
 from holdoutguard.client import Client
 from holdoutguard.holdout import Holdout
-from holdoutguard.results.certificates import Certificate, Gate
 from holdoutguard.results.display import printable
-from holdoutguard_core.errors import InvalidRequest, NotFound
-from holdoutguard_core.log.references import find_reference, kind_of
+from holdoutguard_core import results
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.log.entries import summarise
+from holdoutguard_core.log.references import find_reference, not_on_record
+from holdoutguard_core.metrics.metric import Metric
+from holdoutguard_core.standing import condition
 
 if TYPE_CHECKING:
     from holdoutguard.verification import Verdict
@@ -111,23 +113,31 @@ def certificate(
     output_format: str,
     **layout: Any,
 ) -> None:
-    """Look a certificate or a gate up, by its id or by its predictions' digest. This is free.
+    """Look up a certificate, gate, promotion or report, by its id or its predictions' digest.
 
-    The exit status is 1 if none was issued, or if other predictions earned it.
+    This is free. The exit status is 1 if none is on record, or if other predictions earned it.
     """
     holdouts = client.holdouts() if holdout is None else [client.holdout(holdout)]
-    found = [(sealed, each) for sealed in holdouts for each in _look_up(sealed, id_or_digest)]
+    found = [
+        (sealed, answer)
+        for sealed in holdouts
+        if sealed.overview["answers"]
+        for answer in sealed._pages("/answers", "answers", reference=id_or_digest)
+    ]
     if not found:
-        _refute("No such certificate or gate was issued here. Do not rely on that score.")
-    for sealed, each in found:
+        _refute(not_on_record(id_or_digest))
+    for sealed, answer in found:
+        details = answer["details"]
         # What befell the holdout later matters too.
-        notices = dict.fromkeys([*each.notices, *sealed.description.notices])
-        noted = replace(each, notices=tuple(notices))
-        click.echo(orjson.dumps(noted) if output_format == "json" else _describe(noted))
+        details["notices"] = [
+            *dict.fromkeys(details.get("notices", []) + sealed.overview["notices"])
+        ]
+        click.echo(orjson.dumps(details) if output_format == "json" else _describe(sealed, answer))
     if predictions is not None:
-        sealed, latest = found[0]
-        checked = read_predictions(sealed, latest.metric, predictions, latest.pos_label, **layout)
-        if sealed.digest(checked, latest.metric, pos_label=latest.pos_label) != latest.digest:
+        sealed, latest = found[0][0], found[0][1]["details"]
+        metric = sealed.metric(Metric.from_log([*results.certificates_in(latest), latest][0]))
+        (model,) = read_models(sealed, metric, predictions, **layout)
+        if sealed.digest(model.predictions, metric) != latest.get("digest", id_or_digest):
             _refute(f"Other predictions earned it, not those in {predictions}.")
         click.echo(f"The predictions in {predictions} earned it.", err=output_format == "json")
 
@@ -137,26 +147,16 @@ def _refute(message: str) -> NoReturn:
     raise SystemExit(1)
 
 
-def _look_up(holdout: Holdout, reference: str) -> list[Certificate | Gate]:
-    kind, issued = kind_of(reference), holdout.overview["budget"]
-    if not (issued["certificates"] or issued["gates"]):
-        return []
-    if kind is None:
-        return [*holdout.certificates(digest=reference), *holdout.gates(digest=reference)]
-    if kind == "gate":
-        return list(islice((each for each in holdout.gates() if each.id == reference), 1))
-    try:
-        return [holdout.certificate(reference)]
-    except NotFound:
-        return []
-
-
-def _describe(found: Certificate | Gate) -> str:
-    issued = f"{found.issued:%Y-%m-%d %H:%M:%S} UTC"
-    lines = [
-        *f"{found.id}: {found}".splitlines(),
-        f"  number {found.number:,} on {found.holdout}, issued {issued}",
-        f"  predictions {found.digest}",
-        *([f"  baseline    {found.baseline}"] if found.baseline else []),
-    ]
+def _describe(holdout: Holdout, answer: dict[str, Any]) -> str:
+    details, budget = answer["details"], holdout.overview["budget"]
+    is_single = answer["kind"] in ("certificate", "gate")
+    result = results.sentence(details | {"notices": ()}) if is_single else summarise(answer)
+    lines = f"{details.get('id', answer['kind'])}: {result}".splitlines()
+    if not is_single:
+        lines += (f"  {results.summary(each)}" for each in results.certificates_in(details))
+    lines += (f"  Note: {notice}" for notice in details["notices"])
+    ended = f", which is now {condition(budget)}" * (budget["status"] == "retired")
+    lines.append(f"  issued {answer['time'][:19].replace('T', ' ')} UTC on {holdout.name}{ended}")
+    digests = {"predictions": details.get("digest"), "baseline": details.get("baseline")}
+    lines += (f"  {name:11} {digest}" for name, digest in digests.items() if digest)
     return "\n".join(map(printable, lines))

@@ -54,6 +54,7 @@ class Ledger:
         token: str | None = None,
         run: str | None = None,
         kind: str | None = None,
+        model: str | None = None,
         since: datetime | str | None = None,
         until: datetime | str | None = None,
         newest_first: bool = False,
@@ -64,6 +65,7 @@ class Ledger:
             "token": token and public_id(token),
             "run": run,
             "kind": kind,
+            "model": model,
             "since": _iso(since),
             "until": _iso(until),
         }

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from holdoutguard.results.base import Result
+from holdoutguard_core.standing import condition
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,17 @@ class Budget(Result):
     margin_at_worst: bool
     allowance: float | None
     allowance_remaining: float | None
+    vault_allowance_bits: float | None
+    vault_allowance_remaining: float | None
     wear: float
+    doubtful: bool
+    closed: bool
     certificates: int | None
     gates: int | None
+    gates_passed: int | None
     notices: tuple[str, ...] = field(compare=False)
     verdict: str = field(repr=False, compare=False)
     spending: str = field(repr=False, compare=False)
-    vault_allowance_bits: float | None = None
-    vault_allowance_remaining: float | None = None
 
     @classmethod
     def parse(cls, document: Mapping[str, Any]) -> Self:
@@ -44,4 +48,4 @@ class Budget(Result):
 
     def __str__(self) -> str:
         notes = (f"Note: {notice}" for notice in self.notices)
-        return "\n".join([f"{self.status}: {self.verdict}", *notes, self.spending])
+        return "\n".join([f"{condition(vars(self))}: {self.verdict}", *notes, self.spending])

@@ -6,10 +6,12 @@ from typing import Any
 from flask import Response
 
 from holdoutguard_core.log import export
+from holdoutguard_core.log.references import find_reference
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import audit as schemas
-from holdoutguard_service.usecases.admin import audit
-from holdoutguard_service.usecases.authentication import OVERSEERS, ROLES
+from holdoutguard_service.usecases.admin import answers, audit
+from holdoutguard_service.usecases.admin.holdouts import timestamp
+from holdoutguard_service.usecases.authentication import OVERSEERS, ROLES, VAULT_READERS
 from holdoutguard_service.usecases.session import Reply, Session
 
 api = Api("Audit")
@@ -35,6 +37,28 @@ def export_log(session: Session, query: dict[str, Any]) -> Response:
     It streams, as JSON Lines or as CSV that is safe to open in a spreadsheet.
     """
     return download(session, query)
+
+
+@api.route(
+    "GET",
+    "/holdouts/<name>/answers",
+    roles=VAULT_READERS,
+    query=schemas.AnswersQuery(),
+    reply=schemas.Answers,
+)
+def list_answers(session: Session, query: dict[str, Any]) -> Reply:
+    """List all that the vault has answered, newest first.
+
+    These are its certificates, gates, promotions and reports, and its closing.
+    """
+    reference = find_reference(query["reference"]) if "reference" in query else None
+    tags = answers.tags_for(reference, query.get("model"))
+    found, cursor = answers.find(session, tags, query["limit"], query.get("cursor"))
+    listed = [
+        {"kind": entry.kind, "time": timestamp(entry.time_ms), "details": entry.details}
+        for _, entry in found
+    ]
+    return {"answers": listed, "cursor": cursor}
 
 
 @api.route(

@@ -3,6 +3,7 @@
 from marshmallow import Schema, fields, validate
 
 from holdoutguard_core.log import export
+from holdoutguard_core.log.references import ANSWER_KINDS
 from holdoutguard_service.http.schemas import fields as f
 from holdoutguard_service.http.schemas.fields import documented
 
@@ -11,6 +12,7 @@ class LogFilter(Schema):
     token = fields.String(metadata=f.about("Only entries of tokens with this name."))
     run = fields.String(metadata=f.about("Only entries of this run."))
     kind = fields.String(metadata=f.about("Only entries of this kind."))
+    model = fields.String(metadata=f.about("Only entries that involve the model of this name."))
     since = fields.DateTime(metadata=f.about("From this time on; UTC unless it has an offset."))
     until = fields.DateTime(metadata=f.about("Before this time."))
     order = f.choice("Which come first.", ("oldest", "newest"), load_default="oldest")
@@ -45,6 +47,24 @@ class LogPage(Schema):
     cursor = documented(
         fields.String, "Null on the last page; earlier ones may be short.", None, allow_none=True
     )
+
+
+class AnswersQuery(Schema):
+    reference = fields.String(metadata=f.about("Only those with this id, or predictions' digest."))
+    model = fields.String(metadata=f.about("Or only those that involve the model of this name."))
+    cursor = f.cursor()
+    limit = f.page_limit()
+
+
+class Answer(Schema):
+    kind = documented(fields.String, f"One of {', '.join(ANSWER_KINDS)}.", "certificate")
+    time = documented(fields.DateTime, "When it was given.", "2027-01-04T09:30:00.000Z")
+    details = documented(fields.Dict, "The answer.", {"id": "c-0d6e3b71a59c24f8"})
+
+
+class Answers(Schema):
+    answers = fields.List(fields.Nested(Answer), required=True)
+    cursor = documented(fields.String, "Null on the last page.", None, allow_none=True)
 
 
 class TotalsQuery(Schema):

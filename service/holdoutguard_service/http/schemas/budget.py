@@ -53,5 +53,8 @@ class Budget(Schema):
     margin_of_gain = documented(fields.Boolean, "Whether it is of a gain over a baseline.", False)
     margin_at_worst = documented(fields.Boolean, "Whether it is a worst case.", False)
     wear = documented(fields.Float, "0 when unused, and worn from 1 on.", 0.34)
+    doubtful = documented(fields.Boolean, "Whether its results may be false. See `notices`.", False)
+    closed = documented(fields.Boolean, "Whether it was retired by giving final scores.", False)
     certificates = _nullable(fields.Integer, "How many are on record. Null for a searcher.", 3)
     gates = _nullable(fields.Integer, "How many are on record. Null for a searcher.", 0)
+    gates_passed = _nullable(fields.Integer, "How many of those passed.", 0)

@@ -4,13 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import islice
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from holdoutguard_core import limits
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.log.entries import KINDS
-from holdoutguard_core.log.references import kind_of
 from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_service.store.ledger.log import LogFilter, Sum, count_entries
 from holdoutguard_service.store.ledger.records import Entry, Grant
@@ -18,7 +16,6 @@ from holdoutguard_service.store.redis.keys import SERVICE
 from holdoutguard_service.usecases.admin.holdouts import timestamp
 from holdoutguard_service.usecases.authentication import OVERSEERS, VAULT_READERS
 from holdoutguard_service.usecases.session import Reply, Session
-from holdoutguard_service.usecases.standing.past import every_entry
 from holdoutguard_service.usecases.upgrade.old_entries import as_shown
 
 Grouping = Literal["token", "name", "run"]
@@ -49,7 +46,7 @@ def stream_log(session: Session, query: Mapping[str, Any]) -> Iterator[Reply]:
 
 
 def _selection(session: Session, query: Mapping[str, Any]) -> LogFilter:
-    given = (field for field in ("token", "run", "kind") if query.get(field, "").strip())
+    given = (field for field in ("token", "run", "kind", "model") if query.get(field, "").strip())
     tags = [f"{field}:{_as_logged(session, field, query[field])}" for field in given]
     if session.grant.role not in OVERSEERS:
         tags.append(f"token:{session.grant.name}")
@@ -72,6 +69,8 @@ def _as_logged(session: Session, field: str, typed: str) -> str:
                 f"No entry is of that kind. Choose from {', '.join(sorted(KINDS))}."
             )
         return folded
+    if field == "model":
+        return typed
     spellings = typed, typed.strip()
     counts = count_entries(service.backend, session.ledger, *(f"{field}:{s}" for s in spellings))
     if any(counts):
@@ -163,37 +162,6 @@ def history(session: Session) -> list[Reply]:
         {"time_ms": each.time_ms, "spent": to_bits(each.spent), "total": to_bits(each.total)}
         for each in balances
     ]
-
-
-class Found(NamedTuple):
-    ledger: str
-    entry: Entry
-
-
-def find_answers(
-    session: Session, reference: str | None, limit: int, cursor: str | None = None
-) -> list[Found]:
-    """Certificates and gates that the token may see, newest first, from before `cursor`.
-
-    With a `reference`, only those of that id or digest.
-    """
-    service = session.service
-    if reference is None:
-        tags = ["kind:certificate", "kind:gate"]
-    elif kind := kind_of(reference):
-        tags = [f"{kind}:{reference}"]
-    else:
-        tags = [f"digest:{reference}", f"gate-digest:{reference}"]
-    wanted = [LogFilter((tag,), cursor=cursor, newest_first=True, limit=limit) for tag in tags]
-    ledgers = service.registry.holdouts() if session.ledger == SERVICE else [session.ledger]
-    found = [
-        Found(ledger, entry)
-        for ledger in ledgers
-        for log_filter in wanted
-        for entry in islice(every_entry(service.log, ledger, log_filter), limit)
-    ]
-    found.sort(key=lambda each: tuple(map(int, each.entry.id.split("-"))), reverse=True)
-    return found[:limit]
 
 
 def _milliseconds(moment: datetime | None) -> int | None:

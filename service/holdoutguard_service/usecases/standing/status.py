@@ -1,20 +1,28 @@
 """A holdout's status, from its precision and from what is left to spend."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
+from holdoutguard_core import limits
 from holdoutguard_core.description import Description
+from holdoutguard_core.log.references import ANSWER_KINDS
 from holdoutguard_core.metrics.metric import choose_metric
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing.codes import to_amount
 from holdoutguard_core.pricing.run_code import worst_first_answer
 from holdoutguard_core.pricing.vault_bits import counted_against_vault
+from holdoutguard_service.store.ledger.log import LogFilter, count_entries
 from holdoutguard_service.store.ledger.records import OPERATOR, Account, Grant, Snapshot
 from holdoutguard_service.store.recovery.lost_spending import LostSpending
 from holdoutguard_service.store.redis.keys import Part, key
 from holdoutguard_service.usecases.authentication import VAULT_READERS
 from holdoutguard_service.usecases.service import Service
-from holdoutguard_service.usecases.standing.past import Past, past_of
+from holdoutguard_service.usecases.standing.past import (
+    REMEMBERED_HOLDOUTS,
+    Past,
+    every_entry,
+    past_of,
+)
 from holdoutguard_service.usecases.standing.precision import ExpectedMargin, precision_of
 
 STATUSES = ("fresh", "worn", "exhausted", "retired")
@@ -25,6 +33,17 @@ def vault_amount(record: Description, account: Account) -> int:
     """What sets the next interval: `vault_bits`, as an amount."""
     has_vault = bool(record.vault_rows)
     return counted_against_vault(account.spent, account.vault_spent, account.vault_paid, has_vault)
+
+
+class _Tally:
+    """The id of the last gate that was counted, and how many had passed by then."""
+
+    latest: tuple[str | None, int] = None, 0
+
+
+@lru_cache(maxsize=REMEMBERED_HOLDOUTS)
+def _tally(service: Service, ledger: str, losses: int) -> _Tally:
+    return _Tally()
 
 
 @dataclass(frozen=True)
@@ -47,7 +66,7 @@ class Standing:
 
     @property
     def allowance_left(self) -> int | None:
-        allowance = self.allowance
+        allowance = self.reader.allowance
         return None if allowance is None else max(allowance - self.snapshot.token_spent, 0)
 
     @cached_property
@@ -67,6 +86,26 @@ class Standing:
     @cached_property
     def past(self) -> Past:
         return past_of(self.service, self.record, self.account)
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """How many answers of each kind the vault has given."""
+        tags = (f"kind:{kind}" for kind in ANSWER_KINDS)
+        counts = count_entries(self.service.backend, self.record.id, *tags)
+        return dict(zip(ANSWER_KINDS, counts, strict=True))
+
+    @cached_property
+    def gates_passed(self) -> int:
+        """Each gate is read once: a tally goes on from the last that it saw."""
+        if not self.counts["gate"]:
+            return 0
+        tally = _tally(self.service, self.record.id, self.account.losses)
+        cursor, passed = tally.latest
+        unseen = LogFilter(("kind:gate",), cursor=cursor, limit=limits.PAGE_ENTRIES)
+        for gate in every_entry(self.service.log, self.record.id, unseen):
+            cursor, passed = gate.id, passed + bool(gate.details.get("passed"))
+        tally.latest = cursor, passed
+        return passed
 
     @cached_property
     def precision(self) -> ExpectedMargin | None:

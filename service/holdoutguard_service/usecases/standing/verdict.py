@@ -30,9 +30,9 @@ def budget(standing: Standing) -> dict[str, Any]:
     may_count = reader.role in VAULT_READERS
     return {
         "status": standing.status,
-        "verdict": verdict(standing),
+        "verdict": _verdict(standing),
         "notices": standing.past.notices,
-        "spending": spending(standing),
+        "spending": _spending(standing),
         "unit": record.unit,
         **{name: None if each is None else to_bits(each) for name, each in amounts.items()},
         "margin": precision and precision.margin,
@@ -40,23 +40,26 @@ def budget(standing: Standing) -> dict[str, Any]:
         "margin_of_gain": bool(precision and precision.is_gain),
         "margin_at_worst": bool(precision and precision.at_worst),
         "wear": standing.wear,
-        "certificates": standing.past.certificates if may_count else None,
-        "gates": standing.past.gates if may_count else None,
+        "doubtful": standing.past.doubtful,
+        "closed": bool(standing.counts["closing"]),
+        "certificates": standing.counts["certificate"] if may_count else None,
+        "gates": standing.counts["gate"] if may_count else None,
+        "gates_passed": standing.gates_passed if may_count else None,
     }
 
 
-def verdict(standing: Standing) -> str:
+def _verdict(standing: Standing) -> str:
     """Whether its results hold, what the next could be, and what to do."""
     if standing.record.budget_unit.certifies:
         if not standing.shows_vault:
             return f"Your token can search, but not ask or read the vault. {_may_search(standing)}"
-        parts = _whether_certificates_hold(standing), _next_certificate(standing)
+        parts = [_whether_scores_hold(standing), _gates(standing), _next_certificate(standing)]
     else:
-        parts = _whether_discoveries_hold(standing), _next_analysis(standing)
-    return " ".join([*parts, _next_step(standing)])
+        parts = [_whether_discoveries_hold(standing), _next_analysis(standing)]
+    return " ".join(filter(None, [*parts, _next_step(standing)]))
 
 
-def spending(standing: Standing) -> str:
+def _spending(standing: Standing) -> str:
     """The figures behind the verdict, and what they mean."""
     record, account = standing.record, standing.account
     figures = f"{_shown(account.spent)} of {_shown(account.total)} {record.unit} spent"
@@ -73,7 +76,7 @@ def spending(standing: Standing) -> str:
         so_far = f"{_shown(vault_amount(record, account))} so far"
         meaning = f"Bits measure what answers have told of the labels. {which}: {so_far}."
     allowances = {
-        record.unit: (standing.allowance_left, standing.allowance),
+        record.unit: (standing.allowance_left, standing.reader.allowance),
         "vault bits": (standing.vault_allowance_left, standing.reader.vault_allowance),
     }
     own = " and ".join(
@@ -101,28 +104,39 @@ def _shown(amount: int) -> str:
     return f"{bits:,.1f}".removesuffix(".0") if bits >= 1 else f"{bits:.3g}"
 
 
-def _whether_certificates_hold(standing: Standing) -> str:
-    past = standing.past
-    counts = {"certificate": past.certificates, "gate": past.gates}
-    issued = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+def _whether_scores_hold(standing: Standing) -> str:
+    past, counts = standing.past, standing.counts
+    issued = [counted(counts[kind], kind) for kind in ("certificate", "report") if counts[kind]]
+    issued += ["final scores"] * counts["closing"]
     if past.doubtful:
-        return f"Its {issued or 'certificates'} may not hold: see the note."
+        return f"Its {' and '.join(issued) or 'certificates'} may not hold: see the note."
     if not issued:
         return f"It has issued no certificate{' yet' * (standing.status != 'retired')}."
-    hold = "holds" if sum(counts.values()) == 1 else "hold"
+    hold = "holds" if issued in (["1 certificate"], ["1 report"]) else "hold"
     despite = "but read the note" if past.notices else "whatever searches came before"
-    return f"Its {issued} {hold}, with {1 - RISK:.0%} confidence, {despite}."
+    return f"Its {' and '.join(issued)} {hold}, with {1 - RISK:.0%} confidence, {despite}."
+
+
+def _gates(standing: Standing) -> str:
+    gates, passed = standing.counts["gate"], standing.gates_passed
+    if passed in (0, gates):
+        return f"Its {counted(gates, 'gate')} {'passed' if passed else 'did not pass'}." * bool(
+            gates
+        )
+    return f"Of its {gates:,} gates, {passed:,} passed and {gates - passed:,} did not pass."
 
 
 def _next_certificate(standing: Standing) -> str:
     precision = standing.precision
+    if standing.counts["closing"]:
+        return "It was closed with its final scores, and gives no more answers."
     if precision is None:
         return "Its labels are erased, so it gives no more answers."
     if not standing.covers_a_certificate(standing.left):
         return "What is left of its budget covers neither a search nor a certificate."
     if standing.status == "exhausted":
         return "What is left of its budget covers no new search, only a last certificate."
-    which = "next" if standing.past.certificates else "first"
+    which = "next" if standing.counts["certificate"] or standing.counts["report"] else "first"
     margin = margin_text(precision.margin)
     if precision.share_of_loss:
         share = f"{margin_text(100 * precision.share_of_loss)}%"
@@ -170,16 +184,25 @@ def _next_step(standing: Standing) -> str:
         if status == "fresh":
             return "Go on, and report only what is marked as a discovery."
         return "Test new ideas on unseen data, since more budget allows more false discoveries."
-    more = "seal unseen data" if standing.is_coarse else "ask its custodian to raise the budget"
+    more = (
+        "refresh it with new rows"
+        if standing.is_coarse
+        else "ask its custodian to raise the budget"
+    )
     if status == "exhausted":
         can_certify = standing.covers_a_certificate(standing.left)
         return f"Certify the best model, then {more}." if can_certify else f"To go on, {more}."
     if standing.past.doubtful:
         return "Rely on a score only if the note cannot affect it, or seal unseen data."
     if standing.is_coarse:
-        return "Compare models with a gate, or seal more, unseen rows: more budget will not help."
+        return (
+            "Choose between models with `promote`. For narrower intervals, refresh it with new "
+            "rows: more budget will not help."
+        )
     if status == "worn":
-        return "Most of its first budget is spent, so plan to seal unseen data."
-    if standing.past.certificates:
-        return "Keep using it, and prefer a gate where pass or fail is enough."
+        return "Most of its first budget is spent, so plan to refresh it with new rows."
+    if standing.counts["promotion"]:
+        return "Keep using `promote`, and certify the champion when you need a score to report."
+    if any(standing.counts.values()):
+        return "Keep using it. To choose between retrained models, use `promote`."
     return "Search for a model, then certify the best one."
