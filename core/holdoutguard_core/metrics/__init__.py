@@ -30,6 +30,9 @@ SCORERS: dict[str, type[Scorer]] = {
 }
 
 
-def scorer_for(scale: Scale, labels: Labels, positive: int = 1) -> Scorer:
-    """`positive` is the code of the positive class, for the metrics that have one."""
-    return SCORERS[scale.loss](scale, labels, positive)
+def scorer_for(scale: Scale, labels: Labels, positive: int | None = None) -> Scorer:
+    """The scorer of a search."""
+    scorer = scale.metric.definition(scale.metric, labels, scale.summary.classes, scale.cap)
+    if positive is not None:
+        scorer.positive = positive
+    return scorer

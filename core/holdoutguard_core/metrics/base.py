@@ -2,10 +2,11 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard_core.bounds.base import Bound
@@ -15,6 +16,14 @@ from holdoutguard_core.inputs.predictions import Takes
 from holdoutguard_core.labels import Floats, Labels
 from holdoutguard_core.metrics.grids import ArcsineGrid, Grid
 from holdoutguard_core.wording import short
+
+if TYPE_CHECKING:
+    from holdoutguard_core.metrics.metric import Metric
+
+LOWER, UPPER = -1, 1
+
+Counts = Floats | float
+"""How many rows of the sample each row stands for."""
 
 Models = Sequence[NDArray[Any]]
 """What `Scorer.prepare` made of a model's predictions, and of its baseline's if it has one."""
@@ -27,15 +36,66 @@ class Scale:
     `cap` limits one row's loss. `threshold` is a share of the estimate if `relative`.
     """
 
-    loss: str
+    metric: "Metric"
     summary: LabelSummary
     cap: float
     grid: Grid
     threshold: float
     relative: bool
 
+    @property
+    def loss(self) -> str:
+        return self.metric.loss
+
     def default_threshold(self, estimate: float) -> float:
         return self.threshold * estimate if self.relative else self.threshold
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Influence:
+    """What a metric supplies to the bound: its `value`, and how each row pulls on it.
+
+    If the rows' weights changed, the value would move by the `curve` of the sum of `rows` over
+    the sum of `sizes`. Sizes have a mean of 1, and are all 1 unless the metric is a ratio.
+    Each pair is for the lower and then the upper side.
+    """
+
+    value: float
+    rows: Floats
+    possible: tuple[Floats, Floats]
+    """The most extreme pull that any row can have: one number, or one for each true class."""
+    sizes: Floats | None = None
+    worst_sizes: tuple[float, float] = (1.0, 1.0)
+    slack: tuple[float, float] = (0.0, 0.0)
+    """What the rows cannot show, such as the score of a class that is absent."""
+    in_hand: tuple[float, float] = (0.0, 0.0)
+    """How far one of these rows would pull if it had another label."""
+    curve: Callable[[float], float] = float
+    parts: tuple["Influence", ...] = ()
+    """The model's and the baseline's, if this is their difference."""
+
+    @classmethod
+    def unknown(cls, value: float, rows: int) -> "Influence":
+        """For rows that say nothing of the true value."""
+        return cls(value, np.zeros(rows), pair(0, 0), slack=(math.inf, math.inf))
+
+    def worst_possible(self, side: int) -> float:
+        return max(float((side * self.possible[side > 0]).max()), 0.0)
+
+    def less(self, baseline: "Influence", *, same_sizes: bool) -> "Influence":
+        return Influence(
+            self.value - baseline.value,
+            self.rows - baseline.rows,
+            (self.possible[0] - baseline.possible[1], self.possible[1] - baseline.possible[0]),
+            self.sizes if same_sizes else None,
+            self.worst_sizes if same_sizes else (1.0, 1.0),
+            (self.slack[0] + baseline.slack[1], self.slack[1] + baseline.slack[0]),
+            parts=(self, baseline),
+        )
+
+
+def pair(least: Any, most: Any) -> tuple[Floats, Floats]:
+    return np.asarray(least, np.float64), np.asarray(most, np.float64)
 
 
 class Scorer(ABC):
@@ -62,9 +122,18 @@ class Scorer(ABC):
     wild_rows: ClassVar[str] = "wild predictions"
     cap_power: ClassVar[int] = 1
     """The mean that is bounded is of the cap to this power."""
+    exact: ClassVar[bool] = False
+    """Whether it rises with a ratio of two sums over rows, which is what the theorem covers."""
+    exact_gain: ClassVar[bool] = False
+    """Whether its gain is such a ratio too, since the denominator is of the labels alone."""
 
-    def __init__(self, scale: Scale, labels: Labels, positive: int = 1) -> None:
-        self.scale, self.labels, self.positive = scale, labels, positive
+    def __init__(self, metric: "Metric", labels: Labels, classes: int, cap: float | None) -> None:
+        self.metric, self.labels, self.classes, self.cap = metric, labels, classes, cap
+        self.positive = metric.positive
+
+    @classmethod
+    def loss_range(cls, metric: "Metric", classes: int, cap: float | None) -> tuple[float, float]:
+        return 0.0, cls.worst_loss
 
     @classmethod
     def default_cap(cls, summary: LabelSummary) -> float:
@@ -97,10 +166,19 @@ class Scorer(ABC):
 
     def influence(self, predictions: NDArray[Any]) -> Floats:
         """Each unit's first-order part in the loss, for standard errors."""
-        return self.labels.by_unit(self._row_influence(predictions))
+        return self.labels.by_unit(self._influence(predictions, 1.0).rows)
 
     @abstractmethod
-    def _row_influence(self, predictions: NDArray[Any]) -> Floats: ...
+    def _influence(self, predictions: NDArray[Any], counts: Counts) -> Influence: ...
+
+    def measure(self, models: Models, counts: Counts) -> Influence:
+        """Of a model's loss, or of its excess over that of the baseline that follows it."""
+        model, *baseline = (self._influence(each, counts) for each in models)
+        return model.less(baseline[0], same_sizes=self.exact_gain) if baseline else model
+
+    def row_loss(self, influence: Influence, pull: float) -> float:
+        """The size of the loss, or of the excess, of a row with that pull, in a cap's units."""
+        return abs(influence.value + pull)
 
     def prepare(self, predictions: NDArray[Any]) -> NDArray[Any]:
         """What `cap_needed` and `bound` both start from."""

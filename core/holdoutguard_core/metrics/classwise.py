@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,22 +15,37 @@ from holdoutguard_core.bounds.correlation import ManyClassCorrelation, two_class
 from holdoutguard_core.bounds.sample import Sample
 from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.labels import Floats, Labels
-from holdoutguard_core.metrics.base import Models, Scorer
+from holdoutguard_core.metrics.base import Counts, Influence, Models, Scorer, pair
 
 
 class _OfConfusion(Scorer):
     def _shares(self, predictions: NDArray[Any]) -> tuple[Floats, Floats, Floats]:
         """For each class, the shares of rows that are hits, missed members and false alarms."""
         truth, weights = self.labels.values, self.labels.weights
-        classes, wrong = self.scale.summary.classes, predictions != truth
+        classes, wrong = self.classes, predictions != truth
         counts = np.bincount(truth + classes * wrong, weights, 2 * classes) / len(truth)
         alarms = np.bincount(
             predictions[wrong], None if weights is None else weights[wrong], classes
         )
         return counts[:classes], counts[classes:], alarms / len(truth)
 
+    def _by_cell(
+        self,
+        value: float,
+        predictions: NDArray[Any],
+        if_right: Floats,
+        if_missed: Floats,
+        if_alarm: Floats,
+    ) -> Influence:
+        """A wrong row pulls as a miss of its true class and as a false alarm of the predicted."""
+        truth, predicted = self.labels.values.astype(np.intp), predictions.astype(np.intp)
+        rows = np.where(truth == predicted, if_right[truth], if_missed[truth] + if_alarm[predicted])
+        alarms = [if_alarm[::-1]] * 2 if self.classes == 2 else [if_alarm.min(), if_alarm.max()]
+        least, most = (if_missed + each for each in alarms)
+        return Influence(value, rows, pair(np.minimum(if_right, least), np.maximum(if_right, most)))
+
     def _confusion(self, sample: Sample, models: Models) -> Confusion:
-        return Confusion(sample, self.scale.summary.classes, *models)
+        return Confusion(sample, self.classes, *models)
 
 
 class _ClassRatio(_OfConfusion):
@@ -38,7 +54,7 @@ class _ClassRatio(_OfConfusion):
     counting: ClassVar[Counting]
 
     def _averaged(self) -> NDArray[np.bool_]:
-        classes = np.arange(self.scale.summary.classes)
+        classes = np.arange(self.classes)
         return classes == self.positive if self.has_positive_class else classes >= 0
 
     def _ratios(self, hits: Floats, missed: Floats, alarms: Floats) -> tuple[Floats, Floats]:
@@ -56,12 +72,28 @@ class _ClassRatio(_OfConfusion):
     def loss(self, predictions: NDArray[Any]) -> float:
         return self._loss_of(*self._shares(predictions))
 
-    def _row_influence(self, predictions: NDArray[Any]) -> Floats:
-        ratios, weights = self._ratios(*self._shares(predictions))
-        truth, predicted = self.labels.values.astype(np.intp), predictions.astype(np.intp)
-        fault, counting = weights * (1 - ratios), self.counting
-        if_wrong = counting.missed * fault[truth] + counting.false_alarm * fault[predicted]
-        return np.where(truth == predicted, -counting.hit * (weights * ratios)[truth], if_wrong)
+    def _influence(self, predictions: NDArray[Any], counts: Counts) -> Influence:
+        shares, counting = self._shares(predictions), self.counting
+        value, (ratios, weights) = self._loss_of(*shares), self._ratios(*shares)
+        if not weights.any():
+            return Influence.unknown(value, len(predictions))
+        hit, missed, alarm = (
+            weights * each for each in (counting.hit, counting.missed, counting.false_alarm)
+        )
+        pulls = -hit * ratios, missed * (1 - ratios), alarm * (1 - ratios)
+        influence = self._by_cell(value, predictions, *pulls)
+        if self.has_positive_class:
+            sizes = self._by_cell(value, predictions, hit, missed, alarm).rows
+            worst_sizes = float(hit.max()), float(weights.max())
+            return replace(influence, sizes=sizes, worst_sizes=worst_sizes)
+        # A class that is absent here may have any score in truth.
+        absent = float(np.mean(weights == 0))
+        slack = absent * value + self._bias(predictions, counts), absent * (1 - value)
+        return replace(influence, slack=slack)
+
+    def _bias(self, predictions: NDArray[Any], counts: Counts) -> float:
+        """By how much the sample's loss may exceed the true one, on average."""
+        return 0.0
 
     def bound(self, sample: Sample, models: Models, cap: float, search: Labels | None) -> Bound:
         confusion, numbers = self._confusion(sample, models), range(1, len(models) + 1)
@@ -79,13 +111,22 @@ class BalancedAccuracy(_ClassRatio):
 class MacroF1(_ClassRatio):
     name, counting = "f1_macro", class_ratios.F1
 
+    def _bias(self, predictions: NDArray[Any], counts: Counts) -> float:
+        """F1 is concave, so a class with few rows tends to score too low."""
+        truth, each = self.labels.values, np.broadcast_to(counts, len(predictions))
+        rows = np.bincount(truth, each, self.classes)
+        rows += np.bincount(predictions, each * (predictions != truth), self.classes)
+        return float(np.sum(0.25 / rows[rows > 0])) / self.classes
+
 
 class BinaryF1(_ClassRatio):
     name, counting, has_positive_class = "f1", class_ratios.F1, True
+    exact = True
 
 
 class Precision(_ClassRatio):
     name, counting, has_positive_class = "precision", class_ratios.PRECISION, True
+    exact = True
 
     @classmethod
     def threshold(cls, summary: LabelSummary) -> float:
@@ -94,6 +135,7 @@ class Precision(_ClassRatio):
 
 class Recall(Precision):
     name, counting, needs_random_rows = "recall", class_ratios.RECALL, True
+    exact_gain = True
 
 
 class Matthews(_OfConfusion):
@@ -109,18 +151,21 @@ class Matthews(_OfConfusion):
     def loss(self, predictions: NDArray[Any]) -> float:
         return 1 - _correlation(*self._shares(predictions))
 
-    def _row_influence(self, predictions: NDArray[Any]) -> Floats:
+    def _influence(self, predictions: NDArray[Any], counts: Counts) -> Influence:
         hits, missed, alarms = self._shares(predictions)
-        true, said = hits + missed, hits + alarms
-        truth, predicted = self.labels.values.astype(np.intp), predictions.astype(np.intp)
-        spreads = _spread(true), _spread(said)
+        true, predicted = hits + missed, hits + alarms
+        spreads, correlation = (
+            (_spread(true), _spread(predicted)),
+            _correlation(hits, missed, alarms),
+        )
         if not all(spreads):
-            return np.zeros(len(truth))
-        covariance = (truth == predicted) - said[truth] - true[predicted]
-        norms = true[truth] / spreads[0] + said[predicted] / spreads[1]
-        gain = covariance / math.sqrt(math.prod(spreads))
-        gain += _correlation(hits, missed, alarms) * norms
-        return self.labels.mean(gain) - gain  # type: ignore[no-any-return]
+            return Influence.unknown(1.0, len(predictions))
+        norm = math.sqrt(math.prod(spreads))
+        if_missed = predicted / norm - correlation * true / spreads[0]
+        if_alarm = true / norm - correlation * predicted / spreads[1]
+        if_missed -= true @ if_missed + predicted @ if_alarm - hits.sum() / norm
+        if_right = if_missed + if_alarm - 1 / norm
+        return self._by_cell(1 - correlation, predictions, if_right, if_missed, if_alarm)
 
     def bound(self, sample: Sample, models: Models, cap: float, search: Labels | None) -> Bound:
         confusion, numbers = self._confusion(sample, models), range(1, len(models) + 1)

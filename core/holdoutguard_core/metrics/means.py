@@ -2,7 +2,8 @@
 
 import math
 from abc import abstractmethod
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +15,12 @@ from holdoutguard_core.bounds.intervals import Interval
 from holdoutguard_core.bounds.sample import Sample
 from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.labels import Floats, Labels
-from holdoutguard_core.metrics.base import Models, Scorer
+from holdoutguard_core.metrics.base import Counts, Influence, Models, Scorer, pair
 from holdoutguard_core.metrics.grids import GeometricGrid, Grid
 from holdoutguard_core.wording import short
+
+if TYPE_CHECKING:
+    from holdoutguard_core.metrics.metric import Metric
 
 _BLOCK_BYTES = 1 << 18  # temporaries of this size stay in the processor's cache
 _NO_CAP = 1e250
@@ -26,18 +30,21 @@ class MeanLoss(Scorer):
     perfect: ClassVar[float | None] = None
     is_mean: ClassVar[bool] = True
     """False where the metric is only a function of the mean."""
+    exact = exact_gain = True
 
     @abstractmethod
     def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> NDArray[Any]:
         """A loss for each candidate (first axis) and row (second axis) of `block`."""
 
     def row_losses(self, predictions: NDArray[Any]) -> Floats:
-        """Each row's loss under the search's cap, unweighted."""
-        losses = self._row_losses(predictions[np.newaxis], self.labels.values, self.scale.cap)[0]
+        """Each row's loss under the cap, unweighted."""
+        losses = self._row_losses(predictions[np.newaxis], self.labels.values, self.cap or _NO_CAP)[
+            0
+        ]
         return np.asarray(losses, np.float64)
 
     def losses(self, batch: NDArray[Any]) -> list[float]:
-        labels, weights, cap = self.labels.values, self.labels.weights, self.scale.cap
+        labels, weights, cap = self.labels.values, self.labels.weights, self.cap or _NO_CAP
         rows_at_once = max(1, _BLOCK_BYTES // batch[0, :1].nbytes)
         candidates_at_once = max(1, rows_at_once // len(labels))
         if weights is None and batch.nbytes <= _BLOCK_BYTES:
@@ -58,19 +65,18 @@ class MeanLoss(Scorer):
     def loss(self, predictions: NDArray[Any]) -> float:
         return self.losses(predictions[np.newaxis])[0]
 
-    def _row_influence(self, predictions: NDArray[Any]) -> Floats:
+    def _influence(self, predictions: NDArray[Any], counts: Counts) -> Influence:
         losses = self.row_losses(predictions)
         mean = self.labels.mean(losses)
-        return (losses - mean) * self._slope(mean)
+        least, most = self.loss_range(self.metric, self.classes, self.cap)
+        losses -= mean
+        return Influence(mean, losses, pair(least - mean, most - mean))
 
     def _sums(self, block: NDArray[Any]) -> Any:
         return block.sum(axis=1)
 
     def _from_mean(self, mean: float) -> float:
         return mean
-
-    def _slope(self, mean: float) -> float:
-        return 1.0
 
     def prepare(self, predictions: NDArray[Any]) -> NDArray[Any]:
         losses: NDArray[Any] = self._row_losses(predictions[None], self.labels.values, _NO_CAP)[0]
@@ -141,6 +147,10 @@ class RelativeLoss(MeanLoss):
     _span: ClassVar[float] = 1e6
 
     @classmethod
+    def loss_range(cls, metric: "Metric", classes: int, cap: float | None) -> tuple[float, float]:
+        return 0.0, cap or math.inf
+
+    @classmethod
     def default_cap(cls, summary: LabelSummary) -> float:
         return summary.loss_cap
 
@@ -172,6 +182,10 @@ class LogLoss(RelativeLoss):
     name, takes = "log_loss", "probabilities"
     other_names: ClassVar = {"neg_log_loss": 0.0}
 
+    @classmethod
+    def loss_range(cls, metric: "Metric", classes: int, cap: float | None) -> tuple[float, float]:
+        return 0.0, min(cap or math.inf, -math.log(np.finfo(np.float64).eps))
+
     def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
         losses = _true_class_probability(block, labels)
         # scikit-learn takes no probability for less than its type's precision.
@@ -185,6 +199,10 @@ class Brier(RelativeLoss):
     open_ended = uses_loss_cap = False
 
     @classmethod
+    def loss_range(cls, metric: "Metric", classes: int, cap: float | None) -> tuple[float, float]:
+        return 0.0, cap or (1.0 if classes == 2 else 2.0)
+
+    @classmethod
     def default_cap(cls, summary: LabelSummary) -> float:
         return 1.0 if summary.classes == 2 else 2.0
 
@@ -195,7 +213,7 @@ class Brier(RelativeLoss):
         else:
             losses = np.einsum("krc,krc->kr", block, block, dtype=np.float64)
             losses += 1 - 2 * _true_class_probability(block, labels)
-        return np.clip(losses, 0, cap, out=losses)
+        return np.clip(losses, 0, min(cap, 2.0), out=losses)
 
 
 def _capped_errors(block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
@@ -259,6 +277,7 @@ class RootMeanSquaredError(AbsoluteError):
     """Its cap is on a row's error, not on the square."""
 
     name, is_mean = "rmse", False
+    exact_gain = False
     other_names: ClassVar = {"neg_root_mean_squared_error": 0.0}
     cap_power = 2
 
@@ -273,8 +292,36 @@ class RootMeanSquaredError(AbsoluteError):
     def _from_mean(self, mean: float) -> float:
         return math.sqrt(mean)
 
-    def _slope(self, mean: float) -> float:
-        return 0.5 / math.sqrt(mean) if mean else 0.0
+    def _influence(self, predictions: NDArray[Any], counts: Counts) -> Influence:
+        squares = self.row_losses(predictions)
+        mean, cap = self.labels.mean(squares), self.cap or math.inf
+        # The root has no slope at 0. One row at the cap shows what slope could matter.
+        root = math.sqrt(mean)
+        twice = 2 * (root or (self.cap or 0.0) / math.sqrt(len(squares))) or 1e-100
+        squares -= mean
+        squares /= twice
+        return Influence(
+            root,
+            squares,
+            pair(-mean / twice, (cap * cap - mean) / twice),
+            curve=lambda shift: math.sqrt(max(mean + twice * shift, 0.0)) - root,
+        )
+
+    def measure(self, models: Models, counts: Counts) -> Influence:
+        measured = super().measure(models, counts)
+
+        def curve(shift: float) -> float:
+            """A root falls faster than its tangent. Take all the shift to be such a fall."""
+            falling = measured.parts[shift > 0]
+            fall = max(-falling.curve(-abs(shift)), abs(shift))
+            beyond = abs(shift) > falling.value / 2
+            return math.copysign(abs(shift) + falling.value / 2 if beyond else fall, shift)
+
+        return replace(measured, curve=curve) if measured.parts else measured
+
+    def row_loss(self, influence: Influence, pull: float) -> float:
+        root = (influence.parts[pull < 0] if influence.parts else influence).value
+        return math.sqrt(abs(2 * (root or 1e-100) * pull + root * influence.value))
 
     def cap_needed(self, models: Models, search: Labels | None) -> float:
         return math.sqrt(super().cap_needed(models, search))

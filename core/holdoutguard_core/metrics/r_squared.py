@@ -14,7 +14,7 @@ from holdoutguard_core.bounds.betting import Ratio
 from holdoutguard_core.bounds.intervals import mean_limits
 from holdoutguard_core.bounds.sample import Sample
 from holdoutguard_core.labels import Floats, Labels
-from holdoutguard_core.metrics.base import Models
+from holdoutguard_core.metrics.base import Counts, Influence, Models, pair
 from holdoutguard_core.metrics.grids import GeometricGrid, Grid
 from holdoutguard_core.metrics.means import SquaredError, shares_of_cap
 
@@ -48,9 +48,17 @@ class UnexplainedVariance(SquaredError):
         variance = self.labels.variance
         return min(mean / variance, _WORST_IN_A_SEARCH) if variance else float(mean > 0)
 
-    def _slope(self, mean: float) -> float:
-        # The floor keeps the influence finite where the loss is at its top anyway.
-        return 1 / max(self.labels.variance, mean / _WORST_IN_A_SEARCH, 1e-300)
+    def _influence(self, predictions: NDArray[Any], counts: Counts) -> Influence:
+        errors, variance = self.row_losses(predictions), self.labels.variance
+        mean = self.labels.mean(errors)
+        if variance <= mean * 1e-100:
+            return Influence.unknown(float(mean > 0), len(errors))
+        sizes = (self.labels.values - self.labels.average) ** 2 / variance
+        rows = (errors - mean * sizes) / variance
+        return Influence(mean / variance, rows, pair(-math.inf, math.inf), sizes)
+
+    def row_loss(self, influence: Influence, pull: float) -> float:
+        return super().row_loss(influence, pull) * (self.labels.variance or 1.0)
 
     def bound(self, sample: Sample, models: Models, cap: float, search: Labels | None) -> Bound:
         labels = self.labels

@@ -13,7 +13,9 @@ from holdoutguard_core.bounds.ranks import MisorderedPairs, MissedPrecision, Ran
 from holdoutguard_core.bounds.sample import Sample
 from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.labels import Floats, Labels
-from holdoutguard_core.metrics.base import Models, Scorer
+from holdoutguard_core.metrics.base import Counts, Influence, Models, Scorer, pair
+
+_FEWEST_POSITIVES = 30
 
 
 class RocAuc(Scorer):
@@ -49,17 +51,25 @@ class RocAuc(Scorer):
         beaten = sum(negatives.searchsorted(positives, side).sum() for side in ("left", "right"))
         return 1 - float(beaten) / (2 * len(negatives) * len(positives))
 
-    def _row_influence(self, predictions: NDArray[Any]) -> Floats:
+    def _influence(self, predictions: NDArray[Any], counts: Counts) -> Influence:
         """DeLong's placement values."""
-        influence, contests = np.zeros(len(predictions)), list(self._two_sided(predictions))
+        contests = list(self._two_sided(predictions))
+        if not contests:
+            return Influence.unknown(0.5, len(predictions))
+        rows, possible, value = np.zeros(len(predictions)), np.zeros((2, self.classes)), 0.0
         for positive, scores in contests:
             ranking = Ranking(scores, positive, self.labels)
             misordered = ranking.misordered(ranking.positives, ranking.negatives)
             positives, negatives = ranking.positives.sum(), ranking.negatives.sum()
-            loss = ranking.positives @ misordered / (positives * negatives)
+            loss = float(ranking.positives @ misordered / (positives * negatives))
             expected = loss * np.where(ranking.positive, negatives, positives)
-            influence += ranking.in_row_order((misordered - expected) / (positives * negatives))
-        return influence / max(len(contests), 1)
+            rows += ranking.in_row_order((misordered - expected) / (positives * negatives))
+            own = np.arange(self.classes) == self.labels.values[positive.argmax()]
+            possible += np.outer([-loss, 1 - loss], 1 / np.where(own, positives, negatives))
+            value += loss / len(contests)
+        absent = 1 - len(contests) / self.classes if predictions.ndim > 1 else 0.0
+        slack = absent * value, absent * (1 - value)
+        return Influence(value, rows / len(contests), pair(*possible / len(contests)), slack=slack)
 
     def bound(self, sample: Sample, models: Models, cap: float, search: Labels | None) -> Bound:
         parts = [MisorderedPairs(sample, rows, *scores) for rows, scores in self._contests(*models)]
@@ -93,16 +103,25 @@ class AveragePrecision(Scorer):
         missed = ranking.positives @ (alarms / np.maximum(found + alarms, 1e-300))
         return float(missed / positives) if positives else 1.0
 
-    def _row_influence(self, predictions: NDArray[Any]) -> Floats:
+    def _influence(self, predictions: NDArray[Any], counts: Counts) -> Influence:
         ranking = Ranking(*self._contest(predictions), self.labels)
         found, alarms = ranking.at_or_above()
-        positives, totals = max(ranking.positives.sum(), 1e-300), np.maximum(found + alarms, 1e-100)
-        own = alarms / totals - ranking.positives @ (alarms / totals) / positives
+        positives, totals = float(ranking.positives.sum()), np.maximum(found + alarms, 1e-100)
+        if not positives:
+            return Influence.unknown(1.0, len(predictions))
+        value = float(ranking.positives @ (alarms / totals)) / positives
+        own = alarms / totals - value
         # A row also changes the precision of every positive that scores no more than it does.
-        as_positive = own - ranking.below(ranking.positives * alarms / totals**2, 1)
+        eased = ranking.below(ranking.positives * alarms / totals**2, 1)
         as_negative = ranking.below(ranking.positives * found / totals**2, 1)
-        return ranking.in_row_order(
-            np.where(ranking.positive, as_positive, as_negative) / positives
+        rows = np.where(ranking.positive, own - eased, as_negative) / positives
+        by_class = np.array([[0, -value - eased[-1]], [as_negative[-1], 1 - value]]) / positives
+        too_few = np.sum(counts * ranking.positive) < _FEWEST_POSITIVES
+        return Influence(
+            value,
+            ranking.in_row_order(rows),
+            pair(*(by_class if self.positive else by_class[:, ::-1])),
+            slack=(np.inf, np.inf) if too_few else (0.0, 0.0),
         )
 
     def bound(self, sample: Sample, models: Models, cap: float, search: Labels | None) -> Bound:

@@ -1,21 +1,19 @@
 """A metric's cap, grid and default threshold for the searches on one holdout."""
 
-from functools import lru_cache
-
 from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.errors import InvalidRequest
-from holdoutguard_core.metrics import SCORERS
 from holdoutguard_core.metrics.base import Scale
+from holdoutguard_core.metrics.metric import Metric, MetricLike
 
 __all__ = ["Scale", "scale_for"]
 
 _SMALLEST_CAP_SHARE = 1e-30
 
 
-@lru_cache(maxsize=1024)
-def scale_for(loss: str, summary: LabelSummary, cap: float | None = None) -> Scale:
-    """The scale of `loss`, with a row's loss capped at `cap` if that is given."""
-    kind = SCORERS[loss]
+def scale_for(metric: MetricLike, summary: LabelSummary, cap: float | None = None) -> Scale:
+    """The scale of `metric`, with a row's loss capped at `cap` if that is given."""
+    metric = Metric.parse(metric)
+    kind = metric.definition
     highest = kind.default_cap(summary)
     if cap is None:
         cap = highest
@@ -27,4 +25,4 @@ def scale_for(loss: str, summary: LabelSummary, cap: float | None = None) -> Sca
             f"Choose a positive cap up to that, not {cap:g}."
         )
     grid = kind.grid(summary.effective_rows, cap)
-    return Scale(loss, summary, cap, grid, kind.threshold(summary), kind.relative)
+    return Scale(metric, summary, cap, grid, kind.threshold(summary), kind.relative)

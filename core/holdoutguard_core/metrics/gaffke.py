@@ -1,0 +1,122 @@
+"""Gaffke's test for a mean or a ratio of sums, by the saddlepoint (docs/proofs.md, claims 1 to 5).
+
+Each unit gets an independent exponential weight, and so does one more, the worst that could have
+been drawn. The limit is a quantile of the weighted mean.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from holdoutguard_core.labels import Floats
+
+_SADDLEPOINT_ERROR = 0.02  # in z; claim 4
+_NEAR_THE_MEAN = 0.05  # in z; closer in, the saddlepoint's formula is 0 / 0
+_STEPS_PER_DEVIATION = 8
+_FEW_UNITS = 400
+_TOLERANCE = 1e-5
+
+
+class Units(NamedTuple):
+    """Independent units, which estimate the sum of `values` over the sum of `sizes`.
+
+    Each occurs `counts` times, which need not be a whole number.
+    """
+
+    values: Floats
+    sizes: Floats
+    counts: Floats
+
+    @classmethod
+    def compressed(cls, values: Floats, sizes: Floats | None, count: float) -> "Units":
+        """A few hundred units in place of any number, each of which occurs `count` times.
+
+        Each is shared between the two nearest points of a grid. That keeps the mean and adds a
+        little spread, so it can only widen the limits (claim 5).
+        """
+        if len(values) <= _FEW_UNITS:
+            ones = np.ones(len(values))
+            return cls(values, ones if sizes is None else sizes, count * ones)
+        least, span = float(values.min()), float(np.ptp(values)) or 1.0
+        places = (values - least) / span
+        variance = float(places @ places) / len(places) - float(places.mean()) ** 2
+        steps = math.ceil(_STEPS_PER_DEVIATION / math.sqrt(variance)) if variance > 0 else 1
+        places *= steps
+        cells = places.astype(np.intp)
+        places -= cells
+        if sizes is not None:  # large units are pooled only with those of about their size
+            octaves = np.frexp(np.maximum(sizes / sizes.mean(), 0.5))[1]
+            cells += octaves * (steps + 2)
+
+        def shared(whole: Floats | None) -> Floats:
+            upper = np.bincount(cells, places if whole is None else places * whole)
+            totals: Floats = np.append(np.bincount(cells, whole) - upper, 0) + np.append(0, upper)
+            return totals
+
+        counts = shared(None)
+        used = np.flatnonzero(counts > 1e-9)
+        means = np.ones(len(used)) if sizes is None else shared(sizes)[used] / counts[used]
+        return cls(least + used % (steps + 2) * (span / steps), means, count * counts[used])
+
+    def upper_limit(self, worst: float, worst_size: float, z: float) -> float:
+        """The true ratio is above this with probability Phi(-z) at most, if no unit is worse."""
+        values, sizes = np.append(self.values, worst), np.append(self.sizes, worst_size)
+        counts, is_mean = np.append(self.counts, 1.0), sizes.min() == sizes.max()
+        limit = 0.0
+        # Dinkelbach's iteration: at the limit, the quantile of `values - limit * sizes` is 0.
+        for _ in range(100):
+            weights = _weights_at_quantile(values - limit * sizes, counts, z + _SADDLEPOINT_ERROR)
+            previous, size = limit, float(weights @ sizes)
+            limit = float(weights @ values) / max(size, 1e-300)
+            if abs(limit) > 1e150:
+                return limit * math.inf
+            settled = 10 * _TOLERANCE * (abs(limit) + worst / float(counts @ sizes))
+            if is_mean or abs(limit - previous) <= settled:
+                return limit
+        return math.inf
+
+
+def _weights_at_quantile(values: Floats, counts: Floats, z: float) -> Floats:
+    """The likeliest weights by which the mean of `values` reaches its quantile at Phi(z)."""
+    even: Floats = counts / counts.sum()
+    span = float(values.max() - values.min())
+    if not span:
+        return even
+    deviations = (values - even @ values) / span
+    squares = counts * deviations * deviations
+    spread = math.sqrt(squares.sum())
+    z_of_mean = float(squares @ deviations) / (3 * spread**3)
+    side = 1 if z >= z_of_mean else -1
+    distance = max(abs(z - z_of_mean), _NEAR_THE_MEAN)
+    gaps = (side * deviations).max() - side * deviations
+    tilted = _tilt(gaps, counts, side * z_of_mean, distance, math.log(distance / spread))
+    share = abs(z - z_of_mean) / distance
+    return tilted if share == 1 else even + share * (tilted - even)
+
+
+def _tilt(gaps: Floats, counts: Floats, z_of_mean: float, distance: float, guess: float) -> Floats:
+    """Weights in proportion to 1 / (1 + s × gap), at which z is `distance` above `z_of_mean`.
+
+    These are the saddlepoint's 1 / (1 + t d), so one search, for log s, finds both t and the limit.
+    """
+    total, low, high = float(counts.sum()), -60.0, 600.0
+    log_s, previous = min(guess, high), None
+    for _ in range(100):
+        weights = 1 / (1 + math.exp(log_s) * gaps)
+        mean = float(counts @ weights) / total
+        weights /= mean
+        excess = weights - 1
+        r = math.sqrt(max(2 * float(counts @ (excess - np.log(weights))), 1e-200))
+        v = math.sqrt(max(float(counts @ (excess * excess)), 1e-200))
+        reached = r + math.log(v / r) / r - z_of_mean
+        miss = math.log(max(reached / distance, 1e-9))
+        low, high = (log_s, high) if miss < 0 else (low, log_s)
+        if abs(miss) < _TOLERANCE or high - low < _TOLERANCE:
+            break
+        slope = (miss - previous[1]) / (log_s - previous[0]) if previous else mean * (v / r) ** 2
+        previous = log_s, miss
+        log_s -= miss / slope if slope > 0 else math.inf
+        if not low < log_s < high:
+            log_s = (low + high) / 2
+    return counts * weights / total
