@@ -81,7 +81,7 @@ class Endpoint:
             session.request_digest = digest.hexdigest()
             given = [_load(self.query, incoming.args.to_dict())] if self.query else []
             return self._render(self.view(session, *given, **parts), incoming)
-        with bodies.received(incoming) as body:
+        with bodies.received(incoming, session.record.rows or limits.ROWS) as body:
             if key:
                 digest.update(body)
                 session.request_digest = digest.hexdigest()

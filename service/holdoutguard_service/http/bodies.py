@@ -1,8 +1,9 @@
 """Reads request bodies within the limits, in JSON or as frames."""
 
-import time
+import os
+import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any
 
 import jiter
@@ -16,43 +17,50 @@ from holdoutguard_service.http.lanes import Lane
 
 _PIECE_BYTES = 1 << 16
 _SMALL_BYTES, _MEDIUM_BYTES = MIB // 4, 4 * MIB
-# How much memory a byte of body may take once parsed: packed bits and JSON both swell.
-_FRAME_GROWTH, _JSON_GROWTH = 8, 24
-_MEDIUM = Lane(slots=4, memory=96 * MIB, waiting_bytes=64 * MIB)
-_LARGE = Lane(slots=2, memory=288 * MIB, waiting_bytes=128 * MIB)
+# The memory that a request may take, for each byte of its body and for each row scored.
+_FRAME_GROWTH, _JSON_GROWTH, _ROW_BYTES = 8, 24, 64
+_SMALL_MEMORY, _MEDIUM_MEMORY = 4 * MIB, 96 * MIB
+_MEDIUM = Lane(slots=4, memory=_MEDIUM_MEMORY, body_bytes=64 * MIB)
+# Two of the largest bodies fit, so that no one slow upload holds up another.
+_LARGE = Lane(slots=2, memory=288 * MIB, body_bytes=2 * limits.BODY_BYTES)
+_LONG_LIST = re.compile(rb"\[([-+.,0-9eE\s]{4096,}+)\]")
+_SOME_ITEMS = re.compile(rb"(?s).{1,32768}[^,]*")
 
 
 def _is_frame(request: Request) -> bool:
     return bool(request.environ.get("CONTENT_TYPE", "").startswith(wire.MEDIA_TYPE))
 
 
-def _lane_for(size: int) -> Lane:
-    return _MEDIUM if size <= _MEDIUM_BYTES else _LARGE
-
-
 @contextmanager
-def received(request: Request) -> Iterator[wire.Buffer]:
-    """The body. Unless it is small, it holds a place in its lane as long as the context lasts."""
-    frame, length = _is_frame(request), request.content_length
-    limit = limits.BODY_BYTES if frame else limits.JSON_BYTES
+def received(request: Request, rows: int = limits.ROWS) -> Iterator[wire.Buffer]:
+    """The body of a request about `rows` at most.
+
+    Unless its work is small, it holds a place in a lane for as long as the context lasts.
+    """
+    is_frame, length = _is_frame(request), request.content_length
+    limit = limits.BODY_BYTES if is_frame else limits.JSON_BYTES
     # Not werkzeug's stream, which would silently cut a chunked body at the limit.
     stream = request.environ["wsgi.input"]
-    if length is not None and length > limit:
+    most = limit if length is None else length
+    if most > limit:
         raise _too_large(limit)
-    if length is not None and length <= _SMALL_BYTES:
-        yield _read(stream, length, limit, lambda _: None)
-        return
-    with _lane_for(length or limit).receiving() as count:
+    with ExitStack() as stack:
+        count = None
+        if most > _SMALL_BYTES:
+            lane = _MEDIUM if most <= _MEDIUM_BYTES else _LARGE
+            count = stack.enter_context(lane.receiving(most))
         body = _read(stream, length, limit, count)
-        if len(body) <= _SMALL_BYTES:
-            yield body
-            return
-        with _lane_for(len(body)).running(len(body) * (_FRAME_GROWTH if frame else _JSON_GROWTH)):
-            yield body
+        # A row takes one bit of a frame, or two bytes of JSON, at the least.
+        size = len(body)
+        growth, held = (_FRAME_GROWTH, 8 * size) if is_frame else (_JSON_GROWTH, size // 2)
+        memory = size * growth + min(rows, held) * _ROW_BYTES
+        if memory > _SMALL_MEMORY:
+            stack.enter_context((_MEDIUM if memory <= _MEDIUM_MEMORY else _LARGE).running(memory))
+        yield body
 
 
 def _read(
-    stream: IO[bytes], length: int | None, limit: int, count: Callable[[int], None]
+    stream: IO[bytes], length: int | None, limit: int, count: Callable[[int], None] | None
 ) -> wire.Buffer:
     body: wire.Buffer
     try:
@@ -69,11 +77,11 @@ def _read(
     return body
 
 
-def _read_pieces(stream: IO[bytes], most: int, count: Callable[[int], None]) -> memoryview:
+def _read_pieces(stream: IO[bytes], most: int, count: Callable[[int], None] | None) -> memoryview:
     buffer, filled = np.empty(most, np.uint8).data, 0  # its pages cost nothing until written
     while size := _read_piece(stream, buffer[filled:], most):
         filled += size
-        if filled > _SMALL_BYTES:
+        if count and filled > _SMALL_BYTES:
             count(size)
     return buffer[:filled]
 
@@ -109,16 +117,41 @@ def _parse_json(text: bytes) -> Any:
         limits.check(
             containers, limits.JSON_CONTAINERS, "lists, objects and fields in JSON", remedy
         )
-    began = time.thread_time()
+    if len(text) > _MEDIUM_BYTES:
+        with suppress(ValueError):  # parsing it whole then says where the fault is
+            return _parse_in_pieces(text)
     try:
-        # NaN is let through here, so that the check on predictions can name its row.
-        document = jiter.from_json(text, allow_inf_nan=True, catch_duplicate_keys=True)
+        return _from_json(text)
     except ValueError as error:
         raise MalformedRequest(
             f"The body is not JSON nested at most {limits.NESTING} deep: {error!s:.200}. "
             "See /docs for an example."
         ) from None
-    if len(text) > _MEDIUM_BYTES:
-        # The parser held the GIL throughout. Requests that queued up meanwhile get to finish.
-        time.sleep((time.thread_time() - began) / 2)
-    return document
+
+
+def _parse_in_pieces(text: bytes) -> Any:
+    """The parser holds the GIL, so it gets long lists of numbers a piece at a time.
+
+    Each list is first replaced by a random name. One inside a string thus causes a ValueError.
+    """
+    lists: dict[str, list[Any]] = {}
+
+    def lift(match: re.Match[bytes]) -> bytes:
+        name = f"list-{os.urandom(16).hex()}"
+        numbers = lists[name] = []
+        for piece in _SOME_ITEMS.finditer(b"," + match[1]):  # each begins with a comma
+            numbers += _from_json(b"[0%b]" % piece[0])[1:]
+        return b'"%b"' % name.encode()
+
+    def put_back(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: put_back(each) for name, each in value.items()}
+        return list(map(put_back, value)) if isinstance(value, list) else lists.get(value, value)
+
+    outline = _from_json(_LONG_LIST.sub(lift, text))
+    return put_back(outline) if lists else outline
+
+
+def _from_json(text: bytes) -> Any:
+    # NaN is let through here, so that the check on predictions can name its row.
+    return jiter.from_json(text, allow_inf_nan=True, catch_duplicate_keys=True)

@@ -1,54 +1,52 @@
-"""Limits the memory and the processor that large requests take, apart from small ones.
-
-A body counts only as its bytes arrive, and takes its turn to run only once it is whole. So a slow
-upload holds up nobody.
-"""
+"""Makes heavy requests take turns, so that they fit in memory and small ones pass them."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import wraps
+from typing import Any
+
+from flask import Flask, Response
 
 from holdoutguard_core.errors import Unavailable
 
 _WAIT_SECONDS = 30
+_LOG_READERS = threading.Semaphore(2)
 
 
 class Lane:
-    """For bodies of one size: up to `slots` run at once, while they fit in `memory` together.
+    """Up to `slots` requests run at once, while they fit in `memory` together.
 
-    Those that arrive or wait may hold `waiting_bytes`. One at a time may go past that, or
-    half-received bodies could fill it and wait for each other.
+    Their bodies, and those that are arriving or waiting, may hold `body_bytes`. A body counts only
+    as its bytes arrive, and its request takes a turn only once it is whole.
     """
 
-    def __init__(self, *, slots: int, memory: int, waiting_bytes: int) -> None:
+    def __init__(self, *, slots: int, memory: int, body_bytes: int) -> None:
         self._memory = self._free_memory = memory
-        self._slot, self._free_bytes = memory // slots, waiting_bytes
-        self._overdrawn = False
+        self._slot, self._free_bytes = memory // slots, body_bytes
         self._changed, self._queue = threading.Condition(), threading.Lock()
 
     @contextmanager
-    def receiving(self) -> Iterator[Callable[[int], None]]:
-        """Gives a function to call with each count of bytes read. It waits until they fit."""
-        held, overdraws = 0, False
+    def receiving(self, length: int) -> Iterator[Callable[[int], None]]:
+        """Gives a function to call with each count of bytes read, of `length` at most.
+
+        It waits until the whole rest of the body would fit. So some body can always be finished,
+        and half-received ones never wait for each other.
+        """
+        held = 0
 
         def count(size: int) -> None:
-            nonlocal held, overdraws
-            if overdraws:
-                return
+            nonlocal held
             with self._changed:
-                self._wait_for(lambda: self._free_bytes >= size or not self._overdrawn)
-                if self._free_bytes >= size:
-                    self._free_bytes -= size
-                    held += size
-                else:
-                    self._overdrawn = overdraws = True
+                self._wait_for(lambda: self._free_bytes >= length - held)
+                self._free_bytes -= size
+                held += size
 
         try:
             yield count
         finally:
             with self._changed:
                 self._free_bytes += held
-                self._overdrawn &= not overdraws
                 self._changed.notify_all()
 
     @contextmanager
@@ -78,3 +76,37 @@ class Lane:
 
 def _busy() -> Unavailable:
     return Unavailable("This worker is busy with other large requests. Try again.")
+
+
+def queue_log_readers(app: Flask) -> None:
+    """Reading the audit log holds the GIL, which queries need too. Add all routes before this."""
+    readers = {
+        rule.endpoint
+        for rule in app.url_map.iter_rules()
+        if "/audit" in rule.rule and "GET" in (rule.methods or ())
+    }
+    for endpoint in readers:
+        app.view_functions[endpoint] = _in_turn(app.view_functions[endpoint])
+
+
+def _in_turn(view: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(view, updated=())
+    def waiting(**parts: str) -> Any:
+        with _LOG_READERS:
+            reply = view(**parts)
+        if isinstance(reply, Response) and reply.is_streamed and not reply.direct_passthrough:
+            reply.response = _each_in_turn(reply.iter_encoded())
+        return reply
+
+    return waiting
+
+
+def _each_in_turn(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """A turn covers making a piece and not sending it, so a slow reader holds none."""
+    remaining = iter(pieces)
+    while True:
+        with _LOG_READERS:
+            piece = next(remaining, None)
+        if piece is None:
+            return
+        yield piece

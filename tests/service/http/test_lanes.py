@@ -9,13 +9,13 @@ import pytest
 from flask import Flask, Response
 
 from holdoutguard import Unavailable
-from holdoutguard_service.http import lanes, log_readers
+from holdoutguard_service.http import lanes
 
 
 @pytest.fixture
 def lane(monkeypatch):
     monkeypatch.setattr(lanes, "_WAIT_SECONDS", 0.01)
-    return lanes.Lane(slots=2, memory=100, waiting_bytes=10)
+    return lanes.Lane(slots=2, memory=100, body_bytes=200)
 
 
 @pytest.mark.parametrize(("running", "refused"), [((1, 1), 1), ((60,), 1), ((1,), 60), ((999,), 1)])
@@ -30,28 +30,27 @@ def test_a_lane_runs_only_what_fits_its_slots_and_its_memory(lane, running, refu
         pass
 
 
-def test_only_one_upload_goes_past_the_bytes_that_may_wait(lane):
-    with lane.receiving() as first, lane.receiving() as second:
-        first(8)
-        with lane.receiving() as third:
-            third(500)
-            second(2)
+def test_one_slow_upload_of_any_size_holds_up_no_other(lane):
+    with lane.receiving(100) as slow:
+        slow(99)
+        for _ in range(3):
+            with lane.receiving(100) as other:
+                other(100)
+        with lane.receiving(100) as second, lane.receiving(100) as third:
+            second(50)
             with pytest.raises(Unavailable, match="busy"):
-                second(1)
-        second(500)
-
-    with lane.receiving() as first, lane.receiving() as second:
-        first(500)
-        second(10)
+                third(1)  # it could not be finished
+            second(50)
+            slow(1)
 
 
 def test_uploads_that_together_overflow_a_lane_all_get_through(rng):
-    lane = lanes.Lane(slots=2, memory=100, waiting_bytes=10)
+    lane = lanes.Lane(slots=2, memory=100, body_bytes=200)
     inside, peaks, together = [], [], threading.Barrier(12)
 
     def request(size):
         together.wait()
-        with lane.receiving() as count:
+        with lane.receiving(size) as count:
             for _ in range(size):
                 count(1)
                 time.sleep(0)
@@ -73,7 +72,7 @@ def test_readers_of_the_log_take_turns_and_one_that_stops_reading_holds_none():
     app.add_url_rule("/audit", "page", lambda: inside.release() or str(release.wait(30)))
     app.add_url_rule("/audit/export", "export", lambda: Response(iter([b"a", b"b"])))
     app.add_url_rule("/budget", "budget", lambda: "free")
-    log_readers.install(app)
+    lanes.queue_log_readers(app)
     unread = [app.test_client().get("/audit/export") for _ in range(5)]
 
     with ThreadPoolExecutor(3) as pool:
