@@ -1,6 +1,7 @@
 """Generates openapi.yaml from the routes. Run `make openapi` after changing one."""
 
 import inspect
+import json
 import re
 import warnings
 from importlib.metadata import version
@@ -8,6 +9,7 @@ from typing import Any
 
 from apispec import APISpec
 from apispec.ext.marshmallow import MarshmallowPlugin
+from apispec.yaml_utils import dict_to_yaml
 from marshmallow import Schema, fields
 
 from holdoutguard_core import errors, limits, wire
@@ -107,6 +109,12 @@ def build() -> APISpec:
     return spec
 
 
+def as_yaml() -> str:
+    """By way of JSON, so that no object is shared: YAML writes aliases, which generators refuse."""
+    unshared = json.loads(json.dumps(build().to_dict()))
+    return str(dict_to_yaml(unshared, {"allow_unicode": True}))
+
+
 def refusals(endpoint: Endpoint) -> list[type[errors.HoldoutGuardError]]:
     """The errors that a route can answer with."""
     writes, has_parts = endpoint.method != "GET", "<" in endpoint.path
@@ -177,4 +185,4 @@ def _parameters(endpoint: Endpoint) -> list[dict[str, Any]]:
 
 
 if __name__ == "__main__":
-    print(build().to_yaml({"allow_unicode": True}), end="")
+    print(as_yaml(), end="")

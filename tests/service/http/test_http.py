@@ -13,11 +13,15 @@ from tests.support.scene import ENDPOINTS, Scene, label_of, succeeded
 OWN_WORKERS = 1  # the examples' names are fixed
 
 
+def test_openapi_yaml_has_no_aliases_which_generators_refuse():
+    assert not any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(openapi.as_yaml()))
+
+
 def test_openapi_yaml_is_current_and_valid():
     committed = yaml.safe_load((ROOT / "openapi.yaml").read_text(encoding="utf-8"))
 
     validate(committed)
-    assert committed == yaml.safe_load(openapi.build().to_yaml()), "run `make openapi`"
+    assert committed == yaml.safe_load(openapi.as_yaml()), "run `make openapi`"
 
 
 def shown_in_order(spec):
