@@ -11,7 +11,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from holdoutguard_service.server.redis_programs import find_server
+from holdoutguard_service.server.private_redis import installed_servers
 
 HOST = "127.0.0.1"
 _DURABLE = {"appendonly": "yes", "appendfsync": "always", "save": '""'}
@@ -60,7 +60,7 @@ class Server:
         )
 
     def start(self):
-        command = [os.environ.get("TEST_REDIS_SERVER") or find_server(), "redis.conf"]
+        command = [os.environ.get("TEST_REDIS_SERVER") or installed_servers()[0], "redis.conf"]
         with (self.folder / "log").open("ab") as log:
             self.process = subprocess.Popen(
                 command + ["--sentinel"] * self._sentinel, cwd=self.folder, stdout=log, stderr=log

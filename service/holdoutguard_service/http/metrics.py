@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from flask import Response, request
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, values
@@ -25,15 +26,19 @@ from holdoutguard_service.usecases.standing.status import STATUSES
 
 _MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
-_AMOUNTS = {
-    "limit": ("total", "The whole budget."),
-    "spent": ("spent", "All charges so far."),
-    "remaining": ("remaining", "What is left of the budget."),
+# Each metric's description, and its labels besides the holdout.
+_GAUGES: dict[str, list[str]] = {
+    "budget_limit": ["The whole budget.", "unit"],
+    "budget_spent": ["All charges so far.", "unit"],
+    "budget_remaining": ["What is left of the budget.", "unit"],
+    "margin": ["How far a certificate could now reach from its value.", "metric"],
+    "status": ["1 for the holdout's status, and 0 for the others.", "status"],
 }
 _COUNTS = {
-    "answers": "Answers given.",
-    "certificates": "Certificates issued.",
-    "refusals": "Requests refused for want of budget.",
+    "answers": ["Answers given."],
+    "certificates": ["Certificates issued."],
+    "refusals": ["Requests refused for want of budget."],
+    "losses": ["Times that spending was counted as lost, after a restore or a loss of data."],
 }
 _FILE_BYTES = {"counter": 128 << 10, "histogram": 256 << 10}  # more than all series take
 _EMPTY_FILE = struct.pack("i", 8)  # the library's header, which counts the bytes in use
@@ -111,50 +116,28 @@ class _Budgets(Collector):
         self._live = [each for each in described if each["budget"]["status"] != "retired"]
 
     def collect(self) -> Iterator[Metric]:
-        yield from self._amounts()
-        yield from self._counts()
-        yield self._losses()
-        yield self._margins()
-        yield self._statuses()
-
-    def _amounts(self) -> Iterator[Metric]:
-        for name, (field, text) in _AMOUNTS.items():
-            family = GaugeMetricFamily(
-                f"holdoutguard_budget_{name}", text, labels=["holdout", "unit"]
+        families = {
+            name: (CounterMetricFamily if name in _COUNTS else GaugeMetricFamily)(
+                f"holdoutguard_{name}", text, labels=["holdout", *labels]
             )
-            for each in self._live:
-                family.add_metric([each["name"], each["budget"]["unit"]], each["budget"][field])
-            yield family
+            for name, (text, *labels) in (_COUNTS | _GAUGES).items()
+        }
+        for holdout in self._live:
+            for name, value, *labels in self._samples(holdout, holdout["budget"]):
+                families[name].add_metric([holdout["name"], *labels], value)
+        yield from families.values()
 
-    def _counts(self) -> Iterator[Metric]:
-        for name, text in _COUNTS.items():
-            family = CounterMetricFamily(f"holdoutguard_{name}", text, labels=["holdout"])
-            for each in self._live:
-                # The account's own count of certificates includes gates, and any counted as lost.
-                family.add_metric([each["name"]], each["budget"].get(name, each[name]))
-            yield family
-
-    def _losses(self) -> Metric:
-        text = "Times that spending was counted as lost, after a restore or a loss of data."
-        family = CounterMetricFamily("holdoutguard_losses", text, labels=["holdout"])
-        for each in self._live:
-            family.add_metric([each["name"]], self._positions[each["id"]].losses)
-        return family
-
-    def _margins(self) -> Metric:
-        text = "How far a certificate could now reach from its value."
-        family = GaugeMetricFamily("holdoutguard_margin", text, labels=["holdout", "metric"])
-        for each in self._live:
-            budget = each["budget"]
-            if budget["margin"] is not None:
-                family.add_metric([each["name"], budget["margin_metric"]], budget["margin"])
-        return family
-
-    def _statuses(self) -> Metric:
-        text = "1 for the holdout's status, and 0 for the others."
-        family = GaugeMetricFamily("holdoutguard_status", text, labels=["holdout", "status"])
-        for each in self._live:
-            for status in STATUSES:
-                if status != "retired":
-                    family.add_metric([each["name"], status], status == each["budget"]["status"])
-        return family
+    def _samples(self, holdout: Reply, budget: Reply) -> Iterator[tuple[Any, ...]]:
+        """Each is a metric's name, its value and its labels."""
+        yield "answers", holdout["answers"]
+        yield "certificates", budget["certificates"]  # those on record, and none counted as lost
+        yield "refusals", holdout["refusals"]
+        yield "losses", self._positions[holdout["id"]].losses
+        yield "budget_limit", budget["total"], budget["unit"]
+        yield "budget_spent", budget["spent"], budget["unit"]
+        yield "budget_remaining", budget["remaining"], budget["unit"]
+        if budget["margin"] is not None:
+            yield "margin", budget["margin"], budget["margin_metric"]
+        for status in STATUSES:
+            if status != "retired":
+                yield "status", status == budget["status"], status
