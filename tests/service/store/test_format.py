@@ -3,15 +3,21 @@
 import gzip
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from holdoutguard import Client, ConfigurationError, HoldoutRetired, Unauthorized, verification
 from holdoutguard_service.store.format import FORMAT
+from holdoutguard_service.store.ledger.keyring import Keyring
+from holdoutguard_service.store.recovery import archive, copying
+from holdoutguard_service.store.redis.connection import Backend
 from holdoutguard_service.store.redis.keys import SERVICE, Part, key
+from holdoutguard_service.usecases.service import Service
+from holdoutguard_service.usecases.upgrade import migration
 from tests.support.commands import admin
-from tests.support.faults import service_on
+from tests.support.faults import SECRETS, service_on
 from tests.support.helpers import Http
 from tests.support.sample import SAMPLES, advance, logs
 from tests.support.servers import Server
@@ -141,3 +147,74 @@ def test_a_backup_from_a_newer_release_is_refused(opened, tmp_path):
 
     assert result.exit_code == 2
     assert "is in format 99" in result.output
+
+
+def load_as_it_was(redis, number):
+    """The sample, as its release left it in Redis. Returns the notes on it."""
+    copying.load(Backend(redis.url), archive.read(SAMPLES / f"format-{number}.backup"))
+    return json.loads(gzip.decompress((SAMPLES / f"format-{number}.json.gz").read_bytes()))
+
+
+def operator_of(redis, sealing_key=SECRETS["HOLDOUTGUARD_SEALING_KEY"]):
+    return Service(Backend(redis.url), Keyring([sealing_key]))
+
+
+def test_an_interrupted_upgrade_goes_on_and_two_replicas_may_share_it(tmp_path, monkeypatch):
+    with Server(tmp_path / "redis") as redis:
+        notes, first = load_as_it_was(redis, 2), operator_of(redis)
+        commit, allowed = first.ledgers.commit, iter(range(3))
+
+        def commit_a_few(*arguments):
+            next(allowed)
+            return commit(*arguments)
+
+        monkeypatch.setattr(first.ledgers, "commit", commit_a_few)
+        with pytest.raises(StopIteration):
+            migration.upgrade(first)
+
+        with ThreadPoolExecutor() as pool:
+            upgraded = sum(pool.map(migration.upgrade, [operator_of(redis) for _ in range(4)]))
+
+        assert 3 + upgraded == 1 + len(notes["logs"])
+        assert not any("memory" in str(redis("HKEYS", each)) for each in redis("KEYS", "*:account"))
+        with service_on(redis.url, tmp_path / "api") as api:
+            client = api.client()
+            assert {len(list(each.audit(kind="upgrade"))) for each in client.all_sealed()} == {1}
+            assert [each for each in verification.verify_all(client) if not each.ok] == []
+
+            visits = client.holdout("visits")
+            redis("HSET", key(visits.id, Part.ACCOUNT), "format", 2)  # as an old replica would
+            with pytest.raises(ConfigurationError, match="restart this service"):
+                visits.budget()
+
+
+def test_without_its_sealing_key_an_old_store_is_left_as_it_is(tmp_path):
+    with Server(tmp_path / "redis") as redis:
+        load_as_it_was(redis, 1)
+        before = redis("DEBUG", "DIGEST")
+
+        with pytest.raises(ConfigurationError, match="upgrading it needs the sealing key"):
+            migration.upgrade(operator_of(redis, "00" * 32))
+
+        assert redis("DEBUG", "DIGEST") == before
+
+
+@pytest.mark.parametrize(
+    ("kind", "changed", "problem"),
+    [
+        ("certificate", {"low": 0.0}, "the entries before it have changed since the upgrade"),
+        ("upgrade", {"certificates": 0}, "its totals are not those"),
+        ("upgrade", {"vault_spent": 0}, "its totals are not those"),
+    ],
+)
+def test_verify_checks_older_entries_against_the_upgrade(opened, kind, changed, problem):
+    if opened.format != 2:
+        pytest.skip("Only format 2 has a vault and an upgrade.")
+    holdout = opened.client().holdout("visits")
+    pages = holdout._pages
+    holdout._pages = lambda *where, **query: (
+        entry | {"details": entry["details"] | changed} if entry.get("kind") == kind else entry
+        for entry in pages(*where, **query)
+    )
+
+    assert problem in verification.verify(holdout).problems[0]

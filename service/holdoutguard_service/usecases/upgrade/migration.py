@@ -6,14 +6,18 @@ the next start, and two replicas may upgrade at once.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import fields
 from typing import Any
 
 import orjson
 
+from holdoutguard_core import wire
 from holdoutguard_core.errors import ConfigurationError
 from holdoutguard_core.log.checkpoints import Transcript
 from holdoutguard_core.log.entries import admin
 from holdoutguard_core.pricing.codes import to_amount, to_bits
+from holdoutguard_service.analyses.tables.single_rows import protect
+from holdoutguard_service.analyses.tables.variables import Variables
 from holdoutguard_service.store.format import FORMAT
 from holdoutguard_service.store.ledger import changes
 from holdoutguard_service.store.ledger.changes import Change, Write
@@ -121,8 +125,8 @@ def _note_doubts(service: Service, ledger: str, snapshot: Snapshot, change: Chan
 
 def _forget_forecasts(service: Service, ledger: str, snapshot: Snapshot, change: Change) -> None:
     """What format 2 remembered of earlier certificates means nothing to today's pricing."""
-    [fields] = service.backend.call(ledger, ("HKEYS", key(ledger, Part.ACCOUNT)))
-    if remembered := tuple(each for each in fields if each.startswith(b"memory ")):
+    [names] = service.backend.call(ledger, ("HKEYS", key(ledger, Part.ACCOUNT)))
+    if remembered := tuple(each for each in names if each.startswith(b"memory ")):
         change.effects.append(Write("HDEL", Part.ACCOUNT, remembered))
 
 
@@ -143,7 +147,24 @@ def _carry_runs(service: Service, ledger: str, snapshot: Snapshot, change: Chang
     change.details |= {"runs": runs, "answer_counts": counts}
 
 
-_STEPS: list[Step] = [_fix_log, _note_doubts, _forget_forecasts, _carry_runs]
+def _protect_table(service: Service, ledger: str, snapshot: Snapshot, change: Change) -> None:
+    """Format 1 stored a table's values as they came, where an extreme one could show."""
+    ciphertext = service.ledgers.sealed(ledger, "variables")
+    if ciphertext and snapshot.account.wrapped_key:
+        cipher = service.keyring.cipher(ledger, snapshot.account.wrapped_key)
+        part = wire.decode(cipher.decrypt("variables", ciphertext))
+        if "secret" in part:
+            return
+        stored = Variables(part["names"], part["values"].copy(), part["of_column"])
+        variables = protect(stored, cipher.fingerprint(b"noise "))
+        frame = wire.encode(
+            {each.name: getattr(variables, each.name) for each in fields(variables)}
+        )
+        protected = cipher.encrypt("variables", b"".join(frame))
+        change.effects.append(changes.put_sealed("variables", protected))
+
+
+_STEPS: list[Step] = [_fix_log, _note_doubts, _forget_forecasts, _protect_table, _carry_runs]
 
 
 def _budget_cuts(service: Service, ledger: str) -> list[Entry]:
