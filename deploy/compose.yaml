@@ -31,6 +31,8 @@ services:
       - "yes"
       - --appendfsync
       - always
+      - --save # no snapshots, which would keep retired labels
+      - ""
       - --maxmemory-policy
       - noeviction
       - --requirepass

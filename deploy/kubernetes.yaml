@@ -1,9 +1,11 @@
 # Two replicas of the API and a durable Redis. docs/deployment.md says how to create their Secret.
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: holdoutguard
 spec:
+  serviceName: holdoutguard
+  podManagementPolicy: Parallel
   replicas: 2
   selector:
     matchLabels: {app: holdoutguard}
@@ -21,7 +23,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: api
-          image: holdoutguard:0.2.0 # build deploy/Dockerfile, and name your registry here
+          image: holdoutguard:0.3.0 # build deploy/Dockerfile, and name your registry here
           args: [serve, --host, 0.0.0.0, --workers, "2"]
           ports:
             - {name: http, containerPort: 8470}
@@ -62,8 +64,15 @@ spec:
       volumes:
         - name: secrets
           secret: {secretName: holdoutguard, defaultMode: 0440}
-        - {name: state, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
+  volumeClaimTemplates:
+    # The state folder must outlive its pod: its marks show when Redis has lost spending.
+    - metadata:
+        name: state
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 1Gi}
 ---
 apiVersion: v1
 kind: Service
@@ -112,6 +121,8 @@ spec:
             - "yes"
             - --appendfsync
             - always
+            - --save # no snapshots, which would keep retired labels
+            - ""
             - --maxmemory-policy
             - noeviction
             - --maxmemory # half the limit, since rewriting its files forks the process

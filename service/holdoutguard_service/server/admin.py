@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from holdoutguard_core.errors import ConfigurationError, InvalidRequest
-from holdoutguard_service.server import lost_spending_report, private_redis, secrets, state
+from holdoutguard_service.server import private_redis, secrets, state
 from holdoutguard_service.store.ledger.keyring import Keyring, new_sealing_key
 from holdoutguard_service.store.recovery import archive
 from holdoutguard_service.store.recovery.marks import Marks
@@ -78,7 +78,7 @@ class Operator:
         with self._service(restoring=True) as service:
             backups.restore(service, path, nothing_since=nothing_since)
             lines = [f"Holdouts and tables restored: {len(service.registry.holdouts())}."]
-            lines += lost_spending_report.lines(service)
+            lines += backups.losses_to_report(service)
             try:
                 service.own_cipher()
                 migration.upgrade(service)  # or else the next start does

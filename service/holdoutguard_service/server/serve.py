@@ -5,6 +5,7 @@ import sys
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Thread
 
 from threadpoolctl import threadpool_limits
 
@@ -12,14 +13,16 @@ from holdoutguard_core import state_folder
 from holdoutguard_core.errors import ConfigurationError
 from holdoutguard_service.http import monitoring
 from holdoutguard_service.http.app import create_app
-from holdoutguard_service.server import lost_spending_report, private_redis, secrets, state, web
+from holdoutguard_service.server import private_redis, secrets, state, web
 from holdoutguard_service.store.ledger.keyring import Keyring, new_sealing_key
+from holdoutguard_service.store.ledger.ledgers import Ledgers
+from holdoutguard_service.store.recovery import erasure
 from holdoutguard_service.store.recovery.marks import Marks
 from holdoutguard_service.store.redis.capacity import Disk
 from holdoutguard_service.store.redis.connection import Backend
 from holdoutguard_service.store.redis.keys import SERVICE
 from holdoutguard_service.usecases import authentication
-from holdoutguard_service.usecases.admin import setup
+from holdoutguard_service.usecases.admin import backups, setup
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.upgrade import migration
 
@@ -61,7 +64,9 @@ def serve(settings: Settings) -> None:
 
         def build() -> web.Application:
             rate, marks = settings.rate_limit, Marks(state_dir)
-            return create_app(Service(backend, keyring, rate_limit=rate, marks=marks, disk=disk))
+            app = create_app(Service(backend, keyring, rate_limit=rate, marks=marks, disk=disk))
+            Thread(target=erasure.erase_for_ever, args=[Ledgers(backend)], daemon=True).start()
+            return app
 
         _say(f"Serving on {url}, with the API at {url}/docs")
         web.WebServer(
@@ -97,7 +102,7 @@ def _prepare(backend: Backend, state_dir: Path, disk: Disk | None) -> Keyring:
     service.backend.confirm_reads()
     with suppress(OSError):  # the disk is full, as was said
         service.ledgers.write_marks()
-    for line in lost_spending_report.lines(service):
+    for line in backups.losses_to_report(service):
         _say(line)
     if setup.is_admin_token(service, token.read()):
         _say(f"The admin token is in {token.place}")

@@ -32,9 +32,15 @@ def instruction(name):
     return re.findall(rf"^{name} (.*)$", DOCKERFILE, re.MULTILINE)[-1]
 
 
-def pod_of(kind):
+def stateful_set(name):
     manifests = yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text())
-    return next(each for each in manifests if each["kind"] == kind)["spec"]["template"]["spec"]
+    sets = {each["metadata"]["name"]: each for each in manifests if each["kind"] == "StatefulSet"}
+    return sets[name]["spec"]
+
+
+def container_of(name):
+    [container] = stateful_set(name)["template"]["spec"]["containers"]
+    return container
 
 
 def expanded(text):
@@ -44,8 +50,8 @@ def expanded(text):
 def redis_running(command, folder):
     """With the container's settings alone, and none of the tests' own."""
     assert command[0] == "redis-server"
-    lines = [f"{name[2:]} {expanded(value)}" for name, value in pairs(command[1:])]
-    return Server(folder, *lines, appendonly="no", appendfsync="no", password=PASSWORD)
+    lines = [f'{name[2:]} "{expanded(value)}"' for name, value in pairs(command[1:])]
+    return Server(folder, *lines, appendonly="no", appendfsync="no", save="60 1", password=PASSWORD)
 
 
 def pairs(words):
@@ -76,6 +82,7 @@ def test_the_image_s_command_and_health_check_work_on_compose_s_redis(tmp_path, 
             assert is_healthy(api)
             assert api.client().seal("churn", labels).certify(labels).value < 0.01
             assert redis("DBSIZE") > 0
+            assert redis.client.config_get("save") == {"save": ""}
             redis.kill()
             assert not is_healthy(api)
 
@@ -92,7 +99,7 @@ def test_the_image_is_not_root_and_copies_only_what_exists():
 
 
 def test_kubernetes_s_replicas_start_together_and_share_one_ledger(tmp_path, labels):
-    [container], [store] = (pod_of(kind)["containers"] for kind in ("Deployment", "StatefulSet"))
+    container, store = container_of("holdoutguard"), container_of("holdoutguard-redis")
     (tmp_path / "sealing-key").write_text(SECRETS["HOLDOUTGUARD_SEALING_KEY"])
     (tmp_path / "admin-token").write_text(token := SECRETS["HOLDOUTGUARD_ADMIN_TOKEN"])
     with redis_running(store["args"], tmp_path / "redis") as redis, ExitStack() as stack:
@@ -107,10 +114,20 @@ def test_kubernetes_s_replicas_start_together_and_share_one_ledger(tmp_path, lab
 
         cost = Client(first.url, token).seal("churn", labels).certify(labels).cost_bits
 
+        assert redis.client.config_get("save") == {"save": ""}
         assert Client(second.url, token).holdout("churn").certify(labels).repeated
         assert Client(first.url, token).holdout("churn").budget().spent == pytest.approx(cost)
         for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
             assert Http(second.url, None)("GET", container[probe]["httpGet"]["path"]).status == 200
+
+
+def test_kubernetes_keeps_the_marks_when_a_pod_is_replaced():
+    claims = stateful_set("holdoutguard")["volumeClaimTemplates"]
+    mounts = {
+        each["mountPath"]: each["name"] for each in container_of("holdoutguard")["volumeMounts"]
+    }
+
+    assert mounts[instruction("VOLUME")] in [each["metadata"]["name"] for each in claims]
 
 
 def test_the_systemd_unit_runs_a_command_that_exists():

@@ -96,14 +96,33 @@ def test_serve_refuses_such_a_redis_before_it_writes_anything(redis, tmp_path):
 def test_hidden_settings_must_be_stated(tmp_path):
     with Server(tmp_path / "redis", 'rename-command CONFIG ""') as managed:
         backend = Backend(managed.url)
-        with pytest.raises(ConfigurationError, match=f"--redis-settings {STATED}$"):
+        with pytest.raises(ConfigurationError, match=r"--redis-settings appendfsync=always$"):
             state.await_durable(backend, "")
-        with pytest.raises(ConfigurationError, match="`appendonly` is no"):
-            state.await_durable(backend, "appendonly=no appendfsync=always")
+        with pytest.raises(ConfigurationError, match="`appendfsync` is no"):
+            state.await_durable(backend, "appendonly=yes appendfsync=no")
         with pytest.raises(ConfigurationError, match="takes NAME=VALUE"):
             state.await_durable(backend, "durable")
 
         state.await_durable(backend, STATED)
+
+
+def test_what_info_shows_outranks_what_is_stated(tmp_path):
+    with (
+        Server(tmp_path / "redis", 'rename-command CONFIG ""', appendonly="no") as managed,
+        pytest.raises(ConfigurationError, match="`appendonly` is no"),
+    ):
+        state.await_durable(Backend(managed.url), STATED)
+
+
+@pytest.mark.parametrize("command", ["INFO", "WAIT"])
+def test_a_disabled_command_is_named_and_is_no_outage(tmp_path, command):
+    with Server(tmp_path / "redis", f'rename-command {command} ""') as managed:
+        backend, refusal = Backend(f"{managed.url}?min_replicas=1"), f"disabled .* {command},"
+
+        with pytest.raises(ConfigurationError, match=refusal):
+            state.await_durable(backend, "")
+        with pytest.raises(ConfigurationError, match=refusal):
+            backend.confirm("ledger")
 
 
 def test_a_url_of_the_wrong_kind_names_the_right_one(redis, tmp_path):

@@ -195,7 +195,15 @@ class Retire(Oversight):
     urgent = True
 
     def summary(self) -> str:
-        return "erased the sealed data"
+        return "deleted the sealed data"
+
+
+class Erasure(Oversight):
+    name = "erasure"
+    urgent = True
+
+    def summary(self) -> str:
+        return "Redis has rewritten its files without the sealed data"
 
 
 class Refusal(Oversight):

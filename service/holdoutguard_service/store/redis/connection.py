@@ -2,9 +2,10 @@
 
 import hashlib
 import logging
+import re
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing
 from dataclasses import dataclass
 from importlib import resources
 from typing import Any
@@ -19,7 +20,6 @@ from holdoutguard_service.store.redis.node_connection import (
     SLOWEST_BYTES_A_SECOND,
     Command,
     NodeConnection,
-    info_fields,
 )
 from holdoutguard_service.store.redis.topology import Primary, Topology
 
@@ -31,6 +31,7 @@ _PROBE_OPTIONS = {"socket_timeout": 0.5, "socket_connect_timeout": 0.5}
 # WAIT covers only what its connection wrote, so this writes, and leaves nothing behind. A script
 # that begins with DEL may write even when Redis is out of memory.
 _BARRIER = "redis.call('DEL', KEYS[1]) redis.call('SET', KEYS[1], '') redis.call('DEL', KEYS[1])"
+_DISABLED = re.compile(r"unknown command ['`](\w+)")
 # What INFO says about the usual causes of a stall: a fork, a slow disk or too little memory.
 _CLUES = (
     "role",
@@ -132,11 +133,6 @@ class Backend:
         for ledger in list(self._thread.unconfirmed):
             self.confirm(ledger)
 
-    def compact(self, ledger: str) -> None:
-        """Ask Redis to rewrite its files, which drops what was erased. It may decline."""
-        with suppress(Unavailable, ConfigurationError):
-            self.call(ledger, ("BGREWRITEAOF",))
-
     def address_of(self, ledger: str) -> Address:
         return self._topology.primary(ledger).address
 
@@ -171,12 +167,12 @@ class Backend:
         if not self._probing.acquire(blocking=False):
             raise Unavailable("Redis or its replicas are not answering. Try again shortly.")
         try:
-            connection = NodeConnection(primary.address, self._options | _PROBE_OPTIONS)
-            _acknowledged(connection, ledger, (), primary, _PROBE_MS)
-            [info] = connection.exchange(("INFO",))
-            connection.close()
+            with closing(NodeConnection(primary.address, self._options | _PROBE_OPTIONS)) as node:
+                if primary.replicas:
+                    _acknowledged(node, ledger, (), primary, _PROBE_MS)
+                info = node.info()
             if since := self._stalled.pop(primary.address, None):
-                _log_recovery(primary.address, time.monotonic() - since, info_fields(info))
+                _log_recovery(primary.address, time.monotonic() - since, info)
         finally:
             self._probing.release()
 
@@ -236,6 +232,11 @@ def explain(error: redis.RedisError) -> HoldoutGuardError:
             return Unavailable(
                 f"Only {error} acknowledged, so a failover could lose this. Try again shortly; "
                 "if Redis's replicas are gone for good, set `min_replicas` in the Redis URL."
+            )
+        case exceptions.ResponseError() if disabled := _DISABLED.match(str(error)):
+            return ConfigurationError(
+                f"This Redis has disabled or renamed {disabled[1].upper()}, which the service "
+                "needs. Enable that command, or use another Redis."
             )
         case exceptions.ResponseError() if str(error).startswith("DUMP payload"):
             return ConfigurationError(

@@ -87,6 +87,9 @@ class NodeConnection:
             raise refusal
         return replies
 
+    def info(self, *sections: str) -> dict[str, str]:
+        return info_fields(self.exchange(("INFO", *sections))[0])
+
     def close(self) -> None:
         self._broken = True
         self._connection.disconnect()

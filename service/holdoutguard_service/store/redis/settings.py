@@ -1,13 +1,14 @@
 """Refuses a Redis that could forget a charge."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 
 import redis
 
 from holdoutguard_core.errors import ConfigurationError
 from holdoutguard_service.store.redis.connection import Backend
-from holdoutguard_service.store.redis.node_connection import NodeConnection, info_fields, pairs
+from holdoutguard_service.store.redis.location import name_of
+from holdoutguard_service.store.redis.node_connection import NodeConnection, pairs
 from holdoutguard_service.store.redis.topology import Primary
 
 _OLDEST_VERSION = (6, 2)
@@ -38,18 +39,21 @@ def require_durable(backend: Backend, stated: Mapping[str, str]) -> None:
     """Check every primary. Raises redis-py's errors if one is out of reach, or still loading."""
     for primary in backend.primaries():
         with closing(backend.connect(primary.address)) as connection:
-            info = info_fields(connection.exchange(("INFO",), ("PING",))[0])
+            # PING fails while Redis is loading.
+            connection.exchange(("PING",), *[("WAIT", 0, 0)] * bool(primary.replicas))
+            info = connection.info()
             _require_kind(info, backend.location.kind)
-            shown = {"maxmemory-policy": info.get("maxmemory_policy", "")} | _shown_settings(
-                connection
-            )
-        known = {**_HARMLESS_DEFAULTS, **stated, **{k: v for k, v in shown.items() if v}}
-        _require_settings(known, primary)
+            shown = shown_settings(connection, _NEEDED)
+        if "aof_enabled" in info:
+            shown["appendonly"] = "no" if info["aof_enabled"] == "0" else "yes"
+        if "maxmemory_policy" in info:
+            shown["maxmemory-policy"] = info["maxmemory_policy"]
+        _require_settings({**_HARMLESS_DEFAULTS, **stated, **shown}, primary)
 
 
-def _shown_settings(connection: NodeConnection) -> dict[str, str]:
+def shown_settings(connection: NodeConnection, names: Iterable[str]) -> dict[str, str]:
     with suppress(redis.ResponseError):  # a managed Redis hides CONFIG
-        replies = connection.exchange(*(("CONFIG", "GET", name) for name in _NEEDED))
+        replies = connection.exchange(*(("CONFIG", "GET", name) for name in names))
         return pairs([item for reply in replies for item in reply])
     return {}
 
@@ -80,6 +84,6 @@ def _require_settings(known: Mapping[str, str], primary: Primary) -> None:
         if known[name] != value
     ]
     if faults:
-        host, port = primary.address
-        place = f"{host}:{port}" if port else host
-        raise ConfigurationError(f"The Redis at {place} is not safe to use. {' '.join(faults)}")
+        raise ConfigurationError(
+            f"The Redis at {name_of(primary.address)} is not safe to use. {' '.join(faults)}"
+        )

@@ -22,7 +22,7 @@ from redis.crc import key_slot
 
 from holdoutguard_core.errors import ConfigurationError
 from holdoutguard_service.store.redis.location import Address, Location, name_of
-from holdoutguard_service.store.redis.node_connection import NodeConnection, info_fields, pairs
+from holdoutguard_service.store.redis.node_connection import NodeConnection, pairs
 
 _REFRESH_SECONDS = 1
 _SURVEY_OPTIONS = {"socket_timeout": 1}
@@ -114,11 +114,10 @@ class Topology:
 
 
 def _survey_server(connection: NodeConnection, seed: Address, group: str) -> Survey:
-    [info] = connection.exchange(("INFO", "replication"))
     # `redis-cli --rdb` poses as a replica, with no port.
     replicas = sum(
         name.startswith("slave") and "state=online" in value and "port=0," not in value
-        for name, value in info_fields(info).items()
+        for name, value in connection.info("replication").items()
     )
     return Survey([Primary(0, seed, replicas)], replicas > 0)
 

@@ -5,13 +5,20 @@ from pathlib import Path
 from typing import IO
 
 from holdoutguard_core.errors import ConfigurationError, Conflict
+from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_service.store.format import FORMAT
 from holdoutguard_service.store.ledger.ledgers import Ledgers
-from holdoutguard_service.store.recovery import archive, copying
+from holdoutguard_service.store.recovery import archive, copying, vanished
+from holdoutguard_service.store.recovery.lost_spending import LostSpending
 from holdoutguard_service.store.redis.keys import SERVICE, Part
 from holdoutguard_service.usecases.admin.holdouts import timestamp
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.upgrade import migration
+
+_REMEDY = (
+    "Spending may have been lost, so the whole budget of each of these counts as spent. Record "
+    "the true figure with `holdoutguard recount`, as you must if it is higher, or retire it:"
+)
 
 
 def back_up(service: Service, file: IO[bytes]) -> int:
@@ -60,3 +67,22 @@ def restore(service: Service, path: Path, *, nothing_since: bool) -> None:
     copying.erase(backend, SERVICE)
     copying.load(backend, sorted(own, key=lambda item: item.part == Part.ACCOUNT))
     service.ledgers.count_restore(SERVICE, taken, nothing_since=nothing_since)
+
+
+def losses_to_report(service: Service) -> list[str]:
+    """Holdouts whose loss still blocks them, and those that are gone altogether."""
+    ledgers, blocked, lost = service.ledgers, [], []
+    for ledger, name in sorted(service.registry.holdouts().items(), key=lambda pair: pair[1]):
+        snapshot = ledgers.snapshot(ledger)
+        if snapshot and vanished.NOTICE in snapshot.account.notices:
+            lost.append(name)
+        if not snapshot or snapshot.account.retired or not snapshot.account.losses:
+            continue
+        loss, account = LostSpending(ledgers, ledger, snapshot).latest, snapshot.account
+        if loss and not loss.recounted_by and account.spent >= account.total:
+            least, unit = to_bits(loss.proven_spent), ledgers.record(ledger).unit
+            blocked.append(f"  {name}: {to_bits(account.spent):g} {unit}; at least {least} is true")
+    return ([_REMEDY, *blocked] if blocked else []) + [
+        f"The store lost {name} altogether, so it is retired with its budget spent."
+        for name in lost
+    ]

@@ -1,24 +1,24 @@
 """Describes holdouts, sets their budgets and retires them."""
 
-from contextlib import suppress
 from datetime import UTC, datetime
 
-from holdoutguard_core.errors import ConfigurationError, InvalidRequest, NotFound, Unavailable
+from holdoutguard_core.errors import InvalidRequest, NotFound
 from holdoutguard_core.log import entries
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_service.store.ledger import changes
 from holdoutguard_service.store.ledger.changes import Change
 from holdoutguard_service.store.ledger.records import OPERATOR, Grant
+from holdoutguard_service.store.recovery import erasure
 from holdoutguard_service.store.redis.keys import SERVICE
 from holdoutguard_service.usecases.authentication import VAULT_READERS
-from holdoutguard_service.usecases.sealing import overlap
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.standing import verdict
 from holdoutguard_service.usecases.standing.status import Standing
 from holdoutguard_service.usecases.transaction import transact
 
+_ERASURE_PATIENCE_SECONDS = 5
 _IN_BUDGET = ("unit", "default_budget")
 
 
@@ -45,7 +45,7 @@ def describe_ledger(service: Service, ledger: str, reader: Grant = OPERATOR) -> 
     if snapshot is None:
         raise NotFound(f"The holdout {ledger} is listed but has no data. Restore Redis.")
     record, account = service.ledgers.record(ledger), snapshot.account
-    standing = Standing(service, record, snapshot, reader.allowance, reader)
+    standing = Standing(service, record, snapshot, reader=reader)
     return {
         **{name: value for name, value in record.public.items() if name not in _IN_BUDGET},
         "search_rows": record.summary.rows,
@@ -82,9 +82,6 @@ def set_budget(session: Session, total: float) -> None:
 
 def retire(session: Session) -> Reply:
     service = session.service
-    # Retiring must work with the sealing key lost, and with Redis full.
-    with suppress(ConfigurationError, Unavailable):
-        overlap.sketch_if_missing(service, session.ledger)
     transact(
         session,
         lambda: (
@@ -95,5 +92,5 @@ def retire(session: Session) -> Reply:
     )
     service.cache.forget(session.ledger)
     service.registry.abandon_stalled(session.snapshot.now_ms)
-    service.backend.compact(session.ledger)
+    erasure.erase(service.ledgers, [session.ledger], _ERASURE_PATIENCE_SECONDS)
     return describe(session)

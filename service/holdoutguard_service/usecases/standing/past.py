@@ -8,6 +8,7 @@ from functools import lru_cache
 from holdoutguard_core.description import Description
 from holdoutguard_service.store.ledger.log import Log, LogFilter, count_entries
 from holdoutguard_service.store.ledger.records import Account, Entry
+from holdoutguard_service.store.recovery import erasure
 from holdoutguard_service.usecases.sealing import checks
 from holdoutguard_service.usecases.service import Service
 
@@ -26,10 +27,14 @@ class Past:
 
 
 def past_of(service: Service, record: Description, account: Account) -> Past:
-    tags = ("kind:certificate", "kind:gate", "kind:restore")
-    certificates, gates, restores = count_entries(service.backend, record.id, *tags)
+    tags = ("kind:certificate", "kind:gate", "kind:restore", "kind:retire", "kind:erasure")
+    certificates, gates, restores, retired, erased = count_entries(
+        service.backend, record.id, *tags
+    )
     budget, logged, doubtful = _read(service.log, record.id, restores, account.losses)
     notices = [*record.notices, *(each for each in logged if each not in record.notices)]
+    if retired > erased:
+        notices.append(erasure.NOTICE)
     return Past(budget, certificates, gates, notices + account.notices, doubtful)
 
 
