@@ -1,7 +1,6 @@
 """Sealed tables, which analysts question without seeing their rows."""
 
-from holdoutguard.tables.exploration import Exploration
 from holdoutguard.tables.handle import Table
-from holdoutguard.tables.results import Inference, PermutationTest
+from holdoutguard.tables.results import Exploration, Inference, PermutationTest
 
 __all__ = ["Exploration", "Inference", "PermutationTest", "Table"]

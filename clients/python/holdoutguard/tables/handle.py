@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from holdoutguard.http.handles import Sealed, segment
 from holdoutguard.inputs import containers
-from holdoutguard.tables.exploration import Exploration
-from holdoutguard.tables.results import Inference, PermutationTest
+from holdoutguard.tables.results import Exploration, Inference, PermutationTest
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.extras import requires
 

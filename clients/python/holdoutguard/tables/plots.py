@@ -11,8 +11,7 @@ from holdoutguard.results.display import clipped
 from holdoutguard_core.extras import requires
 
 if TYPE_CHECKING:
-    from holdoutguard.tables.exploration import Exploration
-    from holdoutguard.tables.results import Floats, Inference, PermutationTest
+    from holdoutguard.tables.results import Exploration, Floats, Inference, PermutationTest
 
 with requires("plot"):
     import matplotlib.pyplot as plt

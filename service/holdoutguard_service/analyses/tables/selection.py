@@ -145,7 +145,7 @@ def _step_constraints(
     slopes = np.concatenate([-rivals, rivals])
     slopes[:, step] += 1
     slack = np.concatenate([gain - gains, gain + gains])
-    binding = np.abs(slopes[:, step]) > COLLINEAR  # not the winner against itself or its twin
+    binding = np.abs(slopes[:, step]) > COLLINEAR  # not the winner against itself or its copy
     return slack[binding], slopes[binding]
 
 

@@ -84,7 +84,7 @@ def _without(find: Callable[[Floats], Positions], scores: Floats, chosen: Positi
     return chosen
 
 
-def _telling_share(rows: int) -> float:
+def _revealing_share(rows: int) -> float:
     """Of a sum's variance, on a few rows. In a small table, chance alone puts 95% there."""
     return 0.95 if rows >= 50 else 0.999
 
@@ -107,8 +107,8 @@ def _singling_out(scores: Floats) -> Positions:
     hat = basis[:, :suspects].T @ basis
     sets = basis.T[np.argpartition(-np.abs(hat), FEW - 1, axis=1)[:, :FEW]]
     shares, mixtures = np.linalg.eigh(sets @ sets.transpose(0, 2, 1))
-    telling = shares[:, -1] > _telling_share(scores.shape[1])
-    weights = np.einsum("sr,srk->sk", mixtures[telling, :, -1], sets[telling]) @ whitening
+    revealing = shares[:, -1] > _revealing_share(scores.shape[1])
+    weights = np.einsum("sr,srk->sk", mixtures[revealing, :, -1], sets[revealing]) @ whitening
     return np.unique(np.abs(weights[:, :-1]).argmax(axis=1))
 
 
@@ -128,8 +128,8 @@ def _near_copies(scores: Floats) -> Positions:
             usable = squares < np.partition(squares, -FEW, axis=1)[:, [-FEW]]
         total = squares.sum(axis=1)
         worst = np.partition(squares, -FEW, axis=1)[:, -FEW:].sum(axis=1)
-        telling = (worst > _telling_share(unit.shape[1]) * total) & (total > 1e-12)
-        found.append(np.maximum(own, nearest)[telling])
+        revealing = (worst > _revealing_share(unit.shape[1]) * total) & (total > 1e-12)
+        found.append(np.maximum(own, nearest)[revealing])
     return np.unique(np.concatenate(found))
 
 
