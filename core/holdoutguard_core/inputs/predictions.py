@@ -17,7 +17,7 @@ from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs import arrays
 from holdoutguard_core.inputs.arrays import Floats, first_row, refusal
 from holdoutguard_core.inputs.classes import codes_type, match_classes
-from holdoutguard_core.inputs.ids import to_keys
+from holdoutguard_core.inputs.labels import answer_keys
 from holdoutguard_core.inputs.rows import require_rows
 from holdoutguard_core.wire import Categorical, Hashes, Label, Texts
 
@@ -121,12 +121,12 @@ class PredictionFormat:
         items = items.items if isinstance(items, Texts) else items
         self._require_rows((len(items),) if isinstance(items, list) else ())
         if set(map(type, items)) == {str}:
-            return to_keys(items)
+            return answer_keys(items)
         for row, item in enumerate(items):
             if not isinstance(item, str):
                 problem = 'it is not text. Give each answer as a string, and "" for none.'
                 raise refusal(_SUBJECT, row, problem)
-        return to_keys(list(map(str, items)))
+        return answer_keys(items)
 
     def _codes(self, values: Any) -> NDArray[Any]:
         if isinstance(values, np.ndarray):
