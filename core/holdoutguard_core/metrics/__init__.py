@@ -17,6 +17,8 @@ SCORERS: dict[str, type[Scorer]] = {
         classwise.BinaryF1,
         classwise.MacroF1,
         classwise.Matthews,
+        means.Cost,
+        means.TopKError,
         ranking.RocAuc,
         ranking.AveragePrecision,
         means.LogLoss,
@@ -25,6 +27,8 @@ SCORERS: dict[str, type[Scorer]] = {
         means.RootMeanSquaredError,
         means.AbsoluteError,
         means.RelativeError,
+        means.Pinball,
+        means.Bias,
         r_squared.UnexplainedVariance,
     )
 }

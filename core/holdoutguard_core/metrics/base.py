@@ -15,6 +15,7 @@ from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.inputs.predictions import Takes
 from holdoutguard_core.labels import Floats, Labels
 from holdoutguard_core.metrics.grids import ArcsineGrid, Grid
+from holdoutguard_core.metrics.parameters import highest_share
 from holdoutguard_core.wording import short
 
 if TYPE_CHECKING:
@@ -109,6 +110,12 @@ class Scorer(ABC):
 
     name: ClassVar[str]
     takes: ClassVar[Takes] = "labels"
+    needs: ClassVar[tuple[str, ...]] = ()
+    """Its parameters."""
+    signed: ClassVar[bool] = False
+    """Whether it is best at 0 and can be negative. Such a metric ranks no models."""
+    is_mean: ClassVar[bool] = False
+    """Whether it is the mean of one loss for each row, and not only a function of that."""
     perfect: ClassVar[float | None] = 1.0
     other_names: ClassVar[Mapping[str, float]] = {}
     worst_loss: ClassVar[float] = 1.0
@@ -133,7 +140,22 @@ class Scorer(ABC):
 
     @classmethod
     def loss_range(cls, metric: "Metric", classes: int, cap: float | None) -> tuple[float, float]:
-        return 0.0, cls.worst_loss
+        """The least and the most that the loss can be."""
+        return 0.0, metric.worst_loss
+
+    @classmethod
+    def largest_loss(cls, metric: "Metric") -> float:
+        """Whatever the holdout."""
+        return cls.worst_loss
+
+    @classmethod  # noqa: B027
+    def check_classes(cls, metric: "Metric", classes: int) -> None:
+        """Refuse parameters that do not suit a holdout with so many classes."""
+
+    @classmethod
+    def for_search(cls, metric: "Metric", summary: LabelSummary, cap: float) -> tuple[Grid, float]:
+        """The grid and the default threshold."""
+        return cls.grid(summary.effective_rows, cap), cls.threshold(summary)
 
     @classmethod
     def default_cap(cls, summary: LabelSummary) -> float:
@@ -158,6 +180,18 @@ class Scorer(ABC):
         """How far an estimate may be off by default: about five standard errors."""
         return min(2.5 / math.sqrt(summary.balanced_rows), 0.3)
 
+    def decided(self, predictions: NDArray[Any], top: float | None = None) -> NDArray[Any]:
+        """The classes that `threshold` or `top` makes of scores, along the last axis."""
+        if not self.metric.cuts_scores or predictions.dtype.kind != "f":
+            return predictions
+        scores = predictions if self.positive else -predictions
+        if top := top or self.metric.parameters.get("top"):
+            flagged = np.apply_along_axis(highest_share, -1, scores, top, self.labels.weights)
+        else:
+            with np.errstate(over="ignore"):  # a threshold beyond the range of float32
+                flagged = scores >= self.metric.parameters["threshold"]
+        return flagged if self.positive else ~flagged
+
     def losses(self, batch: NDArray[Any]) -> list[float]:
         return [self.loss(predictions) for predictions in batch]
 
@@ -166,7 +200,7 @@ class Scorer(ABC):
 
     def influence(self, predictions: NDArray[Any]) -> Floats:
         """Each unit's first-order part in the loss, for standard errors."""
-        return self.labels.by_unit(self._influence(predictions, 1.0).rows)
+        return self.labels.by_unit(self._influence(self.decided(predictions), 1.0).rows)
 
     @abstractmethod
     def _influence(self, predictions: NDArray[Any], counts: Counts) -> Influence: ...

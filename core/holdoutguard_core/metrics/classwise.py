@@ -22,6 +22,7 @@ class _OfConfusion(Scorer):
     def _shares(self, predictions: NDArray[Any]) -> tuple[Floats, Floats, Floats]:
         """For each class, the shares of rows that are hits, missed members and false alarms."""
         truth, weights = self.labels.values, self.labels.weights
+        predictions = self.decided(predictions)
         classes, wrong = self.classes, predictions != truth
         counts = np.bincount(truth + classes * wrong, weights, 2 * classes) / len(truth)
         alarms = np.bincount(

@@ -4,7 +4,16 @@ import math
 from dataclasses import dataclass
 from typing import Protocol
 
-from holdoutguard_core.bounds.binomial import RIGHT_ANGLE, from_angle, to_angle
+RIGHT_ANGLE = math.pi / 2
+
+
+def to_angle(rate: float) -> float:
+    """On this scale a rate's standard error is 1 / (2 sqrt n), whatever the rate."""
+    return math.asin(math.sqrt(min(max(rate, 0.0), 1.0)))
+
+
+def from_angle(angle: float) -> float:
+    return math.sin(min(max(angle, 0.0), RIGHT_ANGLE)) ** 2
 
 
 class Grid(Protocol):

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -14,23 +15,26 @@ from holdoutguard_core.bounds.binomial import Binomial
 from holdoutguard_core.bounds.intervals import Interval
 from holdoutguard_core.bounds.sample import Sample
 from holdoutguard_core.description import LabelSummary
+from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.labels import Floats, Labels
 from holdoutguard_core.metrics.base import Counts, Influence, Models, Scorer, pair
-from holdoutguard_core.metrics.grids import GeometricGrid, Grid
+from holdoutguard_core.metrics.grids import ArcsineGrid, GeometricGrid, Grid
 from holdoutguard_core.wording import short
 
 if TYPE_CHECKING:
     from holdoutguard_core.metrics.metric import Metric
 
 _BLOCK_BYTES = 1 << 18  # temporaries of this size stay in the processor's cache
-_NO_CAP = 1e250
+NO_CAP = 1e140  # its square is still a float
 
 
 class MeanLoss(Scorer):
     perfect: ClassVar[float | None] = None
-    is_mean: ClassVar[bool] = True
-    """False where the metric is only a function of the mean."""
-    exact = exact_gain = True
+    is_mean = exact = exact_gain = True
+
+    @property
+    def _row_cap(self) -> float:
+        return min(self.cap or NO_CAP, NO_CAP)
 
     @abstractmethod
     def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> NDArray[Any]:
@@ -38,13 +42,14 @@ class MeanLoss(Scorer):
 
     def row_losses(self, predictions: NDArray[Any]) -> Floats:
         """Each row's loss under the cap, unweighted."""
-        losses = self._row_losses(predictions[np.newaxis], self.labels.values, self.cap or _NO_CAP)[
-            0
-        ]
+        losses = self._row_losses(
+            self.decided(predictions)[np.newaxis], self.labels.values, self._row_cap
+        )[0]
         return np.asarray(losses, np.float64)
 
     def losses(self, batch: NDArray[Any]) -> list[float]:
-        labels, weights, cap = self.labels.values, self.labels.weights, self.cap or _NO_CAP
+        labels, weights, cap = self.labels.values, self.labels.weights, self._row_cap
+        batch = self.decided(batch)
         rows_at_once = max(1, _BLOCK_BYTES // batch[0, :1].nbytes)
         candidates_at_once = max(1, rows_at_once // len(labels))
         if weights is None and batch.nbytes <= _BLOCK_BYTES:
@@ -79,7 +84,7 @@ class MeanLoss(Scorer):
         return mean
 
     def prepare(self, predictions: NDArray[Any]) -> NDArray[Any]:
-        losses: NDArray[Any] = self._row_losses(predictions[None], self.labels.values, _NO_CAP)[0]
+        losses: NDArray[Any] = self._row_losses(predictions[None], self.labels.values, NO_CAP)[0]
         # A row of no weight must not set the cap.
         return losses if self.labels.weights is None else losses * (self.labels.weights > 0)
 
@@ -137,6 +142,61 @@ class Error(MeanLoss):
         if len(models) == 1 and self.labels.is_plain:
             return Binomial(np.count_nonzero(models[0]) / len(models[0]), sample.units)
         return bounded_mean(sample, models, cap)
+
+
+class Cost(MeanLoss):
+    """The mean of `matrix[true class][predicted class]`."""
+
+    name, needs = "cost", ("matrix",)
+
+    @classmethod
+    def largest_loss(cls, metric: "Metric") -> float:
+        return float(np.max(metric.parameters.get("matrix", math.inf)))
+
+    @classmethod
+    def check_classes(cls, metric: "Metric", classes: int) -> None:
+        if (size := len(metric.parameters["matrix"])) != classes:
+            raise InvalidRequest(
+                f"The cost matrix is for {size} classes, and this holdout has {classes}. "
+                "Give a row and a column for each, in the order of `holdout.classes`."
+            )
+
+    @classmethod
+    def for_search(cls, metric: "Metric", summary: LabelSummary, cap: float) -> tuple[Grid, float]:
+        # A variance is at most the worst cost times the mean, and a useful model beats a constant.
+        worst, by_constant = metric.worst_loss, np.max(metric.parameters["matrix"], axis=0)
+        spread = math.sqrt(worst * by_constant[by_constant > 0].min())
+        return ArcsineGrid.for_rows(summary.effective_rows, worst), spread * Error.threshold(
+            summary
+        )
+
+    @cached_property
+    def _costs(self) -> Floats:
+        return np.array(self.metric.parameters["matrix"], np.float64)
+
+    def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
+        return self._costs.take(labels.astype(np.intp) * self.classes + block)  # type: ignore[no-any-return]
+
+
+class TopKError(MeanLoss):
+    """Among equal scores the later class comes first, as in scikit-learn."""
+
+    name, takes, needs = "top_k_error", "scores", ("k",)
+    other_names: ClassVar = {"top_k_accuracy": 1.0}
+
+    @classmethod
+    def check_classes(cls, metric: "Metric", classes: int) -> None:
+        if classes <= max(metric.parameters["k"], 2):
+            raise InvalidRequest(
+                f"{metric} needs more than k classes, and at least 3. This holdout has {classes}. "
+                "Lower `k`, or use accuracy."
+            )
+
+    def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> NDArray[Any]:
+        own = _true_class_probability(block, labels).astype(block.dtype)[..., np.newaxis]
+        later = np.arange(self.classes) > labels[:, np.newaxis]
+        ahead = np.count_nonzero((block > own) | ((block == own) & later), axis=2)
+        return ahead >= self.metric.parameters["k"]  # type: ignore[no-any-return]
 
 
 class RelativeLoss(MeanLoss):
@@ -268,9 +328,45 @@ class RelativeError(AbsoluteError):
         return f"error {short(cap)} times its target"
 
     def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
-        errors = _capped_errors(block, labels, _NO_CAP)
+        errors = _capped_errors(block, labels, NO_CAP)
         errors /= np.maximum(np.abs(labels), np.finfo(np.float64).eps)
         return np.minimum(errors, cap, out=errors)
+
+
+class Pinball(RelativeLoss):
+    name, takes, needs = "pinball", "values", ("quantile",)
+
+    def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
+        quantile, short_by = self.metric.parameters["quantile"], labels - block
+        losses: Floats = np.maximum(quantile * short_by, (quantile - 1) * short_by)
+        return np.minimum(losses, cap, out=losses)
+
+
+class Bias(AbsoluteError):
+    """The mean prediction less the mean label."""
+
+    name, signed, is_mean = "bias", True, False
+    other_names: ClassVar = {}
+
+    @classmethod
+    def loss_range(cls, metric: "Metric", classes: int, cap: float | None) -> tuple[float, float]:
+        return -(cap or math.inf), cap or math.inf
+
+    def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
+        return np.clip(block - labels, -cap, cap)  # type: ignore[no-any-return]
+
+
+class ProbabilityBias(MeanLoss):
+    """The same for the probability of the positive class."""
+
+    name, takes, signed, is_mean, has_positive_class = "bias", "probabilities", True, False, True
+
+    @classmethod
+    def loss_range(cls, metric: "Metric", classes: int, cap: float | None) -> tuple[float, float]:
+        return -1.0, 1.0
+
+    def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
+        return np.subtract(block, labels, dtype=np.float64) * (1 if self.positive else -1)  # type: ignore[no-any-return]
 
 
 class RootMeanSquaredError(AbsoluteError):
@@ -286,7 +382,7 @@ class RootMeanSquaredError(AbsoluteError):
         return RelativeLoss.threshold(summary) / 2
 
     def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
-        errors = _capped_errors(block, labels, min(cap, math.sqrt(_NO_CAP)))
+        errors = _capped_errors(block, labels, min(cap, math.sqrt(NO_CAP)))
         return np.square(errors, out=errors)
 
     def _from_mean(self, mean: float) -> float:

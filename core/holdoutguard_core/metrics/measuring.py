@@ -5,6 +5,7 @@ All that is here is exact, and so secret until it is paid for.
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard_core.labels import Floats, Labels
-from holdoutguard_core.metrics.base import LOWER, UPPER, Influence, Scorer
+from holdoutguard_core.metrics.base import LOWER, UPPER, Counts, Influence, Scorer
 from holdoutguard_core.metrics.gaffke import Units
 from holdoutguard_core.metrics.metric import Metric
 
@@ -33,7 +34,9 @@ def is_exact(metric: Metric, *, plain: bool, paired: bool, cap: float | None) ->
     """Whether a theorem covers the bound (claims 2 and 3). `plain` is without weights or groups."""
     kind = metric.definition
     covered = kind.exact_gain if paired else kind.exact
-    return plain and covered and not _has_no_worst_row(metric, cap)
+    return (
+        plain and covered and "top" not in metric.parameters and not _has_no_worst_row(metric, cap)
+    )
 
 
 def _has_no_worst_row(metric: Metric, cap: float | None) -> bool:
@@ -59,28 +62,61 @@ class Measurement:
 
     def bound(self, rows: NDArray[np.bool_] | None = None, *, units: int | None = None) -> "Bound":
         """On all rows, or on a segment. With `units`, as if its sample had so many units."""
-        metric, labels, models, classes = self._metric, self._labels, self._models, self._classes
-        if rows is not None:
-            labels, models = labels.take(rows), [each.compress(rows, axis=0) for each in models]
-        count = units / labels.units if units and len(labels.values) else 1.0
+        labels = self._labels if rows is None else self._labels.take(rows)
+        ends = extremes(self._metric, self._classes, len(self._models) > 1, self._cap)
+        if not len(labels.values) or not (labels.weights is None or labels.weights.any()):
+            return Bound(Influence.unknown(0.0, 1), Labels(np.zeros(1)), 1.0, ends, None)
+        count = units / labels.units if units else 1.0
+        if "top" in self._metric.parameters:
+            return Bound(self._with_cut_of_all_rows(rows, count), self._labels, count, ends, None)
+        models = [each if rows is None else each.compress(rows, axis=0) for each in self._decided]
         if labels.weights is not None and not labels.weights.all():
             rows = labels.weights > 0
             labels, models = labels.take(rows), [each.compress(rows, axis=0) for each in models]
-        ends = extremes(metric, classes, len(models) > 1, self._cap)
-        if not len(labels.values):
-            return Bound(Influence.unknown(0.0, 1), Labels(np.zeros(1)), 1.0, ends, None)
-        counts: Floats | float = count
-        if labels.is_plain and metric.definition.takes == "labels":
-            if metric.definition.counts_errors:
+        counts: Counts = count
+        kind, classes = self._metric.definition, self._classes
+        if labels.is_plain and kind.takes == "labels":
+            if kind.counts_errors:
                 models, classes = [each != labels.values for each in models], 2
                 labels = Labels(np.zeros(len(labels.values), bool))
             if classes ** (len(models) + 1) <= _MOST_KINDS:
                 (truth, *models), tally = _distinct_rows([labels.values, *models], classes)
                 labels, counts = Labels(truth, tally / tally.mean()), count * tally
-        scorer = metric.definition(metric, labels, classes, self._cap)
-        influence = scorer.measure(models, counts)
-        tails = scorer if _has_no_worst_row(metric, self._cap) else None
-        return Bound(influence, labels, counts, ends, tails)
+        scorer = kind(self._metric, labels, classes, self._cap)
+        tails = scorer if _has_no_worst_row(self._metric, self._cap) else None
+        return Bound(scorer.measure(models, counts), labels, counts, ends, tails)
+
+    def _scorer(self, labels: Labels) -> Scorer:
+        return self._metric.definition(self._metric, labels, self._classes, self._cap)
+
+    @cached_property
+    def _decided(self) -> list[NDArray[Any]]:
+        return list(map(self._scorer(self._labels).decided, self._models))
+
+    @cached_property
+    def _near_the_cut(self) -> tuple[float, list[list[NDArray[Any]]]]:
+        """A small step in `top`, and each model's classes at a step less and a step more."""
+        top, decided = self._metric.parameters["top"], self._scorer(self._labels).decided
+        room = min(top, 1 - top)
+        step = room * min(0.5, 1.5 * (room * len(self._labels.values)) ** (-1 / 3))
+        return step, [[decided(each, top + by) for by in (-step, step)] for each in self._models]
+
+    def _with_cut_of_all_rows(self, rows: NDArray[np.bool_] | None, count: float) -> Influence:
+        """With `top`, each row that is flagged also pushes one at the cut out (claim 6)."""
+        labels, top = self._labels, self._metric.parameters["top"]
+        inside = np.ones(len(labels.values), bool) if rows is None else rows
+        share = labels.mean(inside)
+        scorer = self._scorer(Labels(labels.values, labels.weighted(inside) / share))
+        influence = scorer.measure(self._decided, count * inside)
+        pulls, reach = influence.rows * inside / share, 0.0
+        step, neighbours = self._near_the_cut
+        for sign, classes, (fewer, more) in zip((1, -1), self._decided, neighbours, strict=False):
+            slope = (scorer.loss(more) - scorer.loss(fewer)) / (2 * step)
+            flagged = classes == bool(self._metric.positive)
+            pulls -= sign * slope * (flagged - labels.mean(flagged))
+            reach += abs(slope) * max(top, 1 - top)
+        possible = influence.possible[0] / share - reach, influence.possible[1] / share + reach
+        return replace(influence, rows=pulls, possible=possible, sizes=None, worst_sizes=(1.0, 1.0))
 
 
 def _distinct_rows(columns: list[NDArray[Any]], classes: int) -> tuple[list[NDArray[Any]], Floats]:
@@ -108,7 +144,7 @@ class Bound:
         self,
         influence: Influence,
         labels: Labels,
-        counts: Floats | float,
+        counts: Counts,
         ends: tuple[float, float],
         tails: Scorer | None,
     ) -> None:

@@ -10,11 +10,14 @@ from holdoutguard_core.description import Description
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.arrays import to_builtin
 from holdoutguard_core.inputs.predictions import Takes
-from holdoutguard_core.metrics import SCORERS, Scorer
+from holdoutguard_core.metrics import SCORERS, Scorer, means
+from holdoutguard_core.metrics.parameters import CUTS, PARAMETERS
 from holdoutguard_core.wire import Label
 
 _POSITIVE_WORDS = ("1", "true", "yes", "y", "positive")
 _NEXT_PARAMETER = re.compile(r",\s*(?=[a-z_]+=)")
+_DEFAULTS = {"classification": "error", "regression": "mse", "text": "error"}
+_FOR_CLASSES = {"bias": means.ProbabilityBias}
 _NAMES = {
     name: (kind, perfect)
     for kind in SCORERS.values()
@@ -23,7 +26,7 @@ _NAMES = {
 
 
 class Metric:
-    """A metric with its parameters, such as `Metric("f1", pos_label="churn")`.
+    """A metric with its parameters, such as `Metric("pinball", quantile=0.9)`.
 
     Pass one wherever a metric's name goes. The service works in losses, where lower is better.
     Once `choose_metric` has fitted it to a holdout, `positive` is the positive class's code.
@@ -33,13 +36,12 @@ class Metric:
         if not isinstance(name, str) or name not in _NAMES:
             raise InvalidRequest(f"{name!r:.80} is not a metric. Choose from {', '.join(_NAMES)}.")
         self.definition: type[Scorer] = _NAMES[name][0]
-        if parameters:
-            raise InvalidRequest(f"{name} has no `{min(parameters):.80}`. Leave it out.")
-        self.name, self.parameters = name, parameters
+        self.name, self.parameters = name, _checked(name, self.definition, parameters)
         self.pos_label: Label | None = to_builtin(pos_label)
         self.greater_is_better = _NAMES[name][1] is not None
         self.perfect = _NAMES[name][1] or 0.0
-        self.takes: Takes = self.definition.takes
+        self.cuts_scores = any(key in self.parameters for key in CUTS)
+        self.takes: Takes = "scores" if self.cuts_scores else self.definition.takes
         self.positive = 1
 
     @classmethod
@@ -48,7 +50,7 @@ class Metric:
         if isinstance(given, Metric):
             return given
         if isinstance(given, Mapping):
-            parameters = dict(given)
+            parameters = {str(key): value for key, value in given.items()}
             return cls(parameters.pop("name", None), **parameters)
         name, _, listed = str(given).partition(":")
         pairs = [each.partition("=") for each in _NEXT_PARAMETER.split(listed) if each]
@@ -87,15 +89,23 @@ class Metric:
 
     @property
     def worst_loss(self) -> float:
-        return self.definition.worst_loss
+        return self.definition.largest_loss(self)
 
     @property
     def binary_only(self) -> bool:
-        return self.definition.has_positive_class
+        return self.definition.has_positive_class or self.cuts_scores
 
     @property
     def task(self) -> str:
         return {"values": "regression", "texts": "text"}.get(self.takes, "classification")
+
+    def require_loss(self) -> None:
+        """Refuse a metric by which no model is better than another."""
+        if self.definition.signed:
+            raise InvalidRequest(
+                f"{self.name} cannot rank models, since even a constant can have none. Certify or "
+                "report it for one model, and compare models by mse or brier."
+            )
 
     def to_loss(self, value: float) -> float:
         return self.perfect - value if self.greater_is_better else value
@@ -104,8 +114,20 @@ class Metric:
         return self.perfect - loss if self.greater_is_better else loss
 
 
+def _checked(name: str, kind: type[Scorer], parameters: dict[str, Any]) -> dict[str, Any]:
+    allowed = (*kind.needs, *(CUTS if kind.takes == "labels" else ()))
+    given = {key: value for key, value in sorted(parameters.items()) if value is not None}
+    if unknown := [key for key in given if key not in allowed]:
+        remedy = f"It takes {', '.join(allowed)}." if allowed else "Leave it out."
+        raise InvalidRequest(f"{name} has no `{unknown[0]:.80}`. {remedy}")
+    if all(key in given for key in CUTS):
+        raise InvalidRequest("`threshold` and `top` both say where to cut scores. Give only one.")
+    return {key: PARAMETERS[key].checked(key, value) for key, value in given.items()}
+
+
 MetricLike = Metric | str | Mapping[str, Any]
 METRICS = {name: Metric(name) for name in _NAMES}
+"""Each without parameters. `metric_for` insists on those that one needs."""
 
 
 def _from_text(key: str, text: str) -> Any:
@@ -127,20 +149,32 @@ def metric_for(given: MetricLike | None, task: str, classes: int) -> Metric:
     """That metric, or the task's default, if it suits such a holdout."""
 
     def suits(metric: Metric) -> bool:
-        return metric.definition.counts_errors if task == "text" else metric.task == task
+        if task == "text":
+            return metric.definition.counts_errors and not metric.cuts_scores
+        return metric.task == task or metric.name in _FOR_CLASSES
 
-    default = next(filter(suits, METRICS.values()), None)
-    if default is None:
+    if task not in _DEFAULTS:
         raise InvalidRequest(f"This is a {task}, which takes no predictions. Seal a holdout.")
-    metric = copy.copy(default if given is None else Metric.parse(given))
+    metric = copy.copy(Metric.parse(_DEFAULTS[task] if given is None else given))
     if not suits(metric):
         choices = ", ".join(each.name for each in filter(suits, METRICS.values()))
-        raise InvalidRequest(f"{metric.name!r} is not a {task} metric. Choose from {choices}.")
+        raise InvalidRequest(f"{str(metric)!r:.80} is not a {task} metric. Choose from {choices}.")
+    if metric.name in _FOR_CLASSES:
+        metric.definition = _FOR_CLASSES[metric.name] if classes else SCORERS[metric.name]
+        metric.takes = metric.definition.takes
     if metric.binary_only and classes != 2:
         raise InvalidRequest(
-            f"{metric.name} needs two classes, and this holdout has {classes}. "
-            "Use f1_macro, balanced_accuracy, mcc, roc_auc or log_loss."
+            f"{metric!s:.80} needs two classes, and this holdout has {classes}. "
+            "Use accuracy, f1_macro, balanced_accuracy, mcc, roc_auc or log_loss."
         )
+    for key in metric.definition.needs:
+        if key not in metric.parameters:
+            meaning, example, *_ = PARAMETERS[key]
+            raise InvalidRequest(
+                f'{metric.name} needs `{key}`: {meaning}. Write Metric("{metric.name}", '
+                f"{key}={example}), or as text, {metric.name}:{key}={example}."
+            )
+    metric.definition.check_classes(metric, classes)
     if task == "text":
         metric.takes = "texts"
     return metric

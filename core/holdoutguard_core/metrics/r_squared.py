@@ -16,7 +16,7 @@ from holdoutguard_core.bounds.sample import Sample
 from holdoutguard_core.labels import Floats, Labels
 from holdoutguard_core.metrics.base import Counts, Influence, Models, pair
 from holdoutguard_core.metrics.grids import GeometricGrid, Grid
-from holdoutguard_core.metrics.means import SquaredError, shares_of_cap
+from holdoutguard_core.metrics.means import NO_CAP, SquaredError, shares_of_cap
 
 _WORST_IN_A_SEARCH, _WORST_CERTIFIED = 1e3, 1e12
 _TUNING_SHARE = 1 / 8
@@ -42,7 +42,7 @@ class UnexplainedVariance(SquaredError):
         return GeometricGrid.for_rows(rows, _WORST_CERTIFIED, span=1e21)
 
     def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
-        return super()._row_losses(block, labels, 1e250)
+        return super()._row_losses(block, labels, NO_CAP)
 
     def _from_mean(self, mean: float) -> float:
         variance = self.labels.variance
@@ -52,7 +52,7 @@ class UnexplainedVariance(SquaredError):
         errors, variance = self.row_losses(predictions), self.labels.variance
         mean = self.labels.mean(errors)
         if variance <= mean * 1e-100:
-            return Influence.unknown(float(mean > 0), len(errors))
+            return Influence.unknown(1e100 if variance else float(mean > 0), len(errors))
         sizes = (self.labels.values - self.labels.average) ** 2 / variance
         rows = (errors - mean * sizes) / variance
         return Influence(mean / variance, rows, pair(-math.inf, math.inf), sizes)

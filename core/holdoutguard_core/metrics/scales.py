@@ -24,5 +24,4 @@ def scale_for(metric: MetricLike, summary: LabelSummary, cap: float | None = Non
             f"A request may only lower the cap, which is {highest:g} for this metric here. "
             f"Choose a positive cap up to that, not {cap:g}."
         )
-    grid = kind.grid(summary.effective_rows, cap)
-    return Scale(metric, summary, cap, grid, kind.threshold(summary), kind.relative)
+    return Scale(metric, summary, cap, *kind.for_search(metric, summary, cap), kind.relative)

@@ -1,6 +1,7 @@
 """Each metric against scikit-learn, and its standard error against resampling."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from holdoutguard_core.inputs.predictions import PredictionFormat
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.metrics import scorer_for
 from holdoutguard_core.metrics.base import standard_error
-from holdoutguard_core.metrics.metric import METRICS, choose_metric
+from holdoutguard_core.metrics.metric import METRICS, Metric, choose_metric, metric_for
 from holdoutguard_core.metrics.scales import scale_for
 
 REFERENCES = {
@@ -36,27 +37,39 @@ REFERENCES = {
     "rmse": metrics.root_mean_squared_error,
     "mae": metrics.mean_absolute_error,
     "r2": metrics.r2_score,
+    "pinball:quantile=0.9": partial(metrics.mean_pinball_loss, alpha=0.9),
+    "f1:threshold=0.3": lambda y, p, **k: metrics.f1_score(y, p >= 0.3, **k),
+    "accuracy:threshold=0.3": lambda y, p, **k: metrics.accuracy_score(y, p >= 0.3, **k),
 }
 CASES = [
     (name, classes)
     for name in REFERENCES
-    for classes in ([0] if METRICS[name].task == "regression" else [2, 4])
-    if classes == 2 or not METRICS[name].binary_only
+    for classes in ([0] if Metric.parse(name).task == "regression" else [2, 4])
+    if classes <= 2 or not Metric.parse(name).binary_only
 ]
+COSTS = [[0, 1, 2, 3], [8, 0, 1, 1], [5, 5, 0.5, 0], [1, 2, 3, 0]]
+FOR_FOUR_CLASSES = {
+    "top_k_accuracy:k=2": partial(metrics.top_k_accuracy_score, k=2),
+    f"cost:matrix={COSTS}": lambda y, p, **k: np.sum(
+        metrics.confusion_matrix(y, p, normalize="all", labels=range(4), **k) * COSTS
+    ),
+}
+REFERENCES |= FOR_FOUR_CLASSES
+CASES += [(name, 4) for name in FOR_FOUR_CLASSES]
 
 
 def scorer(name, labels, classes, weights=None, loss_cap=50, cap=None, positive=1):
     rows = len(labels)
     effective = rows if weights is None else weights.sum() / weights.max()
-    scale = scale_for(METRICS[name].loss, LabelSummary(rows, effective, classes, loss_cap), cap)
+    metric = metric_for(name, "classification" if classes else "regression", classes)
+    metric.positive = positive
+    scale = scale_for(metric, LabelSummary(rows, effective, classes, loss_cap), cap)
     values = labels.astype(bool) if classes == 2 else labels
-    return scorer_for(
-        scale, Labels(values, None if weights is None else weights / weights.mean()), positive
-    )
+    return scorer_for(scale, Labels(values, None if weights is None else weights / weights.mean()))
 
 
 def checked(name, predictions, classes):
-    return PredictionFormat(METRICS[name].takes, len(predictions), list(range(classes))).one(
+    return PredictionFormat(Metric.parse(name).takes, len(predictions), list(range(classes))).one(
         predictions
     )
 
@@ -71,9 +84,9 @@ def world(name, classes, rows, rng):
     def draw():
         return (rng.random((rows, 1)) > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
 
-    if METRICS[name].takes == "labels":
+    if Metric.parse(name).takes == "labels":
         return chances.argmax(axis=1), draw
-    if METRICS[name].takes == "scores" and classes == 2:
+    if Metric.parse(name).takes == "scores" and classes == 2:
         return chances[:, 1].round(1), draw  # with ties
     return chances[:, 1] if classes == 2 else chances, draw
 
@@ -91,7 +104,9 @@ def test_agrees_with_scikit_learn(name, classes, rows, weighted, rng):
     )
 
     expected = [REFERENCES[name](labels, each, sample_weight=weights) for each in batch]
-    assert [METRICS[name].from_loss(loss) for loss in losses] == pytest.approx(expected, rel=1e-9)
+    assert [Metric.parse(name).from_loss(loss) for loss in losses] == pytest.approx(
+        expected, rel=1e-9
+    )
 
 
 @pytest.mark.parametrize("name", ["balanced_accuracy", "f1_macro", "mcc"])
@@ -107,7 +122,7 @@ def test_absent_classes_are_treated_as_scikit_learn_does(name, pairs):
 
 @pytest.mark.parametrize(
     "name",
-    sorted(set(METRICS) & set(metrics.get_scorer_names())),
+    sorted(set(METRICS) & set(metrics.get_scorer_names()) - {"top_k_accuracy"}),
 )
 def test_a_scorer_name_has_scikit_learns_value_and_direction(name, rng):
     from sklearn.linear_model import LinearRegression, LogisticRegression

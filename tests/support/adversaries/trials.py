@@ -13,8 +13,18 @@ from tests.support.adversaries.analysts import ANALYSTS
 from tests.support.adversaries.desks import DESKS, Unguarded, mean_loss, to_predictions
 
 TASKS = ("classification", "regression")
+
+
+def _is_bare_loss(metric):
+    return not (metric.definition.needs or metric.definition.signed)
+
+
 CERTIFIED = {
-    task: list(dict.fromkeys(each.loss for each in METRICS.values() if each.task == task))
+    task: list(
+        dict.fromkeys(
+            each.loss for each in METRICS.values() if each.task == task and _is_bare_loss(each)
+        )
+    )
     for task in TASKS
 }
 _CONFIDENCE = 0.5  # how sure the final model claims to be

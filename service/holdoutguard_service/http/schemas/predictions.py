@@ -6,6 +6,7 @@ from marshmallow import Schema, ValidationError, fields
 
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.metrics.metric import METRICS, Metric
+from holdoutguard_core.metrics.parameters import PARAMETERS
 from holdoutguard_service.http.schemas import fields as f
 
 _LARGE = 1e120
@@ -14,7 +15,14 @@ _LARGE = 1e120
 class MetricField(fields.Field[Metric]):
     def __init__(self, description: str, **options: Any) -> None:
         name = {"type": "string", "enum": list(METRICS)}
-        with_parameters = {"type": "object", "properties": {"name": name}, "required": ["name"]}
+        properties: dict[str, Any] = {
+            "name": name,
+            "pos_label": f.Label("The positive class.").metadata,
+        }
+        for key, each in PARAMETERS.items():
+            properties[key] = {"type": each.kind, **f.about(f"This is {each.meaning}.")}
+        properties["matrix"]["items"] = {"type": "array", "items": {"type": "number"}}
+        with_parameters = {"type": "object", "properties": properties, "required": ["name"]}
         text = f'{description} Give parameters as in {{"name": "pinball", "quantile": 0.9}}.'
         super().__init__(metadata={"anyOf": [name, with_parameters], **f.about(text)}, **options)
 
