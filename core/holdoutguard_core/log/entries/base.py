@@ -60,7 +60,7 @@ class History:
     def scale(self, details: Details) -> tuple[Metric, Scale]:
         """The metric and the cap that `details` name."""
         metric = Metric.from_log(details)
-        return metric, scale_for(metric.loss, self.summary, details["cap"])
+        return metric, scale_for(metric, self.summary, details["cap"])
 
 
 @dataclass(frozen=True)
