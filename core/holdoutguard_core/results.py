@@ -92,14 +92,18 @@ def subject(details: Details) -> str:
     return f"{'gain in ' * bool(details.get('baseline'))}{metric_name(details)}{of_segment}"
 
 
-def higher_is_better(details: Details) -> bool:
-    return bool(details.get("baseline")) or METRICS[details["metric"]].greater_is_better
+def better(details: Details) -> str:
+    """Which values are better: "higher", "lower" or "nearer 0"."""
+    metric = METRICS[details["metric"]]
+    if details.get("baseline") or metric.greater_is_better:
+        return "higher"
+    return "nearer 0" if metric.definition.signed else "lower"
 
 
 def claim(details: Details) -> str:
     """What a gate set out to prove, as in "error below 0.2"."""
-    side = "above" if higher_is_better(details) else "below"
-    return f"{subject(details)} {side} {details['limit']:.{_MOST_DIGITS}g}"
+    side = {"higher": "above ", "lower": "below ", "nearer 0": "within ±"}[better(details)]
+    return f"{subject(details)} {side}{details['limit']:.{_MOST_DIGITS}g}"
 
 
 def outcome(details: Details) -> str:
@@ -125,14 +129,17 @@ def cap(details: Details) -> str:
         return ""
     if details.get("chosen_cap") is not None:
         return f"with each row capped at {kind.describe_cap(size)}"
-    return f"for rows up to {kind.describe_cap(size)}" if kind.open_ended else ""
+    return f"allowing for a worst row of at least {kind.describe_cap(size)}" * kind.open_ended
 
 
 def advice(details: Details) -> str:
-    """What to do about a certificate whose interval has an open end."""
+    """What to do about a certificate that has no value, or whose interval has an open end."""
     ends = [details.get(name, 0.0) for name in Figures._fields]
     if details.get("too_small") or all(end is not None and math.isfinite(end) for end in ends):
         return ""
+    if ends[0] is None or math.isnan(ends[0]):
+        cause = METRICS[details["metric"]].definition.wild_rows
+        return f"It is too large to describe with the budget that was left. Look for {cause}."
     remedy = "give a `cap`" if details["metric"] == "mae" else "certify `mae`, or give a `cap`"
     return f"A few errors are so large that the interval has an open end. To close it, {remedy}."
 

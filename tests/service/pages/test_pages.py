@@ -250,7 +250,7 @@ def test_caps_gains_and_undefined_values_are_named_and_charted_apart(seal, rng, 
 
     reply = get(f"/audit/holdouts/{holdout.name}")
 
-    for said in ("rmse undefined", "did not pass rmse below 0.01", "for rows up to", "capped at"):
+    for said in ("rmse undefined", "did not pass rmse below 0.01", "a worst row of", "capped at"):
         assert said in words(reply)
     plain, gain, capped = re.findall("<figcaption><bdi>(.*?)<", reply.data.decode())
     assert (plain, gain) == ("rmse", "gain in rmse")

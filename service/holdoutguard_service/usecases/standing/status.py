@@ -12,7 +12,7 @@ from holdoutguard_core.pricing.codes import to_amount
 from holdoutguard_core.pricing.run_code import worst_first_answer
 from holdoutguard_core.pricing.vault_bits import counted_against_vault
 from holdoutguard_service.store.ledger.log import LogFilter, count_entries
-from holdoutguard_service.store.ledger.records import OPERATOR, Account, Grant, Snapshot
+from holdoutguard_service.store.ledger.records import Account, Grant, Snapshot
 from holdoutguard_service.store.recovery.lost_spending import LostSpending
 from holdoutguard_service.store.redis.keys import Part, key
 from holdoutguard_service.usecases.authentication import VAULT_READERS
@@ -53,8 +53,7 @@ class Standing:
     service: Service
     record: Description
     snapshot: Snapshot
-    allowance: int | None = None
-    reader: Grant = OPERATOR
+    reader: Grant
 
     @property
     def account(self) -> Account:
