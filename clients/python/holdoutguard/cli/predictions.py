@@ -8,11 +8,8 @@ import click
 
 from holdoutguard.cli.options import FILE, Command, dialect_options, together
 from holdoutguard.holdout import Holdout
-from holdoutguard.inputs.alignment import Predictions
 from holdoutguard.inputs.prediction_columns import class_named
-from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.metrics.metric import Metric
-from holdoutguard_core.wire import Label
 
 if TYPE_CHECKING:
     from holdoutguard.files.predictions import ReadFile
@@ -51,10 +48,6 @@ baseline_options = together(
     ),
 )
 
-pos_label_option = click.option(
-    "--pos-label", metavar="CLASS", help="Which of two classes is the positive one."
-)
-
 
 def metric_options(*, multiple: bool = False) -> Callable[[Command], Command]:
     """The arguments `metric` and `pos_label` of `chosen_metric`; or `metrics`, if `multiple`."""
@@ -62,21 +55,14 @@ def metric_options(*, multiple: bool = False) -> Callable[[Command], Command]:
     text += " Repeatable." * multiple + "  [default: error, or mse for regression]"
     name = "metrics" if multiple else "metric"
     metric = click.option("--metric", name, metavar="METRIC", multiple=multiple, help=text)
-    return together(metric, pos_label_option)
+    positive = "Which of two classes is the positive one."
+    return together(metric, click.option("--pos-label", metavar="CLASS", help=positive))
 
 
 def chosen_metric(holdout: Holdout, metric: str | None, pos_label: str | None) -> Metric:
     """The metric that the user typed, with its positive class."""
-    return holdout.metric(metric, positive_class(holdout, pos_label))
-
-
-def positive_class(holdout: Holdout, typed: str | None) -> Label | None:
-    label = None if typed is None else class_named(typed, holdout.classes)
-    if typed is not None and label is None:
-        raise InvalidRequest(
-            f"--pos-label {typed:.80} is not one of the holdout's classes, {holdout.classes[:10]}."
-        )
-    return label
+    label = None if pos_label is None else class_named(pos_label, holdout.classes)
+    return holdout.metric(metric, pos_label if label is None else label)
 
 
 def read_models(
@@ -98,9 +84,3 @@ def read_models(
 
     files = FileAligner(holdout.aligner(metric), **layout)
     return files.models(file, baseline, columns=columns, baseline_columns=baseline_columns, by=by)
-
-
-def read_predictions(
-    holdout: Holdout, metric: str | None, path: Path, pos_label: Label | None = None, **layout: Any
-) -> Predictions:
-    return read_models(holdout, holdout.metric(metric, pos_label), path, **layout)[0].predictions

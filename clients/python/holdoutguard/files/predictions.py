@@ -140,10 +140,6 @@ class FileAligner:
         return usable
 
 
-def read_file(aligner: Aligner, path: Path, *, columns: Sequence[str], **layout: Any) -> ReadFile:
-    return FileAligner(aligner, **layout).models(path, columns=columns)[0]
-
-
 def _read_array(path: Path, expected: PredictionFormat) -> TableFile:
     """A .npy file as a table of one column, whose cells are lists if the array is a matrix."""
     try:

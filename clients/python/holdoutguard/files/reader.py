@@ -5,8 +5,9 @@ import csv
 import gzip
 import io
 import itertools
+import json
 import lzma
-import shutil
+import os
 import zipfile
 import zlib
 from collections import Counter
@@ -17,17 +18,19 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-import orjson
 
 from holdoutguard.files.dialect import Dialect
 from holdoutguard.files.table_file import GAP_MARKS, UNNAMED, TableFile
 from holdoutguard.results.display import listed
-from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.errors import InvalidRequest, LimitExceeded
 from holdoutguard_core.extras import requires
 
 with requires("files"):
     import polars as pl
 
+FILE_LIMITS = {"rows": 20_000_000, "cells": 250_000_000, "bytes of text": 1 << 31}
+
+_PIECE = 1 << 22  # characters, and more than any header has
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _OTHER_FORMATS = (".zst", ".7z", ".tar", ".xls", ".xlsx", ".feather", ".pkl", ".npy", ".npz")
 _DAMAGED = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError)
@@ -96,27 +99,40 @@ def _open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
         yield io.TextIOWrapper(archive.open(names[0]), encoding)
 
 
-def _as_utf8(start: str, rest: IO[str]) -> io.BytesIO:
-    """polars reads only UTF-8."""
-    writer = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
-    writer.write(start)
-    shutil.copyfileobj(rest, writer)
-    buffer = writer.detach()
+def _as_utf8(path: Path, start: str, rest: IO[str], columns: int = 1) -> io.BytesIO:
+    """polars reads only UTF-8. A small compressed file may be huge, so this checks as it goes."""
+    buffer, lines = io.BytesIO(), 0
+    for piece in itertools.chain([start], iter(lambda: rest.read(_PIECE), "")):
+        encoded = piece.encode()
+        lines += int(np.count_nonzero(np.frombuffer(encoded, np.uint8) == ord("\n")))
+        buffer.write(encoded)
+        _require_size(path, lines - 1, columns, buffer.tell())
     buffer.seek(0)
     return buffer
 
 
+def _require_size(path: Path, rows: int, columns: int, size: int = 0) -> None:
+    sizes = {"rows": rows, "cells": rows * columns, "bytes of text": size}
+    for what, most in FILE_LIMITS.items():
+        if sizes[what] > most:
+            raise LimitExceeded(f"{path} has over {most:,} {what}, the limit. Use a sample of it.")
+
+
 def _read_typed(path: Path, dialect: Dialect) -> pl.DataFrame:
     if is_parquet(path):
-        return _with_pandas_index(pl.read_parquet(path, glob=False), path)
+        # polars knows no time zone such as +05:30, which pandas writes. This keeps it as it is.
+        os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+        scan = pl.scan_parquet(path, glob=False)
+        _require_size(path, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
+        return _with_pandas_index(scan.collect(), path)
     with _open_text(path, dialect.encoding) as stream:
-        return pl.read_ndjson(_as_utf8("", stream), infer_schema_length=None)
+        return pl.read_ndjson(_as_utf8(path, "", stream), infer_schema_length=None)
 
 
 def _with_pandas_index(frame: pl.DataFrame, path: Path) -> pl.DataFrame:
     """An index may hold the ids. pandas stores an evenly spaced one only as a note on the file."""
     with path.open("rb") as stream:
-        note = orjson.loads(pl.read_parquet_metadata(stream).get("pandas", "{}"))
+        note = json.loads(pl.read_parquet_metadata(stream).get("pandas", "{}"))
     for index in note.get("index_columns", []):
         if isinstance(index, dict):
             rows, name = range(index["start"], index["stop"], index["step"]), index["name"]
@@ -131,7 +147,8 @@ def _with_pandas_index(frame: pl.DataFrame, path: Path) -> pl.DataFrame:
 def _read_csv(path: Path, dialect: Dialect) -> tuple[pl.DataFrame, list[str]]:
     """The rows, and the cells of the first line."""
     with _open_text(path, dialect.encoding) as stream:
-        lines = itertools.dropwhile(lambda line: not line.strip(",;\t \n"), stream)
+        start = io.StringIO(stream.read(_PIECE))
+        lines = itertools.dropwhile(lambda line: not line.strip(",;\t \n"), start)
         head = list(itertools.islice(lines, _SNIFFED_LINES))
         if not head:
             raise InvalidRequest(f"{path} is empty. Check that it was written in full.")
@@ -143,7 +160,9 @@ def _read_csv(path: Path, dialect: Dialect) -> tuple[pl.DataFrame, list[str]]:
         body = head if dialect.header is False else head[parser.line_num :]
         # Our own header has a spare column, for a separator at the end of each row.
         numbered = separator.join(f'"{place}"' for place in range(len(first_line) + 1))
-        source = _as_utf8("".join([numbered, "\n", *body]), stream)
+        source = _as_utf8(
+            path, "".join([numbered, "\n", *body, start.read()]), stream, len(first_line)
+        )
     frame = pl.read_csv(source, separator=separator, infer_schema=False, null_values="")
     surplus = frame.drop_in_place(frame.columns[-1]).str.strip_chars() != ""
     if surplus.any():
@@ -189,7 +208,7 @@ def _without_empty_rows(table: TableFile) -> TableFile:
 
 def _require_names(table: TableFile, first_line: list[str]) -> None:
     """Refuses a first line that may be a row, which would otherwise be lost without a word."""
-    top = replace(table, frame=table.frame.head(_ROWS_COMPARED_WITH_HEADER))
+    top = table.head(_ROWS_COMPARED_WITH_HEADER)
     like_data = False
     for name in filter(set(first_line).__contains__, top.names):
         cells = top.text(name)

@@ -1,6 +1,6 @@
 """A user's table, with each cell as it was written until a command says what it must be."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from holdoutguard.results.display import listed as listed
+from holdoutguard.results.display import listed
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.extras import requires
 from holdoutguard_core.inputs.arrays import code_type
@@ -41,7 +41,7 @@ class TableFile:
     """Whether the format tells strings from numbers and gaps, so that "7" and "NA" are words."""
 
     def __len__(self) -> int:
-        return self.frame.height
+        return len(self.data_rows)
 
     @property
     def names(self) -> list[str]:
@@ -54,6 +54,12 @@ class TableFile:
         kept = np.zeros(len(self), bool)
         kept[rows] = True
         return replace(self, frame=self.frame.filter(kept), data_rows=self.data_rows[rows])
+
+    def only(self, names: Iterable[str]) -> "TableFile":
+        return replace(self, frame=pl.DataFrame([self.frame[name] for name in names]))
+
+    def head(self, rows: int) -> "TableFile":
+        return replace(self, frame=self.frame.head(rows), data_rows=self.data_rows[:rows])
 
     def find(self, name: str) -> str | None:
         """The column called `name`, whatever its letter case or the spaces around it."""
@@ -71,10 +77,23 @@ class TableFile:
             )
         return found
 
+    def cells(self, name: str) -> pl.Series:
+        """The column in one of polars' own types. pandas' periods, for one, are numbers."""
+        cells = self.frame[name]
+        kind = cells.dtype
+        if isinstance(kind, pl.Datetime) and (kind.time_zone or "").startswith(("+", "-")):
+            return cells.to_physical().cast(pl.Datetime(kind.time_unit, "UTC"))
+        return cells.ext.storage() if isinstance(kind, pl.BaseExtension) else cells
+
+    def is_plain(self, name: str) -> bool:
+        """Whether each cell is one value, and no list, record or run of bytes."""
+        kind = self.cells(name).dtype
+        return not (kind.is_nested() or kind == pl.Binary)
+
     def text(self, name: str) -> pl.Series:
         """The cells as strings, less the spaces around them. An empty cell is null."""
-        cells = self.frame[name]
-        if cells.dtype.is_nested() or cells.dtype == pl.Binary:
+        cells = self.cells(name)
+        if not self.is_plain(name):
             raise InvalidRequest(
                 f"{self.path}: each cell of {name!r} must be one value, but it is a {cells.dtype}."
             )
@@ -86,7 +105,7 @@ class TableFile:
 
     def parsed(self, name: str) -> pl.Series:
         """The cells as floats, with null for each that is not a number."""
-        cells = self.frame[name]
+        cells = self.cells(name)
         if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
             return cells.cast(pl.Float64)
         if cells.dtype == pl.String and self.decimal == ".":
@@ -158,7 +177,7 @@ class TableFile:
         """Raises for the first row that `wrong` marks in the column `name`, if there is one."""
         if wrong.any():
             row = wrong.arg_true()[0]
-            cell = self.frame[name].slice(row, 1).to_list()[0]
+            cell = self.cells(name).slice(row, 1).to_list()[0]
             shown = "the cell" if cell is None else f"{cell!r:.40}"
             raise InvalidRequest(
                 f"{self.path}, data row {self.data_rows[row]}: {shown} in the column "

@@ -45,7 +45,7 @@ def variable(table: TableFile, name: str, *, na: str | None, remedy: str | None 
     `na` says whether NA among words is "missing" or a "value". With a `remedy`, cells that look
     like slips are refused.
     """
-    kind = table.frame[name].dtype
+    kind = table.cells(name).dtype
     if kind.is_numeric() or kind == pl.Boolean:
         return table.numbers(name)
     if table.typed:
