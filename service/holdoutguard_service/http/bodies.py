@@ -20,9 +20,8 @@ _SMALL_BYTES, _MEDIUM_BYTES = MIB // 4, 4 * MIB
 # The memory that a request may take, for each byte of its body and for each row scored.
 _FRAME_GROWTH, _JSON_GROWTH, _ROW_BYTES = 8, 24, 64
 _SMALL_MEMORY, _MEDIUM_MEMORY = 4 * MIB, 96 * MIB
-_MEDIUM = Lane(slots=4, memory=_MEDIUM_MEMORY, body_bytes=64 * MIB)
-# Two of the largest bodies fit, so that no one slow upload holds up another.
-_LARGE = Lane(slots=2, memory=288 * MIB, body_bytes=2 * limits.BODY_BYTES)
+_MEDIUM = Lane(slots=4, memory=_MEDIUM_MEMORY, waiting_bytes=64 * MIB)
+_LARGE = Lane(slots=2, memory=288 * MIB, waiting_bytes=128 * MIB)
 _LONG_LIST = re.compile(rb"\[([-+.,0-9eE\s]{4096,}+)\]")
 _SOME_ITEMS = re.compile(rb"(?s).{1,32768}[^,]*")
 
@@ -48,7 +47,7 @@ def received(request: Request, rows: int = limits.ROWS) -> Iterator[wire.Buffer]
         count = None
         if most > _SMALL_BYTES:
             lane = _MEDIUM if most <= _MEDIUM_BYTES else _LARGE
-            count = stack.enter_context(lane.receiving(most))
+            count = stack.enter_context(lane.receiving())
         body = _read(stream, length, limit, count)
         # A row takes one bit of a frame, or two bytes of JSON, at the least.
         size = len(body)
@@ -82,7 +81,7 @@ def _read_pieces(stream: IO[bytes], most: int, count: Callable[[int], None] | No
     while size := _read_piece(stream, buffer[filled:], most):
         filled += size
         if count and filled > _SMALL_BYTES:
-            count(size)
+            count(min(size, filled - _SMALL_BYTES))
     return buffer[:filled]
 
 

@@ -17,36 +17,38 @@ _LOG_READERS = threading.Semaphore(2)
 class Lane:
     """Up to `slots` requests run at once, while they fit in `memory` together.
 
-    Their bodies, and those that are arriving or waiting, may hold `body_bytes`. A body counts only
-    as its bytes arrive, and its request takes a turn only once it is whole.
+    A body counts only as its bytes arrive, and its request takes a turn only once it is whole.
     """
 
-    def __init__(self, *, slots: int, memory: int, body_bytes: int) -> None:
+    def __init__(self, *, slots: int, memory: int, waiting_bytes: int) -> None:
         self._memory = self._free_memory = memory
-        self._slot, self._free_bytes = memory // slots, body_bytes
+        self._slot, self._waiting_bytes = memory // slots, waiting_bytes
+        self._received: dict[object, int] = {}
         self._changed, self._queue = threading.Condition(), threading.Lock()
 
     @contextmanager
-    def receiving(self, length: int) -> Iterator[Callable[[int], None]]:
-        """Gives a function to call with each count of bytes read, of `length` at most.
+    def receiving(self) -> Iterator[Callable[[int], None]]:
+        """Gives a function to call with each count of bytes read. It may wait.
 
-        It waits until the whole rest of the body would fit. So some body can always be finished,
-        and half-received ones never wait for each other.
+        A body goes on while the others, but for the largest, hold at most `waiting_bytes`. So no
+        one slow upload holds up another, and the body that grew last can always be finished.
         """
-        held = 0
+        own = object()
+
+        def has_room() -> bool:
+            others = [size for body, size in self._received.items() if body is not own]
+            return sum(others) - max(others, default=0) <= self._waiting_bytes
 
         def count(size: int) -> None:
-            nonlocal held
             with self._changed:
-                self._wait_for(lambda: self._free_bytes >= length - held)
-                self._free_bytes -= size
-                held += size
+                self._wait_for(has_room)
+                self._received[own] = self._received.get(own, 0) + size
 
         try:
             yield count
         finally:
             with self._changed:
-                self._free_bytes += held
+                self._received.pop(own, 0)
                 self._changed.notify_all()
 
     @contextmanager

@@ -15,7 +15,7 @@ from holdoutguard_service.http import lanes
 @pytest.fixture
 def lane(monkeypatch):
     monkeypatch.setattr(lanes, "_WAIT_SECONDS", 0.01)
-    return lanes.Lane(slots=2, memory=100, body_bytes=200)
+    return lanes.Lane(slots=2, memory=100, waiting_bytes=10)
 
 
 @pytest.mark.parametrize(("running", "refused"), [((1, 1), 1), ((60,), 1), ((1,), 60), ((999,), 1)])
@@ -31,26 +31,27 @@ def test_a_lane_runs_only_what_fits_its_slots_and_its_memory(lane, running, refu
 
 
 def test_one_slow_upload_of_any_size_holds_up_no_other(lane):
-    with lane.receiving(100) as slow:
-        slow(99)
+    with lane.receiving() as slow:
+        slow(500)
         for _ in range(3):
-            with lane.receiving(100) as other:
-                other(100)
-        with lane.receiving(100) as second, lane.receiving(100) as third:
-            second(50)
+            with lane.receiving() as other:
+                other(500)
+                other(500)
+        with lane.receiving() as second, lane.receiving() as third:
+            second(11)
             with pytest.raises(Unavailable, match="busy"):
-                third(1)  # it could not be finished
-            second(50)
+                third(1)
+            second(500)
             slow(1)
 
 
 def test_uploads_that_together_overflow_a_lane_all_get_through(rng):
-    lane = lanes.Lane(slots=2, memory=100, body_bytes=200)
+    lane = lanes.Lane(slots=2, memory=100, waiting_bytes=10)
     inside, peaks, together = [], [], threading.Barrier(12)
 
     def request(size):
         together.wait()
-        with lane.receiving(size) as count:
+        with lane.receiving() as count:
             for _ in range(size):
                 count(1)
                 time.sleep(0)
