@@ -5,6 +5,7 @@ python -m benchmarks.memory      (Linux only: it reads /proc)
 
 import re
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -45,7 +46,24 @@ def largest_requests(api):
         body = {"predictions": classes}
         assert http("POST", "/v1/holdouts/classes/certificates", body).status == 201
 
+    def crowd():
+        labels = classes[:2_000_000] > 0
+        name = client.seal("crowd", rng.permutation(labels)).name
+        run, body = client.holdout(name).start_run(), {"predictions": labels, "estimate": 0.5}
+        frame, path = b"".join(wire.encode(body)), f"/v1/holdouts/{name}"
+
+        def send(number):
+            if number % 2:
+                return http("POST", f"{path}/runs/{run.name}/queries", body=frame, headers=FRAME)
+            question = {"predictions": np.roll(labels, number), "metric": "f1"}
+            certified = b"".join(wire.encode(question))
+            return http("POST", f"{path}/certificates", body=certified, headers=FRAME)
+
+        with ThreadPoolExecutor(100) as pool:
+            assert {each.status for each in pool.map(send, range(100))} == {200, 201}
+
     yield "idle", lambda: None
+    yield "100 requests at once, each of 2,000,000 bits", crowd
     yield "seal 5,000,000 classes", lambda: client.seal("classes", classes)
     yield "seal 5,000,000 numbers", lambda: client.seal("amounts", amounts)
     yield "5,000,000 predictions as JSON", as_json

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any
@@ -140,6 +141,7 @@ def _parse_in_pieces(text: bytes) -> Any:
         numbers = lists[name] = []
         for piece in _SOME_ITEMS.finditer(b"," + match[1]):  # each begins with a comma
             numbers += _from_json(b"[0%b]" % piece[0])[1:]
+            time.sleep(0.0001)  # a small request needs the GIL a dozen times
         return b'"%b"' % name.encode()
 
     def put_back(value: Any) -> Any:

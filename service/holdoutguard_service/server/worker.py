@@ -9,6 +9,7 @@ import resource
 import selectors
 import socket
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -21,6 +22,7 @@ from gunicorn.sock import ssl_wrap_socket
 from gunicorn.workers.gthread import TConn, ThreadWorker
 
 STALL_SECONDS = 60
+READY_THREADS = 48
 _THREAD_LIFE_SECONDS = 60
 _OWN_FILES = 64
 # A small query gives up the GIL a dozen times, and by default waits 5 ms each time to get it back.
@@ -57,6 +59,14 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         self.max_keepalived = self.worker_connections
         self._renew_threads_at = time.monotonic() + _THREAD_LIFE_SECONDS
         super().init_process()
+
+    def get_thread_pool(self) -> ThreadPoolExecutor:
+        """With some threads ready: under load, starting one holds up the poller for 20 ms."""
+        pool: ThreadPoolExecutor = super().get_thread_pool()
+        all_started = threading.Barrier(READY_THREADS)
+        for _ in range(READY_THREADS):
+            pool.submit(all_started.wait)
+        return pool
 
     def accept(self, listener: socket.socket) -> None:
         """A new connection counts as idle until it sends something."""

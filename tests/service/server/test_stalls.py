@@ -37,6 +37,7 @@ def build():
 
     return app
 
+worker.READY_THREADS = 2
 descriptor, stall, *pem = sys.argv[1:]
 worker.STALL_SECONDS = worker._THREAD_LIFE_SECONDS = float(stall)
 tls = web.tls_settings(*pem) if pem else {}
