@@ -114,7 +114,7 @@ class HoldoutRetired(HoldoutGuardError):
 class BudgetExhausted(HoldoutGuardError):
     """What is left does not cover the worst case. `answers` holds those that a batch reached.
 
-    `scope` names the limit that was met: "holdout", "token", "run" or "reveals".
+    `scope` names the limit that was met: "holdout", "token", "vault", "run" or "reveals".
     """
 
     code, status = "budget_exhausted", 402
@@ -125,6 +125,13 @@ class BudgetExhausted(HoldoutGuardError):
     def __init__(self, message: str, **details: Any) -> None:
         super().__init__(message, **details)
         self.answers: list[Any] = []
+
+
+class MarginOutOfReach(HoldoutGuardError):
+    """A certificate cannot be as narrow as its `margin` asks. `reachable` is what could be met."""
+
+    code, status = "margin_out_of_reach", 422
+    reachable: float
 
 
 class RateLimited(HoldoutGuardError):

@@ -7,10 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from holdoutguard import Client, InvalidRequest, LimitExceeded, plan
-from holdoutguard_core.metrics import SCORERS
+from holdoutguard import Client, InvalidRequest, LimitExceeded, Metric, plan
 from tests.support.helpers import with_error
-from tests.support.vault import LocalHoldout
+from tests.support.vault import RANKING_METRICS, LocalHoldout
 
 
 def margin_of(certificate):
@@ -35,9 +34,9 @@ def test_it_foretells_a_first_certificate_of_error(seal, rng, rows, vault):
     )
 
 
-@pytest.mark.parametrize("metric", sorted(set(SCORERS) - {"error"}))
+@pytest.mark.parametrize("metric", RANKING_METRICS[1:], ids=str)
 def test_it_foretells_a_first_certificate_of_any_other_metric(rng, metric):
-    takes, noise = SCORERS[metric].takes, rng.normal(size=20_000)
+    takes, noise = metric.takes, rng.normal(size=20_000)
     labels = rng.normal(50, 4, 20_000) if takes == "values" else rng.random(20_000) < 0.2
     scores = 2 * (2 * labels - 1 + noise) + special.logit(0.2)
     predictions = {"values": labels + 2 * noise, "labels": scores > -0.6}.get(
@@ -102,7 +101,27 @@ def test_the_locked_split_has_the_exact_interval_of_its_share_of_half_the_rows(c
     planned = plan(rows=10_000, value=0.2, certificates=certificates)
 
     assert planned.locked_margin == pytest.approx(exact.high - 0.2, rel=0.01)
-    assert ("which is tighter" in str(planned)) is (certificates == 1)
+    assert (planned.locked_margin < planned.margin) is (certificates == 1)
+
+
+def test_the_other_alternatives_have_exact_intervals_too():
+    def margin(rows, risk):
+        return stats.binomtest(round(rows / 5), rows).proportion_ci(1 - risk).high - 0.2
+
+    planned = plan(rows=10_000, value=0.2, certificates=10)
+
+    assert planned.once_margin == pytest.approx(margin(10_000, 0.05), rel=0.01)
+    assert planned.reused_margin == pytest.approx(margin(5000, 0.005), rel=0.01)
+    assert margin(planned.fresh_rows, 0.005) == pytest.approx(planned.margin, rel=0.02)
+
+
+def test_it_foretells_a_bias(rng):
+    targets = rng.normal(50, 4, 20_000)
+    issued = LocalHoldout(targets, 0, rng).certify(targets + rng.normal(0, 2.5, 20_000), "bias")
+
+    planned = plan(rows=20_000, metric="bias", loss_cap=24)
+
+    assert planned.margin == pytest.approx(margin_of(issued), rel=0.15)
 
 
 def test_the_locked_splits_gain_is_what_an_exact_sign_test_detects():
@@ -151,7 +170,7 @@ def test_it_knows_the_default_budget(seal, rng, positives):
     assert plan(rows=2000, positives=positives, vault=0).budget_bits == holdout.budget().total
 
 
-@pytest.mark.parametrize("metric", sorted(SCORERS))
+@pytest.mark.parametrize("metric", RANKING_METRICS, ids=str)
 @pytest.mark.parametrize("rows", [2, 1000, 5_000_000])
 def test_every_metric_has_a_plan_at_any_size(metric, rows):
     planned = plan(rows=rows, metric=metric, loss_cap=20, certificates=5, gates=1000)
@@ -160,11 +179,13 @@ def test_every_metric_has_a_plan_at_any_size(metric, rows):
     assert min(planned.gain, planned.locked_gain, planned.locked_margin) > 0
 
 
-@pytest.mark.parametrize("metric", ["error", "f1_macro", "mcc", "roc_auc", "log_loss"])
+@pytest.mark.parametrize(
+    "metric", ["error", "f1_macro", "mcc", "roc_auc", "log_loss", "top_k_accuracy:k=2"]
+)
 def test_it_foretells_a_certificate_on_several_classes(rng, metric):
     labels = rng.integers(0, 4, 12_000)
     odds = special.softmax(2 * (2 * np.eye(4)[labels] + rng.normal(size=(12_000, 4))), axis=1)
-    predictions = odds.argmax(axis=1) if SCORERS[metric].takes == "labels" else odds
+    predictions = odds.argmax(axis=1) if Metric.parse(metric).takes == "labels" else odds
     issued = [LocalHoldout(labels, 4, rng).certify(predictions, metric) for _ in range(4)]
 
     planned = plan(rows=12_000, metric=metric, value=issued[0].value, classes=4)

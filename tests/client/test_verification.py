@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from holdoutguard import BudgetExhausted
+from holdoutguard import BudgetExhausted, MarginOutOfReach
 from holdoutguard.verification import verify
 from holdoutguard_core.errors import Forbidden
 from holdoutguard_core.log import entries
@@ -86,10 +86,12 @@ def test_every_kind_of_entry_is_repriced_to_the_millionth(seal, labels, rng, noi
         holdout.certify(batch[1], metric)
     holdout.certify(chances[1], "roc_auc")
     holdout.gate(batch[1], baseline=batch[0])
+    with pytest.raises(MarginOutOfReach):
+        holdout.certify(batch[2], margin=0.001)
     holdout.certify(chances[1], "neg_brier_score")
     assert len(holdout.find_slices(batch[1], {"early": np.arange(len(labels)) < 500})) > 0
     holdout.revoke_token(holdout.issue_token("ann"))
-    holdout.set_budget(holdout.budget().spent + 50)
+    holdout.set_budget(holdout.budget().spent + 80)
     run = holdout.start_run()
     for _ in range(2):  # cut short, then refused
         with suppress(BudgetExhausted):
@@ -164,7 +166,7 @@ def test_a_log_that_is_growing_verifies(holdout, labels):
         (12, lambda f, d: d.update(high=d["high"] - 0.001), "its high should be"),
         (12, lambda f, d: d.update(vault_cost_bits=0.1), "its vault_cost_bits should be"),
         (12, lambda f, d: d["disclosed"].update(margin=0.5), "cannot be priced"),
-        (12, lambda f, d: d.update(number=2), "claims to be number 2 after 0.0 bits"),
+        (12, lambda f, d: d.update(number=2), "its number should be 1"),
     ],
 )
 def test_an_edited_log_fails_and_the_entry_is_named(used, edit, cli, sequence, change, finding):

@@ -3,7 +3,7 @@
 Thousands of them take seconds, which simulations need.
 """
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,11 +11,24 @@ import numpy as np
 from holdoutguard_core.description import Description
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.log.entries.vault import Certificate, Gate
-from holdoutguard_core.metrics.metric import choose_metric
-from holdoutguard_core.pricing.codes import to_amount
-from holdoutguard_core.vault import certifying, gates
-from holdoutguard_core.vault.measuring import measure
+from holdoutguard_core.metrics import SCORERS
+from holdoutguard_core.metrics.measuring import Measurement
+from holdoutguard_core.metrics.metric import METRICS, Metric, choose_metric
+from holdoutguard_core.vault import answers, certifying, gates
+from holdoutguard_core.vault.risk import Wear
 from holdoutguard_core.vault.terms import Memory, Terms
+
+_PARAMETERS = {
+    "cost": {"matrix": [[0, 1], [8, 0]]},
+    "pinball": {"quantile": 0.9},
+    "top_k_error": {"k": 1},
+}
+EVERY_METRIC = [Metric(name, **_PARAMETERS.get(name, {})) for name in SCORERS]
+EVERY_METRIC += [Metric("f1", threshold=0.4), Metric("precision", top=0.3)]
+RANKING_METRICS = [
+    each for each in EVERY_METRIC if not (each.definition.signed or "k" in each.parameters)
+]
+"""Those that can compare models on two classes, or on numbers."""
 
 
 class LocalHoldout:
@@ -35,53 +48,78 @@ class LocalHoldout:
             "local",
             task="classification" if classes else "regression",
             classes=list(range(classes)),
-            classes_declared=False,
             rows=len(labels),
             vault_rows=len(self.vault.values) if vault else 0,
             effective_rows=_effective(self.search),
-            vault_effective_rows=_effective(self.vault),
+            vault_effective_rows=_effective(self.vault) if vault else 0,
             loss_cap=10.0 if classes else float(np.ptp(labels)),
-            loss_cap_chosen=False,
-            balance=1.0,
             weighted=weights is not None,
             groups=0 if groups is None else everything.units,
         )
-        self.rng, self.memories = rng, {}
-        self.answers = self.vault_amount = self.spent = 0
+        self.rng, self.memories, self.wear, self.spent = rng, {}, Wear(), 0
 
-    def certify(self, predictions, metric="error", baseline=None, cap=None):
-        def disclose(terms, *measured):
-            return certifying.certify(terms, *measured, self.rng.random())
+    def terms(self, metric="error", paired=False, cap=None, **settings):
+        terms = Terms.asked(self.description, choose_metric(metric, self.description), paired, cap)
+        memory = self.memories.get(terms.series, Memory())
+        return replace(terms, **{"wear": self.wear, "memory": memory, **settings})
 
-        answer = self._answer(Certificate, disclose, predictions, metric, baseline, cap)
+    def bounds(self, terms, predictions, baseline=None):
+        """On the vault, and on the search rows if there are any."""
+        models = [predictions] if baseline is None else [predictions, baseline]
+
+        def on(labels, rows):
+            classes, taken = len(self.description.classes), [each[rows] for each in models]
+            measured = Measurement(terms.metric, labels, classes, taken, terms.chosen_cap)
+            return measured.bound(units=self.vault.units)
+
+        if self.mask is None:
+            return on(self.vault, slice(None)), None
+        return on(self.vault, ~self.mask), on(self.search, self.mask)
+
+    def certify(self, predictions, metric="error", baseline=None, cap=None, **settings):
+        """None if its `margin` is out of reach."""
+        terms = self.terms(metric, baseline is not None, cap, **settings)
+        bounds = self.bounds(terms, predictions, baseline)
+        answer = certifying.certify(terms, *bounds, self.rng.random())
+        if isinstance(answer, answers.OutOfReach):
+            return None
+        issued = self._pay(Certificate, terms, answer.disclosed())
         for name, missing in (("value", np.nan), ("low", -np.inf), ("high", np.inf)):
-            if getattr(answer, name) is None:
-                setattr(answer, name, missing)
-        return answer
+            if getattr(issued, name) is None:
+                setattr(issued, name, missing)
+        issued.answer = answer
+        return issued
 
     def gate(self, predictions, metric="error", baseline=None, limit=0.0, cap=None):
-        def disclose(terms, *measured):
-            return gates.gate(terms, *measured, terms.to_loss(limit), self.rng.uniform(-1, 1))
+        terms = self.terms(metric, baseline is not None, cap)
+        bounds = self.bounds(terms, predictions, baseline)
+        return self._pay(Gate, terms, vars(gates.gate(terms, *bounds, terms.to_loss(limit))))
 
-        return self._answer(Gate, disclose, predictions, metric, baseline, cap)
+    def _pay(self, kind, terms, disclosed):
+        fields, charge = kind.fields(terms, disclosed)
+        self.memories[terms.series], self.spent = charge.memory, self.spent + charge.cost
+        wear = self.wear
+        self.wear = Wear(wear.certificates + kind.is_numbered, wear.amount + charge.vault_cost)
+        return SimpleNamespace(**fields)
 
-    def _answer(self, kind, disclose, predictions, metric, baseline, cap):
-        chosen = choose_metric(metric, self.description)
-        terms = Terms.asked(self.description, chosen, baseline is not None, cap)
-        memory = self.memories.get(terms.series, Memory())
-        terms = replace(
-            terms, number=self.answers + 1, vault_amount=self.vault_amount, memory=memory
-        )
-        models = [predictions] if baseline is None else [predictions, baseline]
-        guided = self.mask is not None
-        measured = measure(terms, models, self.vault, self.search if guided else None, self.mask)
-        said = disclose(terms, *measured)
-        fields, self.memories[terms.series] = kind.fields(terms, asdict(said))
-        cost = to_amount(fields["cost_bits"])
-        assert cost <= kind.worst_case(terms, guided=guided)
-        self.answers, self.spent = self.answers + 1, self.spent + cost
-        self.vault_amount += to_amount(fields["vault_cost_bits"])
-        return SimpleNamespace(**fields, said=said)
+
+def terms_for(metric, rows, vault=2 / 3, **settings):
+    classes = 0 if METRICS[metric].task == "regression" else 2
+    holdout = LocalHoldout(np.arange(rows) % 2.0, classes, np.random.default_rng(0), vault=vault)
+    return holdout.terms(metric, **settings)
+
+
+class NormalBound:
+    """A known bound. It notes each z that it is `asked`, and the end `given`."""
+
+    def __init__(self, value, standard_error, skew=1.0, worst_row=None):
+        self.value, self.standard_error, self.worst_row = value, standard_error, worst_row
+        self.skew, self.asked, self.given = skew, [], []
+
+    def limit(self, side, z):
+        self.asked.append(z)
+        self.given.append(self.value + side * z * self.standard_error * self.skew**side)
+        return self.given[-1]
 
 
 def _effective(labels):

@@ -29,6 +29,9 @@ _REFERENCES = {
     "average_precision": metrics.average_precision_score,
     "brier": metrics.brier_score_loss,
     "r2": metrics.r2_score,
+    "log_loss": metrics.log_loss,
+    "mae": metrics.mean_absolute_error,
+    "rmse": metrics.root_mean_squared_error,
 }
 
 
@@ -100,28 +103,11 @@ class World:
         return labels, self.predict(signal, noise[0]), weights
 
     @cached_property
-    def _sorted_losses(self):
-        labels, predictions, _ = self._population
-        if self.classes:
-            losses = -np.log(np.maximum(np.where(labels, predictions, 1 - predictions), 2.0**-52))
-        else:
-            losses = np.abs(labels - predictions) ** (2 if self.metric == "rmse" else 1)
-        losses.sort()
-        return losses, np.concatenate(([0], losses.cumsum()))
-
-    @cached_property
-    def _plain_truth(self):
-        labels, predictions, weights = self._population
-        return _REFERENCES[self.metric](labels, predictions, sample_weight=weights)
-
-    def truth(self, cap):
+    def truth(self):
         if self.paired:
             return 0.0
-        if self.metric in _REFERENCES:
-            return self._plain_truth
-        (losses, sums), power = self._sorted_losses, 2 if self.metric == "rmse" else 1
-        below = losses.searchsorted(cap**power)
-        return ((sums[below] + (len(losses) - below) * cap**power) / len(losses)) ** (1 / power)
+        labels, predictions, weights = self._population
+        return _REFERENCES[self.metric](labels, predictions, sample_weight=weights)
 
 
 WORLDS = [
@@ -172,13 +158,12 @@ def is_fooled(world, units, rng):
         nonlocal false
         model = world.predict(signal + cheat, weights @ noise[:-1] / np.linalg.norm(weights))
         if world.gates:
-            passed = holdout.gate(model, world.metric, baseline, limit=world.truth(np.inf)).passed
+            passed = holdout.gate(model, world.metric, baseline, limit=world.truth).passed
             false |= passed
             return 1.0 if passed else -0.1
         answer = holdout.certify(model, world.metric, baseline)
-        truth = world.truth(answer.cap)
-        false |= not answer.low <= truth <= answer.high
-        return better * (answer.value - truth)
+        false |= not answer.low <= world.truth <= answer.high
+        return better * (answer.value - world.truth)
 
     for probe in range(PROBES):
         mix[probe] = ask(np.eye(PROBES)[probe]) or 1e-9

@@ -46,10 +46,15 @@ class Holdout(Sealed):
         role: str = "analyst",
         *,
         allowance_bits: float | None = None,
+        vault_allowance_bits: float | None = None,
         expires_in: float | timedelta | None = None,
     ) -> str:
-        """A token for this holdout alone. It is shown only now; `expires_in` is in seconds."""
-        return self._issue_token(name, role, allowance_bits, expires_in)
+        """A token for this holdout alone. It is shown only now; `expires_in` is in seconds.
+
+        `allowance_bits` limits all that it spends, and `vault_allowance_bits` how much it wears
+        the vault, which widens everyone's intervals.
+        """
+        return self._issue_token(name, role, allowance_bits, expires_in, vault_allowance_bits)
 
     def start_run(
         self,
@@ -91,7 +96,9 @@ class Holdout(Sealed):
         predictions: Any,
         metric: MetricLike | None = None,
         *,
+        model: str | None = None,
         baseline: Any = None,
+        margin: float | None = None,
         cap: float | None = None,
         pos_label: Label | None = None,
         ids: Any = None,
@@ -100,13 +107,15 @@ class Holdout(Sealed):
     ) -> Certificate:
         """The score to report, with an interval that holds whatever came before.
 
-        With `baseline`, another model's predictions, it is the gain over that: positive is better.
-        A metric's first costs about 12 bits for error and 25 to 45 for others, later ones 4 to 20,
-        and a repeat nothing. Runs leave enough for one. Raises BudgetExhausted otherwise.
+        `model` names it in the log. With `baseline`, another model's predictions, the score is the
+        gain over that: positive is better. With `margin`, the interval reaches about that far from
+        its value, and a wide one hardly wears the vault.
+
+        A metric's first costs about 12 bits for error and 30 for others, later ones 4 to 15, and a
+        repeat nothing. Raises BudgetExhausted, or MarginOutOfReach if `margin` cannot be met.
         """
-        body = self._question(
-            predictions, baseline, self.metric(metric, pos_label), ids, classes
-        ) | {"cap": cap}
+        body = self._question(predictions, baseline, self.metric(metric, pos_label), ids, classes)
+        body |= {"model": model, "margin": margin, "cap": cap}
         reply = self._request("POST", "/certificates", body, idempotency_key=idempotency_key)
         return Certificate.parse(reply)
 
@@ -115,6 +124,7 @@ class Holdout(Sealed):
         predictions: Any,
         metric: MetricLike | None = None,
         *,
+        model: str | None = None,
         baseline: Any = None,
         limit: float | None = None,
         cap: float | None = None,
@@ -130,7 +140,7 @@ class Holdout(Sealed):
         Raises BudgetExhausted if what is left does not cover the worst case.
         """
         body = self._question(predictions, baseline, self.metric(metric, pos_label), ids, classes)
-        body |= {"cap": cap, "limit": limit}
+        body |= {"model": model, "cap": cap, "limit": limit}
         return Gate.parse(self._request("POST", "/gates", body, idempotency_key=idempotency_key))
 
     def certificate(self, certificate_id: str) -> Certificate:

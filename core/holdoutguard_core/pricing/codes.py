@@ -10,6 +10,9 @@ from functools import lru_cache
 UNIT = 1_000_000
 """Amounts in one bit."""
 
+LEAST_COST = UNIT // 100
+"""Of any answer from the vault, so that a budget also limits how many there can have been."""
+
 _NEARBY_CELLS = 20
 _TYPICAL_MISS = 3
 
@@ -38,6 +41,24 @@ def adaptive(count: int, answers: int) -> int:
 
 def adaptive_chance(count: int, answers: int) -> float:
     return (count + 0.5) / (answers + 1)
+
+
+def near(choice: int | None, expected: float, spread: float) -> float:
+    """The probability of a whole number that is likely to be within `spread` of `expected`.
+
+    It follows Student's t with two degrees of freedom, whose tails keep a surprise affordable.
+    """
+    if type(choice) is not int:
+        raise ValueError(f"{choice} is not a whole number")
+    distance = abs(choice - expected)
+    if distance > 1e6 * spread:  # the tails' difference would be lost to rounding
+        return 0.5 * (spread / distance) ** 2 / distance
+    return _t_tail((distance - 0.5) / spread) - _t_tail((distance + 0.5) / spread)
+
+
+def _t_tail(start: float) -> float:
+    root = math.sqrt(2 + start**2)
+    return 1 / (root * (root + start))
 
 
 def rank(position: int | None, candidates: int) -> int:

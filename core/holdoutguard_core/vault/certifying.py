@@ -1,127 +1,122 @@
-"""Chooses what a certificate discloses: the cheapest answer whose interval holds the valid one."""
+"""Chooses a certificate's answer: a cheap one whose interval holds the bound's own (claim 11)."""
 
 import math
-from dataclasses import replace
+from collections.abc import Iterator
 
-from holdoutguard_core.bounds.base import LOWER, UPPER, Bound, Risk
-from holdoutguard_core.vault import certificate_code as code
-from holdoutguard_core.vault.certificate_code import Disclosure, Layout
-from holdoutguard_core.vault.choices import MARGINS, Caps
-from holdoutguard_core.vault.measuring import Measurement
+from holdoutguard_core.metrics.grids import to_angle
+from holdoutguard_core.metrics.measuring import LOWER, UPPER, Bound
+from holdoutguard_core.pricing import codes
+from holdoutguard_core.vault import answers, counts, tuning
+from holdoutguard_core.vault.answers import Answer, Cost
+from holdoutguard_core.vault.outlines import place_above
+from holdoutguard_core.vault.risk import critical_value
 from holdoutguard_core.vault.terms import Terms
+from holdoutguard_core.vault.tuning import Layout
 
-_LARGEST_MISSTATEMENT = 0.25
+# More than a direct answer costs the vault, since later forecasts learn only from a window.
+_DEAREST_WINDOW = codes.to_amount(40)
+_LARGEST_VALUE, _FARTHEST_CELL = 1e130, 10_000
+_UNLIMITED = Cost()
 
 
 def certify(
-    terms: Terms, vault: Measurement, search: Measurement | None, shift: float
-) -> Disclosure:
-    """`shift` is uniform from 0 to 1, and drawn once the request is fixed."""
-    said = Disclosure() if search is None else hints(terms, search)
-    layout = Layout(terms, said)
-    doublings = layout.caps.doublings_for(vault.cap_needed if terms.finds_cap else 0.0)
-    said = replace(said, doublings=doublings)
-    if doublings == layout.caps.undefined:
-        return said
-    cap = layout.caps.cap(doublings)
-    answer = _Answer(layout, doublings, vault.bound(cap), search.bound(cap) if search else None)
-    if layout.stand_chance:
-        said = replace(said, stands=answer.forecast_stands())
-    return said if said.stands else answer.by_value(said, shift)
+    terms: Terms, vault: Bound, search: Bound | None, shift: float, available: Cost = _UNLIMITED
+) -> Answer:
+    """`shift` is uniform from 0 to 1, and drawn once the request is fixed.
+
+    `available` is what may be spent, which covers `answers.worst_case` at least.
+    """
+    hints = None if search is None or terms.is_final else tuning.hints_from(terms, search)
+    for answer in _valid_answers(tuning.layout_of(terms, hints), vault, shift):
+        if available.covers(answer.read(terms).charge):
+            return answer
+    return answers.Undefined()
 
 
-def hints(terms: Terms, search: Measurement) -> Disclosure:
-    """What the search rows expect of the vault's answer."""
-    start = Caps.start_above(terms, search.cap_needed) if terms.finds_cap else None
-    layout = Layout(terms, Disclosure(cap_start=start))
-    cap = layout.caps.cap(0)
-    guide = search.bound(cap)
-    said = Disclosure(cap_start=start, search_cell=layout.hint_grid.cell(guide.value))
-    if terms.exact_rows:
-        return said
-
-    def with_error(error: float) -> Layout:
-        spread = _place(
-            error / Layout(terms, said).cell_width, code.SPREAD_RATIO, code.SPREADS, -0.5
-        )
-        return Layout(terms, replace(said, spread=spread))
-
-    layout = with_error(guide.standard_error)
-    nats, ends = layout.nats(0, stands=False), terms.extremes(cap)
-    risk = Risk(nats, 0.0, _step_in_errors(layout, guide))
-    limits = [guide.limit(side, risk, guide) for side in (LOWER, UPPER)]
-    reaches = [abs(min(max(limit, ends[0]), ends[1]) - guide.value) for limit in limits]
-    # An end that met the metric's own limit says little of the next one.
-    reaches = [
-        reach if ends[0] < limit < ends[1] else max(reaches)
-        for limit, reach in zip(limits, reaches, strict=True)
-    ]
-    strength = math.sqrt(2 * nats)
-    # Rows that are all alike have no standard error to speak of.
-    layout = with_error(max(guide.standard_error, min(reaches) / strength / 8))
-    usual = layout.standard_error * strength
-    below, above = (_place(reach / usual, code.REACH_RATIO, code.REACHES) for reach in reaches)
-    return replace(layout.said, reach_below=below, reach_above=above)
+def limit(terms: Terms, bound: Bound, side: int, nats: float) -> float:
+    """The true loss is beyond this end with a probability of exp(-`nats`) at most."""
+    if rows := terms.counted_rows:
+        return counts.rate_limit(side, to_angle(bound.value), 0.0, rows, nats)
+    return bound.limit(side, critical_value(nats))
 
 
-def _place(factor: float, ratio: float, places: range, rounding: float = 0.0) -> int:
-    exponent = math.log(min(max(factor, 1e-300), 1e300), ratio)
-    return min(max(math.ceil(exponent + rounding), places[0]), places[-1])
+def _valid_answers(layout: Layout, vault: Bound, shift: float) -> Iterator[Answer]:
+    """The best first. A forecast is one test, and all the other answers share a second."""
+    terms, hints = layout.terms, layout.hints
+    if hints and layout.is_out_of_reach:
+        yield answers.OutOfReach(hints)
+    if not abs(vault.value) < _LARGEST_VALUE:
+        return
+    if (
+        hints
+        and layout.stand_chance
+        and _stands(layout, forecast := answers.Forecast(hints), vault)
+    ):
+        yield forecast
+    if terms.counted_rows and terms.is_final:
+        yield answers.FinalCount(round(vault.value * terms.counted_rows))
+    elif terms.counted_rows:
+        yield answers.CountWindow(hints, shift, layout.cell(to_angle(vault.value), shift))
+    elif hints:
+        yield from _window_or_direct(layout, vault, shift)
+    else:
+        low, high = (limit(terms, vault, side, terms.nats()) for side in (LOWER, UPPER))
+        yield _direct(terms, vault, low, high)
 
 
-def _step_in_errors(layout: Layout, guide: Bound | None) -> float:
-    if guide is None or not guide.standard_error:
-        return 0.0
-    return min(layout.step / guide.standard_error, 2 * layout.step_errors)
+def _stands(layout: Layout, forecast: answers.Forecast, vault: Bound) -> bool:
+    terms, nats = layout.terms, layout.terms.nats(layout.stand_chance)
+    if abs(layout.to_axis(vault.value) - layout.forecast) > layout.tolerance:
+        return False
+    reading = forecast.read(terms)
+    return (
+        _is_fair(terms, reading.value, vault)
+        and (reading.worst_row is None or 2.0**reading.worst_row <= (vault.worst_row or 0.0))
+        and reading.low <= limit(terms, vault, LOWER, nats)
+        and reading.high >= limit(terms, vault, UPPER, nats)
+    )
 
 
-class _Answer:
-    def __init__(self, layout: Layout, doublings: int, bound: Bound, guide: Bound | None) -> None:
-        self._layout, self._doublings, self._bound, self._guide = layout, doublings, bound, guide
-        self._terms, self._cap = layout.terms, layout.caps.cap(doublings)
-        self._place = layout.to_axis(bound.value)
+def _window_or_direct(layout: Layout, vault: Bound, shift: float) -> Iterator[Answer]:
+    terms, z = layout.terms, layout.window_z
+    assert layout.hints
+    cell = layout.cell(vault.value, shift)
+    centre = layout.centre(cell, shift)
+    rounding = min(max((centre - vault.value) / layout.error, -layout.noise), layout.noise)
+    low, high = vault.limit(LOWER, z - rounding), vault.limit(UPPER, z + rounding)
+    below, above = layout.reaches(z, (0, 0))
+    needed = [(centre - low) / below, (high - centre) / above]
+    if not terms.is_unbounded:
+        needed = [max(needed)] * 2
+    stretches = layout.steps_to(list(map(place_above, needed)))
+    window = answers.Window(layout.hints, shift, cell, stretches, _worst_step(layout, vault))
+    is_near = abs(cell) < _FARTHEST_CELL and _is_fair(terms, centre, vault)
+    if is_near and window.read(terms).charge.vault_cost <= _DEAREST_WINDOW:
+        yield window
+    yield _direct(terms, vault, low, high)
 
-    def forecast_stands(self) -> bool:
-        layout, forecast = self._layout, self._layout.forecast or 0.0
-        if abs(self._place - forecast) > code.TOLERANCE * layout.standard_error:
-            return False
-        if self._terms.exact_rows:
-            return True
-        nats = layout.nats(self._doublings, stands=True)
-        (low, high), (least, most) = layout.standing_interval(nats), self._valid(Risk(nats))
-        return self._is_fair(forecast) and low <= least and most <= high
 
-    def by_value(self, said: Disclosure, shift: float) -> Disclosure:
-        layout, nats = self._layout, self._layout.nats(self._doublings, stands=False)
-        if not layout.has_window:
-            return self._catch_all(said, *self._valid(Risk(nats)))
-        cell = layout.cell(self._place, shift)
-        centre = layout.centre(cell, shift)
-        if self._terms.exact_rows:
-            least, most = map(layout.to_axis, layout.exact_interval(centre, nats))
-        else:
-            jitter = min(max(2 * (centre - self._place) / layout.step, -1.0), 1.0)
-            least, most = self._valid(Risk(nats, jitter, _step_in_errors(layout, self._guide)))
-        below, above = layout.reaches(nats)
-        needed = max((centre - least) / below, (most - centre) / above)
-        margin = next((each for each in MARGINS if each >= needed), None)
-        if margin and cell in layout.cells and self._is_fair(centre):
-            return replace(said, shift=shift, margin=margin, cell=cell)
-        return self._catch_all(said, layout.from_axis(least), layout.from_axis(most))
+def _direct(terms: Terms, vault: Bound, low: float, high: float) -> Answer:
+    z, digits = critical_value(terms.nats()), answers.Direct.digits(terms)
+    outline = tuning.outline_around(terms, vault, (low, high), z)
+    below, above = (
+        None
+        if end in terms.extremes
+        else place_above(side * (end - outline.value) / z / outline.error)
+        for side, end in ((LOWER, low), (UPPER, high))
+    )
+    digit = math.floor((2 * (vault.value - outline.value) / outline.error + 0.5) * digits)
+    outline = outline._replace(below=below, above=above)
+    return answers.Direct(outline, min(max(digit, 0), digits - 1))
 
-    def _valid(self, risk: Risk) -> tuple[float, float]:
-        ends = self._bound.interval(risk, self._guide).clip(*self._terms.extremes(self._cap))
-        return float(ends.low), float(ends.high)
 
-    def _is_fair(self, shown: float) -> bool:
-        """Where a few wild rows make the grid coarse, a dreadful loss could round to none."""
-        if self._terms.paired or not self._terms.metric.definition.relative:
-            return True
-        return abs(shown - self._bound.value) <= _LARGEST_MISSTATEMENT * self._bound.value
+def _worst_step(layout: Layout, vault: Bound) -> int | None:
+    """Rounded down, since the interval allows for no worse a row than the bound did."""
+    if not (layout.terms.is_unbounded and vault.worst_row and math.isfinite(vault.worst_row)):
+        return None
+    return math.floor((math.log2(vault.worst_row) - (layout.worst_row(0) or 0)) / 2)
 
-    def _catch_all(self, said: Disclosure, least: float, most: float) -> Disclosure:
-        grid = self._terms.grid(self._cap)
-        cell, distances = grid.cell(self._bound.value), self._layout.distances(grid)
-        spans = cell - grid.cell(least), grid.cell(most) - cell
-        ends = [next(at for at, each in enumerate(distances) if each >= span) for span in spans]
-        return replace(said, cell=cell, ends=ends)
+
+def _is_fair(terms: Terms, shown: float, vault: Bound) -> bool:
+    """Where a few wild rows make the grid coarse, a dreadful loss could round to none."""
+    return not terms.is_relative or abs(shown - vault.value) <= vault.value / 4

@@ -1,40 +1,39 @@
 """All that is public when the vault is asked. Prices and risks follow from this alone."""
 
-import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 from holdoutguard_core.description import Description
 from holdoutguard_core.errors import InvalidRequest
-from holdoutguard_core.metrics.base import Scale
-from holdoutguard_core.metrics.grids import Grid, SignedGrid
+from holdoutguard_core.metrics import measuring
 from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.metrics.scales import scale_for
-from holdoutguard_core.pricing import codes
-
-RISK = 0.05
-"""The chance that anything a holdout ever certifies is false."""
+from holdoutguard_core.vault.risk import Wear
 
 _CAP_RANGE = 1e30
 
 
 @dataclass(frozen=True)
 class Memory:
-    """What a holdout's earlier answers in one metric disclosed.
+    """What a holdout's earlier answers in one metric disclosed, which tunes the next one.
 
-    `gaps` are the vault's last values less the search rows', and `hints` the last hints. The vault
-    has tended to need `doublings` more of the cap, and `widening` times the interval, than they
-    said. Of `gates`, `passes` passed; `trust` is the weight that the search rows' chances earned.
+    `gap` is how far the vault's values have been from the search rows', and `stray_gap` is that of
+    the last model, if it was far from the others. Of `checks` forecasts, `stands` stood and
+    `near_misses` fell narrowly. Of `gates`, `passes` passed, and `trust` is the weight that the
+    search rows' chances have earned. The rest are the last answers' own choices.
     """
 
-    values: int = 0
-    gaps: list[float] = field(default_factory=list)
+    windows: int = 0
+    gap: float = 0.0
+    stray_gap: float | None = None
     checks: int = 0
     stands: int = 0
-    hints: dict[str, float] = field(default_factory=dict)
-    doublings: int = 0
-    widening: float = 1.0
+    near_misses: int = 0
+    outline: Sequence[int | None] | None = None
+    margins: Sequence[int | None] | None = None
+    worst_step: int = 0
     gates: int = 0
     passes: int = 0
     trust: float = 0.7
@@ -42,17 +41,21 @@ class Memory:
 
 @dataclass(frozen=True)
 class Terms:
-    """The holdout's answer `number`, after `vault_amount` has counted against its vault.
+    """One question, and the state of the vault that answers it.
 
-    `chosen_cap` is one that a user asked for. A `paired` answer compares with a baseline.
+    A `paired` answer compares with a baseline. `chosen_cap` and `margin` are the user's. It is one
+    of `questions` that are asked together, which is the holdout's last request if `is_final`.
     """
 
     description: Description
     metric: Metric
     paired: bool = False
     chosen_cap: float | None = None
-    number: int = 1
-    vault_amount: int = 0
+    margin: float | None = None
+    questions: int = 1
+    is_segment: bool = False
+    is_final: bool = False
+    wear: Wear = field(default_factory=Wear)
     memory: Memory = field(default_factory=Memory)
 
     @classmethod
@@ -61,6 +64,8 @@ class Terms:
     ) -> Self:
         """For a request with this `cap`. One that the custodian sealed with counts as chosen."""
         kind, summary = metric.definition, description.summary
+        if paired:
+            metric.require_loss()
         usual = kind.default_cap(summary)
         sealed = kind.takes_cap and kind.uses_loss_cap and description.loss_cap_chosen
         if cap is None:
@@ -71,18 +76,19 @@ class Terms:
                 "Leave `cap` out, or certify rmse under that cap."
             )
         if sealed or not kind.open_ended or not usual < cap < usual * _CAP_RANGE:
-            scale_for(metric.loss, summary, cap)  # refuses one that is out of range
+            scale_for(metric, summary, cap)  # refuses one that is out of range
         changes_nothing = cap == usual and not kind.open_ended
         return cls(description, metric, paired, None if changes_nothing else cap)
 
     def checked_limit(self, limit: float | None) -> float:
         """A gate's limit. One that every model would pass, such as 5 for 5%, is refused."""
-        name, worst = self.metric.name, self.metric.worst_loss
+        name = self.metric.name
         if limit is None:
             if not self.paired:
                 raise InvalidRequest(f"A gate needs a `baseline` to beat, or a `limit` on {name}.")
             return 0.0
-        best = -worst if self.paired else 0.0
+        best, worst = replace(self, chosen_cap=None).extremes
+        best = 0.0 if self.metric.definition.signed else best
         if not best < self.to_loss(limit) < worst:
             least, most = sorted(map(self.shown, (best, worst)))
             raise InvalidRequest(
@@ -94,11 +100,13 @@ class Terms:
     @property
     def series(self) -> str:
         """Answers of one series share a `Memory`."""
-        return f"{self.metric.loss} {self.metric.positive} {self.paired:d} {self.chosen_cap}"
+        metric = self.metric
+        parameters = sorted(metric.parameters.items())
+        return f"{metric.loss} {parameters} {metric.positive} {self.paired:d} {self.chosen_cap}"
 
-    @cached_property
-    def scale(self) -> Scale:
-        return scale_for(self.metric.loss, self.description.summary)
+    @property
+    def remembers(self) -> bool:
+        return not (self.is_segment or self.is_final)
 
     @property
     def has_vault(self) -> bool:
@@ -109,46 +117,39 @@ class Terms:
         """How many equal, independent rows those that answer are worth."""
         return self.description.vault_effective_rows or self.description.effective_rows
 
-    @property
-    def exact_rows(self) -> int:
-        """How many rows answer, if the answer is a binomial count; and otherwise 0."""
-        of = self.description
-        plain = not (of.weighted or of.groups or self.paired)
-        counted = plain and self.metric.definition.counts_errors
-        return int(of.vault_rows or of.rows) if counted else 0
+    @cached_property
+    def counted_rows(self) -> int:
+        """How many rows answer, if the answer is a plain count of errors; and otherwise 0."""
+        is_count = self.metric.definition.counts_errors and self.is_exact
+        if not is_count or self.paired or self.is_segment:
+            return 0
+        return self.description.vault_rows or self.description.rows
 
-    @property
-    def finds_cap(self) -> bool:
-        """Whether the cap is found as the answer is, so as to change no loss that was observed."""
-        return self.metric.definition.open_ended and self.chosen_cap is None
+    @cached_property
+    def is_exact(self) -> bool:
+        """Whether its bound is a theorem, rather than an approximation."""
+        plain = not (self.description.weighted or self.description.groups)
+        return measuring.is_exact(self.metric, plain=plain, paired=self.paired, cap=self.chosen_cap)
 
-    @property
-    def wealth(self) -> float:
-        """The log of the risk that is left for this answer and all later ones."""
-        return math.log(RISK / self.number) - codes.to_bits(self.vault_amount) * math.log(2)
-
-    def nats(self, chance: float) -> float:
-        """For each end of a certificate, in a branch that has this share of its risk."""
-        return math.log(2 * (self.number + 1) / chance) - self.wealth
-
-    def grid(self, cap: float) -> Grid:
-        kind = self.metric.definition
-        grid = kind.certificate_grid(self.rows, cap)
-        if not self.paired:
-            return grid
-        # No bound is narrower than one row's share of the cap, except where the cap is no limit.
-        unit = 1e-3 if self.is_unbounded else grid.top
-        return SignedGrid.for_rows(self.rows, grid.top, unit / self.rows)
+    @cached_property
+    def extremes(self) -> tuple[float, float]:
+        """The least and the most that the loss, or its excess over the baseline's, can be."""
+        classes = len(self.description.classes)
+        return measuring.extremes(self.metric, classes, self.paired, self.chosen_cap)
 
     @property
     def is_unbounded(self) -> bool:
-        """Whether the loss has no largest value, even under a cap on each row."""
-        return self.metric.definition.open_ended and not self.metric.definition.takes_cap
+        """Whether the bound must extrapolate the worst row, since nothing limits a row's loss."""
+        return self.metric.definition.open_ended and self.chosen_cap is None
 
-    def extremes(self, cap: float) -> tuple[float, float]:
-        """The least and the most that the loss, or its excess over the baseline's, can be."""
-        most = math.inf if self.is_unbounded else self.grid(cap).top
-        return -most if self.paired else 0.0, most
+    @property
+    def is_relative(self) -> bool:
+        """Whether the value is a positive loss, which people compare by its ratio to another."""
+        return self.metric.definition.relative and self.extremes[0] == 0
+
+    def nats(self, share: float = 1.0) -> float:
+        """For each end of its interval, in a test that has this share of the question's risk."""
+        return self.wear.certificate_nats(share / self.questions, is_final=self.is_final)
 
     def shown(self, loss: float) -> float:
         """In the metric's own direction; against a baseline, as a gain."""

@@ -36,7 +36,7 @@ class Scoring:
         session.require_active()
         record = session.record
         metric = choose_metric(given, record)
-        return cls(session, metric, scale_for(metric.loss, record.summary, cap))
+        return cls(session, metric, scale_for(metric, record.summary, cap))
 
     def one(self, request: Mapping[str, Any]) -> NDArray[Any]:
         """The search rows' `predictions`, checked and in order. The request may hold all rows."""

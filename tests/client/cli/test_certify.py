@@ -164,12 +164,12 @@ def test_a_baseline_gives_the_gain_and_says_what_was_scored(cli, models):
 @pytest.mark.parametrize(
     ("column", "baseline", "limit", "status", "words"),
     [
-        ("new", "old", None, 0, "Passed: gain in error is above 0"),
-        ("old", "new", None, 1, "Not shown"),
-        ("old", "new", -0.4, 0, "Passed"),
-        ("new", "old", 0.3, 1, "Not shown"),
-        ("new", None, 0.2, 0, "Passed: error is below 0.2"),
-        ("old", None, 0.2, 1, "Not shown"),
+        ("new", "old", None, 0, "gain in error above 0: passed"),
+        ("old", "new", None, 1, "did not pass"),
+        ("old", "new", -0.4, 0, ": passed"),
+        ("new", "old", 0.3, 1, "did not pass"),
+        ("new", None, 0.2, 0, "error below 0.2: passed"),
+        ("old", None, 0.2, 1, "did not pass"),
         ("new", None, None, 2, "something to beat"),
         ("new", None, 20, 2, "limit"),
         ("new", "gone", None, 2, "no column 'gone'"),

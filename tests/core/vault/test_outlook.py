@@ -1,13 +1,11 @@
 """The margin that is forecast, against the certificate that follows."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
-from holdoutguard_core.metrics.metric import METRICS, choose_metric
+from holdoutguard_core.metrics.metric import METRICS
 from holdoutguard_core.vault import outlook
-from holdoutguard_core.vault.terms import Terms
+from holdoutguard_core.vault.tuning import count_hint
 from tests.support.vault import LocalHoldout
 
 ROWS = 4000
@@ -18,26 +16,22 @@ def forecast_ratios(rng, name, paired, vault):
     is_regression = name in ("rmse", "r2")
     labels = rng.normal(size=ROWS) if is_regression else rng.binomial(1, 0.25, ROWS)
     holdout = LocalHoldout(labels, 0 if is_regression else 2, rng, vault=vault)
-    terms = Terms.asked(holdout.description, choose_metric(name, holdout.description), paired, None)
 
     def model():
         if is_regression:
             return labels + rng.normal(size=ROWS) / 2
         chances = 1 / (1 + np.exp(2.2 - 2.25 * labels - 1.5 * rng.normal(size=ROWS)))
-        return chances > 0.5 if terms.metric.takes == "labels" else chances
-
-    def now():
-        return replace(terms, number=holdout.answers + 1, vault_amount=holdout.vault_amount)
+        return chances > 0.5 if METRICS[name].takes == "labels" else chances
 
     forecast = None
     for _ in range(12):
-        then, issued = now(), holdout.certify(model(), name, model() if paired else None)
+        issued = holdout.certify(model(), name, model() if paired else None)
         if forecast:
             margin = max(issued.high - issued.value, issued.value - issued.low)
-            yield margin / forecast, bool(issued.said.stands)
-        ends = sorted(map(terms.to_loss, (issued.low, issued.value, issued.high)))
-        upcoming = replace(now(), memory=holdout.memories[terms.series])
-        forecast = outlook.next_margin(upcoming, then, issued.said, ends)
+            yield margin / forecast, issued.answer.name == "forecast"
+        terms = holdout.terms(name, paired)
+        hints = terms.memory.outline or count_hint(terms, issued.value)
+        forecast = max(outlook.next_reaches(terms, hints))
 
 
 @pytest.mark.parametrize(

@@ -24,5 +24,5 @@ def test_a_bad_row_that_only_the_vault_has_is_paid_for_once(rng):
 
     issued = [holdout.certify(targets + errors * (1 - night / 100), "rmse") for night in range(20)]
 
-    assert [each.said.doublings > 0 for each in issued] == [True] + [False] * 19
-    assert holdout.vault_amount < 30e6
+    assert [each.answer.name for each in issued].count("forecast") >= 17
+    assert holdout.wear.amount < 40e6

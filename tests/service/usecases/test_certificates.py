@@ -11,9 +11,8 @@ import pytest
 from scipy import special, stats
 from sklearn import metrics
 
-from holdoutguard import BudgetExhausted, Client, InvalidRequest, verification
-from holdoutguard_core.metrics import SCORERS
-from holdoutguard_core.metrics.metric import METRICS
+from holdoutguard import BudgetExhausted, Client, InvalidRequest, MarginOutOfReach, verification
+from tests.support.vault import RANKING_METRICS
 
 ROWS = 9000
 
@@ -62,9 +61,9 @@ def test_searches_count_against_a_holdout_with_no_vault(seal, labels, rng):
 
 
 @pytest.mark.parametrize("layout", ["plain", "weights", "groups", "no vault"])
-@pytest.mark.parametrize("name", SCORERS)
-def test_every_metric_has_a_certificate_a_gain_and_a_gate(name, layout, seal, rng):
-    metric, signal = METRICS[name], rng.normal(size=ROWS)
+@pytest.mark.parametrize("metric", RANKING_METRICS, ids=str)
+def test_every_metric_has_a_certificate_a_gain_and_a_gate(metric, layout, seal, rng):
+    signal = rng.normal(size=ROWS)
     noisy = [signal + spread * rng.normal(size=ROWS) for spread in (0.3, 4)]
     truth = signal + 9 if metric.task == "regression" else (signal > 0).astype(int)
     convert = {"labels": lambda z: (z > 0).astype(int), "values": lambda z: z + 9}
@@ -76,15 +75,15 @@ def test_every_metric_has_a_certificate_a_gain_and_a_gate(name, layout, seal, rn
     }
     holdout = seal(truth, **options.get(layout, {}))
 
-    verdict = holdout.gate(good, name, baseline=poor)
-    gain = holdout.certify(good, name, baseline=poor)
-    certificate = holdout.certify(good, name)
-    reverse = holdout.gate(poor, name, baseline=good)
+    verdict = holdout.gate(good, metric, baseline=poor)
+    gain = holdout.certify(good, metric, baseline=poor)
+    certificate = holdout.certify(good, metric)
+    reverse = holdout.gate(poor, metric, baseline=good)
 
     assert certificate.low <= certificate.value <= certificate.high
     assert gain.low <= gain.value <= gain.high
     assert gain.value > 0
-    assert verdict.passed or name == "average_precision"
+    assert verdict.passed
     assert not reverse.passed
     assert [each.id for each in holdout.gates()] == [reverse.id, verdict.id]
     assert verification.verify(holdout).problems == []
@@ -149,7 +148,7 @@ def test_a_prediction_beyond_every_cap_is_never_passed_off_as_a_score(seal, targ
 
     assert math.isnan(certificate.value)
     assert certificate.high == math.inf
-    assert "too large to certify" in str(certificate)
+    assert "undefined" in str(certificate)
     assert verification.verify(holdout).ok
 
 
@@ -178,7 +177,7 @@ def test_a_negative_limit_asks_for_no_worse_by_more_than_that(holdout, labels, r
     challenger = np.where(rng.random(ROWS) < 0.02, 1 - labels, champion)
 
     assert not holdout.gate(challenger, baseline=champion)
-    assert "Passed: gain in error is above -0.05" in str(
+    assert "gain in error above -0.05: passed" in str(
         holdout.gate(challenger, baseline=champion, limit=-0.05)
     )
     assert holdout.gate(champion, "accuracy", limit=0.85).passed
@@ -202,7 +201,7 @@ def test_a_gate_with_no_clear_question_is_refused_free(options, message, holdout
 
 
 def test_what_a_run_leaves_still_buys_a_certificate(seal, targets, rng):
-    holdout = seal(targets, budget_bits=70)
+    holdout = seal(targets, budget_bits=90)
     predictions = targets + rng.normal(0, 0.05, ROWS)
     with pytest.raises(BudgetExhausted):
         holdout.start_run(metric="r2").query_many([predictions] * 50, rng.uniform(-9, 0, 50))
@@ -266,3 +265,103 @@ def test_a_narrow_interval_is_printed_with_the_digits_that_it_needs(seal, target
     low, high = map(float, str(certificate).partition("[")[2].partition("]")[0].split(","))
 
     assert low <= certificate.low < certificate.high <= high < 1
+
+
+def test_a_search_that_spends_the_budget_changes_nothing_in_the_certificate(seal, rng):
+    labels = (rng.random(3000) < 0.12) * 1
+    scores, holdout = 1.7 * labels + rng.normal(size=3000), seal(labels, budget_bits=300)
+    with pytest.raises(BudgetExhausted):
+        holdout.start_run(metric="roc_auc").query_many([scores] * 200, rng.uniform(0, 1, 200))
+
+    holdout.certify(scores, "roc_auc")
+
+    details = next(holdout.audit(kind="certificate")).details
+    assert (details["disclosed"]["answer"], details["disclosed_bits"]) == ("window", 0)
+
+
+def test_an_answer_says_whether_it_is_exact(holdout, labels, rng):
+    scores = special.expit(labels + rng.normal(size=ROWS))
+
+    found = {name: holdout.certify(scores, name).exact for name in ("brier", "log_loss", "roc_auc")}
+
+    assert found == {"brier": True, "log_loss": False, "roc_auc": False}
+    assert holdout.certify(scores, "log_loss", cap=5).exact
+
+
+def test_a_baseline_is_known_by_the_name_that_it_was_last_sent_under(holdout, labels, rng):
+    old, new = wrong_on(labels, 0.2, rng), wrong_on(labels, 0.1, rng)
+    first = holdout.certify(old, model="v1")
+
+    gate = holdout.gate(new, baseline=old, model="v2")
+
+    assert (first.model, gate.model, gate.baseline_model) == ("v1", "v2", "v1")
+    assert holdout.certify(new).number == 2  # a gate takes no number
+
+
+@pytest.mark.parametrize("metric", ["error", "roc_auc"])
+def test_under_a_margin_unrelated_models_hardly_wear_the_vault(metric, holdout, labels, rng):
+    models = special.expit(2 * labels - 1 + rng.normal(size=(20, ROWS)))
+    sent = models > 0.5 if metric == "error" else models
+
+    issued = [holdout.certify(each, metric, margin=0.05) for each in sent]
+
+    assert max(map(half_width, issued)) <= 0.05 + 1e-12
+    assert holdout.budget().vault_bits < 10
+    assert verification.verify(holdout).problems == []
+
+
+def test_a_margin_that_is_out_of_reach_costs_only_its_hints(holdout, labels, rng):
+    model = wrong_on(labels, 0.2, rng)
+
+    with pytest.raises(MarginOutOfReach, match="wider margin") as refusal:
+        holdout.certify(model, margin=0.005)
+
+    budget = holdout.budget()
+    assert budget.spent > 0 == budget.vault_bits
+    certificate = holdout.certify(model, margin=1.1 * refusal.value.reachable)
+    assert (certificate.number, certificate.disclosed_bits) == (1, 0)
+    assert half_width(certificate) <= 1.1 * refusal.value.reachable
+    assert verification.verify(holdout).problems == []
+
+
+def test_a_coarse_certificate_is_not_replayed_for_a_finer_question(holdout, labels, rng):
+    model = wrong_on(labels, 0.2, rng)
+    coarse, fine = holdout.certify(model, margin=0.1), holdout.certify(model)
+
+    assert half_width(fine) < half_width(coarse) / 2
+    assert holdout.certify(model, margin=0.05) == fine
+
+
+@pytest.mark.parametrize("metric", ["error", "roc_auc"])
+def test_a_token_wears_the_vault_no_more_than_its_allowance(metric, join, holdout, labels, rng):
+    team, issued = join("team", vault_allowance_bits=10), 0
+
+    with pytest.raises(BudgetExhausted, match="vault_allowance_bits") as refusal:  # noqa: PT012
+        while True:
+            team.certify(wrong_on(labels, rng.uniform(0.1, 0.4), rng), metric)
+            issued += 1
+
+    assert refusal.value.scope == "vault"
+    assert issued >= 1
+    assert holdout.budget().vault_bits + math.log2(issued + 1) <= 10
+    assert holdout.certify(labels, metric).id
+
+
+def test_a_gate_on_bias_asks_whether_it_is_near_zero(seal, targets, rng):
+    holdout, noise = seal(targets), rng.normal(0, 0.1, ROWS)
+
+    passed = [
+        holdout.gate(targets + noise + by, "bias", limit=0.02).passed for by in (-0.1, 0, 0.1)
+    ]
+
+    assert passed == [False, True, False]
+
+
+def test_a_crowd_takes_turns_and_all_are_answered(holdout, labels, rng):
+    models = [wrong_on(labels, 0.2, rng) for _ in range(60)]
+
+    with ThreadPoolExecutor(60) as pool:
+        issued = list(pool.map(lambda model: holdout.certify(model, margin=0.1), models))
+
+    assert sorted(each.number for each in issued) == list(range(1, 61))
+    assert verification.verify(holdout).problems == []

@@ -56,7 +56,7 @@ def test_a_token_expires(as_token, labels):
 
 
 def test_an_allowance_holds_across_runs_and_leaves_a_certificate(holdout, as_token, labels):
-    mine, wrong = as_token("small", allowance_bits=40), with_error(labels, 0.4)
+    mine, wrong = as_token("small", allowance_bits=52), with_error(labels, 0.4)
 
     for _ in range(2):
         mine.start_run().query(wrong, 0.0)
@@ -65,7 +65,7 @@ def test_an_allowance_holds_across_runs_and_leaves_a_certificate(holdout, as_tok
     mine.certify(wrong)
 
     assert refusal.value.scope == "token"
-    assert holdout.totals()[0].spent == holdout.budget().spent <= 40
+    assert holdout.totals()[0].spent == holdout.budget().spent <= 52
 
 
 def test_a_token_sees_its_own_holdout_alone(service, holdout, seal, labels):

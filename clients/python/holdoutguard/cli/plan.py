@@ -40,7 +40,7 @@ def plan(
 ) -> None:
     """Work out the rows for a --margin, the margin of --rows, or that of the holdout NAME now.
 
-    It shows a locked split's margin too. It costs nothing, and without NAME it needs no service.
+    It shows the free alternatives too. It costs nothing, and without NAME it needs no service.
     """
     given = {option: value for option, value in options.items() if value is not None}
     if name is None:

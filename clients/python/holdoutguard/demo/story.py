@@ -24,7 +24,7 @@ from holdoutguard.results.certificates import Certificate
 from holdoutguard.results.display import format_table
 from holdoutguard_core.bounds.base import Risk
 from holdoutguard_core.bounds.binomial import Binomial
-from holdoutguard_core.vault.terms import RISK
+from holdoutguard_core.vault.risk import RISK
 
 _TRAINING_ROWS, _HOLDOUT_ROWS, _FRESH_ROWS = 2000, 1200, 50_000
 _TREES, _TREE_ROWS, _ROUNDS = 1000, 100, 30

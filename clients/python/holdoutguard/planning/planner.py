@@ -9,20 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from holdoutguard.planning.plans import Forecast, Plan, Use
-from holdoutguard.planning.synthetic_rows import class_shares, stand_in
+from holdoutguard.planning.plans import Plan, Planner, Use
+from holdoutguard.planning.synthetic_rows import class_shares, synthetic_model
 from holdoutguard_core import label_facts, limits
 from holdoutguard_core.description import Description, LabelSummary
 from holdoutguard_core.errors import InvalidRequest, LimitExceeded
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.log.entries.vault import terms_of
-from holdoutguard_core.metrics.metric import METRICS, Metric, metric_for
+from holdoutguard_core.metrics.metric import Metric, MetricLike, metric_for
 from holdoutguard_core.pricing import codes
+from holdoutguard_core.vault.risk import Wear
 from holdoutguard_core.vault.terms import Memory, Terms
 
 _MOST_USUAL_CORRECTIONS = 10
 _MOST_QUERIES, _MOST_ANSWERS = 10**12, 10**6
-_LOG_LOSS_CAP = 10.0  # only where the search for a cap starts
+_LOG_LOSS_CAP = 10.0  # that of searches
 _RANGE_OVER_ERROR = 12  # of a regression's targets, over a mediocre model's error
 _SIZES = sorted({int(float(f"{rows:.3g}")) for rows in np.geomspace(4, limits.ROWS, 1400)})
 
@@ -31,7 +32,7 @@ def plan(
     *,
     margin: float | None = None,
     rows: int | None = None,
-    metric: str = "error",
+    metric: MetricLike = "error",
     value: float | None = None,
     certificates: int = 1,
     gates: int = 0,
@@ -61,14 +62,16 @@ def plan(
     _check("vault", vault, 0, 0.99)
     _check_positives(positives, classes)
     use = _checked_use(queries, corrections, bits, certificates, gates, disagreement)
-    task = METRICS[metric].task if metric in METRICS else "classification"
-    chosen, classes = metric_for(metric, task, classes), classes * (task == "classification")
-    model = stand_in(chosen, _loss(chosen, value, loss_cap), classes, positives)
+    task = Metric.parse(metric).task
+    task = "classification" if positives is not None else task  # a bias suits both
+    classes *= task == "classification"
+    chosen = metric_for(metric, task, classes)
+    model = synthetic_model(chosen, _loss(chosen, value, loss_cap), classes, positives)
     usual_cap = _LOG_LOSS_CAP
     if task == "regression":
         usual_cap = _RANGE_OVER_ERROR * float(np.std(model.model - model.labels.values))
 
-    def forecast(rows: int) -> Forecast:
+    def planner(rows: int) -> Planner:
         vault_rows = _vault_rows(rows, vault)
         described = Description(
             "",
@@ -82,18 +85,18 @@ def plan(
             loss_cap=loss_cap or usual_cap,
             loss_cap_chosen=loss_cap is not None,
         )
-        return Forecast(_terms(described, chosen, None, model.loss), model, use)
+        return Planner(_terms(described, chosen, None, model.loss), model, use)
 
     if rows is None:
         assert margin is not None
-        found = bisect_left(_SIZES, True, key=lambda rows: forecast(rows).margin() <= margin)
+        found = bisect_left(_SIZES, True, key=lambda rows: planner(rows).margin() <= margin)
         if found == len(_SIZES):
             raise LimitExceeded(
                 f"Even {limits.ROWS:,} rows, the most that a holdout can have, reach only "
-                f"±{forecast(limits.ROWS).margin():.3g}. Accept a wider margin."
+                f"±{planner(limits.ROWS).margin():.3g}. Accept a wider margin."
             )
         rows = _SIZES[found]
-    return forecast(rows).plan(_default_budget(rows, _vault_rows(rows, vault), classes, positives))
+    return planner(rows).plan(_default_budget(rows, _vault_rows(rows, vault), classes, positives))
 
 
 def plan_for_holdout(
@@ -120,32 +123,27 @@ def plan_for_holdout(
         raise InvalidRequest(f"{now['name']!r} is retired, and certifies nothing. Seal new data.")
     if positives is None and classes == 2:  # the balance is 4q(1 - q), to a power of 2
         positives = (1 - math.sqrt(1 - now["balance"])) / 2
-    model = stand_in(metric, _loss(metric, value, now["loss_cap"]), classes, positives)
+    model = synthetic_model(metric, _loss(metric, value, now["loss_cap"]), classes, positives)
     terms = _terms(Description.parse(now), metric, cap, model.loss)
-    terms = replace(
-        terms,
-        number=now["certificates"] + 1,
-        vault_amount=codes.to_amount(budget["vault_bits"]),
-        memory=_memory(terms, issued),
-    )
-    return Forecast(terms, model, use, codes.to_amount(budget["spent"])).plan(budget["total"])
+    wear = Wear(now["certificates"], codes.to_amount(budget["vault_bits"]))
+    terms = replace(terms, wear=wear, memory=_memory(terms, issued))
+    return Planner(terms, model, use, codes.to_amount(budget["spent"])).plan(budget["total"])
 
 
 def _memory(terms: Terms, issued: Iterable[Mapping[str, Any]]) -> Memory:
     """Whether the next certificate checks a forecast depends on the earlier ones of its series."""
-    checks = [
-        each["disclosed"].get("stands")
+    answers = [
+        each["disclosed"].get("answer")
         for each in issued
-        if each.get("disclosed") and terms_of(terms.description, dict(each)).series == terms.series
+        if "disclosed" in each and terms_of(terms.description, each).series == terms.series
     ]
-    stands = checks.count(True)
-    values = len(checks) - stands
-    return Memory(values, [0.0] * values * terms.has_vault, stands + checks.count(False), stands)
+    stands, windows = answers.count("forecast"), answers.count("window") + answers.count("count")
+    return Memory(windows, checks=stands + max(windows - 1, 0), stands=stands)
 
 
 def _terms(described: Description, metric: Metric, cap: float | None, loss: float) -> Terms:
     terms = Terms.asked(described, metric, False, cap)
-    if not terms.finds_cap and loss > (most := terms.grid(terms.chosen_cap or terms.scale.cap).top):
+    if loss > (most := terms.extremes[1]):
         raise InvalidRequest(
             f"No row counts for more than {most:g}, which is less than that `value`. "
             "Give a better one, or a higher cap."
@@ -154,9 +152,9 @@ def _terms(described: Description, metric: Metric, cap: float | None, loss: floa
 
 
 def _loss(metric: Metric, value: float | None, loss_cap: float | None) -> float | None:
-    """None leaves it to the stand-in."""
+    """None leaves it to the made-up model."""
     kind = metric.definition
-    if value is not None:
+    if value is not None and not kind.signed:
         if isinstance(value, Real) and 0 <= metric.to_loss(value) <= min(metric.worst_loss, 1e60):
             return metric.to_loss(value)
         least, most = sorted(map(metric.from_loss, (0.0, metric.worst_loss)))
@@ -168,7 +166,8 @@ def _loss(metric: Metric, value: float | None, loss_cap: float | None) -> float 
         return None
     if loss_cap is None:
         raise InvalidRequest(
-            f"{metric.name} is in the targets' units, so give the `value` that you expect."
+            f"{metric.name} is in the targets' units, so give the "
+            + ("range of those as `loss_cap`." if kind.signed else "`value` that you expect.")
         )
     return kind.default_cap(LabelSummary(1, 1, 0, loss_cap / _RANGE_OVER_ERROR))
 

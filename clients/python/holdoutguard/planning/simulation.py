@@ -1,127 +1,89 @@
-"""Runs the vault's own code on a stand-in model, to see what a holdout would answer."""
+"""Runs the vault's own code on a made-up model, to see what a holdout would answer."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
-from statistics import NormalDist, fmean
+from statistics import NormalDist
 
-import numpy as np
-
-from holdoutguard.planning.synthetic_rows import Predictions, StandIn
-from holdoutguard_core.labels import Labels
+from holdoutguard.planning.synthetic_rows import Predictions, SyntheticModel
+from holdoutguard_core.metrics.measuring import UPPER
 from holdoutguard_core.pricing import codes
-from holdoutguard_core.vault import certificate_code, certifying, gates
-from holdoutguard_core.vault.certificate_code import Layout
-from holdoutguard_core.vault.choices import Caps
-from holdoutguard_core.vault.measuring import Measurement
+from holdoutguard_core.vault import certifying, outlook, tuning
+from holdoutguard_core.vault.answers import Charge, Forecast
+from holdoutguard_core.vault.gates import Outcome
+from holdoutguard_core.vault.risk import Wear, critical_value
 from holdoutguard_core.vault.terms import Memory, Terms
 
 POWER = 0.8
 """How often a gate passes a gain that it is said to detect."""
 
-# What earlier answers are taken to be. Of nightly retrains, one in twelve misses its forecast, and
+# What earlier answers are taken to be. Of nightly retrains, one in thirty misses its forecast, and
 # a third are better; each pair is a gate's chance as the search rows put it, and its outcome.
-_MISSES_EVERY = 12
+_MISSES_EVERY = 30
 _NIGHTS = [(0.004, False), (0.5, True), (0.03, False), (0.004, False), (0.97, True), (0.03, False)]
-_HINT_DRIFT = codes.to_amount(1.5)  # real models differ, so their hints cost more than a repeat's
-_REHEARSED = 96
-_SHIFTS = (1 / 8, 3 / 8, 5 / 8, 7 / 8)
-_REACHES = [1.01**power for power in range(1400)]  # in standard errors
-
-Answer = Callable[[Terms, int], tuple[int, int, Memory]]
-"""The answer at this index: its cost to the budget and to the vault, and what is remembered."""
+_HINT_DRIFT = codes.to_amount(1.5)  # real models differ, so each hint costs more than a repeat's
+_SIMULATED = 120
 
 
-class Rehearsal:
+class Simulation:
     """A holdout that answers on `terms`, and keeps count of what it `spent` of the budget."""
 
-    def __init__(self, terms: Terms, stand_in: StandIn) -> None:
-        self.terms, self.spent, self._stand_in = terms, 0, stand_in
-        self._gate_terms = replace(terms, paired=True, memory=Memory())
-        self._measured = self._measure(terms, [stand_in.model])
+    def __init__(self, terms: Terms, model: SyntheticModel) -> None:
+        self.terms, self.spent, self._model = terms, 0, model
+        self._gate_memory, self._bound = Memory(), model.bound(terms.rows, terms.chosen_cap)
 
     def certify(self, count: int) -> None:
-        if not count:
-            return
-        window = certifying.certify(replace(self.terms, memory=Memory()), *self._measured, 0.5)
-        loss = self._measured[0].bound(Layout(self.terms, window).caps.cap(window.doublings)).value
+        search = self._bound if self.terms.has_vault else None
+        hints = tuning.hints_from(self.terms, self._bound)
+        drift = _HINT_DRIFT * (1 if self.terms.counted_rows else len(hints))
 
-        def answer(terms: Terms, index: int) -> tuple[int, int, Memory]:
-            layout, said = Layout(terms, window), window
-            if window.shift is not None:
-                said = replace(said, cell=layout.cell(layout.to_axis(loss), window.shift))
-            if layout.stand_chance:
-                said = replace(said, stands=bool((index + 1) % _MISSES_EVERY))
-            reading = certificate_code.read(terms, said)
-            centred = replace(reading.memory, gaps=[0.0] * len(reading.memory.gaps))
-            drift = _HINT_DRIFT * len(layout.hints()) * terms.has_vault
-            return reading.cost + drift, reading.vault_cost, centred
+        def charge_of(terms: Terms, index: int) -> Charge:
+            usual = tuning.usual_stand_chance(terms)
+            if usual and (index + 1) % _MISSES_EVERY:
+                charge = Forecast(hints).read(terms).charge
+                return charge._replace(cost=charge.cost + drift)
+            # A model whose forecast falls costs what a window does, and the fall on top.
+            fresh = replace(terms, memory=replace(terms.memory, windows=0))
+            charge = certifying.certify(fresh, self._bound, search, 0.0).read(fresh).charge
+            fall, memory = codes.price(1 - usual), terms.memory
+            memory = replace(charge.memory, gap=0.0, checks=memory.checks + bool(usual))
+            return Charge(charge.cost + fall, charge.vault_cost + fall, 0, memory)
 
-        self.terms = self._after(self.terms, answer, count)
+        self.terms = self._after(self.terms, charge_of, count, is_numbered=True)
 
     def gate(self, count: int) -> None:
-        terms = self._terms_of_next_gate
-        start = Caps.start_above(terms, 0.0) if terms.finds_cap and terms.has_vault else None
-
-        def answer(terms: Terms, index: int) -> tuple[int, int, Memory]:
+        def charge_of(terms: Terms, index: int) -> Charge:
             chance, passed = _NIGHTS[index % len(_NIGHTS)]
-            hint = chance if terms.has_vault else None
-            return gates.read(terms, gates.GateDisclosure(start, hint, passed=passed))
+            return Outcome(chance if terms.has_vault else None, passed).charge(terms.memory)
 
-        self._gate_terms = after = self._after(terms, answer, count)
-        self.terms = replace(self.terms, number=after.number, vault_amount=after.vault_amount)
+        before = replace(self.terms, memory=self._gate_memory)
+        after = self._after(before, charge_of, count, is_numbered=False)
+        self._gate_memory, self.terms = after.memory, replace(self.terms, wear=after.wear)
 
     def next_reaches(self) -> tuple[float, float]:
         """How far the next certificate's interval would reach below and above its loss."""
-        answers = (certifying.certify(self.terms, *self._measured, shift) for shift in _SHIFTS)
-        readings = [certificate_code.read(self.terms, said) for said in answers]
-        return (
-            fmean(each.value - each.low for each in readings),
-            fmean(each.high - each.value for each in readings),
-        )
+        terms = replace(self.terms, memory=replace(self.terms.memory, gap=0.0))
+        return outlook.next_reaches(terms, tuning.hints_from(terms, self._bound))
 
     def next_detectable_gain(self, rival: Predictions) -> float:
         """The true gain over such a baseline that the next gate would pass, with `POWER`."""
-        terms = self._terms_of_next_gate
-        vault, search = self._measure(terms, [self._stand_in.model, rival])
-        observed = vault.bound(terms.chosen_cap or max(vault.cap_needed, 1e-50)).value
-        error = self._stand_in.spread(rival) / math.sqrt(terms.rows)
-        unit = error or 1 / terms.rows
-
-        # To lower the limit by some amount is much the same as to gain that amount.
-        def passes(reach: float) -> bool:
-            return gates.gate(terms, vault, search, observed + reach * unit, 0.0).passed
-
-        within = [each for each in _REACHES if observed + each * unit < terms.metric.worst_loss]
-        found = bisect_left(within, True, key=passes)
-        if found == len(within):
+        bound = self._model.bound(self.terms.rows, self.terms.chosen_cap, rival)
+        chance = Outcome(0.5 if self.terms.has_vault else None).pass_chance(self._gate_memory)
+        end = bound.limit(UPPER, critical_value(self.terms.wear.gate_nats(chance)))
+        if end >= replace(self.terms, paired=True).extremes[1]:
             return math.inf
-        return within[found] * unit + NormalDist().inv_cdf(POWER) * error
+        return end - bound.value + NormalDist().inv_cdf(POWER) * bound.standard_error
 
-    @property
-    def _terms_of_next_gate(self) -> Terms:
-        now = self.terms
-        return replace(self._gate_terms, number=now.number, vault_amount=now.vault_amount)
-
-    def _after(self, terms: Terms, answer: Answer, count: int) -> Terms:
-        """Prices soon settle, so the later half of a long rehearsal stands for all the rest."""
-        for index in range(min(count, _REHEARSED)):
-            cost, vault_cost, memory = answer(terms, index)
-            half = _REHEARSED // 2
+    def _after(
+        self, terms: Terms, charge_of: Callable[[Terms, int], Charge], count: int, is_numbered: bool
+    ) -> Terms:
+        """Prices soon settle, so the later half of a long simulation stands for all the rest."""
+        for index in range(min(count, _SIMULATED)):
+            charge, half, wear = charge_of(terms, index), _SIMULATED // 2, terms.wear
             times = 1 if index < half else len(range(index, count, half))
-            self.spent += cost * times
-            number, amount = terms.number + times, terms.vault_amount + vault_cost * times
-            terms = replace(terms, number=number, vault_amount=amount, memory=memory)
+            self.spent += charge.cost * times
+            wear = Wear(
+                wear.certificates + times * is_numbered, wear.amount + charge.vault_cost * times
+            )
+            terms = replace(terms, wear=wear, memory=charge.memory)
         return terms
-
-    def _measure(
-        self, terms: Terms, models: list[Predictions]
-    ) -> tuple[Measurement, Measurement | None]:
-        """The stand-in's rows count as if they were as many as the vault's, and guide it too."""
-        labels = self._stand_in.labels
-        if terms.description.weighted or terms.description.groups:
-            labels = Labels(labels.values, np.ones(labels.units))
-        vault = Labels(np.broadcast_to(False, math.ceil(terms.rows)))
-        measured = Measurement(terms, labels, models, vault, labels)
-        return measured, measured if terms.has_vault else None

@@ -15,6 +15,7 @@ from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.labels import Floats, Labels
 from holdoutguard_core.metrics import scorer_for
+from holdoutguard_core.metrics.measuring import Bound, Measurement
 from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.metrics.scales import scale_for
 
@@ -33,13 +34,13 @@ def class_shares(classes: int, positives: float | None) -> Floats:
     return np.array([1 - positives, positives])
 
 
-def stand_in(
+def synthetic_model(
     metric: Metric, loss: float | None, classes: int, positives: float | None
-) -> "StandIn":
+) -> "SyntheticModel":
     """With no `loss`, the model is a mediocre one. Raises InvalidRequest if none scores that."""
     if metric.takes == "values":
         return _Regressor(metric, loss, np.ones(1))
-    if metric.definition.counts_errors:
+    if metric.definition.counts_errors and metric.takes in ("labels", "texts"):
         return _Classifier(metric, loss, class_shares(2, None))  # the classes make no difference
     if positives is not None and min(positives, 1 - positives) < _RAREST_CLASS * 0.999:
         raise InvalidRequest(
@@ -50,7 +51,7 @@ def stand_in(
     return kind(metric, loss, class_shares(classes, positives))
 
 
-class StandIn(ABC):
+class SyntheticModel(ABC):
     """A family of models, which get worse as their `badness` goes from 0 to 1."""
 
     labels: Labels
@@ -66,15 +67,23 @@ class StandIn(ABC):
         self._codes: NDArray[Any] = np.repeat(np.arange(len(shares)), counts)[order]
         self.labels = Labels(self._label_values())
         summary = LabelSummary(len(order), len(order), len(shares), limits.LABEL_MAGNITUDE)
-        self._scorer = scorer_for(scale_for(metric.loss, summary), self.labels)
+        # A bias says nothing of a model's noise, so `loss` is then its mean absolute error.
+        is_signed = metric.definition.signed
+        self._scorer = scorer_for(scale_for("mae" if is_signed else metric, summary), self.labels)
         self._badness = self._mediocre if loss is None else self._badness_for(loss)
         self.model = self._predict(self._badness)
-        self.loss = self._scorer.loss(self.model) if loss is None else loss
+        self.loss = 0.0 if is_signed else self._scorer.loss(self.model) if loss is None else loss
+
+    def bound(self, rows: float, cap: float | None, rival: Predictions | None = None) -> Bound:
+        """On the loss, or its excess over a `rival`'s, as if there were so many `rows`."""
+        models = [self.model] if rival is None else [self.model, rival]
+        classes = len(self._shares) * (self._metric.takes != "values")
+        measured = Measurement(self._metric, self.labels, classes, models, cap)
+        return measured.bound(units=math.ceil(rows))
 
     def spread(self, rival: Predictions | None = None) -> float:
-        """The standard error on one row, of the loss or of its excess over a `rival`'s."""
-        influence = self._scorer.influence(self.model)
-        return float((influence - (0 if rival is None else self._scorer.influence(rival))).std())
+        """The standard error on one row."""
+        return self.bound(1, None, rival).standard_error
 
     @property
     def usual_disagreement(self) -> float:
@@ -109,7 +118,7 @@ class StandIn(ABC):
         return bisect_left(range(_LEVELS), loss * (1 - 1e-9), key=loss_at) / _LEVELS
 
 
-class _Classifier(StandIn):
+class _Classifier(SyntheticModel):
     """Each class loses as many rows to the next, so each is predicted as often as it occurs."""
 
     @property
@@ -140,7 +149,7 @@ class _Classifier(StandIn):
         return np.asarray((self._codes + wrong) % len(self._shares), self.labels.values.dtype)
 
 
-class _Noisy(StandIn):
+class _Noisy(SyntheticModel):
     """Its noise is normal. A rival's correlates with that by 1 - `disagreement`."""
 
     def rival(self, disagreement: float) -> Predictions:

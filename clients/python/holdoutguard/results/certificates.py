@@ -7,54 +7,48 @@ from datetime import datetime
 from typing import Any, Self
 
 from holdoutguard.results.base import Result
-from holdoutguard_core.log.entries.vault import chosen_cap
-from holdoutguard_core.metrics.metric import METRICS
+from holdoutguard_core import results
 from holdoutguard_core.wire import Label
-from holdoutguard_core.wording import interval_text
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class VaultAnswer(Result):
     """`digest` and `baseline` are the SHA-256 of the predictions and of the baseline's.
 
-    One that is `repeated` was issued before, for the same question, and so cost nothing now.
+    An answer is `exact` if its bound is a theorem, and otherwise approximate. `cap` is the cap that
+    a user chose, or else the worst row that an unbounded loss allowed for. One that is `repeated`
+    was issued before, for the same question, and so cost nothing now.
     """
 
     id: str
     holdout: str
     metric: str
     confidence: float
-    cap: float
+    exact: bool
+    cap: float | None
     chosen_cap: float | None
     number: int
     disclosed_bits: float
     digest: str
     issued: datetime
+    model: str | None = None
     baseline: str | None = None
+    baseline_model: str | None = None
     pos_label: Label | None = None
+    parameters: dict[str, Any] = field(default_factory=dict, hash=False)
+    period: list[str] | None = field(default=None, hash=False)
+    edition: int = 1
     notices: tuple[str, ...] = ()
     cost_bits: float = field(compare=False)
+    vault_cost_bits: float | None = field(default=None, compare=False)
     repeated: bool = field(default=False, compare=False)
 
     @classmethod
     def parse(cls, document: Mapping[str, Any]) -> Self:
-        known = {"chosen_cap": chosen_cap(document), "notices": tuple(document.get("notices", ()))}
-        return super().parse({**document, **known})
+        return super().parse({**document, "notices": tuple(document["notices"])})
 
-    @property
-    def _subject(self) -> str:
-        of_class = "" if self.pos_label is None else f" of class {self.pos_label!r}"
-        return f"{'gain in ' * bool(self.baseline)}{self.metric}{of_class}"
-
-    @property
-    def _small_print(self) -> str:
-        kind = METRICS[self.metric].definition
-        cap = ""
-        if self.chosen_cap is not None:
-            cap = f", with each row capped at {kind.describe_cap(self.cap)}"
-        elif kind.open_ended:
-            cap = f", for rows up to {kind.describe_cap(self.cap)}"
-        return cap + "".join(f"\n  Note: {notice}" for notice in self.notices)
+    def __str__(self) -> str:
+        return results.sentence(vars(self))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.id} on {self.holdout!r}: {self}>"
@@ -64,8 +58,8 @@ class VaultAnswer(Result):
 class Certificate(VaultAnswer):
     """The score to report. The true value lies in [`low`, `high`], whatever search came before.
 
-    Against a baseline it is a gain, where positive is better. `value` is NaN if a prediction is
-    so wild that no interval could cover it.
+    Against a baseline it is a gain, where positive is better. An end is infinite where a few huge
+    errors rule out any limit, and `value` is NaN if too little budget was left to describe them.
     """
 
     value: float
@@ -77,14 +71,6 @@ class Certificate(VaultAnswer):
         unbounded = {"value": math.nan, "low": -math.inf, "high": math.inf}
         missing = {name: each for name, each in unbounded.items() if document[name] is None}
         return super().parse({**document, **missing})
-
-    def __str__(self) -> str:
-        if math.isnan(self.value):
-            cause = METRICS[self.metric].definition.wild_rows
-            return f"{self._subject} is too large to certify. Look for {cause}."
-        value, low, high = interval_text(self.value, self.low, self.high)
-        interval = f"{self.confidence:.0%} interval [{low}, {high}]"
-        return f"{self._subject} {value}, {interval}{self._small_print}"
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -99,9 +85,3 @@ class Gate(VaultAnswer):
 
     def __bool__(self) -> bool:
         return self.passed
-
-    def __str__(self) -> str:
-        above = self.baseline or METRICS[self.metric].greater_is_better
-        claim = f"{self._subject} is {'above' if above else 'below'} {self.limit:g}"
-        outcome = f"Passed: {claim}" if self.passed else f"Not shown: that {claim}"
-        return f"{outcome}, at {self.confidence:.0%} confidence{self._small_print}"

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 from holdoutguard_core.log.entries.base import KINDS, Details, Discrepancy, History, LogEntry
-from holdoutguard_core.pricing.codes import to_amount, to_bits
-from holdoutguard_core.vault.choices import LEAST_COST
+from holdoutguard_core.pricing.codes import LEAST_COST, to_amount, to_bits
 from holdoutguard_core.wording import counted
 
 

@@ -1,23 +1,25 @@
-"""The entries of certificates and gates. The service writes them with what the verifier checks."""
+"""The entries of the vault's answers. The service writes them with what the verifier checks."""
 
 import math
+from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
+from holdoutguard_core import results
 from holdoutguard_core.description import Description
-from holdoutguard_core.log.entries.base import (
-    Details,
-    Discrepancy,
-    History,
-    LogEntry,
-    require_cell_value,
-    same,
-)
-from holdoutguard_core.metrics.metric import METRICS, Metric, choose_metric
+from holdoutguard_core.log.entries.base import Details, Discrepancy, History, LogEntry, same
+from holdoutguard_core.metrics.metric import Metric, choose_metric
 from holdoutguard_core.pricing import codes
-from holdoutguard_core.vault import certificate_code, format_1, gates
-from holdoutguard_core.vault.choices import Caps
+from holdoutguard_core.vault import answers, gates, outlook
+from holdoutguard_core.vault.answers import Answer, Charge, Cost
+from holdoutguard_core.vault.risk import Wear
 from holdoutguard_core.vault.terms import Memory, Terms
+
+Fields = dict[str, Any]
+
+# After so many forecasts that stood, one that falls is as dear as it can be.
+_LONG_RUN = Memory(windows=1, checks=1000, stands=1000)
 
 
 class _Memories(dict[str, Memory]):
@@ -25,121 +27,121 @@ class _Memories(dict[str, Memory]):
 
 
 class VaultAnswer(LogEntry):
-    """A subclass's `fields` are those that follow from what was disclosed, and from that alone."""
+    """One request to the vault. One that `is_numbered` takes a certificate's share of the risk."""
+
+    is_numbered: ClassVar[bool] = False
+
+    @staticmethod
+    @abstractmethod
+    def read(terms: Terms, disclosed: Details) -> tuple[Fields, Charge]:
+        """The fields that follow from what was disclosed, and from that alone."""
+
+    @staticmethod
+    @abstractmethod
+    def worst_case(terms: Terms) -> Cost: ...
+
+    @classmethod
+    def series(cls, terms: Terms) -> str:
+        return terms.series
+
+    @classmethod
+    def fields(cls, terms: Terms, disclosed: Details) -> tuple[Fields, Charge]:
+        """All that `price` checks of one answer."""
+        fields, charge = cls.read(terms, disclosed)
+        return fields | {
+            "number": terms.wear.certificates + 1,
+            "disclosed_bits": codes.to_bits(terms.wear.amount),
+            "cost_bits": codes.to_bits(charge.cost),
+            "vault_cost_bits": codes.to_bits(charge.vault_cost),
+            "vault_full_bits": codes.to_bits(charge.vault_full),
+        }, charge
+
+    def questions(self, description: Description) -> Sequence[tuple[Terms, Details]]:
+        """Each question's terms and its answer. None of them pays for the others' answers."""
+        return [(terms_of(description, self.details), self.details)]
 
     def price(self, history: History) -> int:
-        details, bits = self.details, codes.to_bits(history.vault_amount)
-        history.certificates += 1
-        if (details["number"], details["disclosed_bits"]) != (history.certificates, bits):
-            raise Discrepancy(
-                f"it claims to be number {details['number']} after {details['disclosed_bits']} "
-                f"bits, and is number {history.certificates} after {bits}"
+        wear, memories = Wear(history.certificates, history.vault_amount), history.kept(_Memories)
+        history.certificates += self.is_numbered
+        before, cost = dict(memories), 0
+        for asked, logged in self.questions(history.description):
+            series = self.series(asked)
+            memory = before.get(series, Memory()) if asked.remembers else Memory()
+            fields, charge = self.fields(
+                replace(asked, wear=wear, memory=memory), logged["disclosed"]
             )
-        if "disclosed" not in details:
-            return self._price_of_format_1(history)
-        terms, memories = terms_of(history.description, details), history.kept(_Memories)
-        terms = replace(terms, memory=memories.get(terms.series, Memory()))
-        fields, memories[terms.series] = self.fields(terms, details["disclosed"])
-        for name, recomputed in fields.items():
-            logged = details[name]
-            if logged != recomputed and not (logged and recomputed and same(logged, recomputed)):
-                raise Discrepancy(f"its {name} should be {recomputed}")
-        cost = codes.to_amount(fields["cost_bits"])
-        history.charge_vault(codes.to_amount(fields["vault_cost_bits"]), cost)
+            for name, right in fields.items():
+                if logged[name] != right and not (
+                    logged[name] and right and same(logged[name], right)
+                ):
+                    raise Discrepancy(f"its {name} should be {right}")
+            if asked.remembers:
+                memories[series] = charge.memory
+            history.charge_vault(charge.vault_cost, charge.cost)
+            cost += charge.cost
         return cost
-
-    @staticmethod
-    def fields(terms: Terms, disclosed: Details) -> tuple[dict[str, Any], Memory]:
-        """They come with what the next answer of the series remembers."""
-        raise NotImplementedError
-
-    @staticmethod
-    def worst_case(terms: Terms, *, guided: bool) -> int:
-        """A `guided` answer takes hints from the search rows, and pays the budget for them."""
-        raise NotImplementedError
-
-    def _price_of_format_1(self, history: History) -> int:
-        details, (metric, scale) = self.details, history.scale(self.details)
-        if history.description.vault_rows:
-            raise Discrepancy("it does not say what it disclosed")
-        require_cell_value(details, metric, scale, details["cell"])
-        bits, number = details["disclosed_bits"], details["number"]
-        if losses := format_1.interval(scale, details["cell"], bits, number):
-            low, high = sorted(map(metric.from_loss, losses))
-            if not (same(details["low"], low) and same(details["high"], high)):
-                raise Discrepancy(f"its interval should be [{low:.6g}, {high:.6g}]")
-        return format_1.price(scale)
-
-    def _subject(self) -> str:
-        return f"{'gain in ' * bool(self.details.get('baseline'))}{self.details['metric']}"
 
 
 class Certificate(VaultAnswer):
-    name = "certificate"
+    name, is_numbered = "certificate", True
+    worst_case = staticmethod(answers.worst_case)
 
     def summary(self) -> str:
-        value, low, high = (
-            missing if self.details[name] is None else f"{self.details[name]:.4g}"
-            for name, missing in (("value", "undefined"), ("low", "-inf"), ("high", "inf"))
-        )
-        return f"{self._subject()} {value} in [{low}, {high}]"
+        return results.summary(self.details)
 
     @staticmethod
-    def fields(terms: Terms, disclosed: Details) -> tuple[dict[str, Any], Memory]:
-        reading = certificate_code.read(terms, certificate_code.Disclosure(**disclosed))
+    def read(terms: Terms, disclosed: Details) -> tuple[Fields, Charge]:
+        answer = Answer.parse(disclosed)
+        if isinstance(answer, answers.OutOfReach):
+            raise ValueError("a refusal is no certificate")
+        reading = answer.read(terms)
         low, high = sorted(map(terms.shown, (reading.low, reading.high)))
         figures = {"value": terms.shown(reading.value), "low": low, "high": high}
         finite = {name: each if math.isfinite(each) else None for name, each in figures.items()}
-        return finite | _charges(reading.cap, reading.cost, reading.vault_cost), reading.memory
+        cap = terms.chosen_cap if reading.worst_row is None else 2.0**reading.worst_row
+        return finite | {"cap": cap, "exact": terms.is_exact}, reading.charge
+
+
+class MarginRefusal(VaultAnswer):
+    """The search rows showed that a certificate could not meet its margin. That is paid for."""
+
+    name = "margin_refusal"
+    worst_case = staticmethod(answers.worst_case)
+
+    def summary(self) -> str:
+        return f"{self.details['metric']} cannot be certified within ±{self.details['margin']:g}"
 
     @staticmethod
-    def worst_case(terms: Terms, *, guided: bool) -> int:
-        return certificate_code.worst_case(terms, guided=guided)
+    def read(terms: Terms, disclosed: Details) -> tuple[Fields, Charge]:
+        answer = Answer.parse(disclosed)
+        if not isinstance(answer, answers.OutOfReach):
+            raise ValueError("it disclosed more than hints")
+        reachable = max(outlook.next_reaches(terms, answer.hints))
+        return {"reachable": reachable}, answer.read(terms).charge
 
 
 class Gate(VaultAnswer):
     name = "gate"
+    worst_case = staticmethod(gates.worst_case)
 
     def summary(self) -> str:
-        outcome = "passed" if self.details["passed"] else "not shown"
-        return f"{self._subject()} better than {self.details['limit']:.4g}: {outcome}"
+        return results.summary(self.details)
 
     @staticmethod
-    def fields(terms: Terms, disclosed: Details) -> tuple[dict[str, Any], Memory]:
-        said = gates.GateDisclosure(**disclosed)
-        cap = Caps(terms, said.cap_start).cap(said.doublings)
-        cost, vault_cost, memory = gates.read(terms, said)
-        return {"passed": said.passed} | _charges(cap, cost, vault_cost), memory
-
-    @staticmethod
-    def worst_case(terms: Terms, *, guided: bool) -> int:
-        return gates.worst_case(terms, guided=guided)
-
-
-def _charges(cap: float, cost: int, vault_cost: int) -> dict[str, Any]:
-    return {
-        "cap": cap,
-        "cost_bits": codes.to_bits(cost),
-        "vault_cost_bits": codes.to_bits(vault_cost),
-    }
+    def read(terms: Terms, disclosed: Details) -> tuple[Fields, Charge]:
+        outcome = gates.Outcome(**disclosed)
+        fields = {"passed": outcome.passed, "cap": terms.chosen_cap, "exact": terms.is_exact}
+        return fields, outcome.charge(terms.memory)
 
 
 def terms_of(description: Description, details: Details) -> Terms:
-    """Those of a logged answer, but for the memory."""
-    metric = Metric.from_log(details)
-    if metric.pos_label is not None:
-        metric = choose_metric(metric, description)
-    paired, amount = bool(details.get("baseline")), codes.to_amount(details["disclosed_bits"])
-    return Terms(description, metric, paired, chosen_cap(details), details["number"], amount)
-
-
-def chosen_cap(details: Details) -> float | None:
-    """Format 1 capped every loss but the rates, and did not say who chose the cap."""
-    if "chosen_cap" in details:
-        return details["chosen_cap"]  # type: ignore[no-any-return]
-    return details["cap"] if METRICS[details["metric"]].definition.relative else None
+    """Those of a logged question, but for the vault's state."""
+    metric = choose_metric(Metric.from_log(details), description)
+    paired, cap, margin = bool(details["baseline"]), details["chosen_cap"], details.get("margin")
+    return Terms(description, metric, paired, cap, margin)
 
 
 def reserve_for(description: Description, metric: Metric, cap: float | None = None) -> int:
-    """What searches must leave, so that their best model can still be certified."""
-    return Certificate.worst_case(Terms(description, metric, chosen_cap=cap), guided=False)
+    """What searches must leave, so that their best model gets a certificate like any other."""
+    terms = Terms(description, metric, chosen_cap=cap, memory=_LONG_RUN)
+    return int(Certificate.worst_case(terms).budget)

@@ -44,7 +44,7 @@ def list_certificates(session: Session, query: dict[str, Any]) -> Reply:
 @api.route("GET", f"{_PATH}/<certificate>", roles=VAULT_READERS, reply=schemas.Certificate)
 def read_certificate(session: Session, certificate: str) -> Reply:
     """Look a certificate up by its id."""
-    return certificates.find(session, certificate)
+    return certificates.find(session, Certificate, certificate)
 
 
 @api.route(

@@ -4,7 +4,7 @@ from typing import Any
 
 from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_core.standing import margin_text
-from holdoutguard_core.vault.terms import RISK
+from holdoutguard_core.vault.risk import RISK
 from holdoutguard_core.wording import counted
 from holdoutguard_service.usecases.authentication import VAULT_READERS
 from holdoutguard_service.usecases.standing.status import Standing, vault_amount

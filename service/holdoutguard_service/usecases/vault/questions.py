@@ -1,0 +1,214 @@
+"""What all requests to the vault share: checking and measuring a model, and paying for answers."""
+
+import secrets
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from holdoutguard_core.errors import BudgetExhausted, InvalidRequest, Unavailable
+from holdoutguard_core.inputs import predictions
+from holdoutguard_core.log.entries.vault import VaultAnswer
+from holdoutguard_core.metrics.measuring import Bound, Measurement
+from holdoutguard_core.pricing import codes
+from holdoutguard_core.vault.answers import Charge, Cost
+from holdoutguard_core.vault.risk import RISK, Wear
+from holdoutguard_core.vault.terms import Terms
+from holdoutguard_service.store.ledger import changes, vault_memory
+from holdoutguard_service.store.ledger.changes import Change, Effect
+from holdoutguard_service.store.ledger.log import LogFilter
+from holdoutguard_service.usecases import sealed_data
+from holdoutguard_service.usecases.admin import holdouts
+from holdoutguard_service.usecases.scoring import Scoring, requested_metric
+from holdoutguard_service.usecases.sealing import inheritance
+from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.standing.past import every_entry, past_of
+from holdoutguard_service.usecases.standing.status import vault_amount
+from holdoutguard_service.usecases.transaction import Decide, transact
+from holdoutguard_service.usecases.upgrade.old_entries import complete_answer
+
+Request = Mapping[str, Any]
+
+_PATIENCE_SECONDS = 60
+
+
+class Question:
+    """A request's model, and perhaps its baseline, under one metric. Making one reads no label."""
+
+    def __init__(self, session: Session, request: Request) -> None:
+        scoring = Scoring.of(session, requested_metric(session, request))
+        paired = request.get("baseline") is not None
+        self._session, self._request = session, request
+        terms = Terms.asked(session.record, scoring.metric, paired, request.get("cap"))
+        self.terms = replace(terms, margin=request.get("margin"))
+        self.models = [scoring.all_rows(request)]
+        if paired:
+            try:
+                self.models.append(scoring.all_rows(request, "baseline"))
+            except InvalidRequest as error:
+                raise type(error)(f"baseline, {error}", **error.details) from None
+
+    @cached_property
+    def identity(self) -> Reply:
+        """The logged fields that tell this question from another."""
+        metric, (digest, *baseline) = self.terms.metric, map(predictions.digest, self.models)
+        positive = self._session.record.classes[metric.positive] if metric.binary_only else None
+        return metric.to_log() | {
+            "pos_label": positive,
+            "chosen_cap": self.terms.chosen_cap,
+            "digest": digest,
+            "baseline": baseline[0] if baseline else None,
+        }
+
+    @cached_property
+    def names(self) -> Reply:
+        """A baseline that is not named has the name under which it was last sent."""
+        session, digest = self._session, self.identity["baseline"]
+        baseline = digest and self._request.get("baseline_model")
+        if digest and not baseline:
+            latest = LogFilter((f"named:{digest}",), newest_first=True, limit=1)
+            found = session.service.log.page(session.ledger, latest).entries
+            baseline = found[0].details.get("model") if found else None
+        return {"model": self._request.get("model"), "baseline_model": baseline}
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        """They find an entry by its models' names, and a name by its predictions."""
+        named = [f"named:{self.identity['digest']}"] * bool(self.names["model"])
+        return *named, *{f"model:{name}" for name in self.names.values() if name}
+
+    @cached_property
+    def bounds(self) -> tuple[Bound, Bound | None]:
+        """On the vault, and on the search rows if there are any. Both are secret until paid for."""
+        session, terms = self._session, self.terms
+        vault, mask = sealed_data.vault_labels(session), sealed_data.search_mask(session)
+
+        def on(labels: Any, rows: Any) -> Bound:
+            models = [each if rows is None else each.compress(rows, 0) for each in self.models]
+            classes, cap = len(terms.description.classes), terms.chosen_cap
+            return Measurement(terms.metric, labels, classes, models, cap).bound(units=vault.units)
+
+        if mask is None:
+            return on(vault, None), None
+        return on(vault, ~mask), on(sealed_data.search_labels(session), mask)
+
+
+class Payment:
+    """Collects the charges of one request, as of the session's snapshot, into one `Change`."""
+
+    def __init__(self, session: Session, kind: type[VaultAnswer]) -> None:
+        self._session, self._kind = session, kind
+        record, account = session.record, session.account
+        self._wear = Wear(account.certificates, vault_amount(record, account))
+        self._limit = session.spending_limit(may_use_reserve=True)
+        self._charges: list[Charge] = []
+        self._effects: list[Effect] = []
+        # Taking a number lowers the risk that is left, so an allowance counts that too.
+        number = account.certificates + 1
+        self._numbering = codes.price(number / (number + 1)) * kind.is_numbered
+        self._vault_left = float("inf")
+        if (allowance := session.grant.vault_allowance) is not None:
+            spent = vault_memory.spent_by(session.service.backend, session.ledger, session.grant.id)
+            self._vault_left = allowance - spent - self._numbering
+
+    def current(self, terms: Terms) -> Terms:
+        """With the vault's wear and their series' memory, as they were before this request."""
+        if not terms.remembers:
+            return replace(terms, wear=self._wear)
+        backend, series = self._session.service.backend, self._kind.series(terms)
+        memory = vault_memory.read(backend, self._session.ledger, series)
+        return replace(terms, wear=self._wear, memory=memory)
+
+    @property
+    def available(self) -> Cost:
+        budget = self._limit.available - sum(each.cost for each in self._charges)
+        return Cost(budget, self._vault_left - sum(each.vault_cost for each in self._charges))
+
+    def require(self, needed: Cost) -> None:
+        """Raises BudgetExhausted unless that much is available."""
+        available = self.available
+        replace(self._limit, available=int(available.budget)).require(int(needed.budget))
+        if needed.vault > available.vault:
+            bits, left = (
+                codes.to_bits(int(max(each + self._numbering, 0)))
+                for each in (needed.vault, available.vault)
+            )
+            raise BudgetExhausted(
+                f"This may cost {bits:.3g} of the vault's bits, but the token has {left:.3g} left. "
+                "Ask a custodian for a token with a larger `vault_allowance_bits`.",
+                scope="vault",
+                needed=bits,
+                remaining=left,
+            )
+
+    def add(self, terms: Terms, disclosed: Reply) -> Reply:
+        """Charge for one answer, and return its fields."""
+        fields, charge = self._kind.fields(terms, disclosed)
+        self._charges.append(charge)
+        if terms.remembers:
+            self._effects.append(vault_memory.write(self._kind.series(terms), charge.memory))
+        return fields | {"disclosed": disclosed}
+
+    def change(self, fields: Reply, *tags: str) -> Change:
+        """The entry, with an id and the other fields that all the vault's answers have."""
+        session, kind, account = self._session, self._kind, self._session.account
+        details = {
+            "id": f"{kind.name[0]}-{secrets.token_hex(8)}",
+            "holdout": session.record.name,
+            **fields,
+            "confidence": 1 - RISK,
+            "period": session.record.period,
+            "edition": session.record.edition,
+            "notices": _notices(session),
+            "issued": holdouts.timestamp(session.snapshot.now_ms),
+        }
+        cost, vault_cost, full = (sum(each[at] for each in self._charges) for at in range(3))  # type: ignore[misc]
+        # The answers hold only for the wear that the commit confirms.
+        effects = [
+            changes.expect_account("entries", account.entries),
+            changes.set_account("certificates", account.certificates + kind.is_numbered),
+            *changes.charge_vault(vault_cost, cost, full),
+            vault_memory.add_spending(session.grant.id, vault_cost + self._numbering),
+            *self._effects,
+        ]
+        tags = (f"{kind.name}:{details['id']}", *tags)
+        return Change(
+            kind, details, effects, cost, cost, may_use_reserve=True, answers=1, tags=tags
+        )
+
+
+def answer_in_turn(session: Session, decide: Decide, prepare: Callable[[], object]) -> Reply:
+    """Each answer changes the terms of the next, so a worker's requests queue rather than race.
+
+    One that has to wait does its measuring, `prepare`, first.
+    """
+    turn = session.service.lock_for(session.ledger, "vault")
+    if has_waited := not turn.acquire(blocking=False):
+        prepare()
+        if not turn.acquire(timeout=_PATIENCE_SECONDS):
+            raise Unavailable("Too many requests are waiting for this vault. Try again shortly.")
+    try:
+        if has_waited:
+            session.refresh()
+        inheritance.catch_up(session)
+        return transact(session, decide)
+    finally:
+        turn.release()
+
+
+def earlier_answers(session: Session, tag: str, identity: Reply) -> Iterator[Reply]:
+    """Those that the same question has had from the vault's present rows. They are free."""
+    for entry in every_entry(session.service.log, session.ledger, LogFilter((tag,))):
+        [details] = as_replies(session, [entry.details])
+        is_current = details["edition"] >= session.record.vault_edition
+        if is_current and all(details.get(name) == value for name, value in identity.items()):
+            yield details | {"repeated": True, "cost_bits": 0.0, "vault_cost_bits": 0.0}
+
+
+def as_replies(session: Session, logged: list[Reply]) -> list[Reply]:
+    notices = [] if all("notices" in each for each in logged) else _notices(session)
+    return [complete_answer(each, session.record, notices) for each in logged]
+
+
+def _notices(session: Session) -> list[str]:
+    return past_of(session.service, session.record, session.account).notices
