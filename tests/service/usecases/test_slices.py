@@ -242,7 +242,7 @@ def test_a_retry_pays_once(holdout, predictions, frame):
 
 
 def test_a_short_budget_is_refused_whatever_the_labels(seal, labels, predictions, frame):
-    holdout = seal(labels, budget_bits=90)
+    holdout = seal(labels, budget_bits=76)
     refusals = []
     for each in (predictions, labels):
         with pytest.raises(BudgetExhausted, match="k=2 fits") as refusal:
