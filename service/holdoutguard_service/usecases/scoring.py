@@ -64,7 +64,7 @@ class Scoring:
         return self._matcher(search=True).columns(given, request.get("ids"))
 
     def scorer(self) -> Scorer:
-        return scorer_for(self.scale, sealed_data.search_labels(self.session), self.metric.positive)
+        return scorer_for(self.scale, sealed_data.search_labels(self.session))
 
     def _format(self, *, search: bool) -> PredictionFormat:
         record, metric = self.session.record, self.metric
