@@ -2,6 +2,7 @@
 
 import json
 import re
+from unittest.mock import MagicMock
 
 import pytest
 
@@ -94,7 +95,7 @@ def test_outside_v1_only_probes_documentation_and_the_sign_in_are_open(scene, ht
     monkeypatch.setattr("holdoutguard_service.http.monitoring.install", lambda app: None)
     paths = {"/metrics"} | {
         rule.rule.replace("<name>", scene.holdout)
-        for rule in create_app(None).url_map.iter_rules()
+        for rule in create_app(MagicMock()).url_map.iter_rules()
         if "GET" in rule.methods and not rule.rule.startswith("/v1")
     }
 

@@ -246,7 +246,8 @@ def test_caps_gains_and_undefined_values_are_named_and_charted_apart(seal, rng, 
     holdout.certify(near, "rmse", cap=0.5)
     holdout.certify(near, "rmse", baseline=0 * near)
     holdout.gate(near, "rmse", limit=0.01)
-    holdout.certify(near * 1e30, "rmse")
+    holdout.set_budget(holdout.budget().spent + holdout.budget().reserve + 1)
+    holdout.certify(near * 1e200, "rmse")  # too wild to describe with what is left
 
     reply = get(f"/audit/holdouts/{holdout.name}")
 

@@ -47,7 +47,7 @@ def test_without_a_vault_searches_widen_the_margin(seal, labels):
 
 
 def test_raising_a_budget_makes_a_worn_holdout_look_no_better(seal, labels):
-    holdout = seal(labels, budget_bits=120)
+    holdout = seal(labels, budget_bits=200)
     search_until(holdout, labels, lambda budget: budget.status == "exhausted")
     before = holdout._request("GET", "/budget")
 

@@ -44,7 +44,7 @@ def export_log(session: Session, query: dict[str, Any]) -> Response:
     "/holdouts/<name>/answers",
     roles=VAULT_READERS,
     query=schemas.AnswersQuery(),
-    reply=schemas.Answers,
+    reply=schemas.ListedAnswers,
 )
 def list_answers(session: Session, query: dict[str, Any]) -> Reply:
     """List all that the vault has answered, newest first.

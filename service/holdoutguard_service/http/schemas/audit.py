@@ -56,14 +56,14 @@ class AnswersQuery(Schema):
     limit = f.page_limit()
 
 
-class Answer(Schema):
+class ListedAnswer(Schema):
     kind = documented(fields.String, f"One of {', '.join(ANSWER_KINDS)}.", "certificate")
     time = documented(fields.DateTime, "When it was given.", "2027-01-04T09:30:00.000Z")
     details = documented(fields.Dict, "The answer.", {"id": "c-0d6e3b71a59c24f8"})
 
 
-class Answers(Schema):
-    answers = fields.List(fields.Nested(Answer), required=True)
+class ListedAnswers(Schema):
+    answers = fields.List(fields.Nested(ListedAnswer), required=True)
     cursor = documented(fields.String, "Null on the last page.", None, allow_none=True)
 
 

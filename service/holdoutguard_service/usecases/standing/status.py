@@ -11,10 +11,10 @@ from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing.codes import to_amount
 from holdoutguard_core.pricing.run_code import worst_first_answer
 from holdoutguard_core.pricing.vault_bits import counted_against_vault
+from holdoutguard_service.store.ledger import vault_memory
 from holdoutguard_service.store.ledger.log import LogFilter, count_entries
 from holdoutguard_service.store.ledger.records import Account, Grant, Snapshot
 from holdoutguard_service.store.recovery.lost_spending import LostSpending
-from holdoutguard_service.store.redis.keys import Part, key
 from holdoutguard_service.usecases.authentication import VAULT_READERS
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.standing.past import (
@@ -70,12 +70,10 @@ class Standing:
 
     @cached_property
     def vault_allowance_left(self) -> int | None:
-        allowance, ledger = self.reader.vault_allowance, self.record.id
-        if allowance is None:
+        if self.reader.vault_allowance is None:
             return None
-        field = f"vault_spent_by {self.reader.id}"
-        [spent] = self.service.backend.call(ledger, ("HGET", key(ledger, Part.ACCOUNT), field))
-        return max(allowance - int(spent or 0), 0)
+        spent = vault_memory.spent_by(self.service.backend, self.record.id, self.reader.id)
+        return max(self.reader.vault_allowance - spent, 0)
 
     @property
     def shows_vault(self) -> bool:
