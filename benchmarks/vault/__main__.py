@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.vault import populations, simulated, widths
+from benchmarks.vault import many_models, populations, simulated, widths
 from holdoutguard.demo.child_service import temporary_service
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help="first, reuse, gates, groups or validity; or all")
+    parser.add_argument("parts", nargs="*", help="by default all: see docs/benchmarks/vault.md")
     parser.add_argument("--data", type=Path, help="a folder with adult.csv.gz")
     parser.add_argument("--plot", type=Path)
     parser.add_argument("--trials", type=int, default=50)
@@ -25,6 +25,9 @@ def main():
             "reuse": lambda: widths.reuse(service, real(), options.trials, rng, options.plot),
             "gates": lambda: simulated.gates(service, 2 * options.trials, rng),
             "groups": lambda: simulated.groups(service, 2 * options.trials, rng),
+            "rivals": lambda: many_models.rivals(2 * options.trials, rng),
+            "adaptive": lambda: many_models.adaptive(2 * options.trials, rng),
+            "tails": lambda: simulated.tails(options.holdouts // 2, rng),
             "validity": lambda: simulated.validity(options.holdouts, rng),
         }
         for name in options.parts or parts:

@@ -1,10 +1,13 @@
 """Gates and groups through the real service, and validity in process, all on simulated rows."""
 
+import itertools
+
 import numpy as np
 from scipy import special, stats
 from tabulate import tabulate
 
 from benchmarks.vault.widths import seal
+from tests.support.vault import LocalHoldout
 from tests.support.vault_analyst import WORLDS, is_fooled
 
 ROWS, NIGHTS, DISAGREEMENT = 10_000, 30, 0.08
@@ -80,6 +83,42 @@ def groups(service, trials, rng):
             table.append([name, spread, f"{covered} of {trials}", np.mean(ours) / np.mean(theirs)])
     headers = ["group sizes", "spread of their log-odds", "covered", "width over the bootstrap's"]
     print(tabulate(table, headers, "github", floatfmt=(".0f", ".0f", "", ".2f")), flush=True)
+
+
+def tails(holdouts, rng):
+    """A model that predicts the true mean of lognormal targets, against its plain true loss."""
+    table = []
+    spreads = [(0, 0.5), (0, 1), (0, 1.5), (0, 2), (1, 1), (1, 2)]
+    for (known, sigma), rows in itertools.product(spreads, (1000, ROWS)):
+        # The model knows one lognormal factor of each target. The other has a mean of 1.
+        truth = {
+            "rmse": np.exp(known**2) * np.expm1(sigma**2) ** 0.5,
+            "mae": np.exp(known**2 / 2) * 2 * (2 * stats.norm.cdf(sigma / 2) - 1),
+        }
+        found = []
+        for _ in range(holdouts):
+            mean = np.exp(known * rng.normal(size=rows))
+            targets = mean * np.exp(sigma * rng.normal(size=rows) - sigma**2 / 2)
+            found.append(
+                [LocalHoldout(targets, 0, rng).gate(mean, "rmse", limit=truth["rmse"]).passed]
+            )
+            for metric, loss in truth.items():
+                issued = LocalHoldout(targets, 0, rng).certify(mean, metric)
+                found[-1] += [not issued.low <= loss <= issued.high, np.isfinite(issued.high)]
+        table.append(
+            [sigma, known, f"{rows:,}", *(f"{each:.1%}" for each in np.mean(found, axis=0))]
+        )
+    headers = [
+        "σ of the noise",
+        "σ of the mean",
+        "rows",
+        "false RMSE gates",
+        "false RMSE",
+        "finite",
+        "false MAE",
+        "finite",
+    ]
+    print(tabulate(table, headers, "github"), flush=True)
 
 
 def validity(holdouts, rng):
