@@ -125,7 +125,14 @@ def test_every_act_of_a_custodian_is_logged_and_no_secret_is(seal, labels):
 
     entries = list(holdout.audit())
 
-    assert [entry.kind for entry in entries] == ["seal", "token", "budget", "revocation", "retire"]
+    assert [entry.kind for entry in entries] == [
+        "seal",
+        "token",
+        "budget",
+        "revocation",
+        "retire",
+        "erasure",
+    ]
     assert "order" in entries[0].details["overridden"]
     assert entries[2].details["after"] == entries[2].total == 50
     assert token.rpartition("_")[2] not in repr(entries)

@@ -21,7 +21,7 @@ def pack(details: dict[str, Any]) -> bytes:
     tables = [name for name, value in details.items() if _is_table(value)]
     columnar = details | {name: _to_columns(details[name]) for name in tables}
     # Filtering skips the short, chance repeats among digits, which cost more than they save.
-    deflater = zlib.compressobj(6, wbits=_RAW_DEFLATE, strategy=zlib.Z_FILTERED)
+    deflater = zlib.compressobj(4, wbits=_RAW_DEFLATE, memLevel=5, strategy=zlib.Z_FILTERED)
     return _PACKED + deflater.compress(orjson.dumps([tables, columnar])) + deflater.flush()
 
 
