@@ -1,7 +1,7 @@
 """Each metric is one class, which agrees with scikit-learn. To add one, list it here."""
 
 from holdoutguard_core.labels import Labels
-from holdoutguard_core.metrics import classwise, means, r_squared, ranking
+from holdoutguard_core.metrics import classwise, means, ranking
 from holdoutguard_core.metrics.base import Candidates, Scale, Scorer
 from holdoutguard_core.metrics.means import MeanLoss
 
@@ -29,7 +29,7 @@ SCORERS: dict[str, type[Scorer]] = {
         means.RelativeError,
         means.Pinball,
         means.Bias,
-        r_squared.UnexplainedVariance,
+        means.UnexplainedVariance,
     )
 }
 

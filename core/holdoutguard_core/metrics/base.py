@@ -2,32 +2,25 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from holdoutguard_core.bounds.base import Bound
-from holdoutguard_core.bounds.sample import Sample
 from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.inputs.predictions import Takes
 from holdoutguard_core.labels import Floats, Labels
 from holdoutguard_core.metrics.grids import ArcsineGrid, Grid
+from holdoutguard_core.metrics.influence import Counts, Influence, Models
 from holdoutguard_core.metrics.parameters import highest_share
 from holdoutguard_core.wording import short
 
 if TYPE_CHECKING:
     from holdoutguard_core.metrics.metric import Metric
 
-LOWER, UPPER = -1, 1
-
-Counts = Floats | float
-"""How many rows of the sample each row stands for."""
-
-Models = Sequence[NDArray[Any]]
-"""What `Scorer.prepare` made of a model's predictions, and of its baseline's if it has one."""
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -52,51 +45,18 @@ class Scale:
         return self.threshold * estimate if self.relative else self.threshold
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Influence:
-    """What a metric supplies to the bound: its `value`, and how each row pulls on it.
+class Shared:
+    """Lets measurements of the same arrays reuse each other's segments and sorting."""
 
-    If the rows' weights changed, the value would move by the `curve` of the sum of `rows` over
-    the sum of `sizes`. Sizes have a mean of 1, and are all 1 unless the metric is a ratio.
-    Each pair is for the lower and then the upper side.
-    """
+    def __init__(self) -> None:
+        self._kept: dict[tuple[Any, ...], tuple[Any, Any]] = {}
 
-    value: float
-    rows: Floats
-    possible: tuple[Floats, Floats]
-    """The most extreme pull that any row can have: one number, or one for each true class."""
-    sizes: Floats | None = None
-    worst_sizes: tuple[float, float] = (1.0, 1.0)
-    slack: tuple[float, float] = (0.0, 0.0)
-    """What the rows cannot show, such as the score of a class that is absent."""
-    in_hand: tuple[float, float] = (0.0, 0.0)
-    """How far one of these rows would pull if it had another label."""
-    curve: Callable[[float], float] = float
-    parts: tuple["Influence", ...] = ()
-    """The model's and the baseline's, if this is their difference."""
-
-    @classmethod
-    def unknown(cls, value: float, rows: int) -> "Influence":
-        """For rows that say nothing of the true value."""
-        return cls(value, np.zeros(rows), pair(0, 0), slack=(math.inf, math.inf))
-
-    def worst_possible(self, side: int) -> float:
-        return max(float((side * self.possible[side > 0]).max()), 0.0)
-
-    def less(self, baseline: "Influence", *, same_sizes: bool) -> "Influence":
-        return Influence(
-            self.value - baseline.value,
-            self.rows - baseline.rows,
-            (self.possible[0] - baseline.possible[1], self.possible[1] - baseline.possible[0]),
-            self.sizes if same_sizes else None,
-            self.worst_sizes if same_sizes else (1.0, 1.0),
-            (self.slack[0] + baseline.slack[1], self.slack[1] + baseline.slack[0]),
-            parts=(self, baseline),
-        )
-
-
-def pair(least: Any, most: Any) -> tuple[Floats, Floats]:
-    return np.asarray(least, np.float64), np.asarray(most, np.float64)
+    def once(self, work: Callable[..., T], *inputs: Any) -> T:
+        """`work(*inputs)`, done only the first time for these very objects."""
+        key = (work, *(each if isinstance(each, int) else id(each) for each in inputs))
+        if key not in self._kept:
+            self._kept[key] = work(*inputs), inputs  # which keeps their ids from being reused
+        return cast(T, self._kept[key][0])
 
 
 class Scorer(ABC):
@@ -104,8 +64,7 @@ class Scorer(ABC):
 
     `perfect` is the best value of a score, and None for a metric that is a loss already. Each of
     the `other_names` has its own. A `relative` loss has no natural scale, and one that is
-    `open_ended` no largest value for a row. A bound that `needs_random_rows` holds only for a
-    model that was built without the holdout's features.
+    `open_ended` no largest value for a row.
     """
 
     name: ClassVar[str]
@@ -125,18 +84,22 @@ class Scorer(ABC):
     uses_loss_cap: ClassVar[bool] = False
     takes_cap: ClassVar[bool] = False
     counts_errors: ClassVar[bool] = False
-    needs_random_rows: ClassVar[bool] = False
     wild_rows: ClassVar[str] = "wild predictions"
-    cap_power: ClassVar[int] = 1
-    """The mean that is bounded is of the cap to this power."""
     exact: ClassVar[bool] = False
     """Whether it rises with a ratio of two sums over rows, which is what the theorem covers."""
     exact_gain: ClassVar[bool] = False
     """Whether its gain is such a ratio too, since the denominator is of the labels alone."""
 
-    def __init__(self, metric: "Metric", labels: Labels, classes: int, cap: float | None) -> None:
+    def __init__(
+        self,
+        metric: "Metric",
+        labels: Labels,
+        classes: int,
+        cap: float | None,
+        shared: Shared | None = None,
+    ) -> None:
         self.metric, self.labels, self.classes, self.cap = metric, labels, classes, cap
-        self.positive = metric.positive
+        self.positive, self.shared = metric.positive, shared
 
     @classmethod
     def loss_range(cls, metric: "Metric", classes: int, cap: float | None) -> tuple[float, float]:
@@ -170,10 +133,6 @@ class Scorer(ABC):
     @classmethod
     def grid(cls, rows: float, cap: float) -> Grid:
         return ArcsineGrid.for_rows(rows, cls.worst_loss)
-
-    @classmethod
-    def certificate_grid(cls, rows: float, cap: float) -> Grid:
-        return cls.grid(rows, cap)
 
     @classmethod
     def threshold(cls, summary: LabelSummary) -> float:
@@ -210,26 +169,9 @@ class Scorer(ABC):
         model, *baseline = (self._influence(each, counts) for each in models)
         return model.less(baseline[0], same_sizes=self.exact_gain) if baseline else model
 
-    def row_loss(self, influence: Influence, pull: float) -> float:
+    def row_loss(self, influence: Influence, side: int, pull: float) -> float:
         """The size of the loss, or of the excess, of a row with that pull, in a cap's units."""
-        return abs(influence.value + pull)
-
-    def prepare(self, predictions: NDArray[Any]) -> NDArray[Any]:
-        """What `cap_needed` and `bound` both start from."""
-        return predictions
-
-    def cap_needed(self, models: Models, search: Labels | None) -> float:
-        """The least cap that changes nothing on these rows, if the loss is open-ended."""
-        return 0.0
-
-    @abstractmethod
-    def bound(self, sample: Sample, models: Models, cap: float, search: Labels | None) -> Bound:
-        """`search` are the search rows' labels, where they may guide the bound."""
-
-    def _paired_error(self, sample: Sample, models: Models) -> float:
-        first, *baseline = map(self.influence, models)
-        spread = (first - baseline[0] if baseline else first).std()
-        return float(spread) / math.sqrt(sample.units)
+        return abs(influence.value + side * pull) * influence.blamed(side).scale
 
 
 class Candidates:

@@ -3,19 +3,26 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from holdoutguard_core.bounds import class_ratios
-from holdoutguard_core.bounds.base import Bound, Combined, difference
-from holdoutguard_core.bounds.class_ratios import Confusion, Counting
-from holdoutguard_core.bounds.correlation import ManyClassCorrelation, two_class_correlation
-from holdoutguard_core.bounds.sample import Sample
 from holdoutguard_core.description import LabelSummary
-from holdoutguard_core.labels import Floats, Labels
-from holdoutguard_core.metrics.base import Counts, Influence, Models, Scorer, pair
+from holdoutguard_core.labels import Floats
+from holdoutguard_core.metrics.base import Scorer
+from holdoutguard_core.metrics.influence import Counts, Influence, pair
+
+
+class _Counting(NamedTuple):
+    """What a row counts for in a class: as a hit, as a member missed, and as a false alarm."""
+
+    hit: int
+    missed: int
+    false_alarm: int
+
+
+_RECALL, _PRECISION, _F1 = _Counting(1, 1, 0), _Counting(1, 0, 1), _Counting(2, 1, 1)
 
 
 class _OfConfusion(Scorer):
@@ -45,14 +52,11 @@ class _OfConfusion(Scorer):
         least, most = (if_missed + each for each in alarms)
         return Influence(value, rows, pair(np.minimum(if_right, least), np.maximum(if_right, most)))
 
-    def _confusion(self, sample: Sample, models: Models) -> Confusion:
-        return Confusion(sample, self.classes, *models)
-
 
 class _ClassRatio(_OfConfusion):
     """The mean, over the classes that occur, of faults / (faults + hits)."""
 
-    counting: ClassVar[Counting]
+    counting: ClassVar[_Counting]
 
     def _averaged(self) -> NDArray[np.bool_]:
         classes = np.arange(self.classes)
@@ -74,46 +78,33 @@ class _ClassRatio(_OfConfusion):
         return self._loss_of(*self._shares(predictions))
 
     def _influence(self, predictions: NDArray[Any], counts: Counts) -> Influence:
-        shares, counting = self._shares(predictions), self.counting
+        shares = self._shares(predictions)
         value, (ratios, weights) = self._loss_of(*shares), self._ratios(*shares)
         if not weights.any():
             return Influence.unknown(value, len(predictions))
-        hit, missed, alarm = (
-            weights * each for each in (counting.hit, counting.missed, counting.false_alarm)
-        )
+        hit, missed, alarm = (weights * each for each in self.counting)
         pulls = -hit * ratios, missed * (1 - ratios), alarm * (1 - ratios)
         influence = self._by_cell(value, predictions, *pulls)
         if self.has_positive_class:
             sizes = self._by_cell(value, predictions, hit, missed, alarm).rows
             worst_sizes = float(hit.max()), float(weights.max())
             return replace(influence, sizes=sizes, worst_sizes=worst_sizes)
-        # A class that is absent here may have any score in truth.
-        absent = float(np.mean(weights == 0))
-        slack = absent * value + self._bias(predictions, counts), absent * (1 - value)
-        return replace(influence, slack=slack)
+        return influence.without(float(np.mean(weights == 0)), self._bias(predictions, counts))
 
     def _bias(self, predictions: NDArray[Any], counts: Counts) -> float:
         """By how much the sample's loss may exceed the true one, on average."""
         return 0.0
 
-    def bound(self, sample: Sample, models: Models, cap: float, search: Labels | None) -> Bound:
-        confusion, numbers = self._confusion(sample, models), range(1, len(models) + 1)
-        bound = confusion.bound(self.counting, self._averaged(), *numbers)
-        first, *baseline = (self._loss_of(*confusion.shares(model)) for model in numbers)
-        # The value is scikit-learn's, which leaves out the classes that do not occur.
-        value = first - sum(baseline)
-        return Combined(value, lambda: bound.standard_error, lambda end: end, [bound])
-
 
 class BalancedAccuracy(_ClassRatio):
-    name, counting, needs_random_rows = "balanced_accuracy", class_ratios.RECALL, True
+    name, counting = "balanced_accuracy", _RECALL
 
 
 class MacroF1(_ClassRatio):
-    name, counting = "f1_macro", class_ratios.F1
+    name, counting = "f1_macro", _F1
 
     def _bias(self, predictions: NDArray[Any], counts: Counts) -> float:
-        """F1 is concave, so a class with few rows tends to score too low."""
+        """F1 is concave, so a class with few rows tends to score too low (claim 9)."""
         truth, each = self.labels.values, np.broadcast_to(counts, len(predictions))
         rows = np.bincount(truth, each, self.classes)
         rows += np.bincount(predictions, each * (predictions != truth), self.classes)
@@ -121,12 +112,12 @@ class MacroF1(_ClassRatio):
 
 
 class BinaryF1(_ClassRatio):
-    name, counting, has_positive_class = "f1", class_ratios.F1, True
+    name, counting, has_positive_class = "f1", _F1, True
     exact = True
 
 
 class Precision(_ClassRatio):
-    name, counting, has_positive_class = "precision", class_ratios.PRECISION, True
+    name, counting, has_positive_class = "precision", _PRECISION, True
     exact = True
 
     @classmethod
@@ -135,14 +126,14 @@ class Precision(_ClassRatio):
 
 
 class Recall(Precision):
-    name, counting, needs_random_rows = "recall", class_ratios.RECALL, True
+    name, counting = "recall", _RECALL
     exact_gain = True
 
 
 class Matthews(_OfConfusion):
     """1 - the Matthews correlation. Where either side has one class only, that is 0."""
 
-    name, worst_loss, needs_random_rows = "mcc", 2.0, True
+    name, worst_loss = "mcc", 2.0
     other_names: ClassVar[Mapping[str, float]] = {"matthews_corrcoef": 1.0}
 
     @classmethod
@@ -168,22 +159,6 @@ class Matthews(_OfConfusion):
         if_right = if_missed + if_alarm - 1 / norm
         return self._by_cell(1 - correlation, predictions, if_right, if_missed, if_alarm)
 
-    def bound(self, sample: Sample, models: Models, cap: float, search: Labels | None) -> Bound:
-        confusion, numbers = self._confusion(sample, models), range(1, len(models) + 1)
-        losses = [1 - _correlation(*confusion.shares(model)) for model in numbers]
-
-        def standard_error() -> float:
-            return self._paired_error(sample, models)
-
-        if confusion.classes == 2:
-            value = losses[0] - sum(losses[1:])
-            return two_class_correlation(confusion, value, standard_error, len(models) > 1)
-        first, *baseline = (
-            ManyClassCorrelation(confusion, model, loss, standard_error)
-            for model, loss in zip(numbers, losses, strict=True)
-        )
-        return difference(first, baseline[0], standard_error) if baseline else first
-
 
 def _spread(shares: Floats) -> float:
     """The chance that two rows differ in class. It is exactly 0 for one class."""
@@ -191,6 +166,6 @@ def _spread(shares: Floats) -> float:
 
 
 def _correlation(hits: Floats, missed: Floats, alarms: Floats) -> float:
-    true, said = hits + missed, hits + alarms
-    spreads = _spread(true) * _spread(said)
-    return float(hits.sum() - true @ said) / math.sqrt(spreads) if spreads else 0.0
+    true, predicted = hits + missed, hits + alarms
+    spreads = _spread(true) * _spread(predicted)
+    return float(hits.sum() - true @ predicted) / math.sqrt(spreads) if spreads else 0.0

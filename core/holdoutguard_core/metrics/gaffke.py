@@ -11,7 +11,7 @@ import numpy as np
 
 from holdoutguard_core.labels import Floats
 
-_SADDLEPOINT_ERROR = 0.02  # in z; claim 4
+_LARGEST_Z = 1e6
 _NEAR_THE_MEAN = 0.05  # in z; closer in, the saddlepoint's formula is 0 / 0
 _STEPS_PER_DEVIATION = 8
 _FEW_UNITS = 400
@@ -29,13 +29,13 @@ class Units(NamedTuple):
     counts: Floats
 
     @classmethod
-    def compressed(cls, values: Floats, sizes: Floats | None, count: float) -> "Units":
+    def compressed(cls, values: Floats, sizes: Floats | None, count: Floats | float) -> "Units":
         """A few hundred units in place of any number, each of which occurs `count` times.
 
         Each is shared between the two nearest points of a grid. That keeps the mean and adds a
         little spread, so it can only widen the limits (claim 5).
         """
-        if len(values) <= _FEW_UNITS:
+        if len(values) <= _FEW_UNITS or isinstance(count, np.ndarray):
             ones = np.ones(len(values))
             return cls(values, ones if sizes is None else sizes, count * ones)
         least, span = float(values.min()), float(np.ptp(values)) or 1.0
@@ -63,10 +63,12 @@ class Units(NamedTuple):
         """The true ratio is above this with probability Phi(-z) at most, if no unit is worse."""
         values, sizes = np.append(self.values, worst), np.append(self.sizes, worst_size)
         counts, is_mean = np.append(self.counts, 1.0), sizes.min() == sizes.max()
+        # The saddlepoint is furthest off below the median (claim 4).
+        z = min(max(z, -_LARGEST_Z), _LARGEST_Z) + 0.03 + 0.05 * min(max(0.75 - z, 0.0), 1.0)
         limit = 0.0
         # Dinkelbach's iteration: at the limit, the quantile of `values - limit * sizes` is 0.
         for _ in range(100):
-            weights = _weights_at_quantile(values - limit * sizes, counts, z + _SADDLEPOINT_ERROR)
+            weights = _weights_at_quantile(values - limit * sizes, counts, z)
             previous, size = limit, float(weights @ sizes)
             limit = float(weights @ values) / max(size, 1e-300)
             if abs(limit) > 1e150:

@@ -82,27 +82,3 @@ class GeometricGrid:
 
     def _upper_edge(self, cell: float) -> float:
         return self.top * math.pow(self.ratio, cell + 1 - self.cells)
-
-
-@dataclass(frozen=True)
-class SignedGrid:
-    """For differences from -`top` to `top`. Its cells are even near 0, and grow beyond `unit`."""
-
-    cells: int
-    top: float
-    unit: float
-
-    @classmethod
-    def for_rows(cls, rows: float, top: float, unit: float) -> "SignedGrid":
-        return cls(2 * math.ceil(math.asinh(top / unit) * math.sqrt(rows)) + 1, top, unit)
-
-    def cell(self, loss: float) -> int:
-        place = math.asinh(loss / self.unit) / math.asinh(self.top / self.unit)
-        return round((min(max(place, -1.0), 1.0) + 1) * (self.cells - 1) / 2)
-
-    def value(self, cell: float) -> float:
-        place = min(max(2 * cell / (self.cells - 1) - 1, -1.0), 1.0)
-        return self.unit * math.sinh(place * math.asinh(self.top / self.unit))
-
-    def edges(self, cell: int) -> tuple[float, float]:
-        return self.value(cell - 0.5), self.value(cell + 0.5)

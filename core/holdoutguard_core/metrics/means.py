@@ -1,4 +1,4 @@
-"""Losses that are the mean of one loss for each row, or the root of that mean."""
+"""Losses that are the mean of one loss for each row, or a function of that mean."""
 
 import math
 from abc import abstractmethod
@@ -9,23 +9,19 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from holdoutguard_core.bounds.base import Bound, Combined
-from holdoutguard_core.bounds.betting import Ratio
-from holdoutguard_core.bounds.binomial import Binomial
-from holdoutguard_core.bounds.intervals import Interval
-from holdoutguard_core.bounds.sample import Sample
 from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.errors import InvalidRequest
-from holdoutguard_core.labels import Floats, Labels
-from holdoutguard_core.metrics.base import Counts, Influence, Models, Scorer, pair
+from holdoutguard_core.labels import Floats
+from holdoutguard_core.metrics.base import Scorer
 from holdoutguard_core.metrics.grids import ArcsineGrid, GeometricGrid, Grid
+from holdoutguard_core.metrics.influence import Counts, Influence, Models, pair, spaced
 from holdoutguard_core.wording import short
 
 if TYPE_CHECKING:
     from holdoutguard_core.metrics.metric import Metric
 
 _BLOCK_BYTES = 1 << 18  # temporaries of this size stay in the processor's cache
-NO_CAP = 1e140  # its square is still a float
+_NO_CAP = 1e140  # its square is still a float
 
 
 class MeanLoss(Scorer):
@@ -34,7 +30,7 @@ class MeanLoss(Scorer):
 
     @property
     def _row_cap(self) -> float:
-        return min(self.cap or NO_CAP, NO_CAP)
+        return min(self.cap or _NO_CAP, _NO_CAP)
 
     @abstractmethod
     def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> NDArray[Any]:
@@ -83,40 +79,6 @@ class MeanLoss(Scorer):
     def _from_mean(self, mean: float) -> float:
         return mean
 
-    def prepare(self, predictions: NDArray[Any]) -> NDArray[Any]:
-        losses: NDArray[Any] = self._row_losses(predictions[None], self.labels.values, NO_CAP)[0]
-        # A row of no weight must not set the cap.
-        return losses if self.labels.weights is None else losses * (self.labels.weights > 0)
-
-    def cap_needed(self, models: Models, search: Labels | None) -> float:
-        return max(float(losses.max()) for losses in models)
-
-    def bound(self, sample: Sample, models: Models, cap: float, search: Labels | None) -> Bound:
-        return scaled(bounded_mean(sample, models, cap), cap)
-
-
-def shares_of_cap(models: Models, cap: float) -> Floats:
-    """Each row's capped loss, less the baseline's, over the cap."""
-    shares: Floats = np.minimum(models[0], cap, dtype=np.float64)
-    if len(models) > 1:
-        shares -= np.minimum(models[1], cap)
-    shares /= cap
-    return shares
-
-
-def bounded_mean(sample: Sample, models: Models, cap: float) -> Bound:
-    least = 1 - len(models)
-    return Ratio(sample, shares_of_cap(models, cap), None, [(least, 1), (1, 1)], least, 1)
-
-
-def scaled(bound: Bound, factor: float) -> Bound:
-    return Combined(
-        bound.value * factor,
-        lambda: bound.standard_error * factor,
-        lambda end: Interval.point(end.low * factor),
-        [bound],
-    )
-
 
 class Error(MeanLoss):
     name = "error"
@@ -137,11 +99,6 @@ class Error(MeanLoss):
         if len(block) == 1:
             return np.array([np.count_nonzero(block)])
         return np.bitwise_count(np.packbits(block, axis=1)).sum(axis=1)
-
-    def bound(self, sample: Sample, models: Models, cap: float, search: Labels | None) -> Bound:
-        if len(models) == 1 and self.labels.is_plain:
-            return Binomial(np.count_nonzero(models[0]) / len(models[0]), sample.units)
-        return bounded_mean(sample, models, cap)
 
 
 class Cost(MeanLoss):
@@ -219,11 +176,6 @@ class RelativeLoss(MeanLoss):
         return GeometricGrid.for_rows(rows, cap, span=cls._span)
 
     @classmethod
-    def certificate_grid(cls, rows: float, cap: float) -> Grid:
-        # One wild search row can put the cap far above the vault's loss, which must not show as 0.
-        return GeometricGrid.for_rows(rows, cap, span=1e30 if cls.open_ended else cls._span)
-
-    @classmethod
     def threshold(cls, summary: LabelSummary) -> float:
         # With a rare class, its few rows carry most of the loss and most of the noise.
         rows = summary.balanced_rows if summary.classes == 2 else summary.effective_rows
@@ -251,6 +203,20 @@ class LogLoss(RelativeLoss):
         # scikit-learn takes no probability for less than its type's precision.
         np.maximum(losses, max(math.exp(-cap), float(np.finfo(block.dtype).eps)), out=losses)
         return np.negative(np.log(losses, out=losses), out=losses)
+
+    def _influence(self, predictions: NDArray[Any], counts: Counts) -> Influence:
+        """The probabilities themselves show how bad a row could be, also if none is (claim 7)."""
+        influence = super()._influence(predictions, counts)
+        if self.cap:
+            return influence
+        some, floor = spaced(predictions), float(np.finfo(predictions.dtype).eps)
+        doubts = 1 - some.max(axis=1) if some.ndim > 1 else np.minimum(some, 1 - some)
+        least = max(min(float(predictions.min()), 1 - float(predictions.max())), floor)
+        return replace(
+            influence,
+            possible=pair(-influence.value, -math.log(least) - influence.value),
+            if_wrong=-np.log(np.maximum(doubts, floor), dtype=np.float64) - influence.value,
+        )
 
 
 class Brier(RelativeLoss):
@@ -328,7 +294,7 @@ class RelativeError(AbsoluteError):
         return f"error {short(cap)} times its target"
 
     def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
-        errors = _capped_errors(block, labels, NO_CAP)
+        errors = _capped_errors(block, labels, _NO_CAP)
         errors /= np.maximum(np.abs(labels), np.finfo(np.float64).eps)
         return np.minimum(errors, cap, out=errors)
 
@@ -375,14 +341,13 @@ class RootMeanSquaredError(AbsoluteError):
     name, is_mean = "rmse", False
     exact_gain = False
     other_names: ClassVar = {"neg_root_mean_squared_error": 0.0}
-    cap_power = 2
 
     @classmethod
     def threshold(cls, summary: LabelSummary) -> float:
         return RelativeLoss.threshold(summary) / 2
 
     def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
-        errors = _capped_errors(block, labels, min(cap, math.sqrt(NO_CAP)))
+        errors = _capped_errors(block, labels, min(cap, math.sqrt(_NO_CAP)))
         return np.square(errors, out=errors)
 
     def _from_mean(self, mean: float) -> float:
@@ -391,51 +356,63 @@ class RootMeanSquaredError(AbsoluteError):
     def _influence(self, predictions: NDArray[Any], counts: Counts) -> Influence:
         squares = self.row_losses(predictions)
         mean, cap = self.labels.mean(squares), self.cap or math.inf
-        # The root has no slope at 0. One row at the cap shows what slope could matter.
         root = math.sqrt(mean)
-        twice = 2 * (root or (self.cap or 0.0) / math.sqrt(len(squares))) or 1e-100
+        # The root has no slope at 0, so there take the slope that one row at the cap would give.
+        scale = 2 * (root or (self.cap or 1e-100) / math.sqrt(len(squares)))
         squares -= mean
-        squares /= twice
+        squares /= scale
         return Influence(
             root,
             squares,
-            pair(-mean / twice, (cap * cap - mean) / twice),
-            curve=lambda shift: math.sqrt(max(mean + twice * shift, 0.0)) - root,
+            pair(-mean / scale, (cap * cap - mean) / scale),
+            curve=lambda shift: math.sqrt(max(mean + scale * shift, 0.0)) - root,
+            scale=scale,
         )
 
     def measure(self, models: Models, counts: Counts) -> Influence:
         measured = super().measure(models, counts)
 
         def curve(shift: float) -> float:
-            """A root falls faster than its tangent. Take all the shift to be such a fall."""
-            falling = measured.parts[shift > 0]
-            fall = max(-falling.curve(-abs(shift)), abs(shift))
-            beyond = abs(shift) > falling.value / 2
-            return math.copysign(abs(shift) + falling.value / 2 if beyond else fall, shift)
+            """A root falls faster than its tangent, so take all of the shift to be a fall."""
+            root, size = measured.parts[shift > 0].value, abs(shift)
+            fall = (
+                size + root / 2 if 2 * size > root else root - math.sqrt(root * (root - 2 * size))
+            )
+            return math.copysign(fall, shift)
 
         return replace(measured, curve=curve) if measured.parts else measured
 
-    def row_loss(self, influence: Influence, pull: float) -> float:
-        root = (influence.parts[pull < 0] if influence.parts else influence).value
-        return math.sqrt(abs(2 * (root or 1e-100) * pull + root * influence.value))
+    def row_loss(self, influence: Influence, side: int, pull: float) -> float:
+        return math.sqrt(super().row_loss(influence, side, pull - side * influence.value / 2))
 
-    def cap_needed(self, models: Models, search: Labels | None) -> float:
-        return math.sqrt(super().cap_needed(models, search))
 
-    def bound(self, sample: Sample, models: Models, cap: float, search: Labels | None) -> Bound:
-        squared = bounded_mean(sample, models, cap**2)
-        baseline = [bounded_mean(sample, models[1:], cap**2)] if len(models) > 1 else []
-        before = baseline[0].value if baseline else 0.0
-        root = math.sqrt(max(before + squared.value, 0.0))
+class UnexplainedVariance(SquaredError):
+    """1 - R². It takes no cap: one on the errors alone would make any model look good.
 
-        def growth(added: Interval, start: Interval = Interval(0.0, 0.0)) -> Interval:  # noqa: B008
-            start = start.clip(max(-added.low, 0.0), math.inf)
-            ends = [math.sqrt(at + added.low) - math.sqrt(at) for at in (start.low, start.high)]
-            return Interval(cap * min(ends), cap * max(ends))
+    Against constant labels it is 0 for a perfect fit and else 1, as in scikit-learn.
+    """
 
-        def standard_error() -> float:
-            roots = root + math.sqrt(before) if baseline else 2 * root
-            return cap * squared.standard_error / roots if roots else 0.0
+    name, is_mean, takes_cap = "r2", False, False
+    perfect = 1.0
+    other_names: ClassVar = {}
+    _WORST_IN_A_SEARCH = 1e3
 
-        value = cap * (root - math.sqrt(before))
-        return Combined(value, standard_error, growth, [squared], baseline)
+    @classmethod
+    def grid(cls, rows: float, cap: float) -> Grid:
+        return GeometricGrid.for_rows(rows, cls._WORST_IN_A_SEARCH, span=1e12)
+
+    def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
+        return super()._row_losses(block, labels, _NO_CAP)
+
+    def _from_mean(self, mean: float) -> float:
+        variance = self.labels.variance
+        return min(mean / variance, self._WORST_IN_A_SEARCH) if variance else float(mean > 0)
+
+    def _influence(self, predictions: NDArray[Any], counts: Counts) -> Influence:
+        errors, variance = self.row_losses(predictions), self.labels.variance
+        mean = self.labels.mean(errors)
+        if variance <= mean * 1e-100:
+            return Influence.unknown(1e100 if variance else float(mean > 0), len(errors))
+        sizes = (self.labels.values - self.labels.average) ** 2 / variance
+        rows = (errors - mean * sizes) / variance
+        return Influence(mean / variance, rows, pair(-math.inf, math.inf), sizes, scale=variance)

@@ -4,24 +4,29 @@ All that is here is exact, and so secret until it is paid for.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard_core.labels import Floats, Labels
-from holdoutguard_core.metrics.base import LOWER, UPPER, Counts, Influence, Scorer
+from holdoutguard_core.metrics.base import Scorer, Shared
 from holdoutguard_core.metrics.gaffke import Units
+from holdoutguard_core.metrics.influence import (
+    LOWER,
+    UPPER,
+    Counts,
+    Influence,
+    Models,
+    extrapolated,
+)
 from holdoutguard_core.metrics.metric import Metric
 
-__all__ = ["LOWER", "UPPER", "Bound", "Measurement", "extremes", "is_exact"]
+__all__ = ["LOWER", "UPPER", "Bound", "Measurement", "Shared", "extremes", "is_exact"]
 
 _MOST_KINDS = 4096
-_TAIL_REACH = 1.5
-_LARGEST_Z = 1e6
 
 
 def extremes(metric: Metric, classes: int, paired: bool, cap: float | None) -> tuple[float, float]:
@@ -46,7 +51,7 @@ def _has_no_worst_row(metric: Metric, cap: float | None) -> bool:
 class Measurement:
     """The checked predictions of a model, and perhaps of its baseline, against these labels.
 
-    `cap` is one that the user chose.
+    `cap` is one that the user chose. Measurements with one `shared` do common work once.
     """
 
     def __init__(
@@ -54,25 +59,27 @@ class Measurement:
         metric: Metric,
         labels: Labels,
         classes: int,
-        models: Sequence[NDArray[Any]],
+        models: Models,
         cap: float | None = None,
+        shared: Shared | None = None,
     ) -> None:
         self._metric, self._labels, self._classes = metric, labels, classes
-        self._models, self._cap = models, cap
+        self._models, self._cap, self._shared = models, cap, shared or Shared()
 
     def bound(self, rows: NDArray[np.bool_] | None = None, *, units: int | None = None) -> "Bound":
         """On all rows, or on a segment. With `units`, as if its sample had so many units."""
-        labels = self._labels if rows is None else self._labels.take(rows)
+        once = self._shared.once
+        labels = self._labels if rows is None else once(Labels.take, self._labels, rows)
         ends = extremes(self._metric, self._classes, len(self._models) > 1, self._cap)
         if not len(labels.values) or not (labels.weights is None or labels.weights.any()):
-            return Bound(Influence.unknown(0.0, 1), Labels(np.zeros(1)), 1.0, ends, None)
+            return Bound(Influence.unknown(0.0, 1), Labels(np.zeros(1)), 1.0, ends)
         count = units / labels.units if units else 1.0
         if "top" in self._metric.parameters:
-            return Bound(self._with_cut_of_all_rows(rows, count), self._labels, count, ends, None)
-        models = [each if rows is None else each.compress(rows, axis=0) for each in self._decided]
+            return Bound(self._with_cut_of_all_rows(rows, count), self._labels, count, ends)
+        models = [each if rows is None else once(_take, each, rows) for each in self._decided]
         if labels.weights is not None and not labels.weights.all():
             rows = labels.weights > 0
-            labels, models = labels.take(rows), [each.compress(rows, axis=0) for each in models]
+            labels, models = labels.take(rows), [_take(each, rows) for each in models]
         counts: Counts = count
         kind, classes = self._metric.definition, self._classes
         if labels.is_plain and kind.takes == "labels":
@@ -82,7 +89,7 @@ class Measurement:
             if classes ** (len(models) + 1) <= _MOST_KINDS:
                 (truth, *models), tally = _distinct_rows([labels.values, *models], classes)
                 labels, counts = Labels(truth, tally / tally.mean()), count * tally
-        scorer = kind(self._metric, labels, classes, self._cap)
+        scorer = kind(self._metric, labels, classes, self._cap, self._shared)
         tails = scorer if _has_no_worst_row(self._metric, self._cap) else None
         return Bound(scorer.measure(models, counts), labels, counts, ends, tails)
 
@@ -119,6 +126,10 @@ class Measurement:
         return replace(influence, rows=pulls, possible=possible, sizes=None, worst_sizes=(1.0, 1.0))
 
 
+def _take(predictions: NDArray[Any], rows: NDArray[np.bool_]) -> NDArray[Any]:
+    return predictions.compress(rows, axis=0)
+
+
 def _distinct_rows(columns: list[NDArray[Any]], classes: int) -> tuple[list[NDArray[Any]], Floats]:
     """The combinations of classes that occur, column by column, and how often each does."""
     codes: NDArray[Any] = columns[0].astype(np.uint8 if classes == 2 else np.uint16)
@@ -146,26 +157,20 @@ class Bound:
         labels: Labels,
         counts: Counts,
         ends: tuple[float, float],
-        tails: Scorer | None,
+        tails: Scorer | None = None,
     ) -> None:
-        self.value = influence.value
-        self._influence, self._labels, self._counts = influence, labels, counts
-        self._ends, self._tails = ends, tails
+        self.value, self._influence, self._labels = influence.value, influence, labels
+        self._counts, self._ends, self._tails = counts, ends, tails
         self._is_plain = labels.is_plain or isinstance(counts, np.ndarray)
-        self._values, self._sizes = influence.rows, influence.sizes
-        if not self._is_plain:
-            self._values = labels.by_unit(influence.rows)
-            sizes = influence.sizes
-            self._sizes = labels.unit_weights if sizes is None else labels.by_unit(sizes)
-        self._worst_rows: dict[int, float] = {}
-        self._worst_units: dict[int, tuple[float, float]] = {}
+        self.pulls = influence.rows if self._is_plain else labels.by_unit(influence.rows)
+        self._other: Bound | None = None
+        self._worst: dict[int, _Worst] = {}
 
     @cached_property
     def standard_error(self) -> float:
-        values, counts = self._values, self._counts
-        if isinstance(counts, np.ndarray):
-            return math.sqrt(counts @ values**2) / float(counts.sum())
-        return math.sqrt(values @ values / counts) / len(values)
+        if isinstance(self._counts, np.ndarray):
+            return math.sqrt(self._counts @ self.pulls**2) / float(self._counts.sum())
+        return math.sqrt(float(self.pulls @ self.pulls) / self._counts) / len(self.pulls)
 
     @property
     def worst_row(self) -> float | None:
@@ -173,80 +178,66 @@ class Bound:
         if self._tails is None:
             return None
         sides = (LOWER, UPPER) if self._ends[0] < 0 else (UPPER,)
-        return max(
-            self._tails.row_loss(self._influence, side * self._worst_row(side)) for side in sides
-        )
+        row_loss = self._tails.row_loss
+        return max(row_loss(self._influence, side, self._worst_on(side).row) for side in sides)
+
+    def allow_for(self, other: "Bound") -> None:
+        """Take the worst unit to be at least as bad as any seen in `other`, such as search rows."""
+        self._other, self._worst = other, {}
 
     def limit(self, side: int, z: float) -> float:
         """The true loss is beyond this, on that side, with probability Phi(-z) at most."""
-        if side not in self._worst_units:
-            self._worst_units[side] = self._worst_unit(side)
-        (worst, size), slack = self._worst_units[side], self._influence.slack[side > 0]
-        if math.isinf(worst + slack):
+        worst, slack = self._worst_on(side), self._influence.slack[side > 0]
+        if math.isinf(worst.unit + slack):
             return self._ends[side > 0]
         units = self._units._replace(values=side * self._units.values)
-        shift = units.upper_limit(worst, size, min(max(z, -_LARGEST_Z), _LARGEST_Z))
+        shift = units.upper_limit(worst.unit, worst.size, z)
         limit = self.value + self._influence.curve(side * shift) + side * slack
         return min(max(limit, self._ends[0]), self._ends[1])
 
     @cached_property
     def _units(self) -> Units:
-        values, sizes, counts = self._values, self._sizes, self._counts
-        if isinstance(counts, np.ndarray):
-            return Units(values, np.ones(len(values)) if sizes is None else sizes, counts)
-        return Units.compressed(values, sizes, counts)
+        sizes, labels = self._influence.sizes, self._labels
+        if not self._is_plain:
+            sizes = labels.unit_weights if sizes is None else labels.by_unit(sizes)
+        return Units.compressed(self.pulls, sizes, self._counts)
 
-    def _worst_row(self, side: int) -> float:
-        """How far one row can pull to that side."""
-        if side not in self._worst_rows:
-            found = _worst_in_tail if self._tails else Influence.worst_possible
-            self._worst_rows[side] = found(self._influence, side)
-        return self._worst_rows[side]
-
-    def _worst_unit(self, side: int) -> tuple[float, float]:
-        """Its pull and its size. A group or a weighted row counts as so many worst rows."""
-        row, size = self._worst_row(side), self._influence.worst_sizes[side > 0]
-        if self._is_plain or not 0 < row < math.inf:
-            return row, size
-        labels, least = self._labels, row * self._labels.units / len(self._labels.values)
-        if self._tails is None:  # claim 8
-            by_class = side * self._influence.possible[side > 0]
-            wholly = (
-                labels.mean(by_class.take(labels.values, mode="clip")) if by_class.ndim else row
+    def _worst_on(self, side: int) -> "_Worst":
+        if side not in self._worst:
+            influence, other = self._influence, self._other
+            row = influence.worst_in_tail(side) if self._tails else influence.worst_possible(side)
+            if other and self._tails:
+                row = max(row, self._seen_in(other, other._influence.rows, side))
+            rows = (
+                1.0 if self._is_plain or not 0 < row < math.inf else self._rows_in_worst(side, row)
             )
-            least = max(least, wholly)
+            self._worst[side] = _Worst(row, rows * row, rows * influence.worst_sizes[side > 0])
+        return self._worst[side]
+
+    def _seen_in(self, other: "Bound", pulls: Floats, side: int) -> float:
+        """The largest of the `other` sample's `pulls`, on the scale of this one's."""
+        scales = [each._influence.blamed(side).scale for each in (other, self)]
+        return side * float(pulls.max() if side > 0 else pulls.min()) * scales[0] / scales[1]
+
+    def _rows_in_worst(self, side: int, row: float) -> float:
+        """The worst group or weighted row, as a number of worst rows (claim 8)."""
+        labels = self._labels
+        least = labels.units / len(labels.values)  # one row, on the scale of `Labels.by_unit`
+        if self._tails is None:
+            by_class = side * self._influence.possible[side > 0]
+            wholly_wrong = labels.mean(by_class.take(labels.values)) if by_class.ndim else row
+            least = max(least, wholly_wrong / row)
         if labels.weights is not None:
             squares = labels.weights**2
             least *= float(squares @ labels.weights / squares.sum())
-        worst = max(min(_extrapolated(side * self._values)[0], row * labels.heaviest_unit), least)
-        return worst, size * worst / row
+        seen = self._seen_in(self._other, self._other.pulls, side) if self._other else 0.0
+        beyond = min(extrapolated(side * self.pulls)[0] / row, labels.heaviest_unit)
+        return max(least, beyond, seen / row)
 
 
-def _worst_in_tail(influence: Influence, side: int) -> float:
-    """The largest pull that a row is taken to have, where the metric sets no limit (claim 7)."""
-    possible = influence.worst_possible(side)
-    if not influence.parts and side == LOWER and possible < math.inf:
-        return possible
-    pulls = side * influence.rows
-    worst, tail_index = _extrapolated(pulls)
-    worst = max(math.inf if tail_index >= 1 else worst, influence.in_hand[side > 0])
-    if influence.parts:
-        model, baseline = influence.parts
-        own = _worst_in_tail(model, side), _worst_in_tail(baseline, -side)
-        # A model that gained much on some row may lose as much on another.
-        worst, possible = max(worst, -float(pulls.min()), min(own)), sum(own)
-    return min(worst, possible)
+class _Worst(NamedTuple):
+    """The pull of the worst row, and the pull and the size of the worst unit."""
 
-
-def _extrapolated(values: Floats) -> tuple[float, float]:
-    """A value somewhat beyond the largest, and Hill's estimate of the tail index that says so."""
-    wanted = min(max(math.isqrt(len(values)) // 2, 5), 40, len(values) - 1) + 1
-    largest = np.sort(np.partition(values, -wanted)[-wanted:])
-    spaced = values[:: len(values) // 2048 | 1]
-    median = float(np.partition(spaced, len(spaced) // 2)[len(spaced) // 2])
-    # Differences of rounding are no tail.
-    excesses = largest[largest - median > 1e-9 * (largest[-1] - median)] - median
-    if len(excesses) < 2:
-        return max(float(largest[-1]), 0.0), 0.0
-    tail_index = float(np.log(excesses[1:] / excesses[0]).mean())
-    return median + float(excesses[-1]) * math.exp(_TAIL_REACH * tail_index), tail_index
+    row: float
+    unit: float
+    size: float

@@ -1,135 +1,177 @@
 """Metrics of how scores rank the rows. A class that is absent is never an error."""
 
+import math
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from functools import reduce
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from holdoutguard_core.bounds.base import Bound, Combined, difference
-from holdoutguard_core.bounds.intervals import Interval
-from holdoutguard_core.bounds.ranks import MisorderedPairs, MissedPrecision, Ranking
-from holdoutguard_core.bounds.sample import Sample
 from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.labels import Floats, Labels
-from holdoutguard_core.metrics.base import Counts, Influence, Models, Scorer, pair
+from holdoutguard_core.metrics.base import Scorer
+from holdoutguard_core.metrics.influence import Counts, Influence, Models, pair
 
-_FEWEST_POSITIVES = 30
+_FEWEST_POSITIVES = 30  # claim 9
 
 
-class RocAuc(Scorer):
+class _Ranked:
+    """Some rows, lowest score first. Unless they `keep_places`, all must weigh the same."""
+
+    def __init__(
+        self, scores: Floats, rows: NDArray[np.bool_], labels: Labels, keep_places: bool
+    ) -> None:
+        if keep_places:
+            self.places = np.flatnonzero(rows)
+            self.places = self.places.take(np.argsort(scores.take(self.places)))
+        # Sorting values is several times faster than sorting rows.
+        self.scores = scores.take(self.places) if keep_places else np.sort(scores.compress(rows))
+        self._weights = None if labels.weights is None else labels.weights.take(self.places)
+        self._rows = len(scores)
+        self.share = float(self.shares_before(np.array(len(self.scores))))
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each row's share of the weight of all rows."""
+        return (np.ones(len(self.scores)) if self._weights is None else self._weights) / self._rows
+
+    def shares_before(self, positions: NDArray[np.intp]) -> Floats:
+        if self._weights is None:
+            return positions / self._rows
+        return np.append(0.0, self.shares.cumsum()).take(positions)
+
+    def positions(self, scores: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Where the rows that tie with each of these sorted `scores` begin, and where they end."""
+        first = self.scores.searchsorted(scores)
+        has_ties = len(self.scores) and (self.scores.take(first, mode="clip") == scores).any()
+        return first, self.scores.searchsorted(scores, "right") if has_ties else first
+
+    def sums_from(self, positions: NDArray[np.intp], values: Floats) -> Floats:
+        """For each row, the sum of the `values` whose position is at it or before it."""
+        return np.bincount(positions, values, len(self.scores) + 1)[:-1].cumsum()
+
+
+class _Contest:
+    """The rows of the class `code` against the others, by their scores for it."""
+
+    def __init__(self, scores: Floats, labels: Labels, code: int, keep_places: bool) -> None:
+        scores = np.ascontiguousarray(
+            scores[:, code] if scores.ndim > 1 else scores if code else -scores
+        )
+        members, self._keep_places = labels.values == labels.values.dtype.type(code), keep_places
+        self.positives = _Ranked(scores, members, labels, keep_places)
+        self.negatives = _Ranked(scores, ~members, labels, keep_places)
+        self.code, self.among_negatives = code, self.negatives.positions(self.positives.scores)
+
+    def by_row(self, of_positives: Floats, of_negatives: Floats) -> Floats:
+        """In the rows' own order, if their places were kept."""
+        if not self._keep_places:
+            return np.concatenate((of_positives, of_negatives))
+        values = np.empty(len(of_positives) + len(of_negatives))
+        values[self.positives.places], values[self.negatives.places] = of_positives, of_negatives
+        return values
+
+
+class _OfRanks(Scorer):
+    takes = "scores"
+
+    def _contest(self, scores: Floats, code: int, keep_places: bool) -> _Contest:
+        keep_places = keep_places or self.labels.weights is not None
+        if self.shared is None or scores.ndim > 1:
+            return _Contest(scores, self.labels, code, keep_places)
+        return self.shared.once(_Contest, scores, self.labels, code, keep_places)
+
+    def measure(self, models: Models, counts: Counts) -> Influence:
+        if len(models) == 1 and self.labels.is_plain and models[0].ndim == 1:
+            return self._influence(models[0], counts, keep_places=False)
+        return super().measure(models, counts)
+
+    @abstractmethod
+    def _influence(
+        self, predictions: NDArray[Any], counts: Counts, keep_places: bool = True
+    ) -> Influence: ...
+
+
+class RocAuc(_OfRanks):
     """Beyond two classes, the mean of each against the rest. With one class present, 1/2."""
 
-    name, takes, needs_random_rows = "roc_auc", "scores", True
+    name = "roc_auc"
     other_names: ClassVar[Mapping[str, float]] = {"roc_auc_ovr": 1.0}
 
-    def _contests(self, *models: Floats) -> Iterator[tuple[NDArray[np.bool_], list[Floats]]]:
-        """Which rows are positive, and each model's scores."""
-        if models[0].ndim == 1:
-            yield self.labels.values, list(models)
-            return
-        for code in range(models[0].shape[1]):
-            yield self.labels.values == code, [scores[:, code] for scores in models]
-
-    def _two_sided(self, predictions: Floats) -> Iterator[tuple[NDArray[np.bool_], Floats]]:
-        for positive, [scores] in self._contests(predictions):
-            if self.labels.mean(positive) and self.labels.mean(~positive):
-                yield positive, scores
+    def _contests(
+        self, scores: Floats, keep_places: bool
+    ) -> Iterator[tuple[_Contest, Floats, float]]:
+        """For each class that has both sides: how each positive is misordered, and their mean."""
+        for code in range(self.classes) if scores.ndim > 1 else [1]:
+            contest = self._contest(scores, code, keep_places)
+            positives, negatives = contest.positives, contest.negatives
+            if positives.share and negatives.share:
+                first, last = map(negatives.shares_before, contest.among_negatives)
+                misordered = 1 - (first + last) / (2 * negatives.share)
+                yield contest, misordered, float(positives.shares @ misordered) / positives.share
 
     def loss(self, predictions: NDArray[Any]) -> float:
-        losses = [self._misordered_share(*contest) for contest in self._two_sided(predictions)]
+        losses = [loss for _, _, loss in self._contests(predictions, keep_places=False)]
         return sum(losses) / len(losses) if losses else 0.5
 
-    def _misordered_share(self, positive: NDArray[np.bool_], scores: Floats) -> float:
-        if self.labels.weights is not None:
-            ranking = Ranking(scores, positive, self.labels)
-            above = 1 - ranking.below(ranking.negatives, 0.5) / ranking.negatives.sum()
-            return float(ranking.positives @ above / ranking.positives.sum())
-        # Sorting values is several times faster than sorting rows.
-        negatives, positives = (np.sort(scores.compress(each)) for each in (~positive, positive))
-        beaten = sum(negatives.searchsorted(positives, side).sum() for side in ("left", "right"))
-        return 1 - float(beaten) / (2 * len(negatives) * len(positives))
-
-    def _influence(self, predictions: NDArray[Any], counts: Counts) -> Influence:
+    def _influence(
+        self, predictions: NDArray[Any], counts: Counts, keep_places: bool = True
+    ) -> Influence:
         """DeLong's placement values."""
-        contests = list(self._two_sided(predictions))
-        if not contests:
+        rows, possible, losses = np.zeros(len(predictions)), np.zeros((2, self.classes)), []
+        for contest, misordered, loss in self._contests(predictions, keep_places):
+            positives, negatives = contest.positives, contest.negatives
+            halves = np.tile(positives.shares / (2 * positives.share), 2)
+            passed = negatives.sums_from(np.concatenate(contest.among_negatives), halves)
+            rows += contest.by_row(
+                (misordered - loss) / positives.share, (passed - loss) / negatives.share
+            )
+            own = np.arange(self.classes) == contest.code
+            shares = np.where(own, positives.share, negatives.share)
+            possible += np.outer([-loss, 1 - loss], 1 / shares)
+            losses.append(loss)
+        if not losses:
             return Influence.unknown(0.5, len(predictions))
-        rows, possible, value = np.zeros(len(predictions)), np.zeros((2, self.classes)), 0.0
-        for positive, scores in contests:
-            ranking = Ranking(scores, positive, self.labels)
-            misordered = ranking.misordered(ranking.positives, ranking.negatives)
-            positives, negatives = ranking.positives.sum(), ranking.negatives.sum()
-            loss = float(ranking.positives @ misordered / (positives * negatives))
-            expected = loss * np.where(ranking.positive, negatives, positives)
-            rows += ranking.in_row_order((misordered - expected) / (positives * negatives))
-            own = np.arange(self.classes) == self.labels.values[positive.argmax()]
-            possible += np.outer([-loss, 1 - loss], 1 / np.where(own, positives, negatives))
-            value += loss / len(contests)
-        absent = 1 - len(contests) / self.classes if predictions.ndim > 1 else 0.0
-        slack = absent * value, absent * (1 - value)
-        return Influence(value, rows / len(contests), pair(*possible / len(contests)), slack=slack)
-
-    def bound(self, sample: Sample, models: Models, cap: float, search: Labels | None) -> Bound:
-        parts = [MisorderedPairs(sample, rows, *scores) for rows, scores in self._contests(*models)]
-        if len(parts) == 1:
-            return parts[0]
-        present = [part.value for part in parts if part.slope] or [parts[0].value]
-        return Combined(
-            sum(present) / len(present),
-            lambda: self._paired_error(sample, models),
-            lambda *ends: reduce(Interval.__add__, ends) * (1 / len(ends)),
-            parts,
-        )
+        rows /= len(losses)
+        influence = Influence(sum(losses) / len(losses), rows, pair(*possible / len(losses)))
+        return influence.without(1 - len(losses) / self.classes if predictions.ndim > 1 else 0.0)
 
 
-class AveragePrecision(Scorer):
-    name, takes = "average_precision", "scores"
-    has_positive_class = needs_random_rows = True
+class AveragePrecision(_OfRanks):
+    name, has_positive_class = "average_precision", True
 
     @classmethod
     def threshold(cls, summary: LabelSummary) -> float:
         return min(1.6 * super().threshold(summary), 0.3)  # it rests on one class's rows alone
 
-    def _contest(self, scores: Floats) -> tuple[Floats, NDArray[np.bool_]]:
-        """Scores come as the last class's."""
-        return (scores, self.labels.values) if self.positive else (-scores, ~self.labels.values)
-
     def loss(self, predictions: NDArray[Any]) -> float:
-        ranking = Ranking(*self._contest(predictions), self.labels)
-        found, alarms = ranking.at_or_above()
-        positives = ranking.positives.sum()
-        missed = ranking.positives @ (alarms / np.maximum(found + alarms, 1e-300))
-        return float(missed / positives) if positives else 1.0
+        return self._influence(predictions, 1.0, keep_places=False).value
 
-    def _influence(self, predictions: NDArray[Any], counts: Counts) -> Influence:
-        ranking = Ranking(*self._contest(predictions), self.labels)
-        found, alarms = ranking.at_or_above()
-        positives, totals = float(ranking.positives.sum()), np.maximum(found + alarms, 1e-100)
-        if not positives:
+    def _influence(
+        self, predictions: NDArray[Any], counts: Counts, keep_places: bool = True
+    ) -> Influence:
+        contest = self._contest(predictions, self.positive, keep_places)
+        positives, negatives = contest.positives, contest.negatives
+        if not positives.share:
             return Influence.unknown(1.0, len(predictions))
-        value = float(ranking.positives @ (alarms / totals)) / positives
-        own = alarms / totals - value
-        # A row also changes the precision of every positive that scores no more than it does.
-        eased = ranking.below(ranking.positives * alarms / totals**2, 1)
-        as_negative = ranking.below(ranking.positives * found / totals**2, 1)
-        rows = np.where(ranking.positive, own - eased, as_negative) / positives
-        by_class = np.array([[0, -value - eased[-1]], [as_negative[-1], 1 - value]]) / positives
-        too_few = np.sum(counts * ranking.positive) < _FEWEST_POSITIVES
-        return Influence(
-            value,
-            ranking.in_row_order(rows),
-            pair(*(by_class if self.positive else by_class[:, ::-1])),
-            slack=(np.inf, np.inf) if too_few else (0.0, 0.0),
+        # At each positive's score: the shares of rows that are found, and that are false alarms.
+        own, among_negatives = (
+            positives.scores.searchsorted(positives.scores),
+            contest.among_negatives[0],
         )
-
-    def bound(self, sample: Sample, models: Models, cap: float, search: Labels | None) -> Bound:
-        first, *baseline = (MissedPrecision(sample, *self._contest(each)[::-1]) for each in models)
-
-        def standard_error() -> float:
-            return self._paired_error(sample, models)
-
-        if baseline:
-            return difference(first, baseline[0], standard_error)
-        return Combined(first.value, standard_error, lambda end: end, [first])
+        found = positives.share - positives.shares_before(own)
+        alarms = negatives.share - negatives.shares_before(among_negatives)
+        flagged, shares = np.maximum(found + alarms, 1e-100), positives.shares / positives.share
+        value = float(shares @ (alarms / flagged))
+        # A row also changes the precision of every positive that scores no more than it does.
+        eases, spoils = shares * alarms / flagged**2, shares * found / flagged**2
+        rows = contest.by_row(
+            (alarms / flagged - value) / positives.share - positives.sums_from(own, eases),
+            negatives.sums_from(among_negatives, spoils),
+        )
+        best, worst = -value / positives.share - eases.sum(), (1 - value) / positives.share
+        possible = np.array([[0, best], [spoils.sum(), worst]])[:, :: 1 if self.positive else -1]
+        slack = math.inf if np.mean(counts) * len(found) < _FEWEST_POSITIVES else 0.0
+        return Influence(value, rows, pair(*possible), slack=(slack, slack))
