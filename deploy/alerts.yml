@@ -18,8 +18,8 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.holdout }} answers no more queries"
-          description: "Certify the best model, then seal unseen data and retire it."
+          summary: "{{ $labels.holdout }} has too little budget to start another search"
+          description: "Certify the best model. Then refresh it with unseen data, or retire it."
 
       - alert: HoldoutSpendingFell
         # Not `resets`, which sees nothing across a new address or a long outage.

@@ -31,6 +31,7 @@ _GAUGES: dict[str, list[str]] = {
     "budget_limit": ["The whole budget.", "unit"],
     "budget_spent": ["All charges so far.", "unit"],
     "budget_remaining": ["What is left of the budget.", "unit"],
+    "vault_bits": ["What counts against its certificates."],
     "margin": ["How far a certificate could now reach from its value.", "metric"],
     "status": ["1 for the holdout's status, and 0 for the others.", "status"],
 }
@@ -136,6 +137,8 @@ class _Budgets(Collector):
         yield "budget_limit", budget["total"], budget["unit"]
         yield "budget_spent", budget["spent"], budget["unit"]
         yield "budget_remaining", budget["remaining"], budget["unit"]
+        if budget["vault_bits"] is not None:
+            yield "vault_bits", budget["vault_bits"]
         if budget["margin"] is not None:
             yield "margin", budget["margin"], budget["margin_metric"]
         for status in STATUSES:

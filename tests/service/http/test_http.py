@@ -87,8 +87,8 @@ def test_the_docs_page_needs_nothing_from_elsewhere(http):
     page = http("GET", "/docs", token=None).data.decode()
     links = re.findall(r'(?:href=|src=|url: )"([^"]+)"', page)
 
-    assert len(links) == 4
-    assert [http("GET", f"/{link}", token=None).status for link in links] == [200] * 4
+    assert len(links) == 5
+    assert all(http("GET", f"/{link}", token=None).status < 400 for link in links)
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,9 @@ def test_budgets_are_those_of_the_ledger_until_retirement(used, noise_table, htt
 
     assert values("holdoutguard_budget_remaining", holdout=used.name) == [budget.remaining]
     assert values("holdoutguard_margin", holdout=used.name, metric="error") == [budget.margin]
-    assert values("holdoutguard_status", holdout=used.name) == [1, 0, 0]
+    assert values("holdoutguard_status", holdout=used.name, status=budget.status) == [1]
+    assert sorted(values("holdoutguard_status", holdout=used.name)) == [0, 0, 1]
+    assert values("holdoutguard_vault_bits", holdout=used.name) == [budget.vault_bits]
     assert values("holdoutguard_answers_total", holdout=used.name) == [7]
     assert values("holdoutguard_budget_limit", holdout=noise_table.name, unit="alpha") == [0.5]
     assert scrape(http)("holdoutguard_budget_remaining", holdout=used.name) == []

@@ -105,7 +105,10 @@ def test_a_truncated_file_counts_the_whole_budget_and_a_torn_tail_nothing(tmp_pa
         file.write_bytes(file.read_bytes()[: size + 10])
         service.start()
 
-        assert f"churn: {BUDGET} bits; at least {spent} is true" in service.log_path.read_text()
+        assert (
+            f"churn: {BUDGET} bits count as spent; {spent} are proved"
+            in service.log_path.read_text()
+        )
         assert_all_counts(anew(service, holdout), kept)
         assert kinds(idle) == ["seal"]  # a private Redis's marks show that it lost nothing
 

@@ -41,8 +41,8 @@ def reset_token(state_dir: Path | None, redis_url: str | None) -> None:
 def rotate_key(state_dir: Path | None, redis_url: str | None) -> None:
     """Move all data to a new sealing key, while the service runs.
 
-    The new key is written to the state folder, unless HOLDOUTGUARD_SEALING_KEY or
-    HOLDOUTGUARD_SEALING_KEY_FILE supplies it, before the old one.
+    The new key is written to the state folder. If the key comes from HOLDOUTGUARD_SEALING_KEY or
+    HOLDOUTGUARD_SEALING_KEY_FILE, set that to NEW,OLD first.
     """
     click.echo(_operator(state_dir, redis_url).rotate_key())
 
@@ -84,17 +84,19 @@ def _operator(state_dir: Path | None, redis_url: str | None) -> "Operator":
 
 @click.command()
 @click.argument("name")
-@click.option("--spent", type=float, required=True, help="All that it had spent by the loss.")
+@click.option(
+    "--spent", type=float, required=True, help="All that it had spent, from sealing until the loss."
+)
 @click.option("--vault-bits", type=float, help="Its vault bits then.  [default: the most]")
-@click.option("--certificates", type=int, help="Its certificates and gates.  [default: the most]")
+@click.option("--certificates", type=int, help="Its certificates by then.  [default: the most]")
 @with_client
 def recount(
     client: Client, name: str, spent: float, vault_bits: float | None, certificates: int | None
 ) -> None:
     """Record what NAME had truly spent before a loss or a restore.
 
-    Until then its whole budget counts as spent. This takes a custodian, and is shown on every
-    later certificate.
+    Until you do, its whole budget counts as spent. This needs a custodian's token, and every later
+    certificate mentions it.
     """
     click.echo(client.sealed(name).recount(spent, vault_bits=vault_bits, certificates=certificates))
 

@@ -33,7 +33,10 @@ redis_url_option = click.option(
     help="The settings of a Redis that hides them, as NAME=VALUE,NAME=VALUE.",
 )
 @click.option(
-    "--workers", default=min(os.cpu_count() or 2, 4), type=click.IntRange(1), help="Processes."
+    "--workers",
+    default=min(os.cpu_count() or 2, 4),
+    type=click.IntRange(1),
+    help="Worker processes.",
 )
 @click.option(
     "--rate-limit",

@@ -16,8 +16,8 @@ from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.upgrade import migration
 
 _REMEDY = (
-    "Spending may have been lost, so the whole budget of each of these counts as spent. Record "
-    "the true figure with `holdoutguard recount`, as you must if it is higher, or retire it:"
+    "Spending may have been lost, so the whole budget of each of these counts as spent. Retire "
+    "it, or record the true figure with `holdoutguard recount`, which you must if that is higher:"
 )
 
 
@@ -81,7 +81,9 @@ def losses_to_report(service: Service) -> list[str]:
         loss, account = LostSpending(ledgers, ledger, snapshot).latest, snapshot.account
         if loss and not loss.recounted_by and account.spent >= account.total:
             least, unit = to_bits(loss.proven_spent), ledgers.record(ledger).unit
-            blocked.append(f"  {name}: {to_bits(account.spent):g} {unit}; at least {least} is true")
+            blocked.append(
+                f"  {name}: {to_bits(account.spent):g} {unit} count as spent; {least} are proved"
+            )
     return ([_REMEDY, *blocked] if blocked else []) + [
         f"The store lost {name} altogether, so it is retired with its budget spent."
         for name in lost
