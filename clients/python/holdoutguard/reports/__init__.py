@@ -1,0 +1,1 @@
+"""Reports and closings: many certificates, asked for together."""
