@@ -144,7 +144,7 @@ paths:
       tags:
       - Holdouts
       summary: List the holdouts and tables that the token may see.
-      description: 'Roles: custodian, analyst, auditor.'
+      description: 'Roles: custodian, analyst, searcher, auditor.'
       parameters: []
       responses:
         '200':
@@ -167,7 +167,7 @@ paths:
       tags:
       - Holdouts
       summary: Describe a holdout.
-      description: 'Roles: custodian, analyst, auditor.'
+      description: 'Roles: custodian, analyst, searcher, auditor.'
       parameters:
       - name: name
         in: path
@@ -244,7 +244,7 @@ paths:
       tags:
       - Holdouts
       summary: Read the budget.
-      description: 'Roles: custodian, analyst, auditor.'
+      description: 'Roles: custodian, analyst, searcher, auditor.'
       parameters:
       - name: name
         in: path
@@ -333,7 +333,7 @@ paths:
       - Holdouts
       summary: Read the rows' ids, in order.
       description: 'A client can then align predictions itself, rather than send `ids`
-        with each request. Roles: custodian, analyst.'
+        with each request. Roles: custodian, analyst, searcher.'
       parameters:
       - name: name
         in: path
@@ -374,7 +374,7 @@ paths:
       - Holdouts
       summary: Read which rows are search rows.
       description: 'Runs and slices read only these, so a client may send predictions
-        for them alone. Roles: custodian, analyst, auditor.'
+        for them alone. Roles: custodian, analyst, searcher, auditor.'
       parameters:
       - name: name
         in: path
@@ -728,7 +728,7 @@ paths:
       - Runs
       summary: Start a run, or join one by name.
       description: 'This is free. Runs draw on the holdout''s budget, so a new one
-        resets nothing. Roles: custodian, analyst.'
+        resets nothing. Roles: custodian, analyst, searcher.'
       parameters:
       - name: name
         in: path
@@ -793,7 +793,7 @@ paths:
       tags:
       - Runs
       summary: Describe a run, and say what it needs next.
-      description: 'Roles: custodian, analyst, auditor.'
+      description: 'Roles: custodian, analyst, searcher, auditor.'
       parameters:
       - name: name
         in: path
@@ -835,7 +835,7 @@ paths:
       - Runs
       summary: Ask about one candidate, or a batch.
       description: 'A batch that the budget cuts short gets status 402, with the paid
-        answers in `answers`. Roles: custodian, analyst.'
+        answers in `answers`. Roles: custodian, analyst, searcher.'
       parameters:
       - name: name
         in: path
@@ -925,7 +925,7 @@ paths:
       tags:
       - Runs
       summary: Choose among candidates, and disclose only the winner.
-      description: 'Roles: custodian, analyst.'
+      description: 'Roles: custodian, analyst, searcher.'
       parameters:
       - name: name
         in: path
@@ -1042,7 +1042,8 @@ paths:
       - Runs
       summary: Show an aat or veto run the models that it asks for.
       description: 'Nothing is disclosed, so this is free. The example needs the run
-        `challenge`, the second example of starting a run. Roles: custodian, analyst.'
+        `challenge`, the second example of starting a run. Roles: custodian, analyst,
+        searcher.'
       parameters:
       - name: name
         in: path
@@ -1476,8 +1477,8 @@ paths:
       tags:
       - Audit
       summary: Read a page of a holdout's log.
-      description: 'An analyst sees only its own token''s entries. Roles: custodian,
-        analyst, auditor.'
+      description: 'Analysts and searchers see only their own token''s entries. Roles:
+        custodian, analyst, searcher, auditor.'
       parameters:
       - name: name
         in: path
@@ -1501,6 +1502,12 @@ paths:
       - in: query
         name: kind
         description: Only entries of this kind.
+        schema:
+          type: string
+        required: false
+      - in: query
+        name: model
+        description: Only entries that involve the model of this name.
         schema:
           type: string
         required: false
@@ -1570,7 +1577,7 @@ paths:
       - Audit
       summary: Download a holdout's log.
       description: 'It streams, as JSON Lines or as CSV that is safe to open in a
-        spreadsheet. Roles: custodian, analyst, auditor.'
+        spreadsheet. Roles: custodian, analyst, searcher, auditor.'
       parameters:
       - name: name
         in: path
@@ -1594,6 +1601,12 @@ paths:
       - in: query
         name: kind
         description: Only entries of this kind.
+        schema:
+          type: string
+        required: false
+      - in: query
+        name: model
+        description: Only entries that involve the model of this name.
         schema:
           type: string
         required: false
@@ -1637,6 +1650,69 @@ paths:
           content:
             application/x-ndjson: {}
             text/csv: {}
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
+        '503':
+          $ref: '#/components/responses/unavailable'
+  /v1/holdouts/{name}/answers:
+    get:
+      operationId: list_answers
+      tags:
+      - Audit
+      summary: List all that the vault has answered, newest first.
+      description: 'These are its certificates, gates, promotions and reports, and
+        its closing. Roles: custodian, analyst, auditor.'
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        example: churn
+      - in: query
+        name: reference
+        description: Only those with this id, or predictions' digest.
+        schema:
+          type: string
+        required: false
+      - in: query
+        name: model
+        description: Or only those that involve the model of this name.
+        schema:
+          type: string
+        required: false
+      - in: query
+        name: cursor
+        description: The last page's cursor.
+        schema:
+          type: string
+          pattern: ^[0-9]{1,18}-[0-9]{1,18}$
+        required: false
+      - in: query
+        name: limit
+        description: At most this many.
+        schema:
+          type: integer
+          default: 100
+          minimum: 1
+          maximum: 1000
+        required: false
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListedAnswers'
         '401':
           $ref: '#/components/responses/unauthorized'
         '403':
@@ -1739,6 +1815,12 @@ paths:
           type: string
         required: false
       - in: query
+        name: model
+        description: Only entries that involve the model of this name.
+        schema:
+          type: string
+        required: false
+      - in: query
         name: since
         description: From this time on; UTC unless it has an offset.
         schema:
@@ -1822,6 +1904,12 @@ paths:
           type: string
         required: false
       - in: query
+        name: model
+        description: Only entries that involve the model of this name.
+        schema:
+          type: string
+        required: false
+      - in: query
         name: since
         description: From this time on; UTC unless it has an offset.
         schema:
@@ -1878,7 +1966,7 @@ paths:
       - Slices
       summary: Find the slices on which predictions do badly.
       description: 'Finding none costs 1 bit. Otherwise it costs about 12 bits, and
-        15 to 40 for each slice. Roles: custodian, analyst.'
+        15 to 40 for each slice. Roles: custodian, analyst, searcher.'
       parameters:
       - name: name
         in: path
@@ -2074,7 +2162,7 @@ paths:
       - Tables
       summary: Test factors against outcomes, down a hierarchy.
       description: 'It costs `alpha`, the false discovery rate of the grid. Roles:
-        custodian, analyst.'
+        custodian, analyst, searcher.'
       parameters:
       - name: name
         in: path
@@ -2141,7 +2229,7 @@ paths:
       tags:
       - Tables
       summary: Read an exploration, with all its expansions so far.
-      description: 'Roles: custodian, analyst.'
+      description: 'Roles: custodian, analyst, searcher.'
       parameters:
       - name: name
         in: path
@@ -2189,7 +2277,7 @@ paths:
       - Tables
       summary: Replace a group by its members, and test them under α-investing.
       description: 'The first expansion costs the exploration''s `alpha` again, and
-        the rest are free. Roles: custodian, analyst.'
+        the rest are free. Roles: custodian, analyst, searcher.'
       parameters:
       - name: name
         in: path
@@ -2259,7 +2347,7 @@ paths:
       - Tables
       summary: Select a linear model, with p-values and intervals that allow for the
         selection.
-      description: 'It costs `alpha`. Roles: custodian, analyst.'
+      description: 'It costs `alpha`. Roles: custodian, analyst, searcher.'
       parameters:
       - name: name
         in: path
@@ -2318,7 +2406,7 @@ paths:
       tags:
       - Tables
       summary: Find the best subset of features, and test whether its score is luck.
-      description: 'It costs `alpha`. Roles: custodian, analyst.'
+      description: 'It costs `alpha`. Roles: custodian, analyst, searcher.'
       parameters:
       - name: name
         in: path
@@ -2395,7 +2483,7 @@ components:
         source:
           type: string
           description: '`estimate` or `holdout`.'
-          examples: &id015
+          examples:
           - estimate
         threshold:
           type:
@@ -2407,27 +2495,27 @@ components:
         cost_bits:
           type: number
           description: What this answer cost.
-          examples: &id016
+          examples:
           - 0.07
         cell:
           type: integer
           description: A holdout value's cell in the grid.
-          examples: &id017
+          examples:
           - 190
         estimate:
           type: number
           description: The estimate that was corrected.
-          examples: &id018
+          examples:
           - 0.1
         shift:
           type: number
           description: Added to the estimate; left out if 0.
-          examples: &id019
+          examples:
           - 0.07
         improved:
           type: boolean
           description: 'With no estimate: is it the best?'
-          examples: &id020
+          examples:
           - true
       required:
       - cost_bits
@@ -2494,7 +2582,7 @@ components:
           description: The holdout's name.
         labels:
           type: array
-          items: &id001
+          items:
             type:
             - string
             - number
@@ -2509,7 +2597,11 @@ components:
           description: Inferred from the labels by default, but never as text.
         classes:
           type: array
-          items: *id001
+          items:
+            type:
+            - string
+            - number
+            - boolean
           description: In the order of probability columns.
         ids:
           type: array
@@ -2518,9 +2610,20 @@ components:
             - string
             - integer
           description: An id for each row, to align predictions by.
+        keys:
+          type: array
+          items:
+            type:
+            - string
+            - integer
+          description: What to recognise rows by, if not their ids.
         groups:
           type: array
-          items: *id001
+          items:
+            type:
+            - string
+            - number
+            - boolean
           description: Each row's group, such as its customer, if rows are related.
         vault:
           type: number
@@ -2531,14 +2634,14 @@ components:
             both read all rows.
         weights:
           type: array
-          items: &id011
+          items:
             type: number
           description: A weight for each row, used by every metric.
         attributes:
           type: object
           additionalProperties:
             type: array
-            items: &id037
+            items:
               type:
               - string
               - number
@@ -2571,6 +2674,20 @@ components:
           maxLength: 256
           pattern: ^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]*$
           description: A digest of the features' file.
+        recipe:
+          type: object
+          description: How `split` chose the rows.
+          additionalProperties: {}
+        period:
+          type: array
+          minItems: 2
+          maxItems: 2
+          description: The first and the last time that the rows cover.
+          items:
+            type: string
+            maxLength: 256
+            pattern: ^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]*$
+            description: A time.
         override:
           type: array
           description: Checks to override. The log records it.
@@ -2639,7 +2756,8 @@ components:
           type:
           - number
           - 'null'
-          description: The part that widens intervals. Null for a table.
+          description: The part that widens intervals. Null for a table, and for a
+            searcher.
           examples:
           - 4.2
         allowance:
@@ -2656,6 +2774,20 @@ components:
           description: What is left of that.
           examples:
           - 28.6
+        vault_allowance_bits:
+          type:
+          - number
+          - 'null'
+          description: This token's limit on vault bits, if any.
+          examples:
+          - 10.0
+        vault_allowance_remaining:
+          type:
+          - number
+          - 'null'
+          description: What is left of that.
+          examples:
+          - 5.8
         margin:
           type:
           - number
@@ -2687,21 +2819,45 @@ components:
           description: 0 when unused, and worn from 1 on.
           examples:
           - 0.34
+        doubtful:
+          type: boolean
+          description: Whether its results may be false. See `notices`.
+          examples:
+          - false
+        closed:
+          type: boolean
+          description: Whether it was retired by giving final scores.
+          examples:
+          - false
         certificates:
-          type: integer
-          description: How many are on record.
+          type:
+          - integer
+          - 'null'
+          description: How many are on record. Null for a searcher.
           examples:
           - 3
         gates:
-          type: integer
-          description: How many are on record.
+          type:
+          - integer
+          - 'null'
+          description: How many are on record. Null for a searcher.
+          examples:
+          - 0
+        gates_passed:
+          type:
+          - integer
+          - 'null'
+          description: How many of those passed.
           examples:
           - 0
       required:
       - allowance
       - allowance_remaining
       - certificates
+      - closed
+      - doubtful
       - gates
+      - gates_passed
       - margin
       - margin_at_worst
       - margin_metric
@@ -2714,6 +2870,8 @@ components:
       - status
       - total
       - unit
+      - vault_allowance_bits
+      - vault_allowance_remaining
       - vault_bits
       - verdict
       - wear
@@ -2773,7 +2931,11 @@ components:
           - 6659
         classes:
           type: array
-          items: *id001
+          items:
+            type:
+            - string
+            - number
+            - boolean
           description: In the order of probability columns.
         classes_declared:
           type: boolean
@@ -2836,6 +2998,31 @@ components:
           description: What readers of its results should know.
           items:
             type: string
+        recipe:
+          type:
+          - object
+          - 'null'
+          description: How `split` chose the rows.
+          examples:
+          - {}
+          additionalProperties: {}
+        period:
+          type:
+          - array
+          - 'null'
+          description: First and last time.
+          items:
+            type: string
+        edition:
+          type: integer
+          description: 1 at first, and one more after each refresh.
+          examples:
+          - 1
+        vault_edition:
+          type: integer
+          description: The last edition with new vault rows.
+          examples:
+          - 1
         extra:
           type: object
           description: More about a table.
@@ -2865,8 +3052,10 @@ components:
           examples:
           - 201
         certificates:
-          type: integer
-          description: Certificates issued.
+          type:
+          - integer
+          - 'null'
+          description: Null for a searcher.
           examples:
           - 1
         refusals:
@@ -2885,6 +3074,7 @@ components:
       - classes_declared
       - columns
       - created
+      - edition
       - effective_rows
       - entries
       - extra
@@ -2898,12 +3088,15 @@ components:
       - name
       - note
       - notices
+      - period
+      - recipe
       - refusals
       - rows
       - search_rows
       - task
       - updated
       - vault
+      - vault_edition
       - vault_effective_rows
       - vault_rows
       - weighted
@@ -2985,6 +3178,7 @@ components:
           enum:
           - custodian
           - analyst
+          - searcher
           - auditor
           description: What it may do.
         allowance:
@@ -2992,6 +3186,16 @@ components:
           minimum: 0.0
           maximum: 10000000.0
           description: The most it may spend, in the budget's unit.
+        allowance_bits:
+          type: number
+          minimum: 0.0
+          maximum: 10000000.0
+          description: '`allowance`, under the name that Python gives it.'
+        vault_allowance_bits:
+          type: number
+          minimum: 0.0
+          maximum: 10000000.0
+          description: The most vault bits an analyst may spend.
         expires_in:
           type: number
           minimum: 0.0
@@ -3006,30 +3210,37 @@ components:
         id:
           type: string
           description: Not a secret.
-          examples: &id002
+          examples:
           - 9c41e07ab2d5
         name:
           type: string
           description: Who holds it.
-          examples: &id003
+          examples:
           - nightly
         role:
           type: string
           description: What it may do.
-          examples: &id004
+          examples:
           - analyst
         allowance:
           type:
           - number
           - 'null'
           description: The most it may spend.
-          examples: &id005
+          examples:
           - 100.0
+        vault_allowance_bits:
+          type:
+          - number
+          - 'null'
+          description: The most vault bits it may spend.
+          examples:
+          - null
         created:
           type: string
           format: date-time
           description: When it was issued.
-          examples: &id006
+          examples:
           - '2027-01-04T09:30:00.000Z'
         expires:
           type:
@@ -3037,12 +3248,12 @@ components:
           - 'null'
           format: date-time
           description: When it expires.
-          examples: &id007
+          examples:
           - null
         revoked:
           type: boolean
           description: Whether it was revoked.
-          examples: &id008
+          examples:
           - false
         token:
           type: string
@@ -3058,6 +3269,7 @@ components:
       - revoked
       - role
       - token
+      - vault_allowance_bits
       additionalProperties: false
     Token:
       type: object
@@ -3065,37 +3277,51 @@ components:
         id:
           type: string
           description: Not a secret.
-          examples: *id002
+          examples:
+          - 9c41e07ab2d5
         name:
           type: string
           description: Who holds it.
-          examples: *id003
+          examples:
+          - nightly
         role:
           type: string
           description: What it may do.
-          examples: *id004
+          examples:
+          - analyst
         allowance:
           type:
           - number
           - 'null'
           description: The most it may spend.
-          examples: *id005
+          examples:
+          - 100.0
+        vault_allowance_bits:
+          type:
+          - number
+          - 'null'
+          description: The most vault bits it may spend.
+          examples:
+          - null
         created:
           type: string
           format: date-time
           description: When it was issued.
-          examples: *id006
+          examples:
+          - '2027-01-04T09:30:00.000Z'
         expires:
           type:
           - string
           - 'null'
           format: date-time
           description: When it expires.
-          examples: *id007
+          examples:
+          - null
         revoked:
           type: boolean
           description: Whether it was revoked.
-          examples: *id008
+          examples:
+          - false
       required:
       - allowance
       - created
@@ -3104,6 +3330,7 @@ components:
       - name
       - revoked
       - role
+      - vault_allowance_bits
       additionalProperties: false
     Tokens:
       type: object
@@ -3120,8 +3347,7 @@ components:
       properties:
         metric:
           anyOf:
-          - &id009
-            type: string
+          - type: string
             enum:
             - error
             - accuracy
@@ -3132,6 +3358,9 @@ components:
             - f1_macro
             - mcc
             - matthews_corrcoef
+            - cost
+            - top_k_error
+            - top_k_accuracy
             - roc_auc
             - roc_auc_ovr
             - average_precision
@@ -3147,11 +3376,73 @@ components:
             - neg_mean_absolute_error
             - mape
             - neg_mean_absolute_percentage_error
+            - pinball
+            - bias
             - r2
-          - &id010
-            type: object
+          - type: object
             properties:
-              name: *id009
+              name:
+                type: string
+                enum:
+                - error
+                - accuracy
+                - balanced_accuracy
+                - precision
+                - recall
+                - f1
+                - f1_macro
+                - mcc
+                - matthews_corrcoef
+                - cost
+                - top_k_error
+                - top_k_accuracy
+                - roc_auc
+                - roc_auc_ovr
+                - average_precision
+                - log_loss
+                - neg_log_loss
+                - brier
+                - neg_brier_score
+                - mse
+                - neg_mean_squared_error
+                - rmse
+                - neg_root_mean_squared_error
+                - mae
+                - neg_mean_absolute_error
+                - mape
+                - neg_mean_absolute_percentage_error
+                - pinball
+                - bias
+                - r2
+              pos_label:
+                type:
+                - string
+                - number
+                - boolean
+                description: The positive class.
+              matrix:
+                type: array
+                description: This is a square table of costs, with a row for each
+                  true class and a column for each predicted one, up to 100. No cost
+                  is negative, and some are above 0.
+                items:
+                  type: array
+                  items:
+                    type: number
+              quantile:
+                type: number
+                description: This is the quantile that is predicted, between 0 and
+                  1.
+              k:
+                type: integer
+                description: This is how many guesses count, a whole number.
+              threshold:
+                type: number
+                description: This is the least score that counts as positive.
+              top:
+                type: number
+                description: This is the share of rows to count as positive, between
+                  0 and 1.
             required:
             - name
           description: 'By default error, or mse for regression. Give parameters as
@@ -3162,7 +3453,7 @@ components:
           maximum: 1.0e+120
           description: A lower cap on one row's loss than the holdout's.
         pos_label:
-          type: &id021
+          type:
           - string
           - number
           - boolean
@@ -3256,8 +3547,104 @@ components:
       properties:
         metric:
           anyOf:
-          - *id009
-          - *id010
+          - type: string
+            enum:
+            - error
+            - accuracy
+            - balanced_accuracy
+            - precision
+            - recall
+            - f1
+            - f1_macro
+            - mcc
+            - matthews_corrcoef
+            - cost
+            - top_k_error
+            - top_k_accuracy
+            - roc_auc
+            - roc_auc_ovr
+            - average_precision
+            - log_loss
+            - neg_log_loss
+            - brier
+            - neg_brier_score
+            - mse
+            - neg_mean_squared_error
+            - rmse
+            - neg_root_mean_squared_error
+            - mae
+            - neg_mean_absolute_error
+            - mape
+            - neg_mean_absolute_percentage_error
+            - pinball
+            - bias
+            - r2
+          - type: object
+            properties:
+              name:
+                type: string
+                enum:
+                - error
+                - accuracy
+                - balanced_accuracy
+                - precision
+                - recall
+                - f1
+                - f1_macro
+                - mcc
+                - matthews_corrcoef
+                - cost
+                - top_k_error
+                - top_k_accuracy
+                - roc_auc
+                - roc_auc_ovr
+                - average_precision
+                - log_loss
+                - neg_log_loss
+                - brier
+                - neg_brier_score
+                - mse
+                - neg_mean_squared_error
+                - rmse
+                - neg_root_mean_squared_error
+                - mae
+                - neg_mean_absolute_error
+                - mape
+                - neg_mean_absolute_percentage_error
+                - pinball
+                - bias
+                - r2
+              pos_label:
+                type:
+                - string
+                - number
+                - boolean
+                description: The positive class.
+              matrix:
+                type: array
+                description: This is a square table of costs, with a row for each
+                  true class and a column for each predicted one, up to 100. No cost
+                  is negative, and some are above 0.
+                items:
+                  type: array
+                  items:
+                    type: number
+              quantile:
+                type: number
+                description: This is the quantile that is predicted, between 0 and
+                  1.
+              k:
+                type: integer
+                description: This is how many guesses count, a whole number.
+              threshold:
+                type: number
+                description: This is the least score that counts as positive.
+              top:
+                type: number
+                description: This is the share of rows to count as positive, between
+                  0 and 1.
+            required:
+            - name
           description: 'By default error, or mse for regression. Give parameters as
             in {"name": "pinball", "quantile": 0.9}.'
         cap:
@@ -3393,36 +3780,53 @@ components:
       properties:
         ids:
           type: array
-          items: &id013
+          items:
             type:
             - string
             - integer
           description: Each row's id, if rows are in another order.
         classes:
           type: array
-          items: *id001
+          items:
+            type:
+            - string
+            - number
+            - boolean
           description: The class of each probability column, if not the holdout's
             own order.
         predictions:
           type: array
-          items: &id012
+          items:
             anyOf:
-            - *id001
+            - type:
+              - string
+              - number
+              - boolean
             - type: array
-              items: *id011
+              items:
+                type: number
           description: A label, a number or probabilities for each row.
         estimate:
           type: number
           description: Your own estimate of the metric, if you have one.
         candidates:
           type: array
-          items: &id014
+          items:
             type: array
-            items: *id012
+            items:
+              anyOf:
+              - type:
+                - string
+                - number
+                - boolean
+              - type: array
+                items:
+                  type: number
           description: 'For a batch: each candidate''s predictions.'
         estimates:
           type: array
-          items: *id011
+          items:
+            type: number
           description: 'For a batch: each candidate''s estimate.'
       additionalProperties: false
     Answers:
@@ -3440,20 +3844,38 @@ components:
       properties:
         ids:
           type: array
-          items: *id013
+          items:
+            type:
+            - string
+            - integer
           description: Each row's id, if rows are in another order.
         classes:
           type: array
-          items: *id001
+          items:
+            type:
+            - string
+            - number
+            - boolean
           description: The class of each probability column, if not the holdout's
             own order.
         candidates:
           type: array
-          items: *id014
+          items:
+            type: array
+            items:
+              anyOf:
+              - type:
+                - string
+                - number
+                - boolean
+              - type: array
+                items:
+                  type: number
           description: Each candidate's predictions.
         estimates:
           type: array
-          items: *id011
+          items:
+            type: number
           description: Each candidate's estimate.
         move:
           type: string
@@ -3483,7 +3905,8 @@ components:
         source:
           type: string
           description: '`estimate` or `holdout`.'
-          examples: *id015
+          examples:
+          - estimate
         threshold:
           type:
           - number
@@ -3494,23 +3917,28 @@ components:
         cost_bits:
           type: number
           description: What this answer cost.
-          examples: *id016
+          examples:
+          - 0.07
         cell:
           type: integer
           description: A holdout value's cell in the grid.
-          examples: *id017
+          examples:
+          - 190
         estimate:
           type: number
           description: The estimate that was corrected.
-          examples: *id018
+          examples:
+          - 0.1
         shift:
           type: number
           description: Added to the estimate; left out if 0.
-          examples: *id019
+          examples:
+          - 0.07
         improved:
           type: boolean
           description: 'With no estimate: is it the best?'
-          examples: *id020
+          examples:
+          - true
         index:
           type:
           - integer
@@ -3554,20 +3982,38 @@ components:
       properties:
         ids:
           type: array
-          items: *id013
+          items:
+            type:
+            - string
+            - integer
           description: Each row's id, if rows are in another order.
         classes:
           type: array
-          items: *id001
+          items:
+            type:
+            - string
+            - number
+            - boolean
           description: The class of each probability column, if not the holdout's
             own order.
         candidates:
           type: array
-          items: *id014
+          items:
+            type: array
+            items:
+              anyOf:
+              - type:
+                - string
+                - number
+                - boolean
+              - type: array
+                items:
+                  type: number
           description: Each candidate's predictions.
         estimates:
           type: array
-          items: *id011
+          items:
+            type: number
           description: Each candidate's estimate.
         models:
           type: string
@@ -3586,17 +4032,120 @@ components:
       properties:
         ids:
           type: array
-          items: *id013
+          items:
+            type:
+            - string
+            - integer
           description: Each row's id, if rows are in another order.
         classes:
           type: array
-          items: *id001
+          items:
+            type:
+            - string
+            - number
+            - boolean
           description: The class of each probability column, if not the holdout's
             own order.
         metric:
           anyOf:
-          - *id009
-          - *id010
+          - type: string
+            enum:
+            - error
+            - accuracy
+            - balanced_accuracy
+            - precision
+            - recall
+            - f1
+            - f1_macro
+            - mcc
+            - matthews_corrcoef
+            - cost
+            - top_k_error
+            - top_k_accuracy
+            - roc_auc
+            - roc_auc_ovr
+            - average_precision
+            - log_loss
+            - neg_log_loss
+            - brier
+            - neg_brier_score
+            - mse
+            - neg_mean_squared_error
+            - rmse
+            - neg_root_mean_squared_error
+            - mae
+            - neg_mean_absolute_error
+            - mape
+            - neg_mean_absolute_percentage_error
+            - pinball
+            - bias
+            - r2
+          - type: object
+            properties:
+              name:
+                type: string
+                enum:
+                - error
+                - accuracy
+                - balanced_accuracy
+                - precision
+                - recall
+                - f1
+                - f1_macro
+                - mcc
+                - matthews_corrcoef
+                - cost
+                - top_k_error
+                - top_k_accuracy
+                - roc_auc
+                - roc_auc_ovr
+                - average_precision
+                - log_loss
+                - neg_log_loss
+                - brier
+                - neg_brier_score
+                - mse
+                - neg_mean_squared_error
+                - rmse
+                - neg_root_mean_squared_error
+                - mae
+                - neg_mean_absolute_error
+                - mape
+                - neg_mean_absolute_percentage_error
+                - pinball
+                - bias
+                - r2
+              pos_label:
+                type:
+                - string
+                - number
+                - boolean
+                description: The positive class.
+              matrix:
+                type: array
+                description: This is a square table of costs, with a row for each
+                  true class and a column for each predicted one, up to 100. No cost
+                  is negative, and some are above 0.
+                items:
+                  type: array
+                  items:
+                    type: number
+              quantile:
+                type: number
+                description: This is the quantile that is predicted, between 0 and
+                  1.
+              k:
+                type: integer
+                description: This is how many guesses count, a whole number.
+              threshold:
+                type: number
+                description: This is the least score that counts as positive.
+              top:
+                type: number
+                description: This is the share of rows to count as positive, between
+                  0 and 1.
+            required:
+            - name
           description: 'By default error, or mse for regression. Give parameters as
             in {"name": "pinball", "quantile": 0.9}.'
         cap:
@@ -3605,17 +4154,50 @@ components:
           maximum: 1.0e+120
           description: A lower cap on one row's loss than the holdout's.
         pos_label:
-          type: *id021
+          type:
+          - string
+          - number
+          - boolean
           description: Of two classes, the positive one, which a lone column of scores
             is for.
         predictions:
           type: array
-          items: *id012
+          items:
+            anyOf:
+            - type:
+              - string
+              - number
+              - boolean
+            - type: array
+              items:
+                type: number
           description: A label, a number or probabilities for each row.
+        model:
+          type: string
+          pattern: ^[^\x00-\x1f\x7f]{1,256}$
+          description: A name for the model, which the log and the pages show.
         baseline:
           type: array
-          items: *id012
+          items:
+            anyOf:
+            - type:
+              - string
+              - number
+              - boolean
+            - type: array
+              items:
+                type: number
           description: Another model's predictions, in the same layout, to beat.
+        baseline_model:
+          type: string
+          pattern: ^[^\x00-\x1f\x7f]{1,256}$
+          description: The baseline's name. By default, the one that it last had.
+        margin:
+          type: number
+          minimum: 0.0
+          maximum: 1.0e+120
+          description: How far the interval may reach from its value. A wider one
+            wears the vault less.
       required:
       - predictions
       additionalProperties: false
@@ -3625,17 +4207,17 @@ components:
         id:
           type: string
           description: To look it up by.
-          examples: &id022
+          examples:
           - c-0d6e3b71a59c24f8
         holdout:
           type: string
           description: The holdout's name.
-          examples: &id023
+          examples:
           - churn
         metric:
           type: string
           description: What was measured.
-          examples: &id024
+          examples:
           - error
         pos_label:
           type:
@@ -3644,63 +4226,109 @@ components:
           - boolean
           - 'null'
           description: The positive class, where the metric has one.
+        parameters:
+          type: object
+          description: The metric's other parameters.
+          examples:
+          - {}
+          additionalProperties: {}
+        model:
+          type:
+          - string
+          - 'null'
+          description: The model's name.
+          examples:
+          - v42
+        baseline_model:
+          type:
+          - string
+          - 'null'
+          description: The baseline's name.
+          examples:
+          - null
         digest:
           type: string
           description: The SHA-256 of the predictions.
-          examples: &id025
+          examples:
           - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         baseline:
           type:
           - string
           - 'null'
           description: The SHA-256 of the baseline's predictions.
-          examples: &id026
+          examples:
           - null
         confidence:
           type: number
           description: For all of a holdout's answers at once.
-          examples: &id027
+          examples:
           - 0.95
+        exact:
+          type: boolean
+          description: Whether its bound is a theorem, or approximate.
+          examples:
+          - true
         cap:
-          type: number
-          description: The cap on one row's loss that it covers.
-          examples: &id028
-          - 1.0
+          type:
+          - number
+          - 'null'
+          description: The chosen cap, or the worst row that it allowed for.
+          examples:
+          - null
         chosen_cap:
           type:
           - number
           - 'null'
           description: Null unless a user chose the cap.
-          examples: &id029
+          examples:
           - null
         number:
           type: integer
-          description: Its place among certificates and gates.
-          examples: &id030
+          description: One more than the certificates before it.
+          examples:
           - 1
         disclosed_bits:
           type: number
           description: What had counted against the vault before.
-          examples: &id031
+          examples:
           - 0.0
         cost_bits:
           type: number
           description: What it took from the budget.
-          examples: &id032
+          examples:
           - 12.4
         vault_cost_bits:
           type:
           - number
           - 'null'
           description: What it counts against the vault.
-          examples: &id033
+          examples:
           - 2.3
+        vault_full_bits:
+          type:
+          - number
+          - 'null'
+          description: What it counts against later editions.
+          examples:
+          - 2.9
+        edition:
+          type: integer
+          description: The holdout's edition that answered.
+          examples:
+          - 1
+        period:
+          type:
+          - array
+          - 'null'
+          description: The times it covers.
+          items:
+            type: string
         disclosed:
           type:
           - object
           - 'null'
           description: Its choices, from which `verify` reprices it.
-          examples: &id034
+          examples:
           - {}
           additionalProperties: {}
         notices:
@@ -3713,13 +4341,13 @@ components:
           - boolean
           - 'null'
           description: True if it was asked before, and so is free.
-          examples: &id035
+          examples:
           - true
         issued:
           type: string
           format: date-time
           description: When.
-          examples: &id036
+          examples:
           - '2027-01-04T09:30:00.000Z'
         value:
           type:
@@ -3742,19 +4370,27 @@ components:
           description: Null where nothing bounds it.
           examples:
           - 0.1609
+        margin:
+          type:
+          - number
+          - 'null'
+          description: The margin that was asked for.
+          examples:
+          - null
         cell:
           type:
           - integer
           - 'null'
-          description: In format 1, the value's cell in the grid.
+          description: The value's cell, in a certificate from release 0.1.0.
           examples:
           - null
       required:
-      - cap
       - confidence
       - cost_bits
       - digest
       - disclosed_bits
+      - edition
+      - exact
       - high
       - holdout
       - id
@@ -3762,6 +4398,7 @@ components:
       - low
       - metric
       - number
+      - parameters
       - value
       additionalProperties: false
     Certificates:
@@ -3787,17 +4424,120 @@ components:
       properties:
         ids:
           type: array
-          items: *id013
+          items:
+            type:
+            - string
+            - integer
           description: Each row's id, if rows are in another order.
         classes:
           type: array
-          items: *id001
+          items:
+            type:
+            - string
+            - number
+            - boolean
           description: The class of each probability column, if not the holdout's
             own order.
         metric:
           anyOf:
-          - *id009
-          - *id010
+          - type: string
+            enum:
+            - error
+            - accuracy
+            - balanced_accuracy
+            - precision
+            - recall
+            - f1
+            - f1_macro
+            - mcc
+            - matthews_corrcoef
+            - cost
+            - top_k_error
+            - top_k_accuracy
+            - roc_auc
+            - roc_auc_ovr
+            - average_precision
+            - log_loss
+            - neg_log_loss
+            - brier
+            - neg_brier_score
+            - mse
+            - neg_mean_squared_error
+            - rmse
+            - neg_root_mean_squared_error
+            - mae
+            - neg_mean_absolute_error
+            - mape
+            - neg_mean_absolute_percentage_error
+            - pinball
+            - bias
+            - r2
+          - type: object
+            properties:
+              name:
+                type: string
+                enum:
+                - error
+                - accuracy
+                - balanced_accuracy
+                - precision
+                - recall
+                - f1
+                - f1_macro
+                - mcc
+                - matthews_corrcoef
+                - cost
+                - top_k_error
+                - top_k_accuracy
+                - roc_auc
+                - roc_auc_ovr
+                - average_precision
+                - log_loss
+                - neg_log_loss
+                - brier
+                - neg_brier_score
+                - mse
+                - neg_mean_squared_error
+                - rmse
+                - neg_root_mean_squared_error
+                - mae
+                - neg_mean_absolute_error
+                - mape
+                - neg_mean_absolute_percentage_error
+                - pinball
+                - bias
+                - r2
+              pos_label:
+                type:
+                - string
+                - number
+                - boolean
+                description: The positive class.
+              matrix:
+                type: array
+                description: This is a square table of costs, with a row for each
+                  true class and a column for each predicted one, up to 100. No cost
+                  is negative, and some are above 0.
+                items:
+                  type: array
+                  items:
+                    type: number
+              quantile:
+                type: number
+                description: This is the quantile that is predicted, between 0 and
+                  1.
+              k:
+                type: integer
+                description: This is how many guesses count, a whole number.
+              threshold:
+                type: number
+                description: This is the least score that counts as positive.
+              top:
+                type: number
+                description: This is the share of rows to count as positive, between
+                  0 and 1.
+            required:
+            - name
           description: 'By default error, or mse for regression. Give parameters as
             in {"name": "pinball", "quantile": 0.9}.'
         cap:
@@ -3806,17 +4546,44 @@ components:
           maximum: 1.0e+120
           description: A lower cap on one row's loss than the holdout's.
         pos_label:
-          type: *id021
+          type:
+          - string
+          - number
+          - boolean
           description: Of two classes, the positive one, which a lone column of scores
             is for.
         predictions:
           type: array
-          items: *id012
+          items:
+            anyOf:
+            - type:
+              - string
+              - number
+              - boolean
+            - type: array
+              items:
+                type: number
           description: A label, a number or probabilities for each row.
+        model:
+          type: string
+          pattern: ^[^\x00-\x1f\x7f]{1,256}$
+          description: A name for the model, which the log and the pages show.
         baseline:
           type: array
-          items: *id012
+          items:
+            anyOf:
+            - type:
+              - string
+              - number
+              - boolean
+            - type: array
+              items:
+                type: number
           description: Another model's predictions, in the same layout, to beat.
+        baseline_model:
+          type: string
+          pattern: ^[^\x00-\x1f\x7f]{1,256}$
+          description: The baseline's name. By default, the one that it last had.
         limit:
           type: number
           description: The score to beat; with a baseline, the gain, which is 0 by
@@ -3830,15 +4597,18 @@ components:
         id:
           type: string
           description: To look it up by.
-          examples: *id022
+          examples:
+          - c-0d6e3b71a59c24f8
         holdout:
           type: string
           description: The holdout's name.
-          examples: *id023
+          examples:
+          - churn
         metric:
           type: string
           description: What was measured.
-          examples: *id024
+          examples:
+          - error
         pos_label:
           type:
           - string
@@ -3846,54 +4616,110 @@ components:
           - boolean
           - 'null'
           description: The positive class, where the metric has one.
+        parameters:
+          type: object
+          description: The metric's other parameters.
+          examples:
+          - {}
+          additionalProperties: {}
+        model:
+          type:
+          - string
+          - 'null'
+          description: The model's name.
+          examples:
+          - v42
+        baseline_model:
+          type:
+          - string
+          - 'null'
+          description: The baseline's name.
+          examples:
+          - null
         digest:
           type: string
           description: The SHA-256 of the predictions.
-          examples: *id025
+          examples:
+          - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         baseline:
           type:
           - string
           - 'null'
           description: The SHA-256 of the baseline's predictions.
-          examples: *id026
+          examples:
+          - null
         confidence:
           type: number
           description: For all of a holdout's answers at once.
-          examples: *id027
+          examples:
+          - 0.95
+        exact:
+          type: boolean
+          description: Whether its bound is a theorem, or approximate.
+          examples:
+          - true
         cap:
-          type: number
-          description: The cap on one row's loss that it covers.
-          examples: *id028
+          type:
+          - number
+          - 'null'
+          description: The chosen cap, or the worst row that it allowed for.
+          examples:
+          - null
         chosen_cap:
           type:
           - number
           - 'null'
           description: Null unless a user chose the cap.
-          examples: *id029
+          examples:
+          - null
         number:
           type: integer
-          description: Its place among certificates and gates.
-          examples: *id030
+          description: One more than the certificates before it.
+          examples:
+          - 1
         disclosed_bits:
           type: number
           description: What had counted against the vault before.
-          examples: *id031
+          examples:
+          - 0.0
         cost_bits:
           type: number
           description: What it took from the budget.
-          examples: *id032
+          examples:
+          - 12.4
         vault_cost_bits:
           type:
           - number
           - 'null'
           description: What it counts against the vault.
-          examples: *id033
+          examples:
+          - 2.3
+        vault_full_bits:
+          type:
+          - number
+          - 'null'
+          description: What it counts against later editions.
+          examples:
+          - 2.9
+        edition:
+          type: integer
+          description: The holdout's edition that answered.
+          examples:
+          - 1
+        period:
+          type:
+          - array
+          - 'null'
+          description: The times it covers.
+          items:
+            type: string
         disclosed:
           type:
           - object
           - 'null'
           description: Its choices, from which `verify` reprices it.
-          examples: *id034
+          examples:
+          - {}
           additionalProperties: {}
         notices:
           type: array
@@ -3905,12 +4731,14 @@ components:
           - boolean
           - 'null'
           description: True if it was asked before, and so is free.
-          examples: *id035
+          examples:
+          - true
         issued:
           type: string
           format: date-time
           description: When.
-          examples: *id036
+          examples:
+          - '2027-01-04T09:30:00.000Z'
         passed:
           type: boolean
           description: Whether it is shown to be better than the limit.
@@ -3922,17 +4750,19 @@ components:
           examples:
           - 0.0
       required:
-      - cap
       - confidence
       - cost_bits
       - digest
       - disclosed_bits
+      - edition
+      - exact
       - holdout
       - id
       - issued
       - limit
       - metric
       - number
+      - parameters
       - passed
       additionalProperties: false
     Gates:
@@ -4052,6 +4882,49 @@ components:
       - cursor
       - entries
       additionalProperties: false
+    ListedAnswer:
+      type: object
+      properties:
+        kind:
+          type: string
+          description: One of certificate, gate, promotion, report, closing.
+          examples:
+          - certificate
+        time:
+          type: string
+          format: date-time
+          description: When it was given.
+          examples:
+          - '2027-01-04T09:30:00.000Z'
+        details:
+          type: object
+          description: The answer.
+          examples:
+          - id: c-0d6e3b71a59c24f8
+          additionalProperties: {}
+      required:
+      - details
+      - kind
+      - time
+      additionalProperties: false
+    ListedAnswers:
+      type: object
+      properties:
+        answers:
+          type: array
+          items:
+            $ref: '#/components/schemas/ListedAnswer'
+        cursor:
+          type:
+          - string
+          - 'null'
+          description: Null on the last page.
+          examples:
+          - null
+      required:
+      - answers
+      - cursor
+      additionalProperties: false
     Total:
       type: object
       properties:
@@ -4110,17 +4983,120 @@ components:
       properties:
         ids:
           type: array
-          items: *id013
+          items:
+            type:
+            - string
+            - integer
           description: Each row's id, if rows are in another order.
         classes:
           type: array
-          items: *id001
+          items:
+            type:
+            - string
+            - number
+            - boolean
           description: The class of each probability column, if not the holdout's
             own order.
         metric:
           anyOf:
-          - *id009
-          - *id010
+          - type: string
+            enum:
+            - error
+            - accuracy
+            - balanced_accuracy
+            - precision
+            - recall
+            - f1
+            - f1_macro
+            - mcc
+            - matthews_corrcoef
+            - cost
+            - top_k_error
+            - top_k_accuracy
+            - roc_auc
+            - roc_auc_ovr
+            - average_precision
+            - log_loss
+            - neg_log_loss
+            - brier
+            - neg_brier_score
+            - mse
+            - neg_mean_squared_error
+            - rmse
+            - neg_root_mean_squared_error
+            - mae
+            - neg_mean_absolute_error
+            - mape
+            - neg_mean_absolute_percentage_error
+            - pinball
+            - bias
+            - r2
+          - type: object
+            properties:
+              name:
+                type: string
+                enum:
+                - error
+                - accuracy
+                - balanced_accuracy
+                - precision
+                - recall
+                - f1
+                - f1_macro
+                - mcc
+                - matthews_corrcoef
+                - cost
+                - top_k_error
+                - top_k_accuracy
+                - roc_auc
+                - roc_auc_ovr
+                - average_precision
+                - log_loss
+                - neg_log_loss
+                - brier
+                - neg_brier_score
+                - mse
+                - neg_mean_squared_error
+                - rmse
+                - neg_root_mean_squared_error
+                - mae
+                - neg_mean_absolute_error
+                - mape
+                - neg_mean_absolute_percentage_error
+                - pinball
+                - bias
+                - r2
+              pos_label:
+                type:
+                - string
+                - number
+                - boolean
+                description: The positive class.
+              matrix:
+                type: array
+                description: This is a square table of costs, with a row for each
+                  true class and a column for each predicted one, up to 100. No cost
+                  is negative, and some are above 0.
+                items:
+                  type: array
+                  items:
+                    type: number
+              quantile:
+                type: number
+                description: This is the quantile that is predicted, between 0 and
+                  1.
+              k:
+                type: integer
+                description: This is how many guesses count, a whole number.
+              threshold:
+                type: number
+                description: This is the least score that counts as positive.
+              top:
+                type: number
+                description: This is the share of rows to count as positive, between
+                  0 and 1.
+            required:
+            - name
           description: 'By default error, or mse for regression. Give parameters as
             in {"name": "pinball", "quantile": 0.9}.'
         cap:
@@ -4129,7 +5105,10 @@ components:
           maximum: 1.0e+120
           description: A lower cap on one row's loss than the holdout's.
         pos_label:
-          type: *id021
+          type:
+          - string
+          - number
+          - boolean
           description: Of two classes, the positive one, which a lone column of scores
             is for.
         k:
@@ -4184,13 +5163,26 @@ components:
           description: Bins for a numeric attribute.
         predictions:
           type: array
-          items: *id012
+          items:
+            anyOf:
+            - type:
+              - string
+              - number
+              - boolean
+            - type: array
+              items:
+                type: number
           description: A label, a number or probabilities for each row.
         attributes:
           type: object
           additionalProperties:
             type: array
-            items: *id037
+            items:
+              type:
+              - string
+              - number
+              - boolean
+              - 'null'
           description: 'Columns to slice by: all rows or the search rows, as for predictions.'
         sealed:
           type: array
@@ -4439,11 +5431,20 @@ components:
           type: object
           additionalProperties:
             type: array
-            items: *id037
+            items:
+              type:
+              - string
+              - number
+              - boolean
+              - 'null'
           description: Numbers or text by column, with null for a gap.
         groups:
           type: array
-          items: *id001
+          items:
+            type:
+            - string
+            - number
+            - boolean
           description: Each row's customer or patient, if one may have several rows.
         budget_alpha:
           type: number
@@ -4570,17 +5571,17 @@ components:
         id:
           type: string
           description: The same for the same question.
-          examples: &id039
+          examples:
           - 9c1185a5c5e9fc54
         alpha:
           type: number
           description: The error rate held.
-          examples: &id040
+          examples:
           - 0.05
         cost:
           type: number
           description: The α charged; 0 for a question asked before.
-          examples: &id041
+          examples:
           - 0.05
         test:
           type: string
@@ -4625,7 +5626,7 @@ components:
           type: array
           items:
             type: array
-            items: &id038
+            items:
               type:
               - number
               - 'null'
@@ -4634,7 +5635,10 @@ components:
           type: array
           items:
             type: array
-            items: *id038
+            items:
+              type:
+              - number
+              - 'null'
           description: Before correction; null for an untestable pair.
         discovery:
           type: array
@@ -4691,7 +5695,7 @@ components:
           description: The column to model.
         features:
           type: array
-          items: &id042
+          items:
             type: string
             maxLength: 1024
           description: The columns to select from; by default all others.
@@ -4791,24 +5795,27 @@ components:
         id:
           type: string
           description: The same for the same question.
-          examples: *id039
+          examples:
+          - 9c1185a5c5e9fc54
         alpha:
           type: number
           description: The error rate held.
-          examples: *id040
+          examples:
+          - 0.05
         cost:
           type: number
           description: The α charged; 0 for a question asked before.
-          examples: *id041
+          examples:
+          - 0.05
         outcome:
           type: string
           description: The variable modelled.
-          examples: &id043
+          examples:
           - progression
         rows:
           type: integer
           description: The rows used.
-          examples: &id044
+          examples:
           - 442
         method:
           type: string
@@ -4889,7 +5896,9 @@ components:
           description: The column to model.
         features:
           type: array
-          items: *id042
+          items:
+            type: string
+            maxLength: 1024
           description: The columns to select from; by default all others.
           minItems: 1
         permutations:
@@ -4918,23 +5927,28 @@ components:
         id:
           type: string
           description: The same for the same question.
-          examples: *id039
+          examples:
+          - 9c1185a5c5e9fc54
         alpha:
           type: number
           description: The error rate held.
-          examples: *id040
+          examples:
+          - 0.05
         cost:
           type: number
           description: The α charged; 0 for a question asked before.
-          examples: *id041
+          examples:
+          - 0.05
         outcome:
           type: string
           description: The variable modelled.
-          examples: *id043
+          examples:
+          - progression
         rows:
           type: integer
           description: The rows used.
-          examples: *id044
+          examples:
+          - 442
         subsets:
           type: integer
           description: How many were searched.
@@ -4979,7 +5993,8 @@ components:
           - 0.34
         null_errors:
           type: array
-          items: *id011
+          items:
+            type: number
           description: The lowest errors on shuffled labels.
         null_counts:
           type: array

@@ -26,6 +26,7 @@ RATIOS = (
     certificates.small_certificates,
     certificates.command,
     crowd.crowd,
+    crowd.vault_crowd,
 )
 FOOTPRINTS = (
     footprint.durable_write,

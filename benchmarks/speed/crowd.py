@@ -1,8 +1,9 @@
-"""32 client processes that share one run, against 32 with a run each."""
+"""Many clients on one run, or at one vault."""
 
 import multiprocessing
 import statistics
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.speed.harness import Row
 
@@ -51,3 +52,23 @@ def crowd(harness):
         f"{CLIENTS} clients on one run, for each answer (the slowest got {slowest:.0%} of the mean)"
     )
     yield Row(work, "a run each", *times, at_least=0.7)
+
+
+def vault_crowd(harness):
+    """The same number of certificates on a new holdout, all at once or one by one."""
+    for metric in ("error", "roc_auc"):
+
+        def seconds(clients, metric=metric):
+            labels = harness.labels(metric, 10_000, 2)
+            holdout, models = (
+                harness.analyst_holdout(labels),
+                harness.predictions(metric, labels, 2, 100),
+            )
+            began = time.perf_counter()
+            with ThreadPoolExecutor(clients) as pool:
+                list(pool.map(lambda model: holdout.certify(model, metric), models))
+            return time.perf_counter() - began
+
+        times = zip(*((seconds(100), seconds(1)) for _ in range(_ROUNDS)), strict=True)
+        work = f"100 certificates at once, {metric}, 10,000 rows"
+        yield Row(work, "one by one", *map(statistics.median, times), at_most=1.5)

@@ -74,7 +74,9 @@ class LocalHoldout:
 
         if self.mask is None:
             return on(self.vault, slice(None)), None
-        return on(self.vault, ~self.mask), on(self.search, self.mask)
+        on_vault, on_search = on(self.vault, ~self.mask), on(self.search, self.mask)
+        on_vault.allow_for(on_search)
+        return on_vault, on_search
 
     def certify(self, predictions, metric="error", baseline=None, cap=None, **settings):
         """None if its `margin` is out of reach."""

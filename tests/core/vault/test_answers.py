@@ -132,6 +132,37 @@ def test_a_counts_windows_sum_to_one(rows, rate, memory):
     assert 0.4 < held_at_most(terms, windows, np.linspace(0, 1, 401) ** 2) <= 1.01
 
 
+@pytest.mark.parametrize(("truth", "share"), [(0.3, 0.9), (0.002, 0.1)])
+def test_each_class_of_a_counts_windows_keeps_to_its_share(truth, share):
+    terms = terms_for("error", 900)
+    hints = tuning.count_hint(terms, 0.3)
+    layout = tuning.layout_of(terms, hints)
+
+    def windows(shift):
+        cells = range(layout.cell(0, shift), layout.cell(math.pi / 2, shift))
+        return [CountWindow(hints, shift, cell) for cell in cells]
+
+    assert 0.3 * share < held_at_most(terms, windows, np.array([truth])) <= share
+
+
+def test_a_refusal_and_the_answers_that_need_no_hints_sum_to_one():
+    terms = terms_for("brier", 3000, margin=1e-4)
+    hints = tuning.hints_from(terms, NormalBound(0.3, 0.01))
+
+    refusal = answers.OutOfReach(hints).read(terms).charge
+
+    assert chance_of(refusal.cost) / hints.chance(terms) == pytest.approx(0.93, 1e-4)
+    assert refusal.vault_cost == 0
+
+
+def test_a_gate_on_bias_tests_both_sides():
+    terms = terms_for("bias", 3000, vault=0)
+
+    passed = [gates.gate(terms, NormalBound(at, 0.001), None, 0.02).passed for at in (-1, 0, 1)]
+
+    assert passed == [False, True, False]
+
+
 def test_an_approximate_window_gets_no_discount():
     terms = terms_for("roc_auc", 3000)
 

@@ -90,7 +90,9 @@ class Question:
 
         if mask is None:
             return on(vault, None), None
-        return on(vault, ~mask), on(sealed_data.search_labels(session), mask)
+        on_vault, on_search = on(vault, ~mask), on(sealed_data.search_labels(session), mask)
+        on_vault.allow_for(on_search)
+        return on_vault, on_search
 
 
 class Payment:
