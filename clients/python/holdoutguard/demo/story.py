@@ -4,7 +4,6 @@ The search is greedy ensemble selection, as AutoML systems run it: each round ad
 small trees makes the vote look best. The rows are simulated, so that the true error is known.
 """
 
-import math
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import stats
 from sklearn.datasets import make_classification
 from sklearn.tree import DecisionTreeClassifier
 
@@ -22,8 +22,6 @@ from holdoutguard.holdout import Holdout
 from holdoutguard.planning.planner import plan
 from holdoutguard.results.certificates import Certificate
 from holdoutguard.results.display import format_table
-from holdoutguard_core.bounds.base import Risk
-from holdoutguard_core.bounds.binomial import Binomial
 from holdoutguard_core.vault.risk import RISK
 
 _TRAINING_ROWS, _HOLDOUT_ROWS, _FRESH_ROWS = 2000, 1200, 50_000
@@ -149,7 +147,8 @@ def _guarded_search(task: _Task, holdout: Holdout) -> tuple[Ensemble, list[Certi
 def _locked_report(rows: _Rows, ensemble: Ensemble, uses: int) -> tuple[float, tuple[float, float]]:
     """The error on one of `uses` test sets, and its exact binomial interval."""
     error = float(rows.error(rows.vote(ensemble)))
-    ends = Binomial(error, len(rows.labels)).interval(Risk(math.log(2 * uses / RISK)), None)
+    count = len(rows.labels)
+    ends = stats.binomtest(round(error * count), count).proportion_ci(1 - RISK / uses)
     return error, (ends.low, ends.high)
 
 
