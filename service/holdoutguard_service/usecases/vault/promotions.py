@@ -1,0 +1,184 @@
+"""Promotes challengers, and says which model is the champion."""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from holdoutguard_core import limits, results
+from holdoutguard_core.errors import Conflict, InvalidRequest
+from holdoutguard_core.log.entries.promotions import Promotion, contest
+from holdoutguard_core.vault import promotion
+from holdoutguard_core.vault.promotion import Decision, Lag
+from holdoutguard_service.store.ledger import champions as stored
+from holdoutguard_service.store.ledger.champions import Champion
+from holdoutguard_service.store.ledger.changes import Change
+from holdoutguard_service.store.ledger.log import LogFilter
+from holdoutguard_service.usecases import authentication, sealed_data
+from holdoutguard_service.usecases.service import Service
+from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.standing.past import every_entry
+from holdoutguard_service.usecases.upgrade.old_entries import complete_answer
+from holdoutguard_service.usecases.vault import questions
+from holdoutguard_service.usecases.vault.questions import Payment, Question, Request
+
+_LAG = struct.Struct("<2d")
+_SKETCH_SUMS = 8
+_ROUNDING = 1e-3  # of the predictions' spread
+
+
+def promote(session: Session, request: Request) -> Reply:
+    """Raises Conflict, free, if there is a champion and the baseline is another model."""
+    challenge = _Challenge(session, request)
+    return questions.answer_in_turn(session, challenge.decide, lambda: challenge.bounds)
+
+
+class _Challenge(Question):
+    def __init__(self, session: Session, request: Request) -> None:
+        self._is_forced = bool(request.get("force"))
+        if self._is_forced:
+            authentication.require_role(session.grant, authentication.CUSTODIANS)
+            request = {**request, "baseline": None}
+        super().__init__(session, request)
+        self.terms.metric.require_loss()
+        self._contest, self._cipher = contest(self.identity), sealed_data.cipher(session)
+
+    def decide(self) -> Change | Reply:
+        session, asked = self._session, self.identity | {"model": self.names["model"]}
+        held = stored.read(session.service.backend, session.ledger)
+        champion = None if self._is_forced else held.get(self._contest)
+        if champion:
+            if asked["model"] in (None, champion.model) and self._is(champion, "digest"):
+                return questions.repeated(_promotion_of(session.service, session.ledger, champion))
+            self._require_baseline(champion)
+            self.names["baseline_model"] = champion.model
+        limits.check(
+            len({*held, self._contest}), limits.CHAMPIONS, "champions", "Reuse an earlier metric."
+        )
+        tag = f"{Promotion.name}-digest:{asked['digest']}"
+        for earlier in questions.earlier_answers(session, tag, asked | {"promoted": False}):
+            return earlier
+        payment = Payment(session, Promotion)
+        terms = payment.current(self.terms)
+        payment.require(Promotion.worst_case(terms))
+        decision, lag = self._decision(champion)
+        fields = asked | self.names | payment.add(terms, vars(decision))
+        fields["reason"] = decision.reason(has_segments=False)
+        change = payment.change(fields, tag, *self.tags)
+        if decision.promoted:
+            secret = self._cipher.encrypt(self._contest, _LAG.pack(*lag)).hex()
+            marks = self._marks("digest")
+            champion = Champion(change.details["id"], asked["model"], lag=secret, **marks)
+        elif champion and champion.edition < session.record.edition:
+            champion = replace(champion, **self._marks("baseline"))
+        if champion not in (None, held.get(self._contest)):
+            change.effects.append(stored.write(held | {self._contest: champion}))
+        return change
+
+    def _decision(self, champion: Champion | None) -> tuple[Decision, Lag]:
+        if not self.terms.paired:
+            return Decision("forced" if self._is_forced else "first", True), Lag()
+        if self.identity["digest"] == self.identity["baseline"]:
+            return Decision("identical", False), Lag()
+        lag = Lag()
+        if champion:
+            lag = Lag(
+                *_LAG.unpack(self._cipher.decrypt(self._contest, bytes.fromhex(champion.lag)))
+            )
+        return promotion.decide(self.terms, *self.bounds, lag)
+
+    def _require_baseline(self, champion: Champion) -> None:
+        name = champion.model or champion.promotion
+        is_refreshed = champion.edition < self._session.record.edition
+        start = f"The champion in {results.metric_name(self.identity)} is {name!r}"
+        if not self.terms.paired:
+            raise InvalidRequest(f"{start}. Pass its predictions as the baseline.")
+        if self.names["model"] == name:
+            raise Conflict(f"{start}, with other predictions. Give the challenger its own name.")
+        if self._is(champion, "baseline") or (
+            is_refreshed and self.names["baseline_model"] == name
+        ):
+            return
+        if is_refreshed:
+            raise Conflict(
+                f"{start}, and the holdout has new rows since. Pass its predictions for them as "
+                f"the baseline, and name it: baseline_model={name!r}, or --baseline-model."
+            )
+        raise Conflict(
+            f"{start}, and the baseline is another model. Compare with the champion. If it is "
+            "lost or was rolled back, a custodian can promote another model with `force`."
+        )
+
+    def _is(self, champion: Champion, field: str) -> bool:
+        """Whether those predictions are the champion's. Predicting again may change last digits."""
+        if self.identity[field] == champion.digest:
+            return True
+        values = self.models[field == "baseline"]
+        if values.dtype.kind != "f" or champion.edition < self._session.record.edition:
+            return False
+        apart = np.linalg.norm(np.subtract(self._sketch(values), champion.sketch))
+        return bool(apart <= _ROUNDING * values.std() * np.sqrt(values.size))
+
+    def _marks(self, field: str) -> dict[str, Any]:
+        sketch = self._sketch(self.models[field == "baseline"])
+        edition = self._session.record.edition
+        return {"edition": edition, "digest": self.identity[field], "sketch": sketch}
+
+    def _sketch(self, values: NDArray[Any]) -> list[float]:
+        """Sums with secret signs. Two sketches are about as far apart as their predictions."""
+        random = np.random.default_rng(int(self._cipher.sign("sketch"), 16))
+        signs = 2 * random.integers(2, size=values.size, dtype=np.int8) - 1
+        return [float(part.sum()) for part in np.array_split(values.ravel() * signs, _SKETCH_SUMS)]
+
+
+def champions(service: Service, ledger: str) -> list[Reply]:
+    """Each metric's champion, with its latest certificate in that metric."""
+    found = []
+    for champion in stored.read(service.backend, ledger).values():
+        promoted = _promotion_of(service, ledger, champion)
+        certified = _certificates(service, ledger, champion, promoted)
+        found.append(
+            {name: promoted[name] for name in ("metric", "pos_label", "parameters", "model")}
+            | {"digest": champion.digest, "since": promoted["issued"], "promotion": promoted["id"]}
+            | {"certificate": max(certified, key=lambda each: each["issued"], default=None)}
+        )
+    return found
+
+
+def _promotion_of(service: Service, ledger: str, champion: Champion) -> Reply:
+    tag = f"{Promotion.name}:{champion.promotion}"
+    return next(every_entry(service.log, ledger, LogFilter((tag,)))).details
+
+
+def _certificates(
+    service: Service, ledger: str, champion: Champion, promoted: Reply
+) -> Iterator[Reply]:
+    """Those of its predictions, and those under its name since it was promoted."""
+    digests = {champion.digest, promoted["digest"]}
+    wanted: list[tuple[str, ...]] = [
+        (f"{prefix}digest:{each}",) for each in digests for prefix in ("", "report-", "closing-")
+    ]
+    if champion.model:
+        kinds = ("certificate", "report", "closing")
+        wanted += [(f"model:{champion.model}", f"kind:{kind}") for kind in kinds]
+    for tags in wanted:
+        for entry in every_entry(service.log, ledger, LogFilter(tags)):
+            for logged in results.certificates_in(entry.details):
+                each = complete_answer(logged, service.ledgers.record(ledger), [])
+                is_named = (
+                    champion.model
+                    and each["model"] == champion.model
+                    and each["issued"] >= promoted["issued"]
+                )
+                is_whole = not (
+                    each["baseline"] or each.get("segment") is not None or each.get("too_small")
+                )
+                if (
+                    (is_named or each["digest"] in digests)
+                    and is_whole
+                    and contest(each) == contest(promoted)
+                ):
+                    yield each
