@@ -7,6 +7,7 @@ from holdoutguard.results.answers import Answer, Winner
 from holdoutguard.results.base import Entry, TokenInfo, Total
 from holdoutguard.results.budget import Budget
 from holdoutguard.results.certificates import Certificate, Gate
+from holdoutguard.results.promotions import Champion, Promotion
 from holdoutguard.run import Run
 from holdoutguard.tables import Table
 from holdoutguard_core.errors import (
@@ -33,6 +34,7 @@ __all__ = [
     "Budget",
     "BudgetExhausted",
     "Certificate",
+    "Champion",
     "Client",
     "ConfigurationError",
     "Conflict",
@@ -48,6 +50,7 @@ __all__ = [
     "MarginOutOfReach",
     "Metric",
     "NotFound",
+    "Promotion",
     "RateLimited",
     "Run",
     "Table",

@@ -12,6 +12,7 @@ from holdoutguard.inputs.alignment import Aligner, listed
 from holdoutguard.planning import planner
 from holdoutguard.planning.plans import Plan
 from holdoutguard.results.certificates import Certificate, Gate
+from holdoutguard.results.promotions import Champion, Promotion
 from holdoutguard.results.slices import Slices
 from holdoutguard.run import Run
 from holdoutguard_core.inputs.arrays import to_builtin
@@ -142,6 +143,42 @@ class Holdout(Sealed):
         body = self._question(predictions, baseline, self.metric(metric, pos_label), ids, classes)
         body |= {"model": model, "cap": cap, "limit": limit}
         return Gate.parse(self._request("POST", "/gates", body, idempotency_key=idempotency_key))
+
+    def promote(
+        self,
+        predictions: Any,
+        metric: MetricLike | None = None,
+        *,
+        model: str | None = None,
+        baseline: Any = None,
+        baseline_model: str | None = None,
+        force: bool = False,
+        cap: float | None = None,
+        pos_label: Label | None = None,
+        ids: Any = None,
+        classes: Any = None,
+        idempotency_key: str | None = None,
+    ) -> Promotion:
+        """Decide whether this model replaces the metric's champion. It proves nothing.
+
+        `baseline` is the champion's predictions, and the first call after a refresh also names it
+        as `baseline_model`. The first champion needs no baseline, nor does one that a custodian
+        promotes by `force`. It mostly costs under a bit, and a repeat nothing. Raises Conflict,
+        free, if the baseline is not the champion.
+        """
+        body = self._question(predictions, baseline, self.metric(metric, pos_label), ids, classes)
+        body |= {"model": model, "baseline_model": baseline_model, "force": force, "cap": cap}
+        reply = self._request("POST", "/promotions", body, idempotency_key=idempotency_key)
+        return Promotion.parse(reply)
+
+    def champion(self, metric: MetricLike | None = None) -> Champion | None:
+        """The model that was last promoted, if any. Name the metric if several have one."""
+        listed = self._request("GET", "/champions")["champions"]
+        return Champion.among(listed, self.metric(metric) if metric else None, self.classes)
+
+    def promotions(self, *, digest: str | None = None) -> Iterator[Promotion]:
+        """Each decision, newest first; with `digest`, only those about these predictions."""
+        return map(Promotion.parse, self._pages("/promotions", "promotions", digest=digest))
 
     def certificate(self, certificate_id: str) -> Certificate:
         """Look a certificate up. Raises NotFound if this holdout never issued it."""

@@ -4,6 +4,7 @@ from holdoutguard_service.http.routes import (
     audit,
     certificates,
     holdouts,
+    promotions,
     recounts,
     runs,
     slices,
@@ -11,5 +12,5 @@ from holdoutguard_service.http.routes import (
     tokens,
 )
 
-_MODULES = (holdouts, recounts, tokens, runs, certificates, audit, slices, tables)
+_MODULES = (holdouts, recounts, tokens, runs, certificates, promotions, audit, slices, tables)
 APIS = [module.api for module in _MODULES]

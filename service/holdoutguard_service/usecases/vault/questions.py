@@ -204,7 +204,11 @@ def earlier_answers(session: Session, tag: str, identity: Reply) -> Iterator[Rep
         [details] = as_replies(session, [entry.details])
         is_current = details["edition"] >= session.record.vault_edition
         if is_current and all(details.get(name) == value for name, value in identity.items()):
-            yield details | {"repeated": True, "cost_bits": 0.0, "vault_cost_bits": 0.0}
+            yield repeated(details)
+
+
+def repeated(details: Reply) -> Reply:
+    return details | {"repeated": True, "cost_bits": 0.0, "vault_cost_bits": 0.0}
 
 
 def as_replies(session: Session, logged: list[Reply]) -> list[Reply]:
