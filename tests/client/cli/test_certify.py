@@ -205,3 +205,34 @@ def test_answers_in_free_text_are_certified(certify, seal, labels):
     result = certify(holdout, {"answer": np.where(labels, answers, "no idea")}, "--format", "json")
 
     assert json.loads(result.stdout)["value"] == pytest.approx(0.5, abs=0.08)
+
+
+def test_promote_drives_ci_by_its_exit_status(cli, holdout, labels, tmp_path):
+    for model, rate in {"v1": 0.3, "v2": 0.4, "v3": 0.2, "v4": 0.1}.items():
+        pd.DataFrame({"guess": with_error(labels, rate)}).to_csv(
+            tmp_path / f"{model}.csv", index=False
+        )
+
+    def promote(model, baseline=None, *options):
+        options += ("--baseline", tmp_path / f"{baseline}.csv") if baseline else ()
+        return cli("promote", holdout.name, tmp_path / f"{model}.csv", "--model", model, *options)
+
+    assert cli("champion", holdout.name).exit_code == 1
+    jobs = [("v1",), ("v2", "v1"), ("v3", "v1"), ("v3", "v1"), ("v4", "v1")]
+    assert [promote(*job).exit_code for job in jobs] == [0, 1, 0, 0, 2]
+    assert "v2 was not promoted over v3 in error. It did" in promote("v2", "v3").output
+    assert json.loads(promote("v1", None, "--force", "--format", "json").stdout)["promoted"]
+    assert cli("champion", holdout.name).stdout == "v1\n"
+    assert json.loads(cli("champion", holdout.name, "--format", "json").stdout)["metric"] == "error"
+
+
+def test_a_certificate_takes_a_name_and_a_margin(certify, holdout, labels):
+    columns = {"guess": with_error(labels, 0.2)}
+
+    issued = json.loads(
+        certify(holdout, columns, "--model", "v7", "--margin", 0.1, "--format", "json").stdout
+    )
+
+    assert issued["model"] == "v7"
+    assert 0.12 < issued["high"] - issued["low"] < 0.22
+    assert certify(holdout, columns, "--margin", 0.001).exit_code == 2

@@ -1,4 +1,4 @@
-"""`holdoutguard certify` and `holdoutguard gate`, for a model's CI."""
+"""The commands for a model's CI: `certify`, `gate`, `promote` and `champion`."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -18,17 +18,21 @@ from holdoutguard.cli.predictions import (
     read_models,
 )
 from holdoutguard.client import Client
-from holdoutguard.results.certificates import Certificate, Gate
+from holdoutguard.results.certificates import VaultAnswer
 from holdoutguard_core.metrics.metric import Metric
 
+_format_option = click.option(
+    "--format", "format_", default="text", type=click.Choice(["text", "json"])
+)
 _question_options = together(
     click.argument("name"),
     click.argument("file", type=options.FILE),
     metric_options(),
+    click.option("--model", metavar="NAME", help="The model's name, for the log and the pages."),
     click.option("--cap", type=float, help="Cap one row's loss.  [default: the plain metric]"),
     baseline_options,
     predictions_options,
-    click.option("--format", "format_", default="text", type=click.Choice(["text", "json"])),
+    _format_option,
 )
 
 
@@ -43,6 +47,7 @@ class _Question:
         file: Path,
         metric: str | None,
         pos_label: str | None,
+        model: str | None,
         cap: float | None,
         baseline: Path | None,
         format_: str,
@@ -55,10 +60,11 @@ class _Question:
             "predictions": self._files[0].predictions,
             "baseline": baseline and self._files[1].predictions,
             "metric": self.metric,
+            "model": model,
             "cap": cap,
         }
 
-    def report(self, answer: Certificate | Gate, **outcome: Any) -> None:
+    def report(self, answer: VaultAnswer, **outcome: Any) -> None:
         accounts = [each.account for each in self._files]
         if self._format == "json":
             more = {"reused": answer.repeated, "scored": accounts}
@@ -71,10 +77,21 @@ class _Question:
 
 @click.command()
 @_question_options
+@click.option(
+    "--margin",
+    type=float,
+    help="The precision that you need, as ±X. A wide one wears the vault less.",
+)
 @click.option("--max-loss", type=float, help="Pass only if the whole interval is at or below this.")
 @click.option("--min-score", type=float, help="Or at or above this, where greater is better.")
 @with_client
-def certify(client: Client, max_loss: float | None, min_score: float | None, **asked: Any) -> None:
+def certify(
+    client: Client,
+    margin: float | None,
+    max_loss: float | None,
+    min_score: float | None,
+    **asked: Any,
+) -> None:
     """Certify the predictions in FILE on the holdout NAME, or their gain over a baseline.
 
     It exits with 0 if the interval meets the limit, 1 if it does not, and 2 on an error.
@@ -85,7 +102,7 @@ def certify(client: Client, max_loss: float | None, min_score: float | None, **a
     question = _Question(client, **asked)
     metric = question.metric
     limit = _limit(metric, max_loss, min_score)
-    certificate = question.holdout.certify(**question.arguments)
+    certificate = question.holdout.certify(**question.arguments, margin=margin)
     worst = certificate.low if metric.greater_is_better else certificate.high
     passed = None if limit is None else _meets(metric, worst, limit)
     question.report(certificate, limit=limit, passed=passed)
@@ -119,6 +136,46 @@ def gate(client: Client, limit: float | None, **asked: Any) -> None:
         raise click.exceptions.Exit(1)
 
 
+@click.command()
+@_question_options
+@click.option("--baseline-model", metavar="NAME", help="The champion's name, after a refresh.")
+@click.option("--force", is_flag=True, help="As a custodian, promote it with no comparison.")
+@with_client
+def promote(client: Client, baseline_model: str | None, force: bool, **asked: Any) -> None:
+    """Decide whether the model that predicted FILE replaces the champion of the holdout NAME.
+
+    Give the champion's predictions as --baseline; the first champion needs none. It exits with 0
+    if the model is promoted, 1 if it is not, and 2 on an error. Running a job again is free.
+    """
+    question = _Question(client, **asked)
+    decision = question.holdout.promote(
+        **question.arguments, baseline_model=baseline_model, force=force
+    )
+    question.report(decision)
+    if not decision.promoted:
+        raise click.exceptions.Exit(1)
+
+
+@click.command()
+@click.argument("name")
+@metric_options()
+@_format_option
+@with_client
+def champion(
+    client: Client, name: str, metric: str | None, pos_label: str | None, format_: str
+) -> None:
+    """Print the name of the holdout's champion, or exit with 1 if it has none.
+
+    --metric is needed only if several metrics have a champion.
+    """
+    holdout = client.holdout(name)
+    found = holdout.champion(metric and chosen_metric(holdout, metric, pos_label))
+    if found is None:
+        click.echo(f"{name!r} has no champion yet. Use `holdoutguard promote`.", err=True)
+        raise click.exceptions.Exit(1)
+    click.echo(orjson.dumps(found) if format_ == "json" else found.model or found.promotion)
+
+
 def _limit(metric: Metric, max_loss: float | None, min_score: float | None) -> float | None:
     greater = metric.greater_is_better
     option, limit, other = (
@@ -150,4 +207,4 @@ def _verdict(metric: Metric, value: float, worst: float, limit: float) -> str:
     return f"Failed: {reach}"
 
 
-COMMANDS = [certify, gate]
+COMMANDS = [certify, gate, promote, champion]
