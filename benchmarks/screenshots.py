@@ -5,7 +5,6 @@ python -m benchmarks.screenshots docs/images
 
 import sys
 import tempfile
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,12 +29,13 @@ def search(rng, holdout, labels, name, *, errors, overfit):
 
 
 def improve_churn(rng, client):
-    """A fortnight of searches, each with a gate against the champion and a certificate."""
-    labels = rng.integers(0, 2, 40_000)
+    """A fortnight of searches. Each night's best model is put up against the champion."""
+    risk = rng.normal(size=40_000)
+    labels = (risk + rng.normal(0, 0.6, len(risk)) > 0).astype(int)
     churn = client.seal(
         "churn",
         labels,
-        budget_bits=1_500,
+        budget_bits=3_000,
         note="Will the customer leave within 30 days?",
         features="s3://ml-data/churn/holdout.parquet",
     )
@@ -43,21 +43,16 @@ def improve_churn(rng, client):
         name: Client(client.url, churn.issue_token(name)).holdout("churn")
         for name in ("nightly-automl", "feature-team", "release-check")
     }
-    difficulty = rng.random(len(labels))  # so that models err on much the same rows
-
-    def model(error):
-        return np.where(difficulty + rng.normal(0, 0.04, len(labels)) < error, 1 - labels, labels)
-
-    champion = model(0.25)
-    for night, error in enumerate(0.15 + 0.09 * 0.78 ** np.arange(14)):
+    champion = None
+    for night, blur in enumerate(0.4 + 0.6 * 0.8 ** np.arange(14) + rng.exponential(0.12, 14), 1):
         team = "nightly-automl" if night % 3 else "feature-team"
-        errors = np.linspace(error + 0.04, error, 30)
-        search(rng, teams[team], labels, f"night-{night + 1}", errors=errors, overfit=0.1)
-        challenger = model(error)
-        if teams["release-check"].gate(challenger, baseline=champion):
-            champion = challenger
-        teams["release-check"].certify(challenger)
-        time.sleep(0.5)
+        errors = np.linspace(0.24, 0.2, 30)
+        search(rng, teams[team], labels, f"night-{night}", errors=errors, overfit=0.1)
+        scores = 1 / (1 + np.exp(-2 * (risk + rng.normal(0, blur, len(risk)))))
+        asked = {"metric": "roc_auc", "model": f"v{night}"}
+        if teams["release-check"].promote(scores, baseline=champion, **asked).promoted:
+            champion = scores
+        teams["release-check"].certify(scores, **asked)
 
 
 def seal_others(rng, client):

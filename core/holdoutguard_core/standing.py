@@ -51,6 +51,8 @@ def contents(description: Reply) -> str:
     """What is sealed, and how much of it is in the vault."""
     rows, groups, in_vault = (description[name] for name in ("rows", "groups", "vault_rows"))
     text = f"{description['task']}, {counted(rows, 'row')}"
+    if description["edition"] > 1:
+        text = f"edition {description['edition']}: {text}"
     if groups:
         text += f" in {counted(groups, 'group')}"
     if in_vault:

@@ -19,6 +19,7 @@ from holdoutguard_service.pages.sign_in import open_session
 from holdoutguard_service.store.ledger.records import Entry
 from holdoutguard_service.usecases.admin import answers, audit, holdouts
 from holdoutguard_service.usecases.session import Session
+from holdoutguard_service.usecases.vault.promotions import champions
 
 blueprint = Blueprint("views", __name__)
 
@@ -29,10 +30,12 @@ _LATEST_ANSWERS, _CHARTED_ANSWERS, _CHARTS, _MATCHES = 6, 200, 6, 50
 
 @blueprint.get("")
 def overview() -> str:
-    described = by_urgency(holdouts.list_holdouts(open_session()))
+    session = open_session()
+    described = by_urgency(holdouts.list_holdouts(session))
+    held = {each["id"]: champions(session.service, each["id"]) for each in described}
     counts = Counter(condition(each["budget"]) for each in described)
     return render_template(
-        "overview.html", holdouts=described, champions={}, counts=counts, meanings=CONDITIONS
+        "overview.html", holdouts=described, champions=held, counts=counts, meanings=CONDITIONS
     )
 
 
@@ -49,7 +52,7 @@ def holdout(name: str) -> str:
     return render_template(
         "holdout.html",
         holdout=holdouts.describe(session),
-        champions=[],
+        champions=champions(session.service, session.ledger),
         promoted=promoted,
         charts=charts.scores(scored, promoted)[:_CHARTS],
         answers=latest,
@@ -83,7 +86,7 @@ def answer_list(name: str | None = None) -> str:
         chosen=chosen,
         answers=found,
         holdouts={each: holdouts.describe_ledger(session.service, each) for each in ledgers},
-        champions=[],
+        champions=champions(session.service, session.ledger) if name and "model" in chosen else [],
         older=older,
     )
 

@@ -93,8 +93,10 @@ def test_long_names_hide_nothing_on_a_phone_or_a_desktop(service, client, rng, b
     holdout = client.seal("W" * 64, labels, note="w" * 200, features=f"s3://{'w' * 200}")
     worker = Client(service.url, holdout.issue_token("M" * 64)).holdout(holdout.name)
     worker.start_run(name="m" * 64).query(labels, 0.5)
-    certificate = worker.certify(labels, baseline=1 - labels)
+    certificate = worker.certify(labels, baseline=1 - labels, model="W" * 64)
+    worker.promote(labels, model="W" * 64)
     paths = "", f"/holdouts/{holdout.name}", f"/certificates?q={certificate.id}", "/log"
+    paths += f"/holdouts/{holdout.name}/log", f"/holdouts/{holdout.name}/answers?model={'W' * 64}"
 
     browser.delete_all_cookies()
     browser.sign_in(service.url, service.admin_token)

@@ -194,6 +194,58 @@ def follow(get, reply, label):
     return get(html.unescape(link))
 
 
+@pytest.fixture
+def contest(seal, labels):
+    """v1 is promoted, then v2 over it. "v3/<b>" is worse, stays out, and is certified last."""
+    holdout, champion = seal(labels, budget_bits=5_000), None
+    for name, error in {"v1": 0.3, "v2": 0.1, "v3/<b>": 0.4}.items():
+        model = with_error(labels, error)
+        if holdout.promote(model, model=name, baseline=champion).promoted:
+            champion = model
+        holdout.certify(model, model=name)
+    return holdout
+
+
+def test_a_page_and_the_command_open_with_the_champion(contest, get, cli):
+    champion = contest.champion()
+    interval = re.search(r"\[.*\]", str(champion.certificate))[0]
+
+    page, shown = words(get(f"/audit/holdouts/{contest.name}")), cli("audit", contest.name).stdout
+
+    opening = page.partition("Its 3 certificates hold")[0]
+    assert f"Champion in error, since {champion.since:%Y-%m-%d %H:%M} UTC v2 error" in opening
+    assert interval in opening
+    assert shown.startswith(f"The champion in error is v2, since {champion.since:%Y-%m-%d}.")
+    assert interval in shown.partition(f"{contest.name} is")[0]
+    assert re.search(f"{contest.name} [^±]* v2 error", words(get("/audit")))
+
+
+def test_champions_are_charted_apart_from_challengers_and_gates_are_not(contest, labels, get):
+    contest.gate(labels, limit=0.2)
+
+    page = get(f"/audit/holdouts/{contest.name}").data.decode()
+
+    marks = re.findall(r'<a class="(champion|challenger)"[^>]*q=([\w-]+)"', page)
+    oldest_first = [each.id for each in contest.certificates()][::-1]
+    assert marks == list(zip(("champion", "champion", "challenger"), oldest_first, strict=True))
+
+
+def test_a_models_page_shows_all_that_it_took_part_in(contest, get, cli):
+    rejected, second, first = (each.id for each in contest.promotions())
+    home = get(f"/audit/holdouts/{contest.name}")
+
+    def ids_for(name):
+        page = words(follow(get, home, f"<bdi>{html.escape(name)}"))
+        return re.findall(r"([cp]-\w{16}) on", page)
+
+    assert ids_for("v2") == [rejected, contest.champion().certificate.id, second]
+    assert ids_for("v1")[::2] == [second, first]
+    assert ids_for("v3/<b>")[1:] == [rejected]
+    assert len(list(contest.audit(model="v2"))) == 3
+    assert "not promoted v3/<b> against v2" in words(get(f"/audit/certificates?q={rejected}."))
+    assert "v2 was promoted over v1" in cli("certificate", second.upper()).stdout
+
+
 def test_half_an_id_is_not_called_a_forgery(get):
     reply = get("/audit/certificates?q=c-0d6e3b71")
 

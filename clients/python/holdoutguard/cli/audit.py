@@ -17,6 +17,7 @@ from holdoutguard.client import Client
 from holdoutguard.http.handles import Ledger, Sealed
 from holdoutguard.results.budget import Budget
 from holdoutguard.results.display import format_table, printable
+from holdoutguard_core import results
 from holdoutguard_core.errors import Forbidden
 from holdoutguard_core.log import export
 from holdoutguard_core.log.entries import summarise
@@ -158,7 +159,10 @@ def _overview_row(described: Row) -> list[Any]:
 
 def _show_summary(sealed: Sealed) -> None:
     described = sealed.overview
-    for line in f"{sealed.name} is {Budget.parse(described['budget'])}".splitlines():
+    shows_vault = described["budget"]["vault_bits"] is not None  # not a table, nor a searcher
+    champions = sealed._request("GET", "/champions")["champions"] if shows_vault else []
+    verdict = f"{sealed.name} is {Budget.parse(described['budget'])}"
+    for line in (*map(_about_champion, champions), *verdict.splitlines()):
         click.echo(textwrap.fill(printable(line), _TEXT_WIDTH, break_on_hyphens=False))
     counts = [counted(described[f"{noun}s"], noun) for noun in ("answer", "refusal")]
     click.echo(f"\n{contents(described)}; {', '.join(counts)}")
@@ -166,7 +170,7 @@ def _show_summary(sealed: Sealed) -> None:
         if described[field]:
             click.echo(f"{field.replace('_', ' ')}: {printable(described[field])}")
     click.echo()
-    if described["budget"]["vault_bits"] is not None:  # not for a table, nor for a searcher
+    if shows_vault:
         _show_latest_answers(sealed)
     for by, heading in (("name", "token"), ("run", "run")):
         query = {"by": by, "limit": _LARGEST_SPENDERS + 1}
@@ -177,6 +181,14 @@ def _show_summary(sealed: Sealed) -> None:
         if totals:
             more = f"\n...and more: see --by {by}" if len(totals) > _LARGEST_SPENDERS else ""
             click.echo(f"{_totals_table(heading, totals[:_LARGEST_SPENDERS])}{more}\n")
+
+
+def _about_champion(held: Row) -> str:
+    name, score = held["model"] or held["promotion"], "It has no certified score yet"
+    if certified := held["certificate"]:
+        score = f"Certified: {results.summary(certified | {'model': None})}"
+    metric, since = results.metric_name(held), held["since"][:10]
+    return f"The champion in {metric} is {name}, since {since}. {score}."
 
 
 def _show_latest_answers(sealed: Sealed) -> None:

@@ -152,6 +152,8 @@ def _describe(holdout: Holdout, answer: dict[str, Any]) -> str:
     is_single = answer["kind"] in ("certificate", "gate")
     result = results.sentence(details | {"notices": ()}) if is_single else summarise(answer)
     lines = f"{details.get('id', answer['kind'])}: {result}".splitlines()
+    if "reason" in details:
+        lines.append(f"  {details['reason']}")
     if not is_single:
         lines += (f"  {results.summary(each)}" for each in results.certificates_in(details))
     lines += (f"  Note: {notice}" for notice in details["notices"])

@@ -114,7 +114,8 @@ def _whether_scores_hold(standing: Standing) -> str:
         return f"It has issued no certificate{' yet' * (standing.status != 'retired')}."
     hold = "holds" if issued in (["1 certificate"], ["1 report"]) else "hold"
     despite = "but read the note" if past.notices else "whatever searches came before"
-    return f"Its {' and '.join(issued)} {hold}, with {1 - RISK:.0%} confidence, {despite}."
+    confidence = f"{1 - RISK:.0%} confidence" + " in each edition" * (standing.record.edition > 1)
+    return f"Its {' and '.join(issued)} {hold}, with {confidence}, {despite}."
 
 
 def _gates(standing: Standing) -> str:
