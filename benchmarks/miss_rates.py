@@ -45,8 +45,9 @@ class Population:
             groups = np.repeat(np.arange(len(units)), sizes)
             rows = np.arange(len(groups)) + (self.sizes.cumsum()[units] - sizes.cumsum())[groups]
         weights = None if self.weights is None else self.weights[rows]
-        if is_whole and self.chances is not None:
-            weights = self.chances if weights is None else self.chances * weights
+        if is_whole:
+            chances = np.ones(len(rows)) if self.chances is None else self.chances
+            weights = chances if weights is None else chances * weights
         labels = Labels(
             self.labels[rows], None if weights is None else weights / weights.mean(), groups
         )

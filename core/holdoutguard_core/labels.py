@@ -40,6 +40,14 @@ class Labels:
         """As a multiple of the average."""
         return 1.0 if self.is_plain else max(1.0, float(self.unit_weights.max()))
 
+    @cached_property
+    def heavy_weight(self) -> float:
+        """The mean weight, where each row counts by the variance that it adds."""
+        if self.weights is None:
+            return 1.0
+        squares = self.weights**2
+        return float(squares @ self.weights / squares.sum())
+
     def take(self, rows: NDArray[np.bool_]) -> "Labels":
         """These rows alone, with their weights rescaled and their groups renumbered."""
         weights = None if self.weights is None else self.weights[rows]

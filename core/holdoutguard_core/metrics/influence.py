@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,8 @@ Counts = Floats | float
 Models = Sequence[NDArray[Any]]
 """A model's checked predictions, and then its baseline's if it has one."""
 
-_TAIL_REACH = 1.5
+_FEWEST_IN_TAIL = 5
+_ENDLESS_TAIL = 1.4
 _SURE_ROWS = 0.05
 
 
@@ -45,6 +46,7 @@ class Influence:
     """How some of these rows would pull if the model's best guess were wrong there."""
     parts: tuple["Influence", ...] = ()
     """The model's and the baseline's, if this is their difference."""
+    _tails: dict[int, "Tail"] = field(default_factory=dict, init=False)
 
     @classmethod
     def unknown(cls, value: float, rows: int) -> "Influence":
@@ -75,23 +77,25 @@ class Influence:
     def worst_possible(self, side: int) -> float:
         return max(float((side * self.possible[side > 0]).max()), 0.0)
 
-    def worst_in_tail(self, side: int) -> float:
+    def worst_in_tail(self, side: int, z: float) -> float:
         """The largest pull that a row is taken to have, where the metric sets none (claim 7)."""
         possible = self.worst_possible(side)
         if side == LOWER and not self.parts and possible < math.inf:
             return possible
-        pulls = side * self.rows
-        worst, tail_index = extrapolated(pulls)
-        if tail_index >= 1:
-            worst = math.inf
+        worst = self._tail(side).worst_row(z)
         if self.if_wrong is not None:
             place = int(len(self.if_wrong) * (1 - _SURE_ROWS))
             worst = max(worst, float(np.partition(side * self.if_wrong, place)[place]))
         if self.parts:
-            own = self.parts[0].worst_in_tail(side), self.parts[1].worst_in_tail(-side)
+            own = self.parts[0].worst_in_tail(side, z), self.parts[1].worst_in_tail(-side, z)
             # A model that gained much on some row may lose as much on another.
-            worst, possible = max(worst, -float(pulls.min()), min(own)), sum(own)
+            worst, possible = max(worst, self._tail(-side).largest, min(own)), sum(own)
         return min(worst, possible)
+
+    def _tail(self, side: int) -> "Tail":
+        if side not in self._tails:
+            self._tails[side] = Tail.of(self.rows if side > 0 else -self.rows)
+        return self._tails[side]
 
 
 def pair(least: Any, most: Any) -> tuple[Floats, Floats]:
@@ -103,14 +107,34 @@ def spaced(values: NDArray[Any]) -> NDArray[Any]:
     return values[:: len(values) // 2048 | 1]
 
 
-def extrapolated(values: Floats) -> tuple[float, float]:
-    """A value somewhat beyond the largest, and Hill's estimate of the tail index that sets it."""
-    wanted = min(max(math.isqrt(len(values)) // 2, 5), 40, len(values) - 1) + 1
-    largest, some = np.sort(np.partition(values, -wanted)[-wanted:]), spaced(values)
-    median = float(np.partition(some, len(some) // 2)[len(some) // 2])
-    # Differences that come from rounding are no tail.
-    excesses = largest[largest - median > 1e-9 * (largest[-1] - median)] - median
-    if len(excesses) < 2:
-        return max(float(largest[-1]), 0.0), 0.0
-    tail_index = float(np.log(excesses[1:] / excesses[0]).mean())
-    return median + float(excesses[-1]) * math.exp(_TAIL_REACH * tail_index), tail_index
+@dataclass(frozen=True, repr=False)
+class Tail:
+    """`index` is Hill's estimate from the `count` largest values, less their median."""
+
+    median: float
+    largest: float
+    index: float
+    count: int
+
+    @classmethod
+    def of(cls, values: Floats) -> "Tail":
+        wanted = min(max(math.isqrt(len(values)), _FEWEST_IN_TAIL), 60, len(values) - 1) + 1
+        top, some = np.sort(np.partition(values, -wanted)[-wanted:]), spaced(values)
+        median = float(np.partition(some, len(some) // 2)[len(some) // 2])
+        # Differences that come from rounding are no tail.
+        excesses = top[top - median > 1e-9 * (top[-1] - median)] - median
+        index = float(np.log(excesses[1:] / excesses[0]).mean()) if len(excesses) > 1 else 0.0
+        return cls(median, float(top[-1]), index, max(len(excesses) - 1, _FEWEST_IN_TAIL))
+
+    def worst_row(self, z: float) -> float:
+        if self.index >= _ENDLESS_TAIL:
+            return math.inf
+        # A sample that misleads at this z lacks its z² / 2 largest values, so its tail looks light.
+        index = self.index * (1 + min(max(z, 2.0), 4.8) ** 2 / self.count)
+        return self._beyond(1.3 * index * max(index, 1.0))
+
+    def worst_group(self) -> float:
+        return self._beyond(1.5 * self.index)
+
+    def _beyond(self, log_factor: float) -> float:
+        return max(self.median + (self.largest - self.median) * math.exp(log_factor), 0.0)

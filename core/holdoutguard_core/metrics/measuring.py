@@ -6,7 +6,7 @@ All that is here is exact, and so secret until it is paid for.
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ from holdoutguard_core.metrics.influence import (
     Counts,
     Influence,
     Models,
-    extrapolated,
+    Tail,
 )
 from holdoutguard_core.metrics.metric import Metric
 
@@ -163,8 +163,7 @@ class Bound:
         self._counts, self._ends, self._tails = counts, ends, tails
         self._is_plain = labels.is_plain or isinstance(counts, np.ndarray)
         self.pulls = influence.rows if self._is_plain else labels.by_unit(influence.rows)
-        self._other: Bound | None = None
-        self._worst: dict[int, _Worst] = {}
+        self._seen_rows, self._seen_units = [0.0, 0.0], [0.0, 0.0]
 
     @cached_property
     def standard_error(self) -> float:
@@ -179,19 +178,25 @@ class Bound:
             return None
         sides = (LOWER, UPPER) if self._ends[0] < 0 else (UPPER,)
         row_loss = self._tails.row_loss
-        return max(row_loss(self._influence, side, self._worst_on(side).row) for side in sides)
+        return max(row_loss(self._influence, side, self._worst_pull(side, 0.0)) for side in sides)
 
     def allow_for(self, other: "Bound") -> None:
         """Take the worst unit to be at least as bad as any seen in `other`, such as search rows."""
-        self._other, self._worst = other, {}
+        for side in (LOWER, UPPER) if self._tails or not self._is_plain else ():
+            theirs, ours = (each._influence.blamed(side).scale for each in (other, self))
+            if self._tails:
+                self._seen_rows[side > 0] = _largest(other._influence.rows, side) * theirs / ours
+            if not self._is_plain:
+                self._seen_units[side > 0] = _largest(other.pulls, side) * theirs / ours
 
     def limit(self, side: int, z: float) -> float:
         """The true loss is beyond this, on that side, with probability Phi(-z) at most."""
-        worst, slack = self._worst_on(side), self._influence.slack[side > 0]
-        if math.isinf(worst.unit + slack):
+        row, slack = self._worst_pull(side, z), self._influence.slack[side > 0]
+        if math.isinf(row + slack):
             return self._ends[side > 0]
+        rows = 1.0 if self._is_plain or not row else self._rows_in_worst_unit(side, row)
         units = self._units._replace(values=side * self._units.values)
-        shift = units.upper_limit(worst.unit, worst.size, z)
+        shift = units.upper_limit(rows * row, rows * self._influence.worst_sizes[side > 0], z)
         limit = self.value + self._influence.curve(side * shift) + side * slack
         return min(max(limit, self._ends[0]), self._ends[1])
 
@@ -202,42 +207,33 @@ class Bound:
             sizes = labels.unit_weights if sizes is None else labels.by_unit(sizes)
         return Units.compressed(self.pulls, sizes, self._counts)
 
-    def _worst_on(self, side: int) -> "_Worst":
-        if side not in self._worst:
-            influence, other = self._influence, self._other
-            row = influence.worst_in_tail(side) if self._tails else influence.worst_possible(side)
-            if other and self._tails:
-                row = max(row, self._seen_in(other, other._influence.rows, side))
-            rows = (
-                1.0 if self._is_plain or not 0 < row < math.inf else self._rows_in_worst(side, row)
-            )
-            self._worst[side] = _Worst(row, rows * row, rows * influence.worst_sizes[side > 0])
-        return self._worst[side]
-
-    def _seen_in(self, other: "Bound", pulls: Floats, side: int) -> float:
-        """The largest of the `other` sample's `pulls`, on the scale of this one's."""
-        scales = [each._influence.blamed(side).scale for each in (other, self)]
-        return side * float(pulls.max() if side > 0 else pulls.min()) * scales[0] / scales[1]
-
-    def _rows_in_worst(self, side: int, row: float) -> float:
-        """The worst group or weighted row, as a number of worst rows (claim 8)."""
-        labels = self._labels
-        least = labels.units / len(labels.values)  # one row, on the scale of `Labels.by_unit`
+    def _worst_pull(self, side: int, z: float) -> float:
+        """Of one row."""
         if self._tails is None:
-            by_class = side * self._influence.possible[side > 0]
-            wholly_wrong = labels.mean(by_class.take(labels.values)) if by_class.ndim else row
-            least = max(least, wholly_wrong / row)
-        if labels.weights is not None:
-            squares = labels.weights**2
-            least *= float(squares @ labels.weights / squares.sum())
-        seen = self._seen_in(self._other, self._other.pulls, side) if self._other else 0.0
-        beyond = min(extrapolated(side * self.pulls)[0] / row, labels.heaviest_unit)
-        return max(least, beyond, seen / row)
+            return self._influence.worst_possible(side)
+        return max(self._influence.worst_in_tail(side, z), self._seen_rows[side > 0])
+
+    def _rows_in_worst_unit(self, side: int, row: float) -> float:
+        """The worst group or weighted row, as a number of worst rows (claim 8)."""
+        labels, (wholly_wrong, extrapolated) = self._labels, self._bad_units[side > 0]
+        one_row = labels.units / len(labels.values)  # on the scale of `Labels.by_unit`
+        return max(
+            max(one_row, wholly_wrong / row) * labels.heavy_weight,
+            min(extrapolated / row, labels.heaviest_unit),
+            self._seen_units[side > 0] / row,
+        )
+
+    @cached_property
+    def _bad_units(self) -> list[tuple[float, float]]:
+        """On each side: an average unit with all rows at their worst, and one from the tail."""
+        labels, found = self._labels, []
+        for side, possible in zip((LOWER, UPPER), self._influence.possible, strict=True):
+            mean = labels.mean(possible.take(labels.values)) if possible.ndim else float(possible)
+            found.append(
+                (0.0 if self._tails else side * mean, Tail.of(side * self.pulls).worst_group())
+            )
+        return found
 
 
-class _Worst(NamedTuple):
-    """The pull of the worst row, and the pull and the size of the worst unit."""
-
-    row: float
-    unit: float
-    size: float
+def _largest(values: Floats, side: int) -> float:
+    return float(values.max() if side > 0 else -values.min())
