@@ -131,7 +131,9 @@ class Tail:
             return math.inf
         # A sample that misleads at this z lacks its z² / 2 largest values, so its tail looks light.
         index = self.index * (1 + min(max(z, 2.0), 4.8) ** 2 / self.count)
-        return self._beyond(1.3 * index * max(index, 1.0))
+        # Past an index of 1 the mean may well be infinite, and the allowance grows without limit.
+        past_1 = 2 * math.log((_ENDLESS_TAIL - 1) / (_ENDLESS_TAIL - max(self.index, 1.0)))
+        return self._beyond(1.3 * index * max(index, 1.0) + past_1)
 
     def worst_group(self) -> float:
         return self._beyond(1.5 * self.index)
