@@ -67,7 +67,7 @@ class _Challenge(Question):
         decision, lag = self._decision(champion)
         fields = asked | self.names | payment.add(terms, vars(decision))
         fields["reason"] = decision.reason(has_segments=False)
-        change = payment.change(fields, tag, *self.tags)
+        change = payment.change(fields, tag, *self.tags, *["promoted"] * decision.promoted)
         if decision.promoted:
             secret = self._cipher.encrypt(self._contest, _LAG.pack(*lag)).hex()
             marks = self._marks("digest")
