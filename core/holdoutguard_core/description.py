@@ -32,6 +32,7 @@ class Description:
 
     `recipe` is how `split` chose the rows, and `period` their first and last time. `edition` rises
     with each refresh, and `vault_edition` is the last one in which rows entered the vault.
+    After a refresh, `first_edition` has the facts from which the log's prices start.
     """
 
     id: str
@@ -62,6 +63,7 @@ class Description:
     period: list[str] | None = None
     edition: int = 1
     vault_edition: int = 1
+    first_edition: dict[str, Any] | None = None
 
     @classmethod
     def parse(cls, reply: Mapping[str, Any]) -> Self:

@@ -35,11 +35,11 @@ _LOG_LOSS_CAP = 10.0
 
 @dataclass(frozen=True)
 class LabelFacts:
-    """`telling` counts what hinges on a few rows, which is what `sealing_price` charges for."""
+    """`revealing` counts what hinges on a few rows, which is what `sealing_price` charges for."""
 
     summary: LabelSummary
     default_budget: float
-    telling: dict[str, int]
+    revealing: dict[str, int]
 
 
 def default_vault(units: int, *, grouped: bool = False) -> float:
@@ -69,11 +69,11 @@ def describe(
         counts = np.bincount(labels.values, minlength=classes)
         summary = LabelSummary(rows, effective, classes, cap or _LOG_LOSS_CAP, _balance(counts))
         rare = int(np.sum(counts <= round(FEW_ROWS * rows / (rows + vault_rows))))
-        entropy, telling = _coarse_entropy(counts), {"rare_classes": rare}
+        entropy, revealing = _coarse_entropy(counts), {"rare_classes": rare}
         if declared:  # one that is rare or absent still shows, through the balance
-            telling["rare_classes"] = min(rare, 1)
+            revealing["rare_classes"] = min(rare, 1)
         elif vault_rows:
-            telling["vault_classes"] = _vault_classes(counts, numbered)
+            revealing["vault_classes"] = _vault_classes(counts, numbered)
     elif labels.values.dtype.kind == "f":
         if cap is None and vault_rows and labels.values.min() == labels.values.max():
             raise InvalidRequest(
@@ -82,11 +82,11 @@ def describe(
             )
         inferred, steps = _cap_and_outlier_steps(labels.values)
         summary = LabelSummary(rows, effective, 0, cap or inferred)
-        entropy, telling = 1.0, {"outlier_steps": 0 if cap else steps}
+        entropy, revealing = 1.0, {"outlier_steps": 0 if cap else steps}
     else:
-        summary, entropy, telling = LabelSummary(rows, effective, 0, 1.0, text=True), 1.0, {}
+        summary, entropy, revealing = LabelSummary(rows, effective, 0, 1.0, text=True), 1.0, {}
     budget = _default_budget(rows + vault_rows, entropy, has_vault=bool(vault_rows))
-    return LabelFacts(summary, budget, {fact: count for fact, count in telling.items() if count})
+    return LabelFacts(summary, budget, {fact: count for fact, count in revealing.items() if count})
 
 
 def _vault_classes(counts: NDArray[Any], numbered: bool) -> int:
@@ -102,16 +102,16 @@ def _default_budget(rows: int, entropy: float, *, has_vault: bool) -> float:
     return round(max(_SMALLEST_BUDGET, min(allowed, rows * entropy / 2)), 1)
 
 
-def sealing_price(rows: int, telling: dict[str, int]) -> int:
+def sealing_price(rows: int, revealing: dict[str, int]) -> int:
     """A row's name for each rare class, and a rank for how far outliers moved the cap."""
-    steps = telling.get("outlier_steps")
-    rare = telling.get("rare_classes", 0) * codes.uniform(rows + 1)
+    steps = revealing.get("outlier_steps")
+    rare = revealing.get("rare_classes", 0) * codes.uniform(rows + 1)
     return rare + (codes.rank(steps, steps) if steps else 0)
 
 
-def vault_price(rows: int, telling: dict[str, int]) -> int:
+def vault_price(rows: int, revealing: dict[str, int]) -> int:
     """The part of `sealing_price` that counts against the vault: classes found only there."""
-    return telling.get("vault_classes", 0) * codes.uniform(rows + 1)
+    return revealing.get("vault_classes", 0) * codes.uniform(rows + 1)
 
 
 def effective_units(labels: Labels) -> float:

@@ -24,4 +24,4 @@ class Receipts:
 
 
 def _holdout_in(path: str) -> str:
-    return path.partition("?")[0].partition("/v1/holdouts/")[2].partition("/")[0]
+    return path.partition("?")[0].partition("/v1/holdouts/")[2].partition("/")[0].partition("@")[0]

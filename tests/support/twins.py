@@ -3,11 +3,11 @@
 import redis
 
 from holdoutguard_service.server.private_redis import socket_url
-from holdoutguard_service.store.ledger.registry import SKETCHES
+from holdoutguard_service.store.ledger.registry import MARKS
 from holdoutguard_service.store.redis.keys import SERVICE, key
 
 
 def forget_sealed_rows(service):
-    """After this, `service` finds no twin among what it has sealed so far."""
+    """After this, `service` finds no overlap with what it has sealed so far."""
     with socket_url(service.state_dir) as url, redis.Redis.from_url(url, protocol=2) as store:
-        store.delete(key(SERVICE, SKETCHES))
+        store.delete(key(SERVICE, MARKS))

@@ -12,14 +12,12 @@ from holdoutguard.holdout import Holdout
 from holdoutguard.http.handles import Ledger, Sealed, segment
 from holdoutguard.http.transport import Transport
 from holdoutguard.inputs import containers
-from holdoutguard.inputs.alignment import in_order_of, listed
+from holdoutguard.inputs.alignment import in_order_of
+from holdoutguard.results.holders import Holder
+from holdoutguard.sealing.request import groups_to_seal, labelled_rows
 from holdoutguard.tables import Table
 from holdoutguard_core import state_folder
 from holdoutguard_core.errors import ConfigurationError, InvalidRequest
-from holdoutguard_core.inputs import arrays
-from holdoutguard_core.wire import Categorical, Texts
-
-_MOST_CATEGORIES = 100_000
 
 
 class Client(Ledger):
@@ -86,36 +84,53 @@ class Client(Ledger):
         """Seal `labels`, for good: nobody can read them back. It takes a service-wide custodian.
 
         Pass `groups` if rows are related, as those of one customer are. `vault` is the share of
-        the rows that only certificates read.
+        the rows that only certificates read. Rows are recognised later by their `keys`, or else
+        by their `ids`, their groups or the labels' pandas index.
 
         Raises UnsafeLabels if their order, ids or weights give them away, or if they were sealed
         before, unless `override` names that check: "order", "weights" or "duplicate".
         docs/holdouts.md explains the other arguments.
         """
-        weights, attributes = in_order_of(labels, weights), in_order_of(labels, attributes)
-        body = {
-            "name": name,
-            "labels": _fit_header(containers.to_column(labels, "labels")),
-            "task": task,
-            "classes": listed(classes),
-            "ids": None if ids is None else containers.ids_to_seal(ids),
-            "keys": None if keys is None else containers.ids_to_seal(keys),
-            "groups": _groups_to_seal(in_order_of(labels, groups)),
-            "vault": vault,
-            "weights": None
-            if weights is None
-            else arrays.to_floats(containers.to_values(weights), "weights"),
-            "attributes": None if attributes is None else containers.to_columns(attributes),
-            "loss_cap": loss_cap,
-            "budget_bits": budget_bits,
-            "note": note,
-            "features": features,
-            "features_digest": features_digest,
-            "recipe": recipe,
-            "period": None if period is None else list(map(str, period)),
-            "override": [override] if isinstance(override, str) else list(override),
-        }
+        body = labelled_rows(
+            labels,
+            name=name,
+            task=task,
+            classes=classes,
+            ids=ids,
+            keys=keys,
+            groups=groups,
+            vault=vault,
+            weights=weights,
+            attributes=attributes,
+            loss_cap=loss_cap,
+            budget_bits=budget_bits,
+            note=note,
+            features=features,
+            features_digest=features_digest,
+            recipe=recipe,
+            period=period,
+            override=override,
+        )
         return Holdout(self._transport, self._request("POST", "/holdouts", body))
+
+    def holders(
+        self, labels: Any, *, keys: Any = None, groups: Any = None, task: str | None = None
+    ) -> list[Holder]:
+        """The holdouts, retired ones too, that have any of these rows. `keys` may be their ids.
+
+        It takes a service-wide custodian. It is free, and logged.
+        """
+        body = labelled_rows(labels, keys=keys, groups=groups, task=task)
+        reply = self._request("POST", "/holders", body)
+        return [
+            Holder(
+                Holdout(self._transport, each),
+                np.asarray(reply["held"][each["id"]], bool),
+                np.asarray(reply["former"][each["id"]], bool),
+                each["id"] in reply["complete"],
+            )
+            for each in reply["holdouts"]
+        ]
 
     def holdout(self, name: str) -> Holdout:
         """The holdout with this name or id."""
@@ -137,7 +152,7 @@ class Client(Ledger):
         `groups` gives each row's group, such as its patient, if rows are related.
         """
         body = {"name": name, "columns": containers.to_columns(frame), "budget_alpha": budget_alpha}
-        body["groups"] = _groups_to_seal(in_order_of(frame, groups))
+        body["groups"] = groups_to_seal(in_order_of(frame, groups))
         return Table(self._transport, self._request("POST", "/tables", body))
 
     def table(self, name: str) -> Table:
@@ -180,25 +195,3 @@ class Client(Ledger):
 
     def __repr__(self) -> str:
         return f"Client({self.url!r})"
-
-
-def _groups_to_seal(groups: Any) -> Any:
-    if groups is None:
-        return None
-    if isinstance(groups, str):
-        raise InvalidRequest(f"groups: pass each row's group, such as frame[{groups!r}].")
-    values = containers.to_columns({"groups": groups})["groups"]
-    if isinstance(values, np.ndarray):
-        # As floats, long integers have lost digits, which would merge groups.
-        exact = np.asarray(groups)
-        return exact.ravel() if exact.dtype.kind in "iu" else values
-    return _fit_header(values)
-
-
-def _fit_header(column: arrays.Column) -> arrays.Column | Texts:
-    """Categories go in a request's header, which is too small for very many."""
-    if not isinstance(column, Categorical) or len(column.categories) <= _MOST_CATEGORIES:
-        return column
-    if column.codes.min() < 0 or set(map(type, column.categories)) != {str}:
-        return column
-    return Texts(np.array(column.categories, object)[column.codes].tolist())

@@ -24,7 +24,7 @@ def to_keys(ids: Any) -> Keys:
     return _keys(as_integers_or_text(ids))
 
 
-def as_integers_or_text(ids: Any) -> Ids:
+def as_integers_or_text(ids: Any, subject: str = "ids") -> Ids:
     """Integers if all are whole numbers that fit 64 bits. Other numbers become their text."""
     if isinstance(ids, Texts):
         return ids.items
@@ -43,7 +43,7 @@ def as_integers_or_text(ids: Any) -> Ids:
     problem = (
         "they must be all strings or all integers, none missing. Floats lose long ids' digits."
     )
-    raise refusal("ids", None, problem)
+    raise refusal(subject, None, problem)
 
 
 def _keys(ids: Ids) -> Keys:

@@ -8,6 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from holdoutguard_core import limits
+from holdoutguard_core.errors import Conflict
 from holdoutguard_core.inputs.arrays import Column
 from holdoutguard_core.inputs.predictions import PredictionFormat
 from holdoutguard_core.inputs.rows import RowMatcher, take
@@ -34,6 +35,7 @@ class Scoring:
     @classmethod
     def of(cls, session: Session, given: MetricLike | None, cap: float | None = None) -> "Scoring":
         session.require_active()
+        session.require_edition()
         record = session.record
         metric = choose_metric(given, record)
         return cls(session, metric, scale_for(metric, record.summary, cap))
@@ -41,7 +43,9 @@ class Scoring:
     def one(self, request: Mapping[str, Any]) -> NDArray[Any]:
         """The search rows' `predictions`, checked and in order. The request may hold all rows."""
         checked = self._format(search=True).one(request["predictions"], request.get("classes"))
-        return take(checked, self._matcher(search=True).order(request.get("ids"), len(checked)))
+        return take(
+            checked, self._matcher(request, search=True).order(request.get("ids"), len(checked))
+        )
 
     def many(self, request: Mapping[str, Any]) -> NDArray[Any]:
         """The same for the request's `candidates`."""
@@ -51,17 +55,19 @@ class Scoring:
             size, limits.BODY_BYTES, "bytes once unpacked", "Send fewer candidates at once."
         )
         checked = expected.many(request["candidates"], request.get("classes"))
-        order = self._matcher(search=True).order(request.get("ids"), checked.shape[1])
+        order = self._matcher(request, search=True).order(request.get("ids"), checked.shape[1])
         return take(checked, order, axis=1)
 
     def all_rows(self, request: Mapping[str, Any], field: str = "predictions") -> NDArray[Any]:
         """Every row's prediction, checked and in order, for certificates and gates."""
         checked = self._format(search=False).one(request[field], request.get("classes"))
-        return take(checked, self._matcher(search=False).order(request.get("ids"), len(checked)))
+        return take(
+            checked, self._matcher(request, search=False).order(request.get("ids"), len(checked))
+        )
 
     def columns(self, given: Mapping[str, Column], request: Mapping[str, Any]) -> dict[str, Column]:
         """The search rows, in order, of columns that came with the request."""
-        return self._matcher(search=True).columns(given, request.get("ids"))
+        return self._matcher(request, search=True).columns(given, request.get("ids"))
 
     def scorer(self) -> Scorer:
         return scorer_for(self.scale, sealed_data.search_labels(self.session))
@@ -73,8 +79,14 @@ class Scoring:
             metric.takes, record.rows, record.classes, metric.positive, search_rows
         )
 
-    def _matcher(self, *, search: bool) -> RowMatcher:
+    def _matcher(self, request: Mapping[str, Any], *, search: bool) -> RowMatcher:
         record, ids = self.session.record, partial(sealed_data.sealed_ids, self.session)
+        if record.edition > 1 and not self.session.stated_edition and request.get("ids") is None:
+            raise Conflict(
+                f"{record.name!r} has been refreshed, so these rows could be of an old edition. "
+                f"Send their `ids`, or put the edition in the URL: {record.name}@{record.edition}.",
+                edition=record.edition,
+            )
         if not search:
             return RowMatcher(record.rows, ids)
         mask = partial(sealed_data.search_mask, self.session)

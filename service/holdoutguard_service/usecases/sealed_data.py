@@ -14,6 +14,9 @@ from holdoutguard_core.labels import Labels
 from holdoutguard_service.store.ledger import changes
 from holdoutguard_service.store.ledger.changes import Effect
 from holdoutguard_service.store.ledger.keyring import Cipher
+from holdoutguard_service.store.ledger.records import Account
+from holdoutguard_service.store.redis.keys import in_edition
+from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.session import Session
 
 T = TypeVar("T")
@@ -24,21 +27,41 @@ def cipher(session: Session) -> Cipher:
     return session.service.keyring.cipher(session.ledger, session.account.wrapped_key or b"")
 
 
+def load(service: Service, ledger: str, account: Account, name: str) -> dict[str, Any] | None:
+    """A sealed part of the edition that `account` is in. None if it has none, or it is erased."""
+    frame = _frame(service, ledger, account, name)
+    return wire.decode(frame) if frame else None
+
+
+def _frame(service: Service, ledger: str, account: Account, name: str) -> bytes | None:
+    field = in_edition(name, account.edition_id)
+    ciphertext = service.ledgers.sealed(ledger, field)
+    return ciphertext and service.keyring.cipher(ledger, account.wrapped_key).decrypt(
+        field, ciphertext
+    )
+
+
+def cached(session: Session, name: str, make: Callable[[], tuple[T, int]]) -> T:
+    """What `make` works out from this edition's rows. It gives that, and its size in bytes."""
+    cipher(session)
+    session.require_edition()
+    field = in_edition(name, session.account.edition_id)
+    return session.service.cache.get(session.ledger, field, make)
+
+
 def read(session: Session, name: str, build: Callable[[dict[str, Any]], T]) -> T:
     """A sealed part, as `build` makes it from the stored arrays. The worker caches it."""
-    key = cipher(session)
 
-    def load() -> tuple[T, int]:
-        ciphertext = session.service.ledgers.sealed(session.ledger, name)
-        if ciphertext is None:
+    def make() -> tuple[T, int]:
+        frame = _frame(session.service, session.ledger, session.account, name)
+        if frame is None:
             session.refresh()
             session.require_active()
+            session.require_edition()
             raise NotFound(f"No {name} were sealed with {session.record.name!r}.")
-        frame = key.decrypt(name, ciphertext)
-        del ciphertext
         return build(wire.decode(frame)), len(frame) + session.record.rows
 
-    return session.service.cache.get(session.ledger, name, load)
+    return cached(session, name, make)
 
 
 def decrypt_document(session: Session, field: str, ciphertext: bytes) -> bytes:
@@ -69,6 +92,7 @@ def vault_labels(session: Session) -> Labels:
 
 def search_mask(session: Session) -> NDArray[np.bool_] | None:
     """Which rows are search rows, or None if all are. This is public."""
+    session.require_edition()
     if not session.record.vault_rows:
         return None
     return read(session, "search_mask", lambda part: np.asarray(part["mask"]))

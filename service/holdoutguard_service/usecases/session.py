@@ -7,7 +7,7 @@ from typing import Any
 from xxhash import xxh3_128_hexdigest
 
 from holdoutguard_core.description import Description
-from holdoutguard_core.errors import HoldoutRetired, NotFound
+from holdoutguard_core.errors import Conflict, HoldoutRetired, NotFound
 from holdoutguard_service.store.ledger.records import Account, Snapshot
 from holdoutguard_service.store.redis.keys import SERVICE
 from holdoutguard_service.usecases import authentication
@@ -19,7 +19,10 @@ Reply = dict[str, Any]
 
 @dataclass(frozen=True, repr=False)
 class Call:
-    """What a request addresses. With no `holdout`, that is the ledger of its own token."""
+    """What a request addresses. With no `holdout`, that is the ledger of its own token.
+
+    `holdout` is a name or an id, and may state an edition, as in "churn@3".
+    """
 
     token: str
     holdout: str | None = None
@@ -42,12 +45,17 @@ class Session:
         self._authenticate()
         service.rate_limiter.admit(self.grant.id)
         authentication.require_role(self.grant, roles)
+        name, _, self.stated_edition = (call.holdout or "").partition("@")
+        self.edition_read: str | None = None
+        """The id of the edition whose rows it has begun to work on."""
         if call.holdout is not None:
-            self._enter(call.holdout)
+            self._enter(name)
+            if call.document:
+                self.require_edition()
 
     @property
     def record(self) -> Description:
-        return self.service.ledgers.record(self.ledger)
+        return self.service.ledgers.record(self.ledger, self.account)
 
     @property
     def account(self) -> Account:
@@ -63,6 +71,20 @@ class Session:
             raise HoldoutRetired(
                 f"{self.record.name!r} is retired: its labels are erased, and only its log is "
                 "left. Ask its custodian to seal unseen data."
+            )
+
+    def require_edition(self) -> None:
+        """Call it before reading any rows. The request then sees one edition, or is refused."""
+        edition = self.record.edition
+        if self.edition_read is None and self.stated_edition in ("", str(edition)):
+            self.edition_read = self.account.edition_id
+        if self.edition_read != self.account.edition_id:
+            name = self.record.name
+            raise Conflict(
+                f"{name!r} is now in edition {edition}, and this request is for another. Nothing "
+                f"was charged. Send predictions of its current rows to client.holdout({name!r}), "
+                f"or over HTTP to {name}@{edition}.",
+                edition=edition,
             )
 
     def spending_limit(

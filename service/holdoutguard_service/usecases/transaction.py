@@ -12,6 +12,7 @@ from holdoutguard_service.store.ledger.changes import Change, Effect, Expect
 from holdoutguard_service.store.ledger.ledgers import Author
 from holdoutguard_service.store.ledger.records import Position, StoredReply
 from holdoutguard_service.store.redis.keys import Part
+from holdoutguard_service.usecases.sealing import inheritance
 from holdoutguard_service.usecases.session import Reply, Session
 
 Decide = Callable[[], Change | Reply]
@@ -47,10 +48,14 @@ def transact(session: Session, decide: Decide) -> Reply:
 def _commit(session: Session, decide: Decide) -> Reply:
     author = Author(session.grant, session.idempotency, session.request_digest)
     deadline, races = time.monotonic() + _PATIENCE_SECONDS, 0
+    if session.edition_read is not None:
+        inheritance.catch_up(session)
     while True:
         if session.snapshot.reply and author.idempotency:
             session.has_answer = True
             return _replay(session, session.snapshot.reply)
+        if session.edition_read is not None:
+            session.require_edition()
         change = decide()
         if not isinstance(change, Change):
             return change
@@ -70,9 +75,11 @@ def _commit(session: Session, decide: Decide) -> Reply:
 
 
 def _preconditions(session: Session) -> list[Effect]:
-    """A retirement or a revocation stops even the requests that are already under way."""
+    """A retirement, a refresh or a revocation stops even requests that are already under way."""
     state, grant = "retired" if session.account.retired else "active", session.snapshot.stored_grant
     effects: list[Effect] = [Expect(Part.ACCOUNT, "state", state)]
+    if session.edition_read is not None:
+        effects.append(changes.expect_account("edition_id", session.edition_read))
     if session.home == session.ledger and grant:
         effects.append(Expect(Part.TOKENS, session.grant.id, grant.decode()))
     return effects

@@ -60,8 +60,8 @@ def test_a_description_that_hinges_on_one_row_is_charged(rng):
         (["a", "b"] * 100, {"classes": ["a", "b", "c"]}),
         (np.append(rng.random(200), 1e6), {}),
     ]:
-        assert label_facts.sealing_price(201, describe(values, **options).telling) > 5_000_000
-    assert describe(np.append(rng.random(200), 1e6), cap=5).telling == {}
+        assert label_facts.sealing_price(201, describe(values, **options).revealing) > 5_000_000
+    assert describe(np.append(rng.random(200), 1e6), cap=5).revealing == {}
 
 
 @pytest.mark.parametrize("rows", [12, 40, 300, 5000])
@@ -103,7 +103,7 @@ def test_gaps_in_numbered_classes_count_against_the_vault_once(numbered, charged
         search, 7, declared=False, cap=None, vault_rows=300, numbered=numbered
     )
 
-    assert described.telling["vault_classes"] == charged
+    assert described.revealing["vault_classes"] == charged
 
 
 @pytest.mark.parametrize(("vault_rows", "budget"), [(0, 461.9), (6666, 3000)])

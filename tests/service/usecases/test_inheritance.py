@@ -10,6 +10,7 @@ from holdoutguard import Client, verification
 from tests.support.commands import admin
 from tests.support.faults import service_on
 from tests.support.helpers import with_error
+from tests.support.overlaps import search
 from tests.support.sample import SAMPLES
 from tests.support.servers import Server
 
@@ -31,14 +32,7 @@ def ids(rng):
     return rng.permutation(10**6)[:2000]
 
 
-def search(holdout, labels):
-    """Spends some bits, and returns how many."""
-    before = holdout.budget().spent
-    holdout.start_run().query_many([with_error(labels, 0.4), with_error(labels, 0.1)], [0.1, 0.4])
-    return holdout.budget().spent - before
-
-
-def test_a_corrected_holdout_inherits_its_twins_spending_on_the_record(again, labels, ids):
+def test_a_corrected_holdout_inherits_the_earlier_spending_on_the_record(again, labels, ids):
     first = again(labels, ids=ids)
     spent = search(first, labels)
     first.retire()
@@ -63,19 +57,19 @@ def test_searches_count_against_a_vault_that_may_hold_their_rows(again, labels, 
     assert again(labels, **{"ids": ids, **after}).budget().vault_bits == spent
 
 
-@pytest.mark.parametrize("dropped", [0, 1000, 1995])
+@pytest.mark.parametrize("dropped", [0, 1000, 1900])
 def test_so_do_they_when_rows_are_numbered_afresh(again, labels, dropped):
     spent = search(again(labels, ids=range(2000)), labels)
 
     assert again(np.delete(labels, dropped), ids=range(1999)).budget().vault_bits == spent
 
 
-def test_a_grown_holdout_keeps_its_twins_smaller_vault(client, name, labels, ids):
+def test_a_grown_holdout_keeps_each_rows_part(client, name, labels, ids):
     search(client.seal(name, labels[:450], ids=ids[:450]), labels[:450])
 
     grown = client.seal(f"{name}-2", labels, ids=ids)
 
-    assert grown.description.vault == 0.5
+    assert grown.vault_rows > 1150
     assert grown.budget().spent > grown.budget().vault_bits == 0
 
 
@@ -88,21 +82,13 @@ def test_the_hints_of_certificates_count_against_a_vault_that_may_hold_their_row
     second = again(labels, ids=ids, vault=0.9)
 
     assert first.budget().vault_bits < 1
-    assert second.budget().vault_bits > first.budget().spent > 2
+    assert second.budget().vault_bits == first.budget().spent > 2
 
 
 def test_a_chain_counts_each_holdouts_spending_once(again, labels, ids):
     spent = sum(search(again(labels[n:], ids=ids[n:]), labels[n:]) for n in range(3))
 
     assert again(labels[3:], ids=ids[3:]).budget().spent == pytest.approx(spent)
-
-
-def test_a_twin_that_cannot_be_seen_directly_counts_through_another(again, labels, ids, rng):
-    order = rng.permutation(2000)
-    spent = search(again(labels, ids=ids), labels)
-    again(labels[order], ids=ids[order])
-
-    assert again(labels[order][1:]).budget().vault_bits == spent
 
 
 def test_a_moving_window_sheds_holdouts_that_it_no_longer_overlaps(again, labels, ids):
@@ -112,18 +98,20 @@ def test_a_moving_window_sheds_holdouts_that_it_no_longer_overlaps(again, labels
     assert again(labels[windows[2]], ids=ids[windows[2]]).budget().spent == pytest.approx(spent[1])
 
 
-def test_a_twins_certificates_count_with_their_number(again, labels, ids):
+def test_anothers_certificates_count_without_their_discount(again, labels, ids):
     first = again(labels, ids=ids)
     for error in (0.1, 0.2, 0.3):
         first.certify(with_error(labels, error))
 
     second = again(labels, ids=ids)
 
-    assert second.budget().vault_bits == pytest.approx(first.budget().vault_bits + np.log2(10))
+    full = sum(each.details["vault_full_bits"] for each in first.audit(kind="certificate"))
+    assert second.budget().vault_bits == pytest.approx(full)
+    assert full > first.budget().vault_bits
     assert verification.verify(second).ok
 
 
-def test_active_twins_count_against_each_other_from_then_on(again, client, labels):
+def test_live_holdouts_count_against_each_other_from_then_on(again, client, labels):
     first, second = again(labels, vault=0), again(labels, vault=0)
     spent = search(second, labels)
 
@@ -131,7 +119,7 @@ def test_active_twins_count_against_each_other_from_then_on(again, client, label
     second.certify(labels)
 
     assert next(first.audit(kind="inherit")).cost_bits == pytest.approx(spent)
-    assert next(second.audit(kind="inherit")).details["certificates"] == 1
+    assert next(second.audit(kind="inherit")).details["vault_bits"] > 0
     assert "shares rows" in client.holdout(first.id).description.notices[0]
     assert verification.verify(first).ok
     assert verification.verify(second).ok
@@ -148,15 +136,15 @@ def test_what_a_small_budget_cannot_take_still_counts_against_the_vault(again, l
     assert verification.verify(second).ok
 
 
-def test_twins_that_are_sealed_at_once_find_each_other(again, client, labels):
+def test_holdouts_that_are_sealed_at_once_find_each_other(again, client, labels):
     with ThreadPoolExecutor(4) as pool:
         sealed = list(pool.map(lambda start: again(labels[start:]), range(4)))
 
-    found = [len(e.details["twins"]) for e in client.audit(kind="seal") if "twins" in e.details]
+    found = [len(e.details["overlaps"]) for e in client.audit(kind="seal")]
     assert found[-len(sealed) :] == [0, 1, 2, 3]
 
 
-def test_an_auditor_of_one_holdout_is_not_told_its_twins_name(again, service, labels):
+def test_an_auditor_of_one_holdout_is_not_told_the_others_name(again, service, labels):
     first = again(labels)
     search(first, labels)
     second = again(labels)
@@ -180,7 +168,7 @@ def test_holdouts_stored_in_format_1_are_inherited_from(tmp_path):
             edited = client.seal("edited", labels[:0:-1], ids=ids[:0:-1], budget_bits=5000)
             client.seal("copy", labels[:100], override="duplicate")
 
-            assert edited.budget().vault_bits > edited.budget().spent == spent > 0
+            assert edited.budget().vault_bits == edited.budget().spent == spent > 0
             assert verification.verify(edited).ok
             last = [*client.audit(kind="seal")][-1]
-            assert client.holdout("retired").id in last.details["twins"]
+            assert client.holdout("retired").id in last.details["overlaps"]

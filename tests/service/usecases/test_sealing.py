@@ -93,19 +93,19 @@ def test_the_same_labels_are_recognised_in_disguise_and_after_retirement(client,
     client.seal(name, labels, ids=range(2000)).retire()
     client.seal(f"{name}-r", targets)
 
-    for twin, ids in [
+    for copy, ids in [
         (labels, None),
         (np.where(labels, "a", "b"), None),
         (labels[order], order),
         (targets[::-1], None),
     ]:
         with pytest.raises(UnsafeLabels, match=f"sealed before, as '{name}"):
-            client.seal(f"{name}-2", twin, ids=ids)
+            client.seal(f"{name}-2", copy, ids=ids)
     client.seal(f"{name}-3", rng.normal(size=50))
     again = client.seal(f"{name}-2", labels, override="duplicate")
 
-    assert next(again.audit()).details["twin"] is True
-    assert [*client.audit(kind="seal")][-1].details["twin"] == name
+    assert next(again.audit()).details["overlaps"] is True
+    assert client.holdout(name).id in [*client.audit(kind="seal")][-1].details["overlaps"]
 
 
 def test_a_name_is_taken_until_its_holdout_retires(client, service, name, labels):
@@ -122,7 +122,14 @@ def test_a_name_is_taken_until_its_holdout_retires(client, service, name, labels
     for attempt in (lambda: run.query(labels, 0.0), lambda: old.certify(labels), old.start_run):
         with pytest.raises(HoldoutRetired):
             attempt()
-    assert [entry.kind for entry in first.audit()] == ["seal", "token", "run", "query", "retire"]
+    assert [entry.kind for entry in first.audit()] == [
+        "seal",
+        "token",
+        "run",
+        "query",
+        "retire",
+        "erasure",
+    ]
     assert first.budget().status == "retired"
     assert client.holdout(name) == second
     assert second.certify(labels[::-1]).value < 0.005

@@ -11,7 +11,7 @@ from holdoutguard_service.http.schemas import holdouts as schemas
 from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.admin import holdouts
 from holdoutguard_service.usecases.authentication import CUSTODIANS, ROLES, SPENDERS
-from holdoutguard_service.usecases.sealing import sealing
+from holdoutguard_service.usecases.sealing import holders, refresh, sealing
 from holdoutguard_service.usecases.session import Reply, Session
 
 api = Api("Holdouts")
@@ -32,6 +32,41 @@ def seal(session: Session, body: dict[str, Any]) -> Reply:
     The labels are encrypted, and no route returns them. It needs a service-wide token.
     """
     return sealing.seal_holdout(session, body)
+
+
+@api.route(
+    "POST",
+    "/holdouts/<name>/editions",
+    roles=CUSTODIANS,
+    body=schemas.RefreshRequest(),
+    reply=schemas.Holdout,
+    status=201,
+    example={"labels": examples.LABELS, "ids": examples.IDS},
+)
+def refresh_holdout(session: Session, body: dict[str, Any]) -> Reply:
+    """Refresh a holdout, from all its current rows.
+
+    Rows that are left out are erased. Later predictions must come with `ids`, or state their
+    edition in the path, as in `/holdouts/churn@2/certificates`. It needs a service-wide token.
+    """
+    return refresh.refresh(session, body)
+
+
+@api.route(
+    "POST",
+    "/holders",
+    roles=CUSTODIANS,
+    body=schemas.HoldersRequest(),
+    reply=schemas.Holders,
+    binary_reply=True,
+    example={"labels": examples.LABELS, "keys": examples.IDS},
+)
+def find_holders(session: Session, body: dict[str, Any]) -> Reply:
+    """Find the holdouts that have any of these rows.
+
+    It is free, and logged. It needs a service-wide token.
+    """
+    return holders.find_holders(session, body)
 
 
 @api.route("GET", "/holdouts", roles=ROLES, reply=schemas.Holdouts)

@@ -72,6 +72,16 @@ class SealRequest(Schema):
     )
 
 
+class RefreshRequest(SealRequest):
+    class Meta:
+        exclude = ("name", "task", "vault")
+
+
+class HoldersRequest(SealRequest):
+    class Meta:
+        fields = ("labels", "task", "keys", "groups")
+
+
 class Holdout(Schema):
     id = documented(fields.String, "Never changes, and works as a name.", "h-5f0c2a9e41d7b386")
     name = documented(fields.String, "Free again once the holdout is retired.", "churn")
@@ -105,6 +115,7 @@ class Holdout(Schema):
     )
     edition = documented(fields.Integer, "1 at first, and one more after each refresh.", 1)
     vault_edition = documented(fields.Integer, "The last edition with new vault rows.", 1)
+    first_edition = documented(fields.Dict, "Its facts, after a refresh.", {}, allow_none=True)
     extra = documented(fields.Dict, "More about a table.", {})
     created = documented(fields.DateTime, "When it was sealed.", _TIME)
     updated = documented(fields.DateTime, "The time of its last log entry.", _TIME)
@@ -117,6 +128,14 @@ class Holdout(Schema):
 
 class Holdouts(Schema):
     holdouts = fields.List(fields.Nested(Holdout), required=True)
+
+
+class Holders(Holdouts):
+    held = documented(fields.Dict, "By holdout's id: for each row, whether it is sealed there.", {})
+    former = documented(fields.Dict, "The same for rows that have left, or were retired.", {})
+    complete = fields.List(
+        fields.String(), required=True, metadata=f.about("Those whose flags miss no shared row.")
+    )
 
 
 class SearchRows(Schema):

@@ -11,7 +11,7 @@ from holdoutguard_core.description import Description
 from holdoutguard_core.log.entries.admin import Oversight
 from holdoutguard_core.log.entries.base import LogEntry
 from holdoutguard_service.store.format import FORMAT
-from holdoutguard_service.store.ledger.records import Document, Grant
+from holdoutguard_service.store.ledger.records import Document, EditionStart, Grant
 from holdoutguard_service.store.redis import keys
 from holdoutguard_service.store.redis.keys import Part
 
@@ -77,7 +77,7 @@ class Change:
         return sum(len(word) for each in writes for word in each.arguments if type(word) is bytes)
 
 
-def expect_account(name: str, value: int) -> Effect:
+def expect_account(name: str, value: int | str) -> Effect:
     return Expect(Part.ACCOUNT, name, str(value))
 
 
@@ -110,6 +110,17 @@ def open_account(record: Description, wrapped_key: bytes, reserve: int = 0) -> l
     return [Expect(Part.ACCOUNT, "format", ""), *(set_account(*pair) for pair in values.items())]
 
 
+def open_edition(record: Description, edition_id: str, start: EditionStart) -> list[Effect]:
+    """The edition before loses its sealed parts, which must then leave Redis's files too."""
+    return [
+        set_account("edition_id", edition_id),
+        set_account(keys.in_edition("record", edition_id), orjson.dumps(record.public)),
+        set_account(f"start {record.edition}", orjson.dumps(tuple(start))),
+        Write("HDEL", Part.ACCOUNT, ("erased",)),
+        Write("UNLINK", Part.SEALED),
+    ]
+
+
 def put_sealed(name: str, ciphertext: bytes) -> Effect:
     """In pieces, since Redis serves nobody else while it copies out one value."""
     arguments: list[Argument] = []
@@ -122,9 +133,18 @@ def erase_secrets() -> list[Effect]:
     """Without the data key, whatever else it encrypted is unreadable too."""
     return [
         set_account("state", "retired"),
-        Write("HDEL", Part.ACCOUNT, ("key",)),
+        Write("HDEL", Part.ACCOUNT, ("key", "erased")),
         Write("UNLINK", Part.SEALED),
     ]
+
+
+def close() -> list[Effect]:
+    """Retires a holdout so that its rows can enter no later vault."""
+    return [*erase_secrets(), set_account("closed", 1)]
+
+
+def drop_documents(names: list[str]) -> list[Effect]:
+    return [Write("UNLINK", part) for part in (Part.DOCUMENTS, *map(keys.document, names))]
 
 
 def put_grant(grant: Grant) -> Effect:

@@ -1,7 +1,7 @@
 -- The only writer of a budget. Returns the ledger's new position, or else 'stale', 'wait' or 'full'
 -- having charged nothing. A Lua error does not roll back, so every check precedes the first write.
 local account, log, reply, turns, spent_by_token, answers_by_token, spent_by_run, answers_by_run =
-  unpack(KEYS)
+  unpack(KEYS, 1, 8)
 local plan, details, private = cjson.decode(ARGV[1]), ARGV[2], ARGV[3]
 local TURN_MS = 1000
 

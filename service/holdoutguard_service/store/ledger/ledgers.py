@@ -19,6 +19,7 @@ from holdoutguard_service.store.ledger.records import (
     OPERATOR,
     Account,
     Document,
+    EditionStart,
     Grant,
     Position,
     Snapshot,
@@ -49,7 +50,7 @@ class Author:
 class Ledgers:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
-        self.record = lru_cache(maxsize=1024)(self._read_record)
+        self._record = lru_cache(maxsize=1024)(self._read_record)
 
     def snapshot(
         self,
@@ -77,15 +78,22 @@ class Ledgers:
         clock, account, grant, spent, stored, reply, missing = self.backend.run(
             ledger, _SNAPSHOT, names, token_id, spender, *ids
         )
-        id_ms, entries, version, state, wrapped_key, notices, *sums = account
+        id_ms, entries, version, state, wrapped_key, notices, edition, upcoming, *sums = account
         if version is None:
             return None
         _require_known_format(int(version))
         amounts = [int(each or 0) for each in (id_ms, entries, *sums)]
+        editions = (edition or b"").decode(), (upcoming or b"").decode()
         return Snapshot(
             int(clock[0]) * 1000 + int(clock[1]) // 1000,
             Account._make(
-                (state == b"retired", wrapped_key, orjson.loads(notices or "[]"), *amounts)
+                (
+                    state == b"retired",
+                    wrapped_key,
+                    orjson.loads(notices or "[]"),
+                    *editions,
+                    *amounts,
+                )
             ),
             grant and _parse_grant(grant),
             grant,
@@ -167,6 +175,20 @@ class Ledgers:
             time.sleep(0.002)  # a turn ahead of ours lasts a second at most
         return isinstance(outcome, Position)
 
+    def record(self, ledger: str, account: Account | None = None) -> Description:
+        """The description of the edition that `account` is in, or else of the current one."""
+        if account:
+            return self._record(ledger, account.edition_id)
+        edition_id = self._one(ledger, "HGET", Part.ACCOUNT, "edition_id")
+        return self._record(ledger, (edition_id or b"").decode())
+
+    def edition_start(self, ledger: str, edition: int) -> EditionStart | None:
+        """None if there is no such edition yet."""
+        if edition == 1:
+            return EditionStart()
+        stored = self._one(ledger, "HGET", Part.ACCOUNT, f"start {edition}")
+        return EditionStart(*orjson.loads(stored)) if stored else None
+
     def sealed(self, ledger: str, name: str) -> bytes | None:
         pieces: list[bytes] = []
         while not pieces or len(pieces[-1]) == PIECE_BYTES:
@@ -174,7 +196,7 @@ class Ledgers:
             if piece is None:
                 if pieces and self._one(ledger, "HEXISTS", Part.SEALED, name):
                     break
-                return None  # it has no such part, or was retired just now
+                return None  # it has no such part, or was erased just now
             pieces.append(piece)
         return b"".join(pieces)
 
@@ -188,6 +210,9 @@ class Ledgers:
     def live_documents(self, ledger: str, now_ms: int) -> int:
         return int(self._one(ledger, "ZCOUNT", Part.DOCUMENTS, now_ms - IDLE_MS, "+inf"))
 
+    def documents(self, ledger: str) -> list[str]:
+        return [name.decode() for name in self._one(ledger, "ZRANGE", Part.DOCUMENTS, 0, -1)]
+
     def count_refusal(self, ledger: str, token_id: str) -> str:
         """Count a refusal, and return the budget at which this token's last one was logged."""
         _, noted = self.backend.call(
@@ -197,8 +222,8 @@ class Ledgers:
         )
         return (noted or b"").decode()
 
-    def _read_record(self, ledger: str) -> Description:
-        record = self._one(ledger, "HGET", Part.ACCOUNT, "record")
+    def _read_record(self, ledger: str, edition_id: str) -> Description:
+        record = self._one(ledger, "HGET", Part.ACCOUNT, keys.in_edition("record", edition_id))
         if record is None:
             raise NotFound("There is no such holdout. List them with GET /v1/holdouts.")
         return Description(**orjson.loads(record))

@@ -31,11 +31,15 @@ class Account(NamedTuple):
     `vault_spent` is what counts against the vault, and `vault_paid` what the same entries took
     from the budget. `vault_full` is all that its own answers have told of the vault, in every
     edition and without any discount. `notices` tell auditors of anything that befell it.
+    `next_edition` is the id of the latest refresh to begin. Only one that is `linked` has ever
+    shared rows with another.
     """
 
     retired: bool
     wrapped_key: bytes | None
     notices: list[str]
+    edition_id: str
+    next_edition: str
     last_id_ms: int
     entries: int
     total: int
@@ -50,6 +54,10 @@ class Account(NamedTuple):
     lead_ms: int
     losses: int
     vault_full: int
+    linked: int
+    inherited_spent: int
+    inherited_vault: int
+    closed: int
 
     @property
     def updated_ms(self) -> int:
@@ -60,6 +68,18 @@ class Account(NamedTuple):
         return Position(
             self.losses, self.entries, self.last_id_ms, self.spent, self.total, self.created_ms
         )
+
+
+class EditionStart(NamedTuple):
+    """What a holdout had itself spent, told of its vault and lost when an edition began.
+
+    `oldest` is the edition in which that edition's oldest row was first sealed.
+    """
+
+    spent: int = 0
+    vault: int = 0
+    losses: int = 0
+    oldest: int = 1
 
 
 @dataclass(frozen=True)

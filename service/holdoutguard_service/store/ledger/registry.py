@@ -1,40 +1,41 @@
-"""The service's list of holdouts: names, sketches, twins, and sealings in progress.
+"""The service's list of holdouts: names, marks of rows, links, and sealings in progress.
 
 A holdout's keys and this list lie in different Cluster slots, so sealing takes two commits. The
 id is pending until the second; `abandon` erases a holdout only while it still is.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import orjson
 
-from holdoutguard_service.store.ledger.changes import Effect, Expect, Write
+from holdoutguard_service.store.ledger.changes import Argument, Effect, Expect, Write
 from holdoutguard_service.store.ledger.records import Grant
 from holdoutguard_service.store.redis import keys
 from holdoutguard_service.store.redis.connection import Backend
 from holdoutguard_service.store.redis.keys import SERVICE, Part, key
 
-SKETCHES = "sketches"
-"""A hash in the service's ledger: id -> an encrypted sample by which its rows are recognised."""
+MARKS = "marks"
+"""A hash in the service's ledger: an id, an edition and a nonce -> an encrypted batch of marks."""
 
 _STALLED_MS = 600_000
-_SKETCHES_AT_ONCE = 500
-
-T = TypeVar("T")
 
 
-class Overlap(NamedTuple):
-    """The traits in which two holdouts share rows, and whether those were surely dealt alike."""
+class Link(NamedTuple):
+    """An heir inherits what a source spent in its editions `since` to `until`.
 
-    traits: list[str]
-    same_parts: bool
+    `searches` says that the source's searches may have read rows of the heir's vault. `ends` is
+    the heir's last edition with any of those rows. A 0 stands for no end.
+    """
+
+    searches: bool
+    since: int = 1
+    until: int = 0
+    ends: int = 0
 
 
 class Registry:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self._sketches: dict[bytes, Any] = {}
 
     def holdouts(self) -> dict[str, str]:
         """The name of every holdout, by id."""
@@ -48,48 +49,26 @@ class Registry:
         )
         return name_or_id if listed else named and named.decode()
 
-    def sealed_as(self, fingerprint: str) -> str:
-        """The name of the first holdout with this fingerprint, or ""."""
-        [name] = self._backend.call(SERVICE, ("HGET", key(SERVICE, Part.FINGERPRINTS), fingerprint))
-        return (name or b"").decode()
+    def batches(self) -> frozenset[str]:
+        """The names of all batches of marks."""
+        [names] = self._backend.call(SERVICE, ("HKEYS", key(SERVICE, MARKS)))
+        return frozenset(map(bytes.decode, names))
 
-    def sketches(self, parse: Callable[[str, bytes], T]) -> dict[str, T]:
-        """Every holdout's sketch, by id. None ever changes, so a worker reads each once."""
-        [ledgers] = self._backend.call(SERVICE, ("HKEYS", key(SERVICE, SKETCHES)))
-        unread = [ledger for ledger in ledgers if ledger not in self._sketches]
-        for start in range(0, len(unread), _SKETCHES_AT_ONCE):
-            batch = unread[start : start + _SKETCHES_AT_ONCE]
-            [stored] = self._backend.call(SERVICE, ("HMGET", key(SERVICE, SKETCHES), *batch))
-            for ledger, ciphertext in zip(batch, stored, strict=True):
-                if ciphertext:
-                    self._sketches[ledger] = parse(ledger.decode(), ciphertext)
-        return {each.decode(): self._sketches[each] for each in ledgers if each in self._sketches}
+    def batch(self, name: str) -> bytes:
+        [stored] = self._backend.call(SERVICE, ("HGET", key(SERVICE, MARKS), name))
+        return bytes(stored)
 
-    def has_sketch(self, ledger: str) -> bool:
-        [found] = self._backend.call(SERVICE, ("HEXISTS", key(SERVICE, SKETCHES), ledger))
-        return bool(found)
+    def links(self, heir: str) -> dict[str, Link]:
+        """By source."""
+        stored = self._all(f"links:{heir}")
+        return {source: Link(*orjson.loads(link)) for source, link in stored.items()}
 
-    def add_sketch(self, ledger: str, sketch: bytes) -> None:
-        command = ("HSETNX", key(SERVICE, SKETCHES), ledger, sketch)
-        self._backend.call(SERVICE, command, durable=True)
+    def put_link(self, heir: str, source: str, link: Link) -> Effect:
+        return Write("HSET", f"links:{heir}", (source, orjson.dumps(tuple(link))))
 
-    def all_sketched(self) -> bool:
-        """Whether the holdouts that were stored in format 1 have their sketches."""
-        return bool(self.amounts(SERVICE, "all_sketched")[0])
-
-    def note_all_sketched(self) -> None:
-        self._backend.call(SERVICE, ("HSET", key(SERVICE, Part.ACCOUNT), "all_sketched", 1))
-
-    def twins(self, ledger: str) -> dict[str, Overlap]:
-        return {
-            twin: Overlap(*orjson.loads(overlap))
-            for twin, overlap in self._all(_twins(ledger)).items()
-        }
-
-    def amounts(self, ledger: str, *names: str) -> list[int]:
-        """Fields of a ledger's account, as they were at one moment."""
-        [values] = self._backend.call(ledger, ("HMGET", key(ledger, Part.ACCOUNT), *names))
-        return [int(value or 0) for value in values]
+    def set_in_account(self, ledger: str, name: str, value: Argument) -> None:
+        """Unlogged, for a flag that must be there before a commit to the service's ledger."""
+        self._backend.call(ledger, ("HSET", key(ledger, Part.ACCOUNT), name, value), durable=True)
 
     def begin(self, ledger: str, now_ms: int) -> None:
         self._backend.call(SERVICE, ("HSET", key(SERVICE, Part.PENDING), ledger, now_ms))
@@ -103,23 +82,6 @@ class Registry:
             Write("HSET", Part.NAMES, (name, ledger)),
             Write("HSET", Part.HOLDOUTS, (ledger, name)),
         ]
-
-    def remember(
-        self,
-        ledger: str,
-        name: str,
-        fingerprints: list[str],
-        sketch: bytes,
-        twins: Mapping[str, Overlap],
-    ) -> list[Effect]:
-        """Keeps what recognises the holdout's rows, and overlaps it with its twins both ways."""
-        effects: list[Effect] = [Write("HSET", SKETCHES, (ledger, sketch))]
-        effects += [Write("HSETNX", Part.FINGERPRINTS, (each, name)) for each in fingerprints]
-        for twin, overlap in twins.items():
-            stored = orjson.dumps(tuple(overlap))
-            effects.append(Write("HSET", _twins(ledger), (twin, stored)))
-            effects.append(Write("HSET", _twins(twin), (ledger, stored)))
-        return effects
 
     def abandon(self, ledger: str, author: Grant | None = None) -> None:
         [was_pending] = self._backend.call(
@@ -139,8 +101,3 @@ class Registry:
     def _all(self, part: str) -> dict[str, str]:
         [flat] = self._backend.call(SERVICE, ("HGETALL", key(SERVICE, part)))
         return {a.decode(): b.decode() for a, b in zip(flat[::2], flat[1::2], strict=True)}
-
-
-def _twins(ledger: str) -> str:
-    """A hash in the service's ledger: the id of a twin -> its overlap."""
-    return f"twins:{ledger}"

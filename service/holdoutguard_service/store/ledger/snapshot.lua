@@ -8,8 +8,9 @@ if grant and spender == '' then
 end
 
 local fields = redis.call('HMGET', account, 'updated', 'entries', 'format', 'state', 'key',
-  'notices', 'total', 'spent', 'reserve', 'answers', 'certificates', 'refusals', 'created',
-  'vault_spent', 'vault_paid', 'lead', 'losses', 'vault_full')
+  'notices', 'edition_id', 'next_edition', 'total', 'spent', 'reserve', 'answers', 'certificates',
+  'refusals', 'created', 'vault_spent', 'vault_paid', 'lead', 'losses', 'vault_full', 'linked',
+  'inherited_spent', 'inherited_vault', 'closed')
 
 -- The remaining arguments are the ids of entries that the log should have.
 local last_id, missing = fields[1] and fields[1] .. '-' .. fields[2], {}

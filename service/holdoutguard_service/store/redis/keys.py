@@ -25,7 +25,6 @@ class Part(StrEnum):
     # Hashes in the service's ledger alone:
     HOLDOUTS = "holdouts"  # id -> name, retired ones too
     NAMES = "names"  # name -> the id last sealed under it
-    FINGERPRINTS = "fingerprints"  # keyed hash of labels -> name
     PENDING = "pending"  # id of a sealing in progress -> when it began
 
 
@@ -41,6 +40,11 @@ def document(name: str) -> str:
 def piece(name: str, number: int) -> str:
     """A field of the sealed hash."""
     return f"{name} {number}" if number else name
+
+
+def in_edition(name: str, edition_id: str) -> str:
+    """Each edition has its own record and sealed parts. The first has no id."""
+    return f"{name}@{edition_id}" if edition_id else name
 
 
 def reply(idempotency: str) -> str:

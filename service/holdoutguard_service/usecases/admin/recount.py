@@ -13,18 +13,26 @@ from holdoutguard_service.usecases.transaction import transact
 def recount(
     session: Session, spent: float, vault_bits: float | None = None, certificates: int | None = None
 ) -> None:
-    """The figures are the holdout's own at the moment of the loss, and not differences."""
+    """The figures are the holdout's own at the moment of the loss, and not differences.
+
+    A retired holdout may be recounted too, since others may inherit from it.
+    """
     unit = session.record.budget_unit
     unit.check_budget(spent)
     if not unit.certifies and (vault_bits, certificates) != (None, None):
         raise InvalidRequest("A table has no vault and no certificates. Give only `spent`.")
 
     def decide() -> Change:
-        session.require_active()
         losses = LostSpending(session.service.ledgers, session.ledger, session.snapshot)
         loss = losses.latest
         if loss is None:
             raise Conflict(f"{session.record.name!r} has lost nothing, so there is no recount.")
+        start = session.service.ledgers.edition_start(session.ledger, session.record.edition)
+        if start and start.losses == session.account.losses:
+            raise Conflict(
+                f"{session.record.name!r} was refreshed since that loss, which now counts only "
+                "until its rows have left. Raise the budget if it is short."
+            )
         if to_amount(spent) < loss.proven_spent:
             raise InvalidRequest(
                 f"At least {to_bits(loss.proven_spent)} {unit.name} had been spent by then. Give "

@@ -33,8 +33,8 @@ _OBJECTIONS = {
     "before its control. Keep the groups whole, and put the rows of each in random order",
     "weights": "The weights give the labels away, as class weights do. Leave them out and use "
     "balanced_accuracy or f1_macro",
-    "duplicate": "These labels were sealed before, as {twin!r}, and a second sealing inherits "
-    "what was spent there. Use that holdout or raise its budget",
+    "duplicate": "These labels were sealed before, as {earlier!r}, and a second sealing inherits "
+    "what was spent there. Use that holdout, refresh it or raise its budget",
 }
 _NOTICES = {
     "order": "It was sealed although the order of its rows, ids or groups gives labels away. "
@@ -61,10 +61,10 @@ def check_labels(
     return overridden
 
 
-def overrule(check: str, override: Collection[str], objection: str = "", twin: str = "") -> str:
+def overrule(check: str, override: Collection[str], objection: str = "", earlier: str = "") -> str:
     """Refuse the sealing, unless the custodian overrides `check`."""
     if check not in override:
-        problem = _OBJECTIONS[objection or check].format(twin=twin)
+        problem = _OBJECTIONS[objection or check].format(earlier=earlier)
         raise UnsafeLabels(f"{problem}. Or override {check!r}, which is logged.", check=check)
     return check
 

@@ -1,5 +1,6 @@
 """Deals a holdout's units into search rows and the vault, regardless of their labels."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -9,26 +10,54 @@ from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.hashing import scramble
 from holdoutguard_core.label_facts import FEWEST_GROUPS, VAULT_GROUPS
 from holdoutguard_core.labels import Labels
-from holdoutguard_service.analyses.sketches import Lots
+from holdoutguard_service.analyses.marks import CERTIFIED, SEARCHED, Flags
 from holdoutguard_service.store.ledger.keyring import Cipher
+from holdoutguard_service.usecases.sealing.overlap import Overlap
 
 _FEWEST_UNITS = 2
 
 
-def draw_lots(cipher: Cipher, unit_keys: NDArray[Any]) -> Lots:
-    """A number for each row, by its unit's key alone. The lowest go to the vault.
+def draw_lots(cipher: Cipher, unit_keys: NDArray[Any], share: float) -> Flags:
+    """Which units are for searches, by their keys alone. The vault gets `share` of them.
 
     `cipher` has the service's data key, which a rotation rewraps but does not change.
     """
     secret = cipher.fingerprint(b"dealing")
     hashes = scramble(scramble(unit_keys, int(secret[:16], 16)), int(secret[16:32], 16))
-    return (hashes >> np.uint64(48)).astype(np.uint16)
+    return hashes >> np.uint64(48) >= share * (1 << 16)
 
 
-def deal(labels: Labels, lots: Lots, share: float) -> tuple[NDArray[np.bool_], Labels, Labels]:
-    """Which rows are search rows, their labels, and the vault's."""
-    mask = lots >= share * (1 << 16)
-    return mask, _part(labels, mask, "search rows"), _part(labels, ~mask, "vault")
+def keep_parts(labels: Labels, search: Flags, earlier: Collection[Overlap]) -> Flags | None:
+    """`search`, changed so that rows and groups keep the part which they had in `earlier` holdouts.
+
+    None if that would leave little of the vault, as it does when groups cut across the old parts.
+    """
+    kept = search
+    for part in (CERTIFIED, SEARCHED):  # what any search has read stays out of the vault
+        for overlap in earlier:
+            kept = np.where(_whole_units(labels, overlap.parts[part]), part == SEARCHED, kept)
+    return kept if 3 * np.count_nonzero(~kept) >= np.count_nonzero(~search) else None
+
+
+def without_closed(labels: Labels, search: Flags | None, closed: Overlap) -> Flags:
+    """A closing showed its rows' scores exactly, so they may be search rows and no more."""
+    if search is not None and closed.is_complete:
+        search = search | _whole_units(labels, np.logical_or.reduce(closed.parts))
+        if not search.all():
+            return search
+    raise InvalidRequest(
+        "These rows were in a holdout that is closed, so no certificate can rest on them. Seal "
+        "new rows. The old ones may come too if they keep their ids and there is a vault."
+    )
+
+
+def _whole_units(labels: Labels, rows: Flags) -> Flags:
+    return rows if labels.groups is None else (np.bincount(labels.groups, rows) > 0)[labels.groups]
+
+
+def deal(labels: Labels, search: Flags) -> tuple[Labels, Labels]:
+    """The search rows' labels, and the vault's."""
+    return _part(labels, search, "search rows"), _part(labels, ~search, "vault")
 
 
 def require_enough_groups(labels: Labels, certified: Labels) -> None:

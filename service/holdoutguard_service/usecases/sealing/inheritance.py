@@ -1,20 +1,25 @@
-"""Counts against a holdout or a table all that its twins, which share its rows, have disclosed.
+"""Counts against a holdout or a table all that others have disclosed of its rows.
 
 Each takes over what the others spent themselves, not what they inherited, so nothing counts twice.
 """
 
+from collections.abc import Mapping
+
 import orjson
 
 from holdoutguard_core.description import Description
-from holdoutguard_core.log.entries.sealing import Inheritance, Inherited
+from holdoutguard_core.log.entries.sealing import Inheritance
+from holdoutguard_core.pricing.codes import to_bits
+from holdoutguard_service.analyses.marks import CERTIFIED, SEARCHED, Integers
 from holdoutguard_service.store.ledger import changes
-from holdoutguard_service.store.ledger.changes import Change, Expect
-from holdoutguard_service.store.ledger.registry import Overlap
-from holdoutguard_service.store.redis.keys import Part
+from holdoutguard_service.store.ledger.changes import Change, Effect
+from holdoutguard_service.store.ledger.records import Account, EditionStart
+from holdoutguard_service.store.ledger.registry import Link
+from holdoutguard_service.usecases.sealing.overlap import Overlap
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.session import Session
 
-_FIELDS = ("inherited_spent", "inherited_vault", "inherited_certificates")
+_BOTH = SEARCHED | CERTIFIED
 
 
 def notice(record: Description) -> str:
@@ -22,62 +27,109 @@ def notice(record: Description) -> str:
     return f"It shares rows with another {owner}, and inherits what is spent there."
 
 
-def catch_up(session: Session) -> None:
-    """Call this before an answer whose guarantee rests on what was spent.
+def link(
+    service: Service,
+    record: Description,
+    overlaps: Mapping[str, Overlap],
+    parts: Integers,
+    oldest: int = 1,
+) -> list[Effect]:
+    """Effects that link this edition both ways with `overlaps`, and end its other links.
 
-    What a twin discloses after that cannot have shaped the request, which has already arrived.
+    `parts` are its rows', and `oldest` is the edition in which the oldest of them came.
     """
-    if inherit(session.service, session.ledger):
+    registry, ledger, last = service.registry, record.id, record.edition - 1
+    earlier, effects = registry.links(ledger), []
+    for other, overlap in overlaps.items():
+        searched, certified = (
+            overlap.parts[[part, _BOTH]].any(0) for part in (SEARCHED, CERTIFIED)
+        )
+        unknown = not overlap.is_matched
+        taken = Link(unknown or bool((parts[searched] & CERTIFIED).any()), overlap.since)
+        given = Link(unknown or bool((parts[certified] & SEARCHED).any()), oldest)
+        if other in earlier and (before := registry.links(other).get(ledger)):
+            given = Link(given.searches or before.searches, min(given.since, before.since))
+        effects += [
+            registry.put_link(ledger, other, taken),
+            registry.put_link(other, ledger, given),
+        ]
+        registry.set_in_account(other, "linked", 1)
+    for other in (each for each in earlier.keys() - overlaps.keys() if not earlier[each].ends):
+        effects.append(registry.put_link(ledger, other, earlier[other]._replace(ends=last)))
+        if given_so_far := registry.links(other).get(ledger):
+            effects.append(registry.put_link(other, ledger, given_so_far._replace(until=last)))
+    return effects
+
+
+def catch_up(session: Session) -> None:
+    """Call this once a request has arrived whole: nothing disclosed later can have shaped it."""
+    if inherit(session.service, session.ledger, session.account):
         session.refresh()
 
 
-def inherit(service: Service, ledger: str) -> bool:
-    """Log what the twins have spent since last time. Returns whether there are any."""
-    twins = service.registry.twins(ledger)
-    if twins:
-        record = service.ledgers.record(ledger)
-        owed = [_disclosed(service, record, twin, overlap) for twin, overlap in twins.items()]
-        total = Inherited(*map(sum, zip(*owed, strict=True)))
-        while change := _change(service, record, total, len(twins)):
-            if service.ledgers.commit_as_operator(ledger, change):
-                break
-    return bool(twins)
+def inherit(service: Service, ledger: str, account: Account) -> bool:
+    """Log what others have spent since last time. Returns whether `account` is now out of date."""
+    # A store that lost entries may have lost the flag too.
+    if account.retired or not (account.linked or account.losses):
+        return False
+    entries = account.entries
+    while change := _change(service, ledger, account):
+        if service.ledgers.commit_as_operator(ledger, change):
+            return True
+        snapshot = service.ledgers.snapshot(ledger)
+        if snapshot is None or snapshot.account.retired:
+            return True
+        account = snapshot.account
+    return account.entries != entries
 
 
-def _disclosed(service: Service, heir: Description, twin: str, overlap: Overlap) -> Inherited:
-    service.ledgers.snapshot(twin)  # counts any spending that the store has lost
-    spent, vault_spent, certificates, *inherited = service.registry.amounts(
-        twin, "spent", "vault_spent", "certificates", *_FIELDS
-    )
-    taken = Inherited(*inherited)
-    own = spent - taken.spent
-    if not heir.budget_unit.certifies:
-        return Inherited(own, 0, 0)
-    # What the twin told of its search rows, in its certificates' hints too, does no harm only if
-    # none of those rows is in the heir's vault.
-    apart = overlap.same_parts and 0 < heir.vault <= service.ledgers.record(twin).vault
-    return Inherited(own, vault_spent - taken.against_vault if apart else own, certificates)
+def own_spending(record: Description, account: Account) -> EditionStart:
+    """What it has disclosed itself so far. With no vault, searches tell of certified rows too."""
+    searches = 0 if record.vault_rows else account.spent - account.vault_paid
+    own = account.spent - account.inherited_spent
+    return EditionStart(own, account.vault_full + searches, account.losses)
 
 
-def _change(service: Service, record: Description, owed: Inherited, twins: int) -> Change | None:
-    snapshot = service.ledgers.snapshot(record.id)
-    if snapshot is None or snapshot.account.retired:
-        return None
-    account, before = snapshot.account, Inherited(*service.registry.amounts(record.id, *_FIELDS))
+def _disclosed(service: Service, source: str, link: Link) -> tuple[int, int]:
+    """What the heir's budget owes for `source`, and what counts against its vault."""
+    snapshot = service.ledgers.snapshot(source)  # which counts any spending that it has lost
+    if snapshot is None:
+        return 0, 0
+    record = service.ledgers.record(source, snapshot.account)
+    now = own_spending(record, snapshot.account)
+    first = service.ledgers.edition_start(source, link.since) or now
+    last = (link.until and service.ledgers.edition_start(source, link.until + 1)) or now
+    spent = max(0, last.spent - first.spent)
+    return spent, spent if link.searches else max(0, last.vault - first.vault)
+
+
+def _change(service: Service, ledger: str, account: Account) -> Change | None:
+    record = service.ledgers.record(ledger, account)
+    owed = [
+        _disclosed(service, source, link)
+        for source, link in service.registry.links(ledger).items()
+        if not 0 < link.ends < record.edition
+    ]
     # A budget cannot be overdrawn, so the rest waits until it is raised. The vault's part does not.
-    affordable = before.spent + account.total - account.spent - account.reserve
-    after = Inherited(*map(max, before, owed._replace(spent=min(owed.spent, affordable))))
-    if after == before:
+    affordable = max(0, account.total - account.spent - account.reserve)
+    cost = min(sum(spent for spent, _ in owed) - account.inherited_spent, affordable)
+    vault = sum(vault for _, vault in owed) if record.budget_unit.certifies else 0
+    vault_cost = vault - account.inherited_vault
+    if not (cost or vault_cost):
         return None
-    cost = after.spent - before.spent
-    effects = changes.charge_vault(after.against_vault - before.against_vault, cost)
-    effects.append(Expect(Part.ACCOUNT, "state", "active"))
-    for name, old, new in zip(_FIELDS, before, after, strict=True):
-        effects.append(Expect(Part.ACCOUNT, name, str(old) if any(before) else ""))
-        effects.append(changes.set_account(name, new))
+    effects = [
+        changes.expect_account("entries", account.entries),
+        changes.set_account("inherited_spent", account.inherited_spent + cost),
+        changes.set_account("inherited_vault", vault),
+        *changes.charge_vault(vault_cost, cost, full=0),
+    ]
     if notice(record) not in record.notices + account.notices:
-        effects.append(changes.expect_account("entries", account.entries))
-        notices = [*account.notices, notice(record)]
-        effects.append(changes.set_account("notices", orjson.dumps(notices)))
-    details = {"twins": twins, **after.details()}
-    return Change(Inheritance, details, effects, cost=cost, needed=cost)
+        effects.append(
+            changes.set_account("notices", orjson.dumps([*account.notices, notice(record)]))
+        )
+    details = {
+        "overlaps": len(owed),
+        "spent": to_bits(account.inherited_spent + cost),
+        "vault_bits": to_bits(vault),
+    }
+    return Change(Inheritance, details, effects, cost=cost, needed=max(cost, 0))

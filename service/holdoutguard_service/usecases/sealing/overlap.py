@@ -1,144 +1,172 @@
-"""Finds the twins of a holdout or a table: those, retired ones too, that share rows with it."""
+"""Finds the holdouts and tables, retired ones too, that share rows with new data."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Any, Self
+import secrets
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from holdoutguard_core import limits, wire
-from holdoutguard_service.analyses import traits
-from holdoutguard_service.analyses.sketches import Sample
-from holdoutguard_service.analyses.traits import Traits
-from holdoutguard_service.store.ledger.keyring import Cipher
-from holdoutguard_service.store.ledger.registry import Overlap
+from holdoutguard_core.hashing import Hashes
+from holdoutguard_service.analyses import marks
+from holdoutguard_service.analyses.marks import Flags, Index, Integers, Matches
+from holdoutguard_service.analyses.row_keys import Identity, have_new_keys
+from holdoutguard_service.store.ledger.changes import PIECE_BYTES, Effect, Write
+from holdoutguard_service.store.ledger.registry import MARKS
 from holdoutguard_service.usecases.service import Service
 
-_MOST_TWINS = 1_000
-_NAMED = "named"
-_EXACT = "exact"
+_MOST_OVERLAPS = 1_000
+_MARKS_IN_PIECE = PIECE_BYTES // 8 - 128
 
 
-@dataclass(frozen=True, repr=False)
-class Sketch:
-    """What the service keeps for good, encrypted, to recognise a holdout's rows by.
+@dataclass(repr=False)
+class Overlap:
+    """What one earlier ledger shares with the new data, first in its edition `since`.
 
-    `fingerprints` are keyed hashes of all its labels. `dealt_by` is "named" if its units have names
-    of their own, and otherwise a hash of the numbers that they have instead.
+    `rows` flags the new rows whose keys it has had. `parts[part]` flags those which it dealt to
+    that part, themselves or their groups. `renumbered` rows are there under other keys, so those
+    flags miss them, as they do if only a `sample` of its keys is known.
     """
 
-    samples: dict[str, Sample] = field(default_factory=dict)
-    fingerprints: list[str] = field(default_factory=list)
-    dealt_by: str = ""
+    rows: Flags
+    parts: Flags
+    since: int
+    has_keys: bool = False
+    renumbered: bool = False
+    sample: bool = False
+    duplicate: bool = False
 
-    def encrypt(self, cipher: Cipher, ledger: str) -> bytes:
-        pieces = wire.encode(vars(self))
-        return cipher.encrypt(f"sketch {ledger}", b"".join(pieces))
+    @property
+    def is_matched(self) -> bool:
+        return self.has_keys and not self.renumbered
 
-    @classmethod
-    def decrypt(cls, cipher: Cipher, ledger: str, ciphertext: bytes) -> Self:
-        return cls(**wire.decode(cipher.decrypt(f"sketch {ledger}", ciphertext)))
+    @property
+    def is_complete(self) -> bool:
+        return self.is_matched and not self.sample
 
 
-class TwinFinder:
-    """Compares new rows with each sketch once, however often their sealing loses a race."""
+class _Catalogue:
+    """A worker's copy of all stored marks. None ever changes, so it reads each once."""
 
-    def __init__(
-        self,
-        service: Service,
-        canonical_forms: Iterable[bytes],
-        own_traits: Traits,
-        unit_keys: NDArray[Any] | None = None,
-    ) -> None:
-        self._service, self._cipher, self._traits = service, service.own_cipher(), own_traits
-        self.sketch = Sketch(
-            _samples(own_traits),
-            [self._cipher.fingerprint(form) for form in canonical_forms],
-            "" if unit_keys is None else self._dealt_by(unit_keys),
-        )
-        self._compared: set[str] = set()
+    def __init__(self, service: Service) -> None:
+        self._service, self.lock = service, threading.Lock()
+        self._empty()
+
+    def _empty(self) -> None:
+        self.batches: frozenset[str] = frozenset()
+        self.index = Index()
+        self.owners: dict[str, int] = {}
+        self.stretches: dict[str, Counter[int]] = defaultdict(Counter)
+
+    def update(self) -> None:
+        registry, cipher = self._service.registry, self._service.own_cipher()
+        stored = registry.batches()
+        if not self.batches <= stored:  # the store went back
+            self._empty()
+        for name in stored - self.batches:
+            batch = wire.decode(cipher.decrypt(name, registry.batch(name)))
+            ledger, edition, _ = name.split()
+            owner = self.owners.setdefault(ledger, len(self.owners))
+            self.index.add(batch["marks"].view(np.uint64), owner, int(edition))
+            for kind, count in batch["stretches"].items():
+                self.stretches[kind][owner] += count
+            self.batches |= {name}
+
+
+_catalogue = lru_cache(maxsize=1)(_Catalogue)
+
+
+class OverlapFinder:
+    """Compares again only if more has been sealed since. `own` is the data's own ledger."""
+
+    def __init__(self, service: Service, identity: Identity, own: str = "") -> None:
+        self._service, self.identity, self._own = service, identity, own
+        self._catalogue, cipher = _catalogue(service), service.own_cipher()
+        self._wholes = whole_marks([cipher.fingerprint(each) for each in identity.wholes])
+        self._compared: frozenset[str] | None = None
         self._overlaps: dict[str, Overlap] = {}
 
     def find(self) -> dict[str, Overlap]:
-        """The twins, by id."""
-        registry = self._service.registry
-        if not registry.all_sketched():
-            for ledger in registry.holdouts():
-                sketch_if_missing(self._service, ledger)
-            registry.note_all_sketched()
-        known = registry.sketches(lambda *stored: Sketch.decrypt(self._cipher, *stored))
-        unseen = {ledger: known[ledger] for ledger in known.keys() - self._compared}
-        self._overlaps |= self._compare(unseen)
-        self._compared.update(unseen)
-        limits.check(
-            len(self._overlaps), _MOST_TWINS, "sealings of these rows", "Seal unseen data."
-        )
-        return dict(self._through_twins()) | self._overlaps
+        """By ledger, `own` among them if this is a refresh."""
+        with self._catalogue.lock:
+            self._catalogue.update()
+            if self._compared != self._catalogue.batches:
+                self._overlaps, self._compared = self._compare(), self._catalogue.batches
+        return dict(self._overlaps)
 
-    def _compare(self, earlier: dict[str, Sketch]) -> dict[str, Overlap]:
-        matches: dict[str, dict[str, bool]] = {}
-        for name, trait in self._traits.items():
-            ledgers = [ledger for ledger, sketch in earlier.items() if name in sketch.samples]
-            same, dealt_alike = trait.compare([earlier[each].samples[name] for each in ledgers])
-            for index in np.flatnonzero(same).tolist():
-                matches.setdefault(ledgers[index], {})[name] = bool(dealt_alike[index])
-        overlaps = {
-            ledger: Overlap(
-                list(by), all(by.values()) and earlier[ledger].dealt_by == self.sketch.dealt_by
-            )
-            for ledger, by in matches.items()
-        }
-        return {
-            ledger: Overlap([_EXACT], False) for ledger in self._exact_twins(earlier)
-        } | overlaps
+    def _compare(self) -> dict[str, Overlap]:
+        identity, catalogue, index = self.identity, self._catalogue, self._catalogue.index
+        ledgers, own = list(catalogue.owners), catalogue.owners.get(self._own)
+        rows = len(identity.rows.order) if identity.rows else 0
+        overlaps: dict[str, Overlap] = {}
 
-    def _exact_twins(self, earlier: dict[str, Sketch]) -> Iterator[str]:
-        """Format 1 kept a fingerprint under a holdout's name, which several may have had."""
-        registry, own = self._service.registry, set(self.sketch.fingerprints)
-        first_names = set(map(registry.sealed_as, own)) - {""}
-        names = registry.holdouts() if first_names else {}
-        for ledger, sketch in earlier.items():
-            named = not sketch.fingerprints and names.get(ledger) in first_names
-            if named or own.intersection(sketch.fingerprints):
-                yield ledger
+        def each(found: Matches, with_keys: bool = False) -> Iterator[tuple[int, Overlap, Matches]]:
+            for owner, shared in found.by_owner():
+                since, flags = int(shared.editions.min()), np.zeros((5, rows), bool)
+                overlap = overlaps.setdefault(ledgers[owner], Overlap(flags[4], flags[:4], since))
+                if with_keys or not overlap.is_matched:  # some stretches match by chance
+                    overlap.since = min(overlap.since, since)
+                limits.check(len(overlaps), _MOST_OVERLAPS, "sealings of these rows", "Refresh.")
+                yield owner, overlap, shared
 
-    def _through_twins(self) -> Iterator[tuple[str, Overlap]]:
-        """A twin's twin counts too, unless the trait that joins them would have shown it here."""
-        for twin, overlap in self._overlaps.items():
-            for ledger, onward in self._service.registry.twins(twin).items():
-                if not set(overlap.traits) & set(onward.traits):
-                    yield ledger, Overlap([], False)
+        for keys in filter(None, (identity.rows, identity.groups)):
+            for _, overlap, shared in each(keys.find(index, len(ledgers), own), True):
+                parts = np.zeros((4, len(keys.order)), bool)
+                parts[marks.parts_of(shared.marks), keys.order[shared.items]] = True
+                overlap.has_keys = True
+                overlap.sample |= bool(marks.is_short(shared.marks).any())
+                if keys is identity.rows:
+                    overlap.parts[:], overlap.rows[:] = parts, parts.any(0)
+                else:
+                    overlap.parts |= parts[:, identity.group_of_row]
+                    overlap.rows |= overlap.parts.any(0) & overlap.sample  # all that is known
+                if keys is identity.given:
+                    overlap.renumbered = keys.were_renumbered(shared)
+        for stretches in identity.stretches:
+            stored, found = np.zeros(len(ledgers)), index.find(stretches.marks)
+            counts = catalogue.stretches[stretches.kind]
+            stored[list(counts)] = list(counts.values())
+            moved = found.take(have_new_keys(found.marks, stretches.marks[found.items]))
+            renumbered = stretches.are_many(moved, stored)
+            found = found.take(stretches.are_many(found, stored)[found.owners])
+            for owner, overlap, _ in each(found):
+                overlap.renumbered |= bool(renumbered[owner])
+        for _, overlap, _ in each(index.find(self._wholes)):
+            overlap.duplicate = True
+        return overlaps
 
-    def _dealt_by(self, unit_keys: NDArray[Any]) -> str:
-        """Rows that are only counted get new numbers, and so new parts, when one is dropped."""
-        lowest, highest = int(unit_keys.min()), int(unit_keys.max())
-        counted = highest - lowest + 1 == len(unit_keys)
-        return self._cipher.fingerprint(f"{lowest} {highest}".encode()) if counted else _NAMED
-
-
-def sketch_if_missing(service: Service, ledger: str) -> None:
-    """Format 1 kept no sketch. One can be made for as long as the holdout is not retired."""
-    snapshot = None if service.registry.has_sketch(ledger) else service.ledgers.snapshot(ledger)
-    if snapshot is None:
-        return
-
-    def part(name: str) -> dict[str, Any]:
-        ciphertext, wrapped_key = service.ledgers.sealed(ledger, name), snapshot.account.wrapped_key
-        if not (ciphertext and wrapped_key):
-            return {}
-        return wire.decode(service.keyring.cipher(ledger, wrapped_key).decrypt(name, ciphertext))
-
-    found: Traits = {}
-    if labels := part("labels"):
-        lots = np.zeros(len(labels["values"]), np.uint16)
-        keys = None if service.ledgers.record(ledger).vault_rows else part("ids").get("keys")
-        found = traits.of_holdout(labels["values"], keys, None, lots)
-    elif table := part("variables"):
-        found = traits.of_table(dict(zip(table["names"], table["values"], strict=True)))
-    sketch = Sketch(_samples(found))
-    service.registry.add_sketch(ledger, sketch.encrypt(service.own_cipher(), ledger))
+    def remember(self, ledger: str, edition: int, parts: Integers) -> list[Effect]:
+        """Effects that store the marks which this ledger lacks. `parts` are the rows'."""
+        by_kind = self.identity.to_marks(parts) | {"": self._wholes}
+        with self._catalogue.lock:
+            owners, index = self._catalogue.owners, self._catalogue.index
+            for kind, new in by_kind.items() if ledger in owners else ():
+                found = index.find(new, {owners[each] for each in owners if each != ledger})
+                same = marks.parts_of(found.marks ^ new[found.items]) == 0
+                same &= (found.owners == owners[ledger]) & ~marks.is_short(found.marks)
+                by_kind[kind] = np.delete(new, found.items[same])
+        return store_marks(self._service, ledger, edition, by_kind)
 
 
-def _samples(own_traits: Traits) -> dict[str, Sample]:
-    return {name: trait.sample() for name, trait in own_traits.items()}
+def whole_marks(fingerprints: list[str]) -> Hashes:
+    """From keyed hashes of all labels."""
+    numbers = np.array([int(each[:16], 16) for each in fingerprints], np.uint64)
+    return np.unique(marks.hash_keys("whole", numbers))
+
+
+def store_marks(
+    service: Service, ledger: str, edition: int, by_kind: Mapping[str, Hashes]
+) -> list[Effect]:
+    """In pieces, since Redis serves nobody else while it copies out one value."""
+    joined, cipher = np.sort(np.concatenate(list(by_kind.values()))), service.own_cipher()
+    effects: list[Effect] = []
+    for start in range(0, len(joined), _MARKS_IN_PIECE):
+        name = f"{ledger} {edition} {secrets.token_hex(4)}"
+        counts = {} if start else {kind: len(each) for kind, each in by_kind.items()}
+        piece = joined[start : start + _MARKS_IN_PIECE].view(np.int64)
+        frame = wire.encode({"marks": piece, "stretches": counts})
+        effects.append(Write("HSET", MARKS, (name, cipher.encrypt(name, b"".join(frame)))))
+    return effects

@@ -1,7 +1,7 @@
 """Seals a holdout: checks the labels, encrypts them, opens a ledger and claims the name."""
 
 import secrets
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,43 +13,71 @@ from holdoutguard_core.description import Description
 from holdoutguard_core.errors import Conflict, InvalidRequest
 from holdoutguard_core.inputs import arrays, ids
 from holdoutguard_core.inputs.arrays import Column
-from holdoutguard_core.inputs.groups import read_groups
+from holdoutguard_core.inputs.groups import Groups, read_groups
 from holdoutguard_core.inputs.labels import read_labels
 from holdoutguard_core.label_leaks import Names
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.log import entries
 from holdoutguard_core.metrics.metric import choose_metric
 from holdoutguard_core.pricing import codes
-from holdoutguard_core.wire import Categorical
-from holdoutguard_service.analyses import traits
-from holdoutguard_service.analyses.traits import Traits
+from holdoutguard_core.wire import Categorical, Label
+from holdoutguard_service.analyses import row_keys
+from holdoutguard_service.analyses.marks import CERTIFIED, SEARCHED, Flags, Integers
 from holdoutguard_service.store.ledger import changes
-from holdoutguard_service.store.ledger.changes import Change
+from holdoutguard_service.store.ledger.changes import Change, Effect
+from holdoutguard_service.store.ledger.keyring import Cipher
 from holdoutguard_service.store.ledger.ledgers import Author
-from holdoutguard_service.store.redis.keys import HOLDOUT_ID
-from holdoutguard_service.usecases import sealed_data
+from holdoutguard_service.store.redis.keys import HOLDOUT_ID, in_edition
 from holdoutguard_service.usecases.admin import holdouts
 from holdoutguard_service.usecases.sealing import checks, dealing, inheritance
-from holdoutguard_service.usecases.sealing.overlap import TwinFinder
+from holdoutguard_service.usecases.sealing.overlap import OverlapFinder
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.transaction import transact
+
+_Named = tuple[ids.Keys, Names] | tuple[None, None]
+
+_AS_GIVEN = ("note", "features", "features_digest", "recipe", "period")
+_RENUMBERED = (
+    "These rows do not have the keys that they had in the last edition, so they could not keep "
+    "their part. Pass `ids` or `keys` that stay with each row, unlike row numbers. If the labels "
+    "mean something else now, seal a new holdout."
+)
+_REGROUPED = (
+    "These groups mix rows of the vault with rows that searches have read. Keep each row in the "
+    "group that it had, or seal a new holdout."
+)
 
 
 @dataclass(repr=False)
 class Sealing:
-    """All that is stored at once. Twins are found by `canonical_forms` and by `traits`."""
+    """All that is stored at once. `dealt` is each row's part, and `parts` are what is sealed."""
 
     record: Description
     parts: dict[str, dict[str, Any]]
     total: int
-    canonical_forms: Iterable[bytes]
+    finder: OverlapFinder
     override: Collection[str] = ()
     overridden: list[str] = field(default_factory=list)
+    dealt: Integers = field(default_factory=lambda: np.empty(0, np.uint8))
     reserve: int = 0
     cost: int = 0
-    details: dict[str, Any] = field(default_factory=dict)
     vault_cost: int = 0
-    traits: Traits = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(repr=False)
+class Rows:
+    """A request's rows. `ids` line up predictions, and `keys` recognise rows."""
+
+    labels: Labels
+    classes: list[Label]
+    groups: Groups | None
+    ids: _Named
+    keys: _Named
+
+    def identity(self) -> row_keys.Identity:
+        keys, names = self.keys
+        return row_keys.of_holdout(self.labels.values, keys, names, self.groups)
 
 
 def new_id() -> str:
@@ -58,32 +86,46 @@ def new_id() -> str:
 
 def seal_holdout(session: Session, request: Mapping[str, Any]) -> Reply:
     session.require_service_wide()
-    declared, override = request.get("classes"), request.get("override", ())
+    sealing = prepare(session, request)
+    if sealing.cost > sealing.total:
+        raise InvalidRequest(
+            f"Describing these labels costs {codes.to_bits(sealing.cost):.1f} bits, as that hinges "
+            "on a few rare rows, and the budget is smaller. Seal more rows, merge rare classes, "
+            'or set `budget_bits`. For free answers, set task="text".'
+        )
+    return seal(session, sealing)
+
+
+def read_rows(request: Mapping[str, Any]) -> Rows:
     labels, classes = read_labels(
-        request["labels"], request.get("weights"), request.get("task"), declared
+        request["labels"], request.get("weights"), request.get("task"), request.get("classes")
     )
     rows = len(labels.values)
-    keys, id_names = _read_ids(request.get("ids"), rows)
+    given_ids, keys = (_read_keys(request.get(name), name, rows) for name in ("ids", "keys"))
+    if given_ids[0] is not None:
+        ids.require_distinct(given_ids[0])
     groups = None if request.get("groups") is None else read_groups(request["groups"], rows)
     if groups and len(groups) < rows:  # groups of one row each only name the rows
         labels = replace(labels, groups=groups.codes)
-    columns = read_columns(request.get("attributes") or {}, rows)
-    overridden = checks.check_labels(labels, id_names, groups, override)
+    return Rows(labels, classes, groups, given_ids, given_ids if keys[0] is None else keys)
 
-    unit_keys = groups.keys if groups else np.arange(rows) if keys is None else keys
-    lots = dealing.draw_lots(sealed_data.cipher(session), unit_keys)
-    lots = lots[groups.codes] if groups else lots
-    finder = TwinFinder(
-        session.service,
-        _canonical_forms(labels.values, id_names),
-        traits.of_holdout(labels.values, keys, groups, lots),
-        unit_keys,
-    )
-    share = request["vault"] if "vault" in request else _default_share(session, finder, labels)
-    search, vault = labels, None
+
+def prepare(
+    session: Session, request: Mapping[str, Any], old: Description | None = None
+) -> Sealing:
+    """A holdout, or the edition after `old`, checked and dealt. It stores nothing."""
+    given, override = read_rows(request), request.get("override", ())
+    labels, classes, rows = given.labels, given.classes, len(given.labels.values)
+    columns = read_columns(request.get("attributes") or {}, rows)
+    overridden = checks.check_labels(labels, given.ids[1], given.groups, override)
+    ledger = old.id if old else new_id()
+    finder = OverlapFinder(session.service, given.identity(), ledger)
+    share, mask = _choose_search_rows(session, given, finder, request.get("vault"), old)
+    search, vault, dealt = labels, None, np.full(rows, SEARCHED | CERTIFIED, np.uint8)
     parts: dict[str, dict[str, Any]] = {}
-    if share:
-        mask, search, vault = dealing.deal(labels, lots, share)
+    if mask is not None:
+        search, vault = dealing.deal(labels, mask)
+        dealt = np.where(mask, np.uint8(SEARCHED), np.uint8(CERTIFIED))
         parts = {"vault": _stored(vault), "search_mask": {"mask": mask}}
         if columns:
             in_vault = {name: _take(column, ~mask) for name, column in columns.items()}
@@ -91,75 +133,84 @@ def seal_holdout(session: Session, request: Mapping[str, Any]) -> Reply:
         columns = {name: _take(column, mask) for name, column in columns.items()}
     dealing.require_enough_groups(labels, vault or labels)
     parts["labels"] = _stored(search)
-    if keys is not None:
-        parts["ids"] = {"keys": keys}
+    if given.ids[0] is not None:
+        parts["ids"] = {"keys": given.ids[0]}
     if columns:
         parts["columns"] = {"columns": columns}
 
     cap, vault_rows = request.get("loss_cap"), rows - len(search.values)
+    declared = request.get("classes") is not None
     numbered = any(classes == list(range(first, first + len(classes))) for first in (0, 1))
-    described = label_facts.describe(
-        search,
-        len(classes),
-        declared=declared is not None,
-        cap=cap,
-        vault_rows=vault_rows,
-        numbered=numbered,
+    facts = label_facts.describe(
+        search, len(classes), declared=declared, cap=cap, vault_rows=vault_rows, numbered=numbered
     )
-    summary = described.summary
     record = Description(
-        new_id(),
+        ledger,
         request["name"],
         request.get("task") or ("classification" if classes else "regression"),
         rows=rows,
-        effective_rows=summary.effective_rows,
+        effective_rows=facts.summary.effective_rows,
         classes=classes,
-        loss_cap=summary.loss_cap,
-        balance=summary.balance,
-        default_budget=described.default_budget,
-        has_ids=keys is not None,
+        loss_cap=facts.summary.loss_cap,
+        balance=facts.summary.balance,
+        default_budget=facts.default_budget,
+        has_ids="ids" in parts,
         weighted=labels.weights is not None,
         columns=list(columns),
         vault=share,
         vault_rows=vault_rows,
         vault_effective_rows=label_facts.effective_units(vault) if vault else 0,
         groups=0 if labels.groups is None else labels.units,
-        classes_declared=declared is not None,
+        classes_declared=declared,
         loss_cap_chosen=cap is not None,
-        note=request.get("note"),
-        features=request.get("features"),
-        features_digest=request.get("features_digest"),
-        recipe=request.get("recipe"),
-        period=request.get("period"),
+        **{name: request[name] for name in _AS_GIVEN if name in request},
     )
-    budget = request.get("budget_bits")
-    sealing = Sealing(
+    return Sealing(
         record,
         parts,
-        codes.to_amount(described.default_budget if budget is None else budget),
-        (),
+        codes.to_amount(request.get("budget_bits", facts.default_budget)),
+        finder,
         override,
         overridden,
+        dealt,
         entries.vault.reserve_for(record, choose_metric(None, record)),
-        label_facts.sealing_price(rows, described.telling),
-        {"telling": described.telling},
-        label_facts.vault_price(rows, described.telling),
+        label_facts.sealing_price(rows, facts.revealing),
+        label_facts.vault_price(rows, facts.revealing),
+        {"revealing": facts.revealing},
     )
-    if sealing.cost > sealing.total:
-        raise InvalidRequest(
-            f"Describing these labels costs {codes.to_bits(sealing.cost):.1f} bits, as that hinges "
-            "on a few rare rows, and the budget is smaller. Seal more rows, merge rare classes, "
-            'or set `budget_bits`. For free answers, set task="text".'
-        )
-    return _store(session, sealing, finder)
 
 
-def _default_share(session: Session, finder: TwinFinder, labels: Labels) -> float:
-    """No larger than a twin's, since rows that its searches read would then enter the vault."""
-    alike = (twin for twin, overlap in finder.find().items() if overlap.same_parts)
-    earlier = (session.service.ledgers.record(twin).vault for twin in alike)
-    usual = label_facts.default_vault(labels.units, grouped=labels.groups is not None)
-    return min([usual, *filter(None, earlier)])
+def _choose_search_rows(
+    session: Session,
+    given: Rows,
+    finder: OverlapFinder,
+    chosen: float | None,
+    old: Description | None,
+) -> tuple[float, Flags | None]:
+    """The vault's share, and which rows are search rows, unless there is no vault."""
+    service, labels, groups, others = session.service, given.labels, given.groups, finder.find()
+    own = others.pop(old.id, None) if old else None
+    share = label_facts.default_vault(labels.units, grouped=labels.groups is not None)
+    if old:
+        usual = label_facts.default_vault(old.groups or old.rows, grouped=bool(old.groups))
+        is_fixed = old.vault != usual or bool(own and own.sample)
+        share = old.vault if is_fixed else max(share, old.vault)
+    if own and not own.is_matched:
+        raise InvalidRequest(_RENUMBERED)
+    share, search = share if chosen is None else chosen, None
+    if share:
+        assert finder.identity.rows is not None
+        unit_keys = groups.keys[groups.codes] if groups else finder.identity.rows.keys
+        search = dealing.draw_lots(service.own_cipher(), unit_keys, share)
+        complete = [each for each in others.values() if each.is_complete and chosen is None]
+        if (kept := dealing.keep_parts(labels, search, complete)) is not None:
+            search = kept
+        if own and (search := dealing.keep_parts(labels, search, [own])) is None:
+            raise InvalidRequest(_REGROUPED)
+    for ledger, overlap in others.items():
+        if (snapshot := service.ledgers.snapshot(ledger)) and snapshot.account.closed:
+            search = dealing.without_closed(labels, search, overlap)
+    return share, search
 
 
 def _stored(labels: Labels) -> dict[str, Any]:
@@ -192,17 +243,10 @@ def read_columns(given: Mapping[str, Any], rows: int | None = None) -> dict[str,
 
 def seal(session: Session, sealing: Sealing) -> Reply:
     """Store `sealing` under its name, and return its description."""
-    finder = TwinFinder(session.service, sealing.canonical_forms, sealing.traits)
-    return _store(session, sealing, finder)
-
-
-def _store(session: Session, sealing: Sealing, finder: TwinFinder) -> Reply:
     service, record, began_ms = session.service, sealing.record, session.snapshot.now_ms
-    registry, fingerprints = service.registry, finder.sketch.fingerprints
+    registry, stored = service.registry, False
     if HOLDOUT_ID.fullmatch(record.name):
         raise InvalidRequest("That name has the form of a holdout's id. Choose another.")
-    sketch = finder.sketch.encrypt(sealed_data.cipher(session), record.id)
-    stored = False
 
     def decide() -> Change:
         nonlocal stored
@@ -210,29 +254,19 @@ def _store(session: Session, sealing: Sealing, finder: TwinFinder) -> Reply:
         held = holder and service.ledgers.snapshot(holder)
         if held and not held.account.retired:
             raise Conflict(
-                f"The name {record.name!r} is taken. Choose another, or retire that holdout."
+                f"The name {record.name!r} is taken. Choose another, or refresh or retire that "
+                "holdout."
             )
-        overridden = list(sealing.overridden)
-        if duplicate := max(map(registry.sealed_as, fingerprints), default=""):
-            overridden.append(checks.overrule("duplicate", sealing.override, twin=duplicate))
-        twins = finder.find()
-        details: dict[str, Any] = {"id": record.id, "name": record.name, "overridden": overridden}
+        details, effects = listing(session, sealing)
         if not stored:
             stored = True
             registry.abandon_stalled(began_ms)
             registry.begin(record.id, began_ms)
-            notices = [*record.notices, *checks.notices(overridden)]
-            notices += [inheritance.notice(record)] if twins else []
-            noted = replace(sealing, record=replace(record, notices=notices))
             # This log's readers may have a token for this holdout alone, so it names no other.
-            _open_ledger(session, noted, {**details, "twin": bool(twins or duplicate) or None})
-        effects = [
-            # Any sealing that got in first may be a twin.
-            changes.expect_account("entries", session.account.entries),
-            *registry.claim(record.id, began_ms, record.name, holder),
-            *registry.remember(record.id, record.name, fingerprints, sketch, twins),
-        ]
-        details |= {"twin": duplicate or None, "twins": sorted(twins)}
+            _open_ledger(session, sealing, details | {"overlaps": bool(details["overlaps"])})
+        if details["overlaps"]:
+            registry.set_in_account(record.id, "linked", 1)
+        effects += registry.claim(record.id, began_ms, record.name, holder)
         return Change(entries.sealing.Seal, details, effects)
 
     try:
@@ -241,56 +275,60 @@ def _store(session: Session, sealing: Sealing, finder: TwinFinder) -> Reply:
     finally:
         if stored:
             registry.abandon(record.id, session.grant)
-    inheritance.inherit(service, sealed_id)
     return holdouts.describe_ledger(service, sealed_id)
+
+
+def listing(session: Session, sealing: Sealing, oldest: int = 1) -> tuple[Reply, list[Effect]]:
+    """The details and effects with which the service's ledger takes note of these rows.
+
+    It refuses a duplicate, and otherwise sets the record's notices.
+    """
+    service, record, overlaps = session.service, sealing.record, sealing.finder.find()
+    overlaps.pop(record.id, None)
+    duplicates = [ledger for ledger, overlap in overlaps.items() if overlap.duplicate]
+    if duplicates and record.edition == 1 and "duplicate" not in sealing.overridden:
+        name = service.ledgers.record(duplicates[0]).name
+        sealing.overridden.append(checks.overrule("duplicate", sealing.override, earlier=name))
+    notices = checks.notices(sealing.overridden) + [inheritance.notice(record)] * bool(overlaps)
+    sealing.record = replace(record, notices=notices)
+    details = {"id": record.id, "name": record.name, "overridden": sealing.overridden}
+    return details | {"overlaps": sorted(overlaps)}, [
+        changes.expect_account("entries", session.account.entries),  # or it missed an overlap
+        *sealing.finder.remember(record.id, record.edition, sealing.dealt),
+        *inheritance.link(service, record, overlaps, sealing.dealt, oldest),
+    ]
+
+
+def sealed_writes(sealing: Sealing, cipher: Cipher, edition_id: str = "") -> list[Effect]:
+    effects = []
+    for name, part in sealing.parts.items():
+        pieces, place = wire.encode(part), in_edition(name, edition_id)
+        # What is stored must be readable again, so the limits of a request hold for it too.
+        limits.check(len(pieces[0]), limits.JSON_BYTES, "bytes of categories", "Drop free text.")
+        limits.check(sum(map(len, pieces)), limits.BODY_BYTES, "bytes to seal", "Seal a sample.")
+        effects.append(changes.put_sealed(place, cipher.encrypt(place, b"".join(pieces))))
+    return effects
 
 
 def _open_ledger(session: Session, sealing: Sealing, details: dict[str, Any]) -> None:
     service, record = session.service, sealing.record
     service.own_cipher()  # learns of a key rotation that began during the upload
     wrapped_key = service.keyring.new_data_key(record.id)
-    cipher = service.keyring.cipher(record.id, wrapped_key)
     effects = changes.open_account(record, wrapped_key, sealing.reserve)
     effects += changes.charge_vault(sealing.vault_cost, sealing.vault_cost)
-    for name, part in sealing.parts.items():
-        pieces = wire.encode(part)
-        # What is stored must be readable again, so the limits of a request hold for it too.
-        limits.check(len(pieces[0]), limits.JSON_BYTES, "bytes of categories", "Drop free text.")
-        limits.check(sum(map(len, pieces)), limits.BODY_BYTES, "bytes to seal", "Seal a sample.")
-        effects.append(changes.put_sealed(name, cipher.encrypt(name, b"".join(pieces))))
+    effects += sealed_writes(sealing, service.keyring.cipher(record.id, wrapped_key))
     details = {**details, "task": record.task, "rows": record.rows, **sealing.details}
     details["facts"] = entries.sealing.Seal.facts(record)
     change = Change(entries.sealing.Seal, details, effects, cost=sealing.cost, total=sealing.total)
     service.ledgers.commit(record.id, change, Author(session.grant))
 
 
-def _read_ids(given: Any, rows: int) -> tuple[ids.Keys | None, Names | None]:
-    """The ids' keys, and the ids as they were given."""
+def _read_keys(given: Any, subject: str, rows: int) -> _Named:
+    """Ids or the like as 64-bit keys, and as they were given."""
     if given is None:
         return None, None
-    keys = ids.to_keys(given)
-    if len(keys) != rows:
-        raise arrays.refusal("ids", None, f"{len(keys):,} for {rows:,} labels. Give each row one.")
-    ids.require_distinct(keys)
-    items = given.items if isinstance(given, wire.Texts) else given
-    return keys, items if isinstance(items[0], str) else keys
-
-
-def _canonical_forms(values: NDArray[Any], id_names: Names | None) -> Iterator[bytes]:
-    """Forms in which the same labels are recognised after renaming classes or moving rows."""
-    if values.dtype.itemsize == 8:
-        if len(np.unique(values)) > min(64, len(values) / 2):
-            yield (np.sort(values) + 0.0).tobytes()
-            return
-        values = np.unique(values, return_inverse=True)[1]
-    orders = [values]
-    if id_names is not None:
-        text = isinstance(id_names, list)
-        sortable = np.array(id_names, np.dtypes.StringDType()) if text else id_names
-        orders.append(values[np.argsort(sortable, kind="stable")])
-    for ordered in orders:
-        class_codes = ordered.astype(np.uint16)
-        present, first_rows = np.unique(class_codes, return_index=True)
-        by_appearance = np.zeros(present[-1] + 1, "<u2")
-        by_appearance[present[np.argsort(first_rows)]] = np.arange(len(present))
-        yield by_appearance[class_codes].tobytes()
+    names = ids.as_integers_or_text(given, subject)
+    if len(names) != rows:
+        problem = f"{len(names):,} for {rows:,} labels. Give each row one."
+        raise arrays.refusal(subject, None, problem)
+    return ids.to_keys(wire.Texts(names) if isinstance(names, list) else names), names

@@ -16,7 +16,7 @@ from holdoutguard_core.pricing import codes
 from holdoutguard_core.tables import limits as table_limits
 from holdoutguard_core.units import ALPHA
 from holdoutguard_core.wire import Categorical
-from holdoutguard_service.analyses import traits
+from holdoutguard_service.analyses import row_keys
 from holdoutguard_service.analyses.tables.single_rows import protect
 from holdoutguard_service.analyses.tables.variables import (
     MIN_ROWS,
@@ -27,6 +27,7 @@ from holdoutguard_service.analyses.tables.variables import (
 )
 from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.sealing import sealing
+from holdoutguard_service.usecases.sealing.overlap import OverlapFinder
 from holdoutguard_service.usecases.session import Reply, Session
 
 _PART = "variables"
@@ -58,15 +59,9 @@ def seal_table(session: Session, request: Mapping[str, Any]) -> Reply:
     )
     part = {field.name: getattr(variables, field.name) for field in fields(variables)}
     total = codes.to_amount(request["budget_alpha"])
-    # A twin inherits what was spent, so it need not be refused.
-    sealed = sealing.Sealing(
-        record,
-        {_PART: part},
-        total,
-        [canonical_form],
-        ["duplicate"],
-        traits=traits.of_table(columns),
-    )
+    finder = OverlapFinder(session.service, row_keys.of_table(columns, canonical_form))
+    # A duplicate inherits what was spent, so it need not be refused.
+    sealed = sealing.Sealing(record, {_PART: part}, total, finder, override=["duplicate"])
     return sealing.seal(session, sealed)
 
 
@@ -77,14 +72,7 @@ def sealed_variables(session: Session) -> Variables:
             f"{session.record.name!r} is a holdout, not a table. Seal a table to analyse it."
         )
 
-    def build(part: dict[str, Any]) -> Variables:
-        if "secret" in part:
-            return Variables(**part)
-        # Format 1 stored the values as they came.
-        stored = Variables(part["names"], part["values"].copy(), part["of_column"])
-        return protect(stored, _secret(session, b""))
-
-    return sealed_data.read(session, _PART, build)
+    return sealed_data.read(session, _PART, lambda part: Variables(**part))
 
 
 def _secret(session: Session, subject: bytes) -> str:

@@ -1,0 +1,1 @@
+"""Sends labels to be sealed."""

@@ -1,0 +1,251 @@
+"""What identifies the rows of a holdout or a table: their keys, and failing that their order."""
+
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from holdoutguard_core import label_leaks
+from holdoutguard_core.hashing import Hashes, scramble
+from holdoutguard_core.inputs import ids
+from holdoutguard_core.inputs.arrays import Column
+from holdoutguard_core.inputs.groups import Groups
+from holdoutguard_core.label_leaks import Names
+from holdoutguard_core.wire import Categorical
+from holdoutguard_service.analyses import marks
+from holdoutguard_service.analyses.marks import Flags, Index, Integers, Matches
+
+_RARE_KEY_BYTES = 6.5
+_GLANCE = 256
+_MOST_STRETCHES = 16_384
+_FEW_REPEATS = 0.02
+_SHORT, _LONG = 12, 24
+_OF_ROW, _OF_GROUP = 0b0011, 0b1100  # the bits of a stretch's tag that come from each key
+
+
+class Keys:
+    """The keys of rows or of groups, in the order of their hashes, with their labels as tags.
+
+    `names` are the keys as they were given. Rows of one of the `groups` may all have one label,
+    so only one of them counts as evidence.
+    """
+
+    def __init__(
+        self, kind: str, keys: ids.Keys, names: Names, labels: Integers, groups: Any = None
+    ) -> None:
+        hashes = marks.hash_keys(kind, keys)
+        self.keys, self.order = keys, np.argsort(hashes)
+        self.hashes, self._tags = hashes[self.order], labels[self.order] % marks.TAGS
+        # Counters and dates compress well. Hashes and UUIDs, which no other file has, do not.
+        some = names[:_GLANCE]
+        text = "".join(some).encode() if isinstance(some, list) else some.tobytes()
+        self._rare = len(zlib.compress(text)) > _RARE_KEY_BYTES * len(some)
+        self._counts = np.full(len(keys), groups is None)
+        if groups is not None:
+            firsts = np.empty(groups.max() + 1, np.intp)
+            firsts[groups[self.order[::-1]]] = np.arange(len(keys))[::-1]
+            self._counts[firsts] = True
+
+    def to_marks(self, parts: Integers) -> Hashes:
+        """`parts` are in the order in which the keys were given."""
+        return marks.to_marks(self.hashes, self._tags, parts[self.order])
+
+    def find(self, index: Index, owners: int, own: int | None) -> Matches:
+        """The matches of all owners whose labels agree with these, and those of `own`."""
+        # A glance rules out most of those who merely count their rows in the same way.
+        _, differ = self._compare(index.find(self.hashes[:_GLANCE]), owners)
+        found = index.find(self.hashes, set(np.flatnonzero(differ).tolist()) - {own})
+        agree, _ = self._compare(found, owners)
+        return found.take(agree[found.owners] | (found.owners == own))
+
+    def were_renumbered(self, found: Matches) -> bool:
+        """Whether one owner's last keys have other labels, as when rows are counted afresh."""
+        if self._rare:
+            return False
+        by_key = np.argsort(self.keys[self.order[found.items]])
+        tails = [by_key[-length:] for length in (64, 256, 4096)]
+        numbers = np.repeat(np.arange(len(tails)), list(map(len, tails)))
+        last = found.take(np.concatenate(tails))._replace(owners=numbers)
+        return bool(self._compare(last, len(tails))[1].any())
+
+    def _compare(self, found: Matches, owners: int) -> tuple[Flags, Flags]:
+        found = found if self._counts.all() else found.take(self._counts[found.items])
+        before, now = marks.tags_of(found.marks), self._tags[found.items]
+        return marks.compare_labels(found.owners, before, now, owners, rare_keys=self._rare)
+
+
+class Stretches:
+    """Hashes of `length` things in a row. Only those that occur once tell anything.
+
+    How often they repeat here says how often unrelated data of this sort would match one.
+    """
+
+    def __init__(
+        self, kind: str, hashes: NDArray[Any], length: int, tags: Any = 0, floor: float = 0
+    ) -> None:
+        ordered = np.sort(marks.to_marks(marks.hash_keys(kind, hashes), tags))
+        differs = np.diff(ordered >> np.uint64(6), prepend=~np.uint64(0), append=~np.uint64(0)) != 0
+        self.kind, self.marks = kind, ordered[differs[1:] & differs[:-1]]
+        self.repeats = (len(ordered) - len(self.marks) + 2) / (len(ordered) + 2)
+        self._chance = floor + 1.5 * self.repeats  # with room for the error of that estimate
+        self._extension = min(0.9, (self._chance / (len(ordered) + 2)) ** (1 / length))
+
+    def are_many(self, found: Matches, stored: NDArray[Any]) -> Flags:
+        """For each owner, who `stored` so many of this kind, whether those `found` are no fluke."""
+        counts = np.bincount(found.owners, minlength=len(stored))
+        return marks.beyond_chance(counts, self._chance * stored, self._extension)
+
+
+@dataclass(repr=False)
+class Identity:
+    """All by which new data is compared with earlier data. `kept` says how many stretches to store.
+
+    `wholes` are forms in which exactly the same labels are recognised. `given` are the rows' keys,
+    or the groups' if the rows' are made from those.
+    """
+
+    stretches: list[Stretches]
+    kept: dict[str, int]
+    wholes: list[bytes] = field(default_factory=list)
+    rows: Keys | None = None
+    groups: Keys | None = None
+    group_of_row: Any = None
+    given: Keys | None = None
+
+    def to_marks(self, parts: Integers) -> dict[str, Hashes]:
+        """What to store, by kind, given each row's part."""
+        by_kind = {each.kind: each.marks[: self.kept.get(each.kind, 0)] for each in self.stretches}
+        if self.rows:
+            by_kind["row"] = self.rows.to_marks(parts)
+        if self.groups:
+            of_group = np.empty(len(self.groups.order), np.uint8)
+            of_group[self.group_of_row] = parts
+            by_kind["group"] = self.groups.to_marks(of_group)
+        return by_kind
+
+
+def of_holdout(
+    values: NDArray[Any], keys: ids.Keys | None, names: Names | None, groups: Groups | None
+) -> Identity:
+    """Without `keys`, a row is known by its group and its place in it, or else by its position."""
+    symbols, named = label_leaks.symbols(values), keys is not None
+    if keys is None:
+        keys = groups.keys[groups.codes] if groups else np.arange(len(values))
+    tags: Integers = scramble(keys).astype(np.uint8)
+    if groups:
+        tags = tags & _OF_ROW | scramble(groups.keys).astype(np.uint8)[groups.codes] & _OF_GROUP
+    if names is None:
+        names = groups.names if groups else keys
+    starts, gaps = _runs(symbols)
+    stretches = []
+    if values.dtype.itemsize == 8:  # targets, or the hashes of texts
+        stretches.append(Stretches("value", _bits(values), 1, tags, floor=0.01))
+    for length in (_SHORT, _LONG):
+        hashes = _stretches(scramble(gaps), length)
+        stretches.append(Stretches(f"{length} runs", hashes, length, tags[starts[: len(hashes)]]))
+    # The shortest that seldom repeat best survive dropped rows. The longest stand out in any file.
+    best = next((each for each in stretches if each.repeats < _FEW_REPEATS), stretches[-1])
+    kept = {stretches[-1].kind: min(_GLANCE, len(values) // 16)}
+    kept[best.kind] = min(_MOST_STRETCHES, len(values) * 3 // 8)
+    rows = Keys("row", _numbered(keys), names, symbols, groups.codes if groups else None)
+    identity = Identity(stretches, kept, list(_wholes(values, rows.order)), rows, given=rows)
+    if groups and (named or len(groups) < len(values)):
+        commonest = label_leaks.commonest_in_group(symbols, groups.codes)
+        identity.groups = Keys("group", groups.keys, groups.names, commonest)
+        identity.group_of_row, identity.given = groups.codes, rows if named else identity.groups
+    return identity
+
+
+def of_table(columns: Mapping[str, Column], whole: bytes) -> Identity:
+    """A table has no keys, so its rows are known by what they hold, in any order of columns."""
+    rows = np.zeros(len(next(iter(columns.values()))), np.uint64)
+    for salt, column in zip(ids.to_keys(list(columns)), columns.values(), strict=True):
+        rows += scramble(_cell_keys(column), int(salt.view(np.uint64)))
+    measured = np.concatenate([np.empty(0, np.uint32), *_measurements(columns)])
+    stretches = [
+        Stretches("table row", rows, 1, floor=0.01),
+        Stretches("table runs", _stretches(rows, _SHORT), _SHORT, floor=0.01),
+        Stretches("table cell", measured, 1, floor=0.01),
+    ]
+    kept = min(_MOST_STRETCHES, len(rows) * 2 // 3)
+    return Identity(stretches, {each.kind: kept for each in stretches}, [whole])
+
+
+def have_new_keys(before: Hashes, now: Hashes) -> Flags:
+    """For marks of the same stretches: has the first row surely another key, and its group too?"""
+    changed = marks.tags_of(before ^ now)
+    new: Flags = (changed & _OF_ROW > 0) & (changed & _OF_GROUP > 0) & ~marks.is_short(before)
+    return new
+
+
+def _numbered(keys: ids.Keys) -> ids.Keys:
+    """Rows with one key are told apart by their place among those. The first keeps the key."""
+    if np.diff(np.sort(keys)).all():
+        return keys
+    order, positions = np.argsort(keys, kind="stable"), np.arange(len(keys))
+    is_first = np.append(True, np.diff(keys[order]) != 0)
+    places = np.empty_like(order)
+    places[order] = positions - np.maximum.accumulate(positions * is_first)
+    return keys + scramble(places).view(np.int64)
+
+
+def _wholes(values: NDArray[Any], by_key: Integers) -> Iterator[bytes]:
+    """They are the same after renaming classes, or moving rows along with their keys."""
+    if values.dtype.itemsize == 8:
+        if len(np.unique(values)) > min(64, len(values) / 2):
+            yield (np.sort(values) + 0.0).tobytes()
+            return
+        values = np.unique(values, return_inverse=True)[1]
+    for ordered in (values, values[by_key]):
+        class_codes = ordered.astype(np.uint16)
+        present, first_rows = np.unique(class_codes, return_index=True)
+        by_appearance = np.zeros(present[-1] + 1, "<u2")
+        by_appearance[present[np.argsort(first_rows)]] = np.arange(len(present))
+        yield by_appearance[class_codes].tobytes()
+
+
+def _runs(symbols: Integers) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The rows where a class comes back, and for each, how far back it was last seen."""
+    by_class = np.argsort(symbols, kind="stable")
+    distances = np.zeros(len(symbols), np.intp)
+    distances[by_class[1:]] = np.diff(by_class) * (np.diff(symbols[by_class]) == 0)
+    starts = np.flatnonzero(distances > 1)
+    return starts, distances[starts]
+
+
+def _stretches(hashes: Hashes, length: int) -> Hashes:
+    """A hash of each `length` hashes in a row, which is 3 times a power of 2."""
+    joined = scramble(scramble(hashes[:-2]) + hashes[1:-1]) + hashes[2:]
+    span = 3
+    while span < length:
+        joined = scramble(joined[:-span], span) + joined[span:]
+        span *= 2
+    return joined
+
+
+def _bits(numbers: NDArray[Any]) -> NDArray[Any]:
+    """Floats as float32, which a copy of the data may have been through."""
+    if numbers.dtype.kind != "f":
+        return numbers
+    with np.errstate(over="ignore"):
+        narrow = numbers.astype(np.float32) + np.float32(0)
+    narrow[np.isnan(narrow)] = np.nan
+    return narrow.view(np.uint32)
+
+
+def _cell_keys(column: Column) -> NDArray[Any]:
+    if not isinstance(column, Categorical):
+        return _bits(column)
+    return ids.to_keys([*map(str, column.categories), ""]).take(column.codes)
+
+
+def _measurements(columns: Mapping[str, Column]) -> Iterator[NDArray[np.uint32]]:
+    """Leaves out whole numbers and sorted columns: unrelated tables share ids and dates."""
+    for column in columns.values():
+        if not isinstance(column, Categorical):
+            fractions = column[np.isfinite(column) & (column != np.round(column))]
+            if (fractions[1:] < fractions[:-1]).any():
+                yield _bits(fractions)

@@ -1,0 +1,170 @@
+"""Makes the next edition of a holdout from all its current labels.
+
+Its new rows are first listed with the service. That alone can only make more count against it. One
+commit to its own ledger then replaces the edition.
+"""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from holdoutguard_core.errors import Conflict, InvalidRequest
+from holdoutguard_core.log.entries.sealing import Refresh, Seal
+from holdoutguard_core.pricing.codes import to_amount, to_bits
+from holdoutguard_service.analyses.marks import CERTIFIED
+from holdoutguard_service.store.ledger import changes
+from holdoutguard_service.store.ledger.changes import Change, Effect
+from holdoutguard_service.store.ledger.records import EditionStart
+from holdoutguard_service.usecases import sealed_data
+from holdoutguard_service.usecases.admin import holdouts
+from holdoutguard_service.usecases.authentication import CUSTODIANS
+from holdoutguard_service.usecases.sealing import holders, inheritance, sealing
+from holdoutguard_service.usecases.sealing.sealing import Sealing
+from holdoutguard_service.usecases.session import Call, Reply, Session
+from holdoutguard_service.usecases.transaction import transact
+
+
+def refresh(session: Session, request: Mapping[str, Any]) -> Reply:
+    session.require_service_wide()
+    edition_id = secrets.token_hex(8)
+    listed = cache(lambda: _list_rows(session, _completed(session, request), edition_id))
+
+    def decide() -> Change:
+        session.require_active()
+        new, oldest, writes = listed()
+        _require_turn(session, edition_id)
+        change = _change(session, new, oldest, edition_id, request.get("budget_bits"))
+        change.effects += writes
+        return change
+
+    transact(session, decide)
+    session.service.cache.forget(session.ledger)
+    return holdouts.describe(session)
+
+
+def _completed(session: Session, request: Mapping[str, Any]) -> dict[str, Any]:
+    """The request, with all that carries on from the current edition unless it is given."""
+    old = session.record
+    if not old.budget_unit.certifies:
+        raise InvalidRequest(f"{old.name!r} is a table, which has no editions. Seal a new one.")
+    for name, had in {"ids": old.has_ids, "groups": old.groups, "weights": old.weighted}.items():
+        if had and request.get(name) is None:
+            raise InvalidRequest(
+                f"{old.name!r} has {name}, so its next edition needs them too. Pass `{name}`."
+            )
+    kept = {name: old.public[name] for name in ("name", "task", "note", "features", "recipe")}
+    kept["classes"] = old.classes if old.classes_declared else None
+    kept["loss_cap"] = old.loss_cap if old.loss_cap_chosen else None
+    return kept | dict(request)
+
+
+def _list_rows(
+    session: Session, request: Mapping[str, Any], edition_id: str
+) -> tuple[Sealing, int, list[Effect]]:
+    """The next edition, the one in which its oldest row came, and the writes of its parts."""
+    session.stated_edition = ""  # it brings all its rows, so an old handle will do
+    session.require_edition()
+    service, old = session.service, session.record
+    new = sealing.prepare(session, request, old)
+    own, edition = new.finder.find().get(old.id), old.edition + 1
+    keys = new.finder.identity.rows
+    assert keys is not None
+    new.parts["keys"] = {"hashes": holders.short_hashes(keys)}
+    was_in_vault = np.zeros(new.record.rows, bool)
+    if own:
+        was_in_vault = own.parts[CERTIFIED:].any(0) & holders.held(service, old.id, own, keys)
+    is_same = was_in_vault[new.dealt & CERTIFIED > 0].all() and not _is_relabelled(session, new)
+    new.record = replace(
+        new.record,
+        edition=edition,
+        vault_edition=old.vault_edition if is_same else edition,
+        first_edition=old.first_edition or Seal.facts(old),
+    )
+    oldest = min(own.since, edition) if own else edition
+    writes = sealing.sealed_writes(new, sealed_data.cipher(session), edition_id)
+    service.registry.set_in_account(old.id, "next_edition", edition_id)
+    at_service = Session(service, Call(session.call.token), CUSTODIANS)
+
+    def decide() -> Change:
+        session.refresh()
+        _require_turn(session, edition_id)
+        details, effects = sealing.listing(at_service, new, oldest)
+        if details["overlaps"]:
+            service.registry.set_in_account(old.id, "linked", 1)
+        return Change(Refresh, details | {"edition": edition}, effects)
+
+    transact(at_service, decide)
+    return new, oldest, writes
+
+
+def _is_relabelled(session: Session, new: Sealing) -> bool:
+    """Whether a vault that lost no rows has other labels now, or has them in another order."""
+    before, now = sealed_data.vault_labels(session), new.parts.get("vault", new.parts["labels"])
+    if len(now["values"]) < len(before.values):
+        return False
+    pairs = ((getattr(before, name), values) for name, values in now.items())
+    return new.record.classes != session.record.classes or not all(
+        np.array_equal(*each) for each in pairs
+    )
+
+
+def _require_turn(session: Session, edition_id: str) -> None:
+    account = session.account
+    if (account.edition_id, account.next_edition) != (session.edition_read, edition_id):
+        raise Conflict("Another refresh of this holdout got in first. Try again if yours is newer.")
+
+
+def _change(
+    session: Session, new: Sealing, oldest: int, edition_id: str, budget: float | None
+) -> Change:
+    ledgers, old, account, record = (
+        session.service.ledgers,
+        session.record,
+        session.account,
+        new.record,
+    )
+
+    def start_of(edition: int) -> EditionStart:
+        return ledgers.edition_start(old.id, edition) or start
+
+    start = now = inheritance.own_spending(old, account)
+    current = start_of(old.edition)
+    if current.losses != account.losses:  # the entries that were lost may have read these new rows
+        start = current._replace(losses=account.losses)
+    searches = now.vault - account.vault_full
+    against_vault, certificates = account.vault_spent + searches, account.certificates
+    if record.vault_edition == record.edition:
+        against_vault, certificates = (
+            now.vault - start_of(oldest).vault + account.inherited_vault,
+            0,
+        )
+    # What was spent before the oldest row came no longer counts against the budget.
+    size = account.total - start_of(current.oldest).spent
+    if budget is not None or size == to_amount(old.default_budget):
+        size = to_amount(record.default_budget if budget is None else budget)
+    total = max(start_of(oldest).spent + size, account.spent + new.cost)
+    effects = [
+        changes.expect_account("entries", account.entries),
+        changes.expect_account("next_edition", edition_id),
+        *changes.open_edition(record, edition_id, start._replace(oldest=oldest)),
+        *changes.drop_documents(ledgers.documents(old.id)),
+        *changes.charge_vault(against_vault - account.vault_spent, searches, searches),
+        *changes.charge_vault(new.vault_cost, new.vault_cost),
+        changes.set_account("certificates", certificates),
+        changes.set_account("reserve", new.reserve),
+    ]
+    details = {
+        **{name: record.public[name] for name in ("name", "edition", "rows", "period")},
+        **new.details,
+        "overridden": new.overridden,
+        "facts": Seal.facts(record),
+        "oldest_edition": oldest,
+        "vault_bits": to_bits(against_vault),
+        "before": to_bits(account.total),
+        "after": to_bits(total),
+    }
+    return Change(Refresh, details, effects, cost=new.cost, total=total)
