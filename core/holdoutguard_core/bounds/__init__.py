@@ -1,1 +1,0 @@
-"""Confidence bounds that hold at any number of rows."""
