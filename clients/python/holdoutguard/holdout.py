@@ -15,6 +15,7 @@ from holdoutguard.results.certificates import Certificate, Gate
 from holdoutguard.results.promotions import Champion, Promotion
 from holdoutguard.results.slices import Slices
 from holdoutguard.run import Run
+from holdoutguard.sealing.request import labelled_rows
 from holdoutguard_core.inputs.arrays import to_builtin
 from holdoutguard_core.inputs.ids import RowIds
 from holdoutguard_core.inputs.predictions import PredictionFormat, digest
@@ -37,9 +38,18 @@ class Holdout(Sealed):
         description = self.description
         self.classes, self.note = description.classes, description.note
         self.search_rows, self.vault_rows = description.search_rows, description.vault_rows
-        self.features = description.features
+        self.features, self.edition = description.features, description.edition
         self._ids: RowIds | None = None
         self._search_mask: Mask | None = None
+
+    def refresh(self, labels: Any, **options: Any) -> "Holdout":
+        """Make the next edition from all current rows, old and new, and return a handle on it.
+
+        `options` are those of `Client.seal`, except `task` and `vault`. Rows that are left out
+        are erased, and open runs end. It takes a service-wide custodian.
+        """
+        reply = self._request("POST", "/editions", labelled_rows(labels, **options))
+        return Holdout(self._transport, reply)
 
     def issue_token(
         self,

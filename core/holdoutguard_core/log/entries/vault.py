@@ -77,7 +77,7 @@ class VaultAnswer(LogEntry):
                     raise Discrepancy(f"its {name} should be {right}")
             if asked.remembers:
                 memories[series] = charge.memory
-            history.charge_vault(charge.vault_cost, charge.cost)
+            history.charge_vault(charge.vault_cost, charge.cost, charge.vault_full)
             cost += charge.cost
         return cost
 

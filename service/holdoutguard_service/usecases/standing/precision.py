@@ -43,7 +43,7 @@ class ExpectedMargin:
 
 @lru_cache(maxsize=REMEMBERED_HOLDOUTS)
 def precision_of(
-    service: Service, ledger: str, number: int, vault_amount: int, losses: int
+    service: Service, ledger: str, edition: int, number: int, vault_amount: int, losses: int
 ) -> ExpectedMargin:
     """Of certificate `number`. With the other counts, that tells when to work it out again."""
     description = service.ledgers.record(ledger)

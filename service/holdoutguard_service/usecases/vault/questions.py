@@ -20,7 +20,6 @@ from holdoutguard_service.store.ledger.log import LogFilter
 from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.admin import holdouts
 from holdoutguard_service.usecases.scoring import Scoring, requested_metric
-from holdoutguard_service.usecases.sealing import inheritance
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.standing.past import every_entry, past_of
 from holdoutguard_service.usecases.standing.status import vault_amount
@@ -192,7 +191,6 @@ def answer_in_turn(session: Session, decide: Decide, prepare: Callable[[], objec
     try:
         if has_waited:
             session.refresh()
-        inheritance.catch_up(session)
         return transact(session, decide)
     finally:
         turn.release()
