@@ -104,10 +104,13 @@ def _iso(moment: datetime | str | None) -> str | None:
 
 
 class Sealed(Ledger):
-    """A handle follows the immutable `id`, so it never drifts to other data of the same name."""
+    """A handle follows the immutable `id`, so it never drifts to other data of the same name.
+
+    It states its edition with each request, so predictions for an old one are refused.
+    """
 
     def __init__(self, transport: Transport, overview: dict[str, Any]) -> None:
-        super().__init__(transport, f"/holdouts/{overview['id']}")
+        super().__init__(transport, f"/holdouts/{overview['id']}@{overview['edition']}")
         self._describe(overview)
 
     def _describe(self, overview: dict[str, Any]) -> None:

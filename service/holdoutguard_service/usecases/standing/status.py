@@ -111,7 +111,7 @@ class Standing:
         if account.retired or not self.shows_vault:
             return None
         counts = account.certificates + 1, vault_amount(record, account), account.losses
-        return precision_of(self.service, record.id, *counts)
+        return precision_of(self.service, record.id, record.edition, *counts)
 
     @property
     def is_coarse(self) -> bool:
