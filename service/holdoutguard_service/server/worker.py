@@ -4,6 +4,7 @@ An idle connection waits in the poller, with no thread. One that is in mid-reque
 which there are plenty, and loses it once it stalls. `http.lanes` limits what runs at once.
 """
 
+import ctypes
 import os
 import resource
 import selectors
@@ -25,6 +26,7 @@ STALL_SECONDS = 60
 READY_THREADS = 48
 _THREAD_LIFE_SECONDS = 60
 _OWN_FILES = 64
+_M_ARENA_MAX = -8  # from malloc.h
 # A small query gives up the GIL a dozen times, and by default waits 5 ms each time to get it back.
 _SWITCH_SECONDS = 0.001
 
@@ -53,6 +55,9 @@ class Worker(ThreadWorker):  # type: ignore[misc]
 
     def init_process(self) -> None:
         sys.setswitchinterval(_SWITCH_SECONDS)
+        # glibc would give threads their own heaps, each keeping what its largest request used.
+        with suppress(AttributeError):
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
         # Each connection is a file, and its thread may have one more, to Redis.
         files = _allow_open_files(2 * self.worker_connections + _OWN_FILES)
         self.worker_connections = min(self.cfg.worker_connections, (files - _OWN_FILES) // 2)

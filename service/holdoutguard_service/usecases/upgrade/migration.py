@@ -5,8 +5,9 @@ commit goes ahead only if the ledger is still as it was read. So an interrupted 
 the next start, and two replicas may upgrade at once.
 """
 
+import re
 from collections.abc import Callable, Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import orjson
@@ -35,6 +36,8 @@ from holdoutguard_service.usecases.upgrade import old_entries
 Step = Callable[[Service, str, Snapshot, Change], None]
 """Adds its effects and details to a ledger's upgrade. Any other write must be safe to repeat."""
 
+_TIME = r"(\d\S*(?: \d\S*)?)"
+_CUT_IN_TIME = re.compile(rf"The holdout runs from (.+?) {_TIME} to {_TIME}, in [\d,]+ blocks")
 _SEALED_BEFORE = (
     "Its labels had been sealed before, under a release that did not count what was spent there. "
     "Certificates from that release may be too narrow."
@@ -147,6 +150,14 @@ def _carry_runs(service: Service, ledger: str, snapshot: Snapshot, change: Chang
     change.details |= {"runs": runs, "answer_counts": counts}
 
 
+def _recover_recipe(service: Service, ledger: str, snapshot: Snapshot, change: Change) -> None:
+    """Format 2's `split --time` recorded its cut only in the note. A later split must know it."""
+    record = service.ledgers.record(ledger)
+    if record.features_digest and (cut := _CUT_IN_TIME.search(record.note or "")):
+        record = replace(record, recipe={"time": cut[1]}, period=[cut[2], cut[3]])
+        change.effects.append(changes.set_account("record", orjson.dumps(record.public)))
+
+
 def _protect_table(service: Service, ledger: str, snapshot: Snapshot, change: Change) -> None:
     """Format 1 stored a table's values as they came, where an extreme one could show."""
     ciphertext = service.ledgers.sealed(ledger, "variables")
@@ -164,7 +175,14 @@ def _protect_table(service: Service, ledger: str, snapshot: Snapshot, change: Ch
         change.effects.append(changes.put_sealed("variables", protected))
 
 
-_STEPS: list[Step] = [_fix_log, _note_doubts, _forget_forecasts, _protect_table, _carry_runs]
+_STEPS: list[Step] = [
+    _fix_log,
+    _note_doubts,
+    _forget_forecasts,
+    _recover_recipe,
+    _protect_table,
+    _carry_runs,
+]
 
 
 def _budget_cuts(service: Service, ledger: str) -> list[Entry]:
