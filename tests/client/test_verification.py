@@ -86,6 +86,7 @@ def test_every_kind_of_entry_is_repriced_to_the_millionth(seal, labels, rng, noi
         holdout.certify(batch[1], metric)
     holdout.certify(chances[1], "roc_auc")
     holdout.gate(batch[1], baseline=batch[0])
+    holdout.promote(batch[1], baseline=batch[0])
     with pytest.raises(MarginOutOfReach):
         holdout.certify(batch[2], margin=0.001)
     holdout.certify(chances[1], "neg_brier_score")

@@ -44,11 +44,12 @@ class Checkpoint:
 
 
 class Transcript:
-    """Hashes a line for the holdout's facts, on which prices rest, and then one for each entry."""
+    """Hashes a line for the first edition's facts, on which prices rest, then each entry."""
 
     def __init__(self, ledger: str, description: Mapping[str, Any]) -> None:
         self._ledger, self._entries, self._hash = ledger, 0, hashlib.sha256()
-        self._add_line([ledger, *(description.get(fact) for fact in _FACTS)])
+        first = {**description, **(description.get("first_edition") or {})}
+        self._add_line([ledger, *(first.get(fact) for fact in _FACTS)])
 
     def add(self, entry: Mapping[str, Any]) -> None:
         millionths = [round(entry[amount] * 1e6) for amount in _AMOUNTS]

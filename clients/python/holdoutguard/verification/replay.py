@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 from holdoutguard_core import limits
 from holdoutguard_core.description import Description
 from holdoutguard_core.log.checkpoints import Checkpoint, Transcript
 from holdoutguard_core.log.entries import KINDS
 from holdoutguard_core.log.entries.base import Details, Discrepancy, History
+from holdoutguard_core.log.entries.sealing import Seal
 from holdoutguard_core.pricing.codes import to_amount, to_bits
 
 _MOST_PROBLEMS = 20
@@ -23,6 +25,7 @@ class Replay:
         self, ledger: str, description: Details, earlier: Iterable[Checkpoint], upgrade: int
     ) -> None:
         described = Description.parse(description) if description else Description(ledger, "", "")
+        described = replace(described, **described.first_edition or {})
         self.transcript, self._history = Transcript(ledger, description), History(described)
         self.entries = self.repriced = self._answers = 0
         self.problems: list[str] = []
@@ -101,12 +104,12 @@ class Replay:
             self._fault(entry, f"the budget went to {entry['total']} with no entry that says so")
         if cost and spent > total:
             self._fault(entry, "it overdraws the budget")
-        if self._retired and (cost or entry["answers"]):
+        if self._retired and (cost or entry["answers"]) and entry["kind"] != "recount":
             self._fault(entry, "it was answered after retirement")
 
     def _records_new_budget(self, entry: Details) -> bool:
         change = entry["details"].get("before"), entry["details"].get("after")
-        sets_budget = entry["kind"] in ("budget", "loss", "recount")
+        sets_budget = entry["kind"] in ("budget", "loss", "recount", "refresh")
         return sets_budget and change == (to_bits(self._total), entry["total"])
 
     def _compare_checkpoints(self) -> None:
@@ -130,6 +133,10 @@ class Replay:
         if budget["vault_bits"] is not None:
             self._history.spent = self.repriced
             pairs["vault bits"] = budget["vault_bits"], to_bits(self._history.vault_amount)
+        if description["edition"] > 1:
+            for fact, logged in Seal.facts(self._history.description).items():
+                if description[fact] != logged:
+                    self.problems.append(f"The description's {fact} is not the last refresh's.")
         for what, (stated, replayed) in pairs.items():
             if stated != replayed:
                 self.problems.append(

@@ -4,7 +4,6 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, ClassVar, TypeVar, cast
 
 from holdoutguard_core.description import Description, LabelSummary
@@ -27,17 +26,18 @@ class History:
     """What a ledger's earlier entries disclosed, on which the next one's price depends.
 
     `vault_spent` is the part of their prices that counted against the vault, and `vault_paid`
-    what those same entries took from the budget.
+    what those same entries took from the budget. `vault_full` is the part with no discount.
     """
 
     description: Description
     spent: int = 0
     vault_spent: int = 0
     vault_paid: int = 0
+    vault_full: int = 0
     certificates: int = 0
     _kept: dict[Any, Any] = field(default_factory=dict)
 
-    @cached_property
+    @property
     def summary(self) -> LabelSummary:
         return self.description.summary
 
@@ -47,7 +47,8 @@ class History:
         has_vault = bool(self.description.vault_rows)
         return counted_against_vault(self.spent, self.vault_spent, self.vault_paid, has_vault)
 
-    def charge_vault(self, vault_cost: int, cost: int) -> None:
+    def charge_vault(self, vault_cost: int, cost: int, full: int | None = None) -> None:
+        self.vault_full += vault_cost if full is None else full
         self.vault_spent += vault_cost
         self.vault_paid += cost
 

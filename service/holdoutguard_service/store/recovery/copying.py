@@ -10,6 +10,7 @@ from typing import Any
 
 import orjson
 
+from holdoutguard_core.errors import Conflict
 from holdoutguard_service.store.ledger.log import PAGE_SCRIPT
 from holdoutguard_service.store.recovery.archive import Item
 from holdoutguard_service.store.redis import keys
@@ -36,8 +37,12 @@ class Copy:
     def __iter__(self) -> Iterator[Item]:
         yield from self._at_one_instant(SERVICE)
         for ledger in self.holdouts:
+            edition = ("HGET", key(ledger, Part.ACCOUNT), "edition_id")
+            before = self._backend.call(ledger, edition)
             yield from self._fields(ledger, Part.SEALED)
             yield from self._at_one_instant(ledger)
+            if self._backend.call(ledger, edition) != before:
+                raise Conflict(f"{ledger} was refreshed during the backup. Take the backup again.")
         # Only now, so that the scan finds every key that existed at those instants.
         parts = parts_by_ledger(self._backend, list(self._last_ids))
         for ledger in self._last_ids:

@@ -26,6 +26,7 @@ from holdoutguard_service.store.redis.settings import shown_settings
 
 NOTICE = "Its sealed data is deleted, but Redis has not yet rewritten its files without it."
 
+_FIELDS = ("state", "edition_id", "erased")
 _RETRY_SECONDS = 60
 _POLL_SECONDS = 0.02
 _AT_WORK = ("aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress")
@@ -43,13 +44,15 @@ def erase_for_ever(ledgers: Ledgers) -> None:
 
 
 def erase(ledgers: Ledgers, candidates: Iterable[str], seconds: float = math.inf) -> None:
-    """Erase those of `candidates` that are retired and still on disk, if `seconds` suffice."""
+    """Erase what retired or refreshed `candidates` have left on disk, if `seconds` suffice."""
     backend, deadline = ledgers.backend, time.monotonic() + seconds
-    by_node: dict[Address, list[str]] = defaultdict(list)
+    by_node: dict[Address, dict[str, list[Expect]]] = defaultdict(dict)
     for ledger in candidates:
-        [found] = backend.call(ledger, ("HMGET", key(ledger, Part.ACCOUNT), "state", "erased"))
-        if found == [b"retired", None]:
-            by_node[backend.address_of(ledger)].append(ledger)
+        [found] = backend.call(ledger, ("HMGET", key(ledger, Part.ACCOUNT), *_FIELDS))
+        state, edition_id, erased = values = [(each or b"").decode() for each in found]
+        if (state == "retired" or edition_id) and not erased:
+            unchanged = [Expect(Part.ACCOUNT, *pair) for pair in zip(_FIELDS, values, strict=True)]
+            by_node[backend.address_of(ledger)][ledger] = unchanged
     for address, retired in by_node.items():
         try:
             with closing(backend.connect(address)) as node:
@@ -63,8 +66,8 @@ def erase(ledgers: Ledgers, candidates: Iterable[str], seconds: float = math.inf
                 error,
             )
             continue
-        for ledger in retired:
-            once = [Expect(Part.ACCOUNT, "erased", ""), set_account("erased", 1)]
+        for ledger, unchanged in retired.items():
+            once = [*unchanged, set_account("erased", 1)]
             ledgers.commit_as_operator(ledger, Change(Erasure, {}, once))
 
 

@@ -5,6 +5,7 @@ and inherit the most that it could have spent. So each sealing leaves a note bes
 """
 
 import base64
+import time
 from typing import Any
 
 import orjson
@@ -18,10 +19,11 @@ from holdoutguard_service.store.ledger.changes import Argument, Change, Effect, 
 from holdoutguard_service.store.ledger.ledgers import Ledgers
 from holdoutguard_service.store.ledger.records import Position
 from holdoutguard_service.store.ledger.registry import Registry
+from holdoutguard_service.store.recovery.lost_spending import Loss
 from holdoutguard_service.store.recovery.marks import Marks
 from holdoutguard_service.store.redis.keys import HOLDOUT_ID, Part
 
-NOTICE = "The store lost its labels and its log, so its whole budget counts as spent."
+CAUSE = "the store was found to have lost its labels and its log"
 
 
 def note_sealing(marks: Marks, record: Description, listing: Change) -> None:
@@ -47,6 +49,9 @@ def bring_back(ledgers: Ledgers, marks: Marks, change: Change) -> None:
             ledgers.commit_as_operator(ledger, _opening(record, mark))  # unless it survived
             change.effects += _listing(notes[ledger]["writes"], {*listed, *notes})
             name = record.name
+            parts = " ".join(part for _, part, _ in notes[ledger]["writes"])
+            for other in listed.keys() & HOLDOUT_ID.findall(parts):
+                Registry(ledgers.backend).set_in_account(other, "linked", 1)
         known = {"id": ledger, "name": name, "spent": to_bits(mark.spent)}
         change.details.setdefault("gone", []).append(known)
 
@@ -66,12 +71,14 @@ def _as_json(argument: Argument) -> Any:
 
 def _opening(record: Description, mark: Position) -> Change:
     lost = Lost.most(mark.total, certifies=record.budget_unit.certifies)
+    loss = Loss(int(time.time() * 1000), Lost(), lost, mark.spent, CAUSE)
     effects = [
         *changes.open_account(record, b""),
         *changes.erase_secrets(),
         *changes.charge_vault(lost.vault, lost.amount),
         changes.set_account("certificates", lost.certificates),
-        changes.set_account("notices", orjson.dumps([NOTICE])),
+        changes.set_account("notices", orjson.dumps([loss.notice(record)])),
+        changes.set_account("loss", orjson.dumps(loss, default=tuple)),
         changes.set_account("losses", mark.losses + 1),
     ]
     details = {**lost.as_details(), "unit": record.unit, "amends": False}

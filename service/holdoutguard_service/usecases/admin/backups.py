@@ -74,7 +74,7 @@ def losses_to_report(service: Service) -> list[str]:
     ledgers, blocked, lost = service.ledgers, [], []
     for ledger, name in sorted(service.registry.holdouts().items(), key=lambda pair: pair[1]):
         snapshot = ledgers.snapshot(ledger)
-        if snapshot and vanished.NOTICE in snapshot.account.notices:
+        if snapshot and any(vanished.CAUSE in each for each in snapshot.account.notices):
             lost.append(name)
         if not snapshot or snapshot.account.retired or not snapshot.account.losses:
             continue

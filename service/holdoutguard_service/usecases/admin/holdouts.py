@@ -12,6 +12,7 @@ from holdoutguard_service.store.ledger.records import OPERATOR, Grant
 from holdoutguard_service.store.recovery import erasure
 from holdoutguard_service.store.redis.keys import SERVICE
 from holdoutguard_service.usecases.authentication import VAULT_READERS
+from holdoutguard_service.usecases.sealing import inheritance
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.standing import verdict
@@ -44,7 +45,9 @@ def describe_ledger(service: Service, ledger: str, reader: Grant = OPERATOR) -> 
     snapshot = service.ledgers.snapshot(ledger, spender=reader.spender)
     if snapshot is None:
         raise NotFound(f"The holdout {ledger} is listed but has no data. Restore Redis.")
-    record, account = service.ledgers.record(ledger), snapshot.account
+    if inheritance.inherit(service, ledger, snapshot.account):
+        snapshot = service.ledgers.snapshot(ledger, spender=reader.spender) or snapshot
+    record, account = service.ledgers.record(ledger, snapshot.account), snapshot.account
     standing = Standing(service, record, snapshot, reader=reader)
     return {
         **{name: value for name, value in record.public.items() if name not in _IN_BUDGET},

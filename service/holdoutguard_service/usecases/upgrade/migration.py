@@ -31,7 +31,7 @@ from holdoutguard_service.store.redis.keys import SERVICE, Part, key
 from holdoutguard_service.usecases.admin.audit import describe_entry
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.standing.past import day_of, every_entry
-from holdoutguard_service.usecases.upgrade import old_entries
+from holdoutguard_service.usecases.upgrade import links, old_entries
 
 Step = Callable[[Service, str, Snapshot, Change], None]
 """Adds its effects and details to a ledger's upgrade. Any other write must be safe to repeat."""
@@ -64,6 +64,7 @@ def upgrade(service: Service) -> int:
             for step in _STEPS if ledger != SERVICE else [_fix_log]:
                 step(service, ledger, snapshot, change)
             upgraded += service.ledgers.commit_as_operator(ledger, change)
+    links.link_earlier(service)
     return upgraded
 
 
@@ -182,6 +183,7 @@ _STEPS: list[Step] = [
     _recover_recipe,
     _protect_table,
     _carry_runs,
+    links.carry_inheritance,
 ]
 
 
