@@ -24,7 +24,16 @@ from tests.support.helpers import with_error
 
 OWN_WORKERS = 2
 OPERATORS_KINDS = ("rotation", "reset", "restore")
-TESTED_ELSEWHERE = {"start", "upgrade", "loss", "recount", "inherit", *OPERATORS_KINDS}
+TESTED_ELSEWHERE = {
+    "start",
+    "upgrade",
+    "refresh",
+    "lookup",
+    "loss",
+    "recount",
+    "inherit",
+    *OPERATORS_KINDS,
+}
 
 
 class Backup:

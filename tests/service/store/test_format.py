@@ -123,6 +123,22 @@ def test_its_table_and_exploration_go_on(opened):
     assert verification.verify(table).problems == []
 
 
+def test_it_takes_promotions_and_fresh_data_and_its_checkpoints_still_verify(opened):
+    client, data = opened.client(), opened.notes["data"]
+    price, amounts = client.holdout("price"), np.array(data["amounts"])
+    *_, stored = price.certificates()
+    more = np.random.default_rng(5).normal(50, 10, 400).round(1)
+
+    assert price.promote(amounts + 1, "mae", model="close", baseline=amounts + 5).promoted
+    price = price.refresh([*amounts, *more], weights=data["weights"] + [1] * len(more))
+    price.certify([50] * price.rows, "mae")
+
+    assert (price.edition, price.champion("mae").model) == (2, "close")
+    assert price.certificate(stored.id).high == stored.high
+    checkpoints = (SAMPLES / f"format-{opened.format}.checkpoints").read_text().split()
+    assert [each for each in verification.verify_all(client, *checkpoints) if not each.ok] == []
+
+
 def test_data_from_a_newer_release_is_refused_and_left_as_it_is(opened, tmp_path):
     redis, account = opened.redis, key(SERVICE, Part.ACCOUNT)
     known = redis("HGET", account, "format")

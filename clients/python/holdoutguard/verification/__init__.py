@@ -87,8 +87,8 @@ def verify_all(client: Client, *checkpoints: str) -> Iterator[Verdict]:
         expected.pop(sealed.id, None)
         yield verify(sealed, *(str(each) for each in earlier if each.ledger == sealed.id))
     for ledger, name in expected.items():
-        gone = f"History was cut: the service no longer has {ledger}, or this is another service."
-        yield Verdict(name, problems=[gone])
+        cut = f"History was cut: the service no longer has {ledger}, or this is another service."
+        yield Verdict(name, problems=[cut])
 
 
 def _verify_service(

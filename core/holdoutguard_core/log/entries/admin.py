@@ -202,7 +202,7 @@ class Erasure(Oversight):
     urgent = True
 
     def summary(self) -> str:
-        return "Redis has rewritten its files without the sealed data"
+        return "Redis has rewritten its files without the deleted labels"
 
 
 class Refusal(Oversight):

@@ -1,4 +1,4 @@
-"""Gets a retired holdout's sealed data out of Redis's files.
+"""Gets the sealed data of a retired holdout, or of a past edition, out of Redis's files.
 
 Deleted data stays in those files until a rewrite that began after the deletion has finished. Redis
 runs one rewrite at a time and refuses others. So a retired ledger counts as not erased until such a
@@ -19,6 +19,7 @@ from holdoutguard_core.log.entries.admin import Erasure
 from holdoutguard_service.store.ledger.changes import Change, Expect, set_account
 from holdoutguard_service.store.ledger.ledgers import Ledgers
 from holdoutguard_service.store.ledger.registry import Registry
+from holdoutguard_service.store.redis.connection import Backend
 from holdoutguard_service.store.redis.keys import Part, key
 from holdoutguard_service.store.redis.location import Address, name_of
 from holdoutguard_service.store.redis.node_connection import NodeConnection
@@ -32,6 +33,10 @@ _POLL_SECONDS = 0.02
 _AT_WORK = ("aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress")
 
 _logger = logging.getLogger("holdoutguard")
+
+
+def is_done(backend: Backend, ledger: str) -> bool:
+    return bool(backend.call(ledger, ("HEXISTS", key(ledger, Part.ACCOUNT), "erased"))[0])
 
 
 def erase_for_ever(ledgers: Ledgers) -> None:

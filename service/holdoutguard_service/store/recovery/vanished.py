@@ -40,9 +40,9 @@ def note_sealing(marks: Marks, record: Description, listing: Change) -> None:
 def bring_back(ledgers: Ledgers, marks: Marks, change: Change) -> None:
     """Open a ledger for each holdout that is gone, and have the service's `change` list it."""
     listed = Registry(ledgers.backend).holdouts()
-    gone = {ledger: mark for ledger, mark in marks.holdouts().items() if ledger not in listed}
-    notes = {ledger: note for ledger in gone for note in marks.notes(ledger, "sealing")}
-    for ledger, mark in gone.items():
+    missing = {ledger: mark for ledger, mark in marks.holdouts().items() if ledger not in listed}
+    notes = {ledger: note for ledger in missing for note in marks.notes(ledger, "sealing")}
+    for ledger, mark in missing.items():
         name = ledger
         if ledger in notes:
             record = Description(**notes[ledger]["record"])
@@ -79,6 +79,7 @@ def _opening(record: Description, mark: Position) -> Change:
         changes.set_account("certificates", lost.certificates),
         changes.set_account("notices", orjson.dumps([loss.notice(record)])),
         changes.set_account("loss", orjson.dumps(loss, default=tuple)),
+        changes.set_account("erased", 1),  # there is nothing on disk to erase
         changes.set_account("losses", mark.losses + 1),
     ]
     details = {**lost.as_details(), "unit": record.unit, "amends": False}
@@ -86,7 +87,7 @@ def _opening(record: Description, mark: Position) -> Change:
 
 
 def _listing(writes: list[Any], known: set[str]) -> list[Effect]:
-    """The same writes, but none that takes a name from its holder or points to an unknown twin."""
+    """The same writes, but none that takes a name from its holder or names an unknown holdout."""
     return [
         Write(
             "HSETNX" if part == Part.NAMES else command,

@@ -27,13 +27,11 @@ class Past:
 
 
 def past_of(service: Service, record: Description, account: Account) -> Past:
-    tags = ("kind:certificate", "kind:gate", "kind:restore", "kind:retire", "kind:erasure")
-    certificates, gates, restores, retired, erased = count_entries(
-        service.backend, record.id, *tags
-    )
+    tags = ("kind:certificate", "kind:gate", "kind:restore")
+    certificates, gates, restores = count_entries(service.backend, record.id, *tags)
     budget, logged, doubtful = _read(service.log, record.id, restores, account.losses)
     notices = [*record.notices, *(each for each in logged if each not in record.notices)]
-    if retired > erased:
+    if account.retired and not erasure.is_done(service.backend, record.id):
         notices.append(erasure.NOTICE)
     return Past(budget, certificates, gates, notices + account.notices, doubtful)
 
