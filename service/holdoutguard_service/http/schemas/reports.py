@@ -2,7 +2,18 @@
 
 from typing import Any
 
+from marshmallow import Schema, fields, validate
+
+from holdoutguard_service.http.schemas import certificates
 from holdoutguard_service.http.schemas import fields as f
+from holdoutguard_service.http.schemas.certificates import optional
+from holdoutguard_service.http.schemas.fields import documented
+from holdoutguard_service.http.schemas.predictions import (
+    MetricChoice,
+    MetricField,
+    RowLayout,
+    predictions,
+)
 
 
 class By(f.Array):
@@ -14,3 +25,65 @@ class By(f.Array):
 
     def _deserialize(self, value: Any, attr: str | None, data: Any, **options: Any) -> Any:
         return value if isinstance(value, str) else super()._deserialize(value, attr, data)
+
+
+class ReportRequest(certificates.VaultRequest):
+    class Meta:
+        exclude = ("metric",)
+
+    metrics = fields.List(MetricField("A metric."), metadata=f.about("By default, error or mse."))
+    by = By("Scores each segment too.")
+
+
+class ClosingRequest(MetricChoice, RowLayout):
+    models = fields.Dict(
+        certificates.model_name("A model's name."),
+        predictions(),
+        required=True,
+        validate=validate.Length(min=1, error="Give at least one model."),
+        metadata=f.about("The final models' predictions, by name."),
+    )
+
+
+class Question(Schema):
+    class Meta:
+        unknown = "include"
+
+    metric = documented(fields.String, "What was asked for.", "error")
+    segment = documented(fields.String, "Null for all rows.", None, allow_none=True)
+    too_small = optional(fields.Boolean, "True if the segment has too few rows to score.", True)
+
+
+class _Together(Schema):
+    """Each certificate has the fields of a single one, but for those that are given here."""
+
+    id = documented(fields.String, "To look it up by.", "r-0d6e3b71a59c24f8")
+    questions = documented(fields.Integer, "How many intervals share its risk.", 7)
+    certificates = fields.List(fields.Nested(Question), required=True)
+
+    class Meta:
+        include = {  # noqa: RUF012
+            name: field
+            for name, field in certificates.VaultAnswer().fields.items()
+            if name.endswith(("cost_bits", "full_bits"))
+            or name in ("holdout", "confidence", "edition", "period", "notices", "issued")
+        }
+
+
+class Report(_Together):
+    metrics = fields.List(fields.String(), required=True, metadata=f.about("Those asked for."))
+    by = optional(fields.String, "A sealed attribute, or the SHA-256 of the segments.", None)
+    levels = fields.List(
+        fields.String(),
+        allow_none=True,
+        metadata=f.about("A sealed attribute's. Null if too little budget was left to name them."),
+    )
+    unanswered = fields.List(
+        fields.Nested(Question), required=True, metadata=f.about("Too little was left for these.")
+    )
+
+
+class Closing(_Together):
+    all_rows = documented(fields.Boolean, "Whether the search rows were scored too.", False)
+    before = optional(fields.Float, "The budget, if it had to be raised to pay for this.", None)
+    after = optional(fields.Float, "What the budget was then raised to.", None)

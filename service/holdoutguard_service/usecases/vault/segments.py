@@ -11,7 +11,6 @@ from holdoutguard_core import limits
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.arrays import Column, to_column
 from holdoutguard_core.inputs.rows import Mask, RowMatcher
-from holdoutguard_core.metrics.measuring import Bound, Measurement
 from holdoutguard_core.wire import Categorical
 from holdoutguard_service.analyses.slices import attributes
 from holdoutguard_service.analyses.slices.conditions import Condition, describe
@@ -40,16 +39,14 @@ class Segment:
     units: int
     too_small: bool
 
-    def bounds(self, vault: Measurement, search: Measurement | None) -> tuple[Bound, Bound | None]:
-        hints = None if search is None else search.bound(self.search, units=self.units)
-        return vault.bound(self.vault), hints
 
-
-def segments_of(session: Session, by: Any, ids: Any = None) -> list[Segment]:
+def segments_of(
+    session: Session, by: Any, ids: Any = None, most: int = MOST_SEGMENTS
+) -> list[Segment]:
     """`by` is a value for each row, in the order of `ids`, or the name of a sealed attribute.
 
     A sealed attribute is a label, so its segments' names and number are secret until paid for.
-    They are the commonest levels of the search rows, and none is ever `too_small`.
+    They are the search rows' commonest levels, `most` at most, and none is ever `too_small`.
     """
     if by is None:
         return []
@@ -65,7 +62,7 @@ def segments_of(session: Session, by: Any, ids: Any = None) -> list[Segment]:
         vault = sealed_data.vault_columns(session)[by]
         binned = attributes.bin_sealed_attribute("", search, search_labels.groups)
         sizes = np.bincount(binned.cells)
-        common = sorted(binned.values, key=lambda value: -sizes[value.cell])[:MOST_SEGMENTS]
+        common = sorted(binned.values, key=lambda value: -sizes[value.cell])[:most]
         levels = [value.conditions for value in binned.values if value in common]
     else:
         matcher = RowMatcher(record.rows, lambda: sealed_data.sealed_ids(session))

@@ -1,0 +1,210 @@
+"""Answers certificates that are asked for together: a report on one model, or a closing."""
+
+import secrets
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from holdoutguard_core import limits
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.labels import Labels
+from holdoutguard_core.log.entries.reports import Closing, Report, all_rows, levels_price
+from holdoutguard_core.metrics.measuring import Bound, Measurement
+from holdoutguard_core.metrics.metric import Metric
+from holdoutguard_core.pricing.codes import to_amount, to_bits
+from holdoutguard_core.vault import certifying
+from holdoutguard_core.vault.answers import Cost
+from holdoutguard_core.vault.reports import choose_metrics, most_demanding
+from holdoutguard_core.wire import Categorical
+from holdoutguard_service.store.ledger import changes
+from holdoutguard_service.store.ledger.changes import Change
+from holdoutguard_service.usecases import sealed_data
+from holdoutguard_service.usecases.admin import holdouts
+from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.vault import questions, segments
+from holdoutguard_service.usecases.vault.questions import Payment, Question, Request
+from holdoutguard_service.usecases.vault.segments import Segment
+
+_RANDOM = secrets.SystemRandom()
+
+
+def report(session: Session, request: Request) -> Reply:
+    """Questions are answered in turn, overall ones first, for as long as they can be paid for."""
+    record, by = session.record, request.get("by")
+    metrics = choose_metrics(request.get("metrics", ()), record, request.get("pos_label"))
+    _check_size(session, len(metrics), 1 + (by is not None))
+    if (is_sealed := isinstance(by, str)) and not record.vault_rows:
+        raise InvalidRequest(
+            "This holdout has no vault, so naming a sealed attribute's levels would widen all its "
+            "later intervals. Give `by` a value for each row."
+        )
+    leader, asked = _questions(session, request, metrics)
+    most = limits.QUESTIONS // len(metrics) - 1
+    parts = segments.segments_of(session, by, request.get("ids"), most)
+    _check_size(session, len(metrics), 1 + len(parts))
+    identity = {name: leader.identity[name] for name in ("digest", "baseline")}
+    identity |= {"by": segments.identity(by, parts), "chosen_cap": request.get("cap")}
+    identity["metrics"] = list(map(str, metrics))
+    tag = f"report-digest:{identity['digest']}"
+
+    def decide() -> Change | Reply:
+        payment = Payment(session, Report)
+        needs = [Report.worst_case(payment.current(each.terms)) for each in asked]
+        for earlier in questions.earlier_answers(session, tag, identity):
+            if not _could_go_further(earlier, payment.available, needs[0]):
+                listed = list(map(questions.repeated, earlier["certificates"]))
+                return earlier | {"certificates": listed}
+        spare = levels_price(None) * is_sealed
+        payment.require(needs[0]._replace(budget=needs[0].budget + spare))
+        fields = identity | leader.names
+        if is_sealed:
+            names = [each.name for each in parts]
+            left = payment.available.budget - sum(each.budget for each in (*needs, needs[0]))
+            fields["levels"] = names if levels_price(names) <= left else None
+            payment.add_cost(levels_price(fields["levels"]))
+        fields |= _answers(payment, asked, parts if fields.get("levels", True) else [])
+        return _change(payment, fields, tag, *leader.tags)
+
+    return questions.answer_in_turn(session, decide, lambda: None)
+
+
+def _check_size(session: Session, scores: int, parts: int = 1) -> None:
+    remedy = "Each metric or model counts once for all rows, and once for each segment."
+    limits.check(scores * parts, limits.QUESTIONS, "questions", f"{remedy} Ask fewer.")
+    limits.check(scores * session.record.rows, limits.BATCH_VALUES, "rows to score", "Ask fewer.")
+
+
+def _questions(
+    session: Session, request: Request, metrics: list[Metric]
+) -> tuple[Question, list[Question]]:
+    """The one that reads the predictions as they were sent, and one for each metric."""
+    leading = most_demanding(metrics)
+    leader = Question(session, {**request, "metric": leading})
+    readers, asked = {leading.takes: leader}, []
+    if leading.takes == "probabilities" and leading.positive:
+        readers["scores"] = leader
+    for metric in metrics:
+        own = {**request, "metric": metric}
+        if metric.takes == "labels" and "labels" not in readers:
+            classes = [_likeliest(each, leading, metric) for each in leader.models]
+            given = (Categorical(each, session.record.classes) for each in classes)
+            own |= dict(zip(("predictions", "baseline"), given, strict=False), ids=None)
+        asked.append(Question(session, own, like=readers.get(metric.takes)))
+        readers.setdefault(metric.takes, asked[-1])
+    return leader, asked
+
+
+def _likeliest(scores: NDArray[Any], read_by: Metric, metric: Metric) -> NDArray[Any]:
+    """Each row's class, as a model's own `predict` chooses it from its probabilities."""
+    if scores.ndim > 1:
+        return np.asarray(scores.argmax(axis=1))
+    if read_by.takes == "scores" and not read_by.positive:  # the first class's, negated
+        scores = 1 + scores
+    if scores.min() < 0 or scores.max() > 1:
+        raise InvalidRequest(
+            f"{metric.name} needs classes, and these scores are not probabilities. Say where to "
+            f"cut them, as in {metric.name}:threshold=0."
+        )
+    return scores > 0.5
+
+
+def _could_go_further(earlier: Reply, available: Cost, needed: Cost) -> bool:
+    """Whether an earlier report stopped short, and more can be spent now than it had."""
+    if not earlier["unanswered"] and earlier.get("levels", ()) is not None:
+        return False
+    spent = (
+        sum(to_amount(each.get(name, 0)) for each in earlier["certificates"])
+        for name in ("cost_bits", "vault_cost_bits")
+    )
+    return all(
+        left >= paid + more for left, paid, more in zip(available, spent, needed, strict=True)
+    )
+
+
+def _answers(payment: Payment, asked: list[Question], parts: list[Segment]) -> Reply:
+    count = len(asked) * (1 + sum(not each.too_small for each in parts))
+    # Two names for one loss, such as error and accuracy, get one shift, and so the same answer.
+    shifts: dict[tuple[str, Segment | None], float] = defaultdict(_RANDOM.random)
+    certificates, unanswered = [], []
+    for part in (None, *parts):
+        for question in asked:
+            subject = question.identity | {"segment": part and part.name}
+            terms = payment.current(replace(question.terms, questions=count, is_segment=bool(part)))
+            needed, available = Report.worst_case(terms), payment.available
+            if part and part.too_small:
+                certificates.append(subject | {"too_small": True})
+            elif needed.budget > available.budget or needed.vault > available.vault:
+                unanswered.append(subject)
+            else:
+                shift = shifts[terms.series, part]
+                answer = certifying.certify(terms, *question.bounds_on(part), shift, available)
+                certificates.append(subject | payment.add(terms, answer.disclosed()))
+    return {"questions": count, "certificates": certificates, "unanswered": unanswered}
+
+
+def _change(payment: Payment, fields: Reply, *tags: str) -> Change:
+    """Each certificate gets an id, by which the entry is found too."""
+    issued = [each for each in fields["certificates"] if not each.get("too_small")]
+    for each in issued:
+        each["id"] = f"c-{secrets.token_hex(8)}"
+    change = payment.change(fields, *tags, *(f"certificate:{each['id']}" for each in issued))
+    change.details["cost_bits"] = to_bits(change.cost)
+    for name in ("vault_cost_bits", "vault_full_bits"):
+        change.details[name] = to_bits(sum(to_amount(each[name]) for each in issued))
+    return change
+
+
+def close(session: Session, request: Request) -> Reply:
+    """One commit issues the final scores and retires the holdout. No budget can stop it."""
+    models = request["models"]
+    _check_size(session, len(models))
+
+    def decide() -> Change:
+        session.require_active()
+        account, payment = session.account, Payment(session, Closing)
+        is_unused = not (account.spent or account.vault_spent or account.linked)
+        reads_all = is_unused and bool(session.record.vault_rows)
+        certificates, tags = [], set()
+        for name, predictions in models.items():
+            try:
+                question = Question(session, {**request, "predictions": predictions, "model": name})
+            except InvalidRequest as error:
+                raise type(error)(f"model {name!r:.80}, {error}", **error.details) from None
+            terms = payment.current(replace(question.terms, questions=len(models), is_final=True))
+            if reads_all:
+                terms = replace(terms, description=all_rows(terms.description))
+            bound = _on_all_rows(session, question) if reads_all else question.bounds[0]
+            answer = certifying.certify(terms, bound, None, 0.0).disclosed()
+            subject = question.identity | {"model": name, "segment": None}
+            certificates.append(subject | payment.add(terms, answer))
+            tags |= {*question.tags, f"closing-digest:{subject['digest']}"}
+        fields = {"questions": len(models), "all_rows": reads_all, "certificates": certificates}
+        change = _change(payment, fields, *tags)
+        change.effects += changes.close()
+        change.needed = 0
+        if account.spent + change.cost > account.total:
+            change.total = account.spent + change.cost
+            change.details |= {"before": to_bits(account.total), "after": to_bits(change.total)}
+        return change
+
+    reply = questions.answer_in_turn(session, decide, lambda: None)
+    holdouts.erase(session)
+    return reply
+
+
+def _on_all_rows(session: Session, question: Question) -> Bound:
+    """Each part's weights have a mean of 1, so the parts count by their numbers of rows."""
+    vault, search = sealed_data.vault_labels(session), sealed_data.search_labels(session)
+    mask, terms, [model] = sealed_data.search_mask(session), question.terms, question.models
+    assert mask is not None
+    labels = Labels(np.concatenate([vault.values, search.values]))
+    if vault.weights is not None and search.weights is not None:
+        labels = replace(labels, weights=np.concatenate([vault.weights, search.weights]))
+    if vault.groups is not None and search.groups is not None:
+        renumbered = np.add(search.groups, vault.units, dtype=np.int32)
+        labels = replace(labels, groups=np.concatenate([vault.groups, renumbered]))
+    joined, classes = np.concatenate([model[~mask], model[mask]]), len(terms.description.classes)
+    return Measurement(terms.metric, labels, classes, [joined], terms.chosen_cap).bound()
