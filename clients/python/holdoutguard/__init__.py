@@ -3,6 +3,7 @@
 from holdoutguard.client import Client
 from holdoutguard.holdout import Holdout
 from holdoutguard.planning.planner import plan
+from holdoutguard.reports.results import Closing, Report
 from holdoutguard.results.answers import Answer, Winner
 from holdoutguard.results.base import Entry, TokenInfo, Total
 from holdoutguard.results.budget import Budget
@@ -36,6 +37,7 @@ __all__ = [
     "Certificate",
     "Champion",
     "Client",
+    "Closing",
     "ConfigurationError",
     "Conflict",
     "Entry",
@@ -52,6 +54,7 @@ __all__ = [
     "NotFound",
     "Promotion",
     "RateLimited",
+    "Report",
     "Run",
     "Table",
     "TokenInfo",

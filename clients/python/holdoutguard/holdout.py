@@ -1,6 +1,6 @@
 """A handle on a sealed holdout."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -11,6 +11,8 @@ from holdoutguard.http.handles import Sealed, segment
 from holdoutguard.inputs.alignment import Aligner, listed
 from holdoutguard.planning import planner
 from holdoutguard.planning.plans import Plan
+from holdoutguard.reports.requests import sendable_by, sendable_models
+from holdoutguard.reports.results import Closing, Report
 from holdoutguard.results.certificates import Certificate, Gate
 from holdoutguard.results.promotions import Champion, Promotion
 from holdoutguard.results.slices import Slices
@@ -21,6 +23,7 @@ from holdoutguard_core.inputs.ids import RowIds
 from holdoutguard_core.inputs.predictions import PredictionFormat, digest
 from holdoutguard_core.inputs.rows import Mask
 from holdoutguard_core.metrics.metric import Metric, MetricLike, choose_metric
+from holdoutguard_core.vault.reports import choose_metrics, most_demanding
 from holdoutguard_core.wire import Label
 
 
@@ -189,6 +192,57 @@ class Holdout(Sealed):
     def promotions(self, *, digest: str | None = None) -> Iterator[Promotion]:
         """Each decision, newest first; with `digest`, only those about these predictions."""
         return map(Promotion.parse, self._pages("/promotions", "promotions", digest=digest))
+
+    def report(
+        self,
+        predictions: Any,
+        metrics: MetricLike | Iterable[MetricLike] | None = None,
+        *,
+        by: Any = None,
+        model: str | None = None,
+        baseline: Any = None,
+        cap: float | None = None,
+        pos_label: Label | None = None,
+        ids: Any = None,
+        classes: Any = None,
+        idempotency_key: str | None = None,
+    ) -> Report:
+        """Several metrics at once, for all rows and for each segment, as a model card needs.
+
+        `by` is a value for each row, or a sealed attribute's name. Beside a metric of scores, one
+        of classes takes each row's likeliest class. With `baseline`, the scores are gains.
+
+        Each score costs about 25 bits, and a repeat nothing. Those that cannot be paid for are
+        left unanswered, and the report says so. Raises BudgetExhausted if that would be all.
+        """
+        chosen = choose_metrics(metrics, self.description, pos_label)
+        leading = most_demanding(chosen)
+        body = self._question(predictions, baseline, leading, ids, classes)
+        body |= {"metric": None, "metrics": [each.to_json() for each in chosen]}
+        body |= {"by": sendable_by(self.aligner(leading), predictions, by, ids)}
+        body |= {"model": model, "cap": cap}
+        return Report(self._request("POST", "/reports", body, idempotency_key=idempotency_key))
+
+    def close(
+        self,
+        models: Mapping[str, Any],
+        metric: MetricLike | None = None,
+        *,
+        cap: float | None = None,
+        pos_label: Label | None = None,
+        ids: Any = None,
+        classes: Any = None,
+        idempotency_key: str | None = None,
+    ) -> Closing:
+        """End the holdout with a final score for each named model, exact to about one row.
+
+        This erases the labels for good, and keeps the log and the certificates. It takes a
+        custodian, and no budget can stop it.
+        """
+        chosen = self.metric(metric, pos_label)
+        sendable = sendable_models(self.aligner(chosen), models, ids, classes)
+        body = {"models": sendable, "metric": chosen.to_json(), "cap": cap}
+        return Closing(self._request("POST", "/closing", body, idempotency_key=idempotency_key))
 
     def certificate(self, certificate_id: str) -> Certificate:
         """Look a certificate up. Raises NotFound if this holdout never issued it."""

@@ -65,6 +65,7 @@ class Certificate(VaultAnswer):
     value: float
     low: float
     high: float
+    segment: str | None = None
 
     @classmethod
     def parse(cls, document: Mapping[str, Any]) -> Self:

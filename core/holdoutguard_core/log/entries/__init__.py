@@ -3,13 +3,23 @@
 from collections.abc import Mapping
 from typing import Any
 
-from holdoutguard_core.log.entries import admin, promotions, runs, sealing, slices, tables, vault
+from holdoutguard_core.log.entries import (
+    admin,
+    promotions,
+    reports,
+    runs,
+    sealing,
+    slices,
+    tables,
+    vault,
+)
 from holdoutguard_core.log.entries.base import KINDS
 
 __all__ = [
     "KINDS",
     "admin",
     "promotions",
+    "reports",
     "runs",
     "sealing",
     "slices",

@@ -6,11 +6,23 @@ from holdoutguard_service.http.routes import (
     holdouts,
     promotions,
     recounts,
+    reports,
     runs,
     slices,
     tables,
     tokens,
 )
 
-_MODULES = (holdouts, recounts, tokens, runs, certificates, promotions, audit, slices, tables)
+_MODULES = (
+    holdouts,
+    recounts,
+    tokens,
+    runs,
+    certificates,
+    promotions,
+    audit,
+    slices,
+    tables,
+    reports,
+)
 APIS = [module.api for module in _MODULES]

@@ -2,6 +2,7 @@
 
 import secrets
 
+from holdoutguard_core import results
 from holdoutguard_core.errors import MarginOutOfReach, NotFound
 from holdoutguard_core.log.entries.vault import Certificate, Gate, MarginRefusal, VaultAnswer
 from holdoutguard_core.vault import answers, certifying, gates
@@ -80,12 +81,15 @@ def _digest_tag(kind: type[VaultAnswer], digest: str) -> str:
 
 def find(session: Session, kind: type[VaultAnswer], answer_id: str) -> Reply:
     page = session.service.log.page(session.ledger, LogFilter((f"{kind.name}:{answer_id}",)))
-    if not page.entries:
+    # A report or a closing holds several.
+    logged = (each for entry in page.entries for each in results.certificates_in(entry.details))
+    found = [each for each in logged if each["id"] == answer_id]
+    if not found:
         raise NotFound(
             f"{session.record.name!r} has no {kind.name} {answer_id!r:.80}. Check the id and "
             "the holdout before you trust that score."
         )
-    return questions.as_replies(session, [page.entries[0].details])[0]
+    return questions.as_replies(session, found)[0]
 
 
 def list_answers(session: Session, kind: type[VaultAnswer], query: Request) -> Reply:

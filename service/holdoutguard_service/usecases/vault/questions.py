@@ -6,14 +6,18 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from numpy.typing import NDArray
+
 from holdoutguard_core.errors import BudgetExhausted, InvalidRequest, Unavailable
 from holdoutguard_core.inputs import predictions
+from holdoutguard_core.inputs.rows import Mask
+from holdoutguard_core.labels import Labels
 from holdoutguard_core.log.entries.vault import VaultAnswer
-from holdoutguard_core.metrics.measuring import Bound, Measurement
+from holdoutguard_core.metrics.measuring import Bound, Measurement, Shared
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.vault.answers import Charge, Cost
 from holdoutguard_core.vault.risk import RISK, Wear
-from holdoutguard_core.vault.terms import Terms
+from holdoutguard_core.vault.terms import Memory, Terms
 from holdoutguard_service.store.ledger import changes, vault_memory
 from holdoutguard_service.store.ledger.changes import Change, Effect
 from holdoutguard_service.store.ledger.log import LogFilter
@@ -25,6 +29,7 @@ from holdoutguard_service.usecases.standing.past import every_entry, past_of
 from holdoutguard_service.usecases.standing.status import vault_amount
 from holdoutguard_service.usecases.transaction import Decide, transact
 from holdoutguard_service.usecases.upgrade.old_entries import complete_answer
+from holdoutguard_service.usecases.vault.segments import Segment
 
 Request = Mapping[str, Any]
 
@@ -32,16 +37,20 @@ _PATIENCE_SECONDS = 60
 
 
 class Question:
-    """A request's model, and perhaps its baseline, under one metric. Making one reads no label."""
+    """A request's model, and perhaps its baseline, under one metric. Making one reads no label.
 
-    def __init__(self, session: Session, request: Request) -> None:
+    One `like` another takes that one's checked predictions, and shares its hashing and sorting.
+    """
+
+    def __init__(self, session: Session, request: Request, like: "Question | None" = None) -> None:
         scoring = Scoring.of(session, requested_metric(session, request))
         paired = request.get("baseline") is not None
         self._session, self._request = session, request
         terms = Terms.asked(session.record, scoring.metric, paired, request.get("cap"))
         self.terms = replace(terms, margin=request.get("margin"))
-        self.models = [scoring.all_rows(request)]
-        if paired:
+        self._shared: Shared = like._shared if like else Shared()
+        self.models: list[NDArray[Any]] = like.models if like else [scoring.all_rows(request)]
+        if paired and not like:
             try:
                 self.models.append(scoring.all_rows(request, "baseline"))
             except InvalidRequest as error:
@@ -50,7 +59,8 @@ class Question:
     @cached_property
     def identity(self) -> Reply:
         """The logged fields that tell this question from another."""
-        metric, (digest, *baseline) = self.terms.metric, map(predictions.digest, self.models)
+        metric = self.terms.metric
+        digest, *baseline = (self._shared.once(predictions.digest, each) for each in self.models)
         positive = self._session.record.classes[metric.positive] if metric.binary_only else None
         return metric.to_log() | {
             "pos_label": positive,
@@ -78,20 +88,29 @@ class Question:
 
     @cached_property
     def bounds(self) -> tuple[Bound, Bound | None]:
+        return self.bounds_on(None)
+
+    def bounds_on(self, segment: Segment | None) -> tuple[Bound, Bound | None]:
         """On the vault, and on the search rows if there are any. Both are secret until paid for."""
-        session, terms = self._session, self.terms
+        session, terms, shared = self._session, self.terms, self._shared
         vault, mask = sealed_data.vault_labels(session), sealed_data.search_mask(session)
 
-        def on(labels: Any, rows: Any) -> Bound:
-            models = [each if rows is None else each.compress(rows, 0) for each in self.models]
-            classes, cap = len(terms.description.classes), terms.chosen_cap
-            return Measurement(terms.metric, labels, classes, models, cap).bound(units=vault.units)
+        def on(labels: Labels, is_search: bool) -> Measurement:
+            models = [shared.once(_part, each, mask, is_search) for each in self.models]
+            classes = len(terms.description.classes)
+            return Measurement(terms.metric, labels, classes, models, terms.chosen_cap, shared)
 
+        on_vault = on(vault, False).bound(segment.vault if segment else None)
         if mask is None:
-            return on(vault, None), None
-        on_vault, on_search = on(vault, ~mask), on(sealed_data.search_labels(session), mask)
+            return on_vault, None
+        rows, units = (segment.search, segment.units) if segment else (None, vault.units)
+        on_search = on(sealed_data.search_labels(session), True).bound(rows, units=units)
         on_vault.allow_for(on_search)
         return on_vault, on_search
+
+
+def _part(model: NDArray[Any], search_mask: Mask | None, is_search: bool) -> NDArray[Any]:
+    return model if search_mask is None else model.compress(search_mask == is_search, axis=0)
 
 
 class Payment:
@@ -149,6 +168,10 @@ class Payment:
         if terms.remembers:
             self._effects.append(vault_memory.write(self._kind.series(terms), charge.memory))
         return fields | {"disclosed": disclosed}
+
+    def add_cost(self, amount: int) -> None:
+        """Charge the budget for something that was read from the search rows."""
+        self._charges.append(Charge(amount, 0, 0, Memory()))
 
     def change(self, fields: Reply, *tags: str) -> Change:
         """The entry, with an id and the other fields that all the vault's answers have."""
@@ -210,7 +233,9 @@ def repeated(details: Reply) -> Reply:
 
 
 def as_replies(session: Session, logged: list[Reply]) -> list[Reply]:
-    notices = [] if all("notices" in each for each in logged) else _notices(session)
+    if all("edition" in each for each in logged):  # only an earlier release's lack fields
+        return logged
+    notices = _notices(session)
     return [complete_answer(each, session.record, notices) for each in logged]
 
 
