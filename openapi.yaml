@@ -161,6 +161,214 @@ paths:
           $ref: '#/components/responses/rate_limited'
         '503':
           $ref: '#/components/responses/unavailable'
+  /v1/holdouts/{name}/editions:
+    post:
+      operationId: refresh_holdout
+      tags:
+      - Holdouts
+      summary: Refresh a holdout, from all its current rows.
+      description: 'Rows that are left out are erased. Later predictions must come
+        with `ids`, or state their edition in the path, as in `/holdouts/churn@2/certificates`.
+        It needs a service-wide token. Roles: custodian.'
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        example: churn
+      - name: Idempotency-Key
+        in: header
+        description: A retry with this key gets the stored reply, for 24 hours.
+        schema:
+          type: string
+          pattern: ^[\x20-\x7e]{0,255}$
+      responses:
+        '201':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Holdout'
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
+        '503':
+          $ref: '#/components/responses/unavailable'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RefreshRequest'
+            example:
+              labels:
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'yes'
+              - 'no'
+              - 'yes'
+              ids:
+              - 101
+              - 102
+              - 103
+              - 104
+              - 105
+              - 106
+              - 107
+              - 108
+              - 109
+              - 110
+              - 111
+              - 112
+              - 113
+              - 114
+              - 115
+              - 116
+              - 117
+              - 118
+              - 119
+              - 120
+              - 121
+              - 122
+              - 123
+              - 124
+  /v1/holders:
+    post:
+      operationId: find_holders
+      tags:
+      - Holdouts
+      summary: Find the holdouts that have any of these rows.
+      description: 'It is free, and logged. It needs a service-wide token. Roles:
+        custodian.'
+      parameters:
+      - name: Idempotency-Key
+        in: header
+        description: A retry with this key gets the stored reply, for 24 hours.
+        schema:
+          type: string
+          pattern: ^[\x20-\x7e]{0,255}$
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Holders'
+            application/vnd.holdoutguard.arrays:
+              schema:
+                type: string
+                contentMediaType: application/vnd.holdoutguard.arrays
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
+        '503':
+          $ref: '#/components/responses/unavailable'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/HoldersRequest'
+            example:
+              labels:
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'yes'
+              - 'no'
+              - 'yes'
+              keys:
+              - 101
+              - 102
+              - 103
+              - 104
+              - 105
+              - 106
+              - 107
+              - 108
+              - 109
+              - 110
+              - 111
+              - 112
+              - 113
+              - 114
+              - 115
+              - 116
+              - 117
+              - 118
+              - 119
+              - 120
+              - 121
+              - 122
+              - 123
+              - 124
   /v1/holdouts/{name}:
     get:
       operationId: describe_holdout
@@ -2657,6 +2865,200 @@ paths:
             example:
               outcome: tired
               permutations: 1000
+  /v1/holdouts/{name}/reports:
+    post:
+      operationId: report
+      tags:
+      - Reports
+      summary: Certify several metrics at once, overall and for each segment.
+      description: 'The intervals hold together, and are narrower than if they were
+        asked for one by one. With a `baseline`, they are of the gains over that.
+        Asking the same again is free. Roles: custodian, analyst.'
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        example: churn
+      - name: Idempotency-Key
+        in: header
+        description: A retry with this key gets the stored reply, for 24 hours.
+        schema:
+          type: string
+          pattern: ^[\x20-\x7e]{0,255}$
+      responses:
+        '201':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Report'
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '402':
+          $ref: '#/components/responses/budget_exhausted'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
+        '503':
+          $ref: '#/components/responses/unavailable'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ReportRequest'
+            example:
+              predictions:
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'yes'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'no'
+              - 'yes'
+              - 'yes'
+              - 'no'
+              - 'yes'
+              metrics:
+              - accuracy
+              - f1
+  /v1/holdouts/{name}/closing:
+    post:
+      operationId: close
+      tags:
+      - Reports
+      summary: End a holdout with final scores, which are exact to about one row.
+      description: 'This erases its labels for good, and keeps its log and its certificates.
+        Roles: custodian.'
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+          minLength: 1
+        example: churn
+      - name: Idempotency-Key
+        in: header
+        description: A retry with this key gets the stored reply, for 24 hours.
+        schema:
+          type: string
+          pattern: ^[\x20-\x7e]{0,255}$
+      responses:
+        '201':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Closing'
+        '400':
+          $ref: '#/components/responses/malformed_request'
+        '401':
+          $ref: '#/components/responses/unauthorized'
+        '403':
+          $ref: '#/components/responses/forbidden'
+        '404':
+          $ref: '#/components/responses/not_found'
+        '409':
+          $ref: '#/components/responses/conflict'
+        '410':
+          $ref: '#/components/responses/holdout_retired'
+        '413':
+          $ref: '#/components/responses/limit_exceeded'
+        '422':
+          $ref: '#/components/responses/invalid_request'
+        '429':
+          $ref: '#/components/responses/rate_limited'
+        '503':
+          $ref: '#/components/responses/unavailable'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ClosingRequest'
+            example:
+              models:
+                final:
+                - 'no'
+                - 'yes'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'yes'
+                - 'yes'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'yes'
+                - 'no'
+                - 'yes'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'yes'
+                - 'yes'
+                - 'no'
+                - 'yes'
+                constant:
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
+                - 'no'
 tags:
 - name: Holdouts
 - name: Tokens
@@ -2666,6 +3068,7 @@ tags:
 - name: Audit
 - name: Slices
 - name: Tables
+- name: Reports
 - name: Retiring
 - name: After lost spending
 openapi: 3.1.0
@@ -3222,6 +3625,14 @@ components:
           description: The last edition with new vault rows.
           examples:
           - 1
+        first_edition:
+          type:
+          - object
+          - 'null'
+          description: Its facts, after a refresh.
+          examples:
+          - {}
+          additionalProperties: {}
         extra:
           type: object
           description: More about a table.
@@ -3279,6 +3690,7 @@ components:
       - extra
       - features
       - features_digest
+      - first_edition
       - groups
       - has_ids
       - id
@@ -3299,6 +3711,182 @@ components:
       - vault_effective_rows
       - vault_rows
       - weighted
+      additionalProperties: false
+    RefreshRequest:
+      type: object
+      properties:
+        labels:
+          type: array
+          items:
+            type:
+            - string
+            - number
+            - boolean
+          description: A class, a number or a text for each row.
+        classes:
+          type: array
+          items:
+            type:
+            - string
+            - number
+            - boolean
+          description: In the order of probability columns.
+        ids:
+          type: array
+          items:
+            type:
+            - string
+            - integer
+          description: An id for each row, to align predictions by.
+        keys:
+          type: array
+          items:
+            type:
+            - string
+            - integer
+          description: What to recognise rows by, if not their ids.
+        groups:
+          type: array
+          items:
+            type:
+            - string
+            - number
+            - boolean
+          description: Each row's group, such as its customer, if rows are related.
+        weights:
+          type: array
+          items:
+            type: number
+          description: A weight for each row, used by every metric.
+        attributes:
+          type: object
+          additionalProperties:
+            type: array
+            items:
+              type:
+              - string
+              - number
+              - boolean
+              - 'null'
+          description: Columns to find slices by, which analysts may not see.
+        loss_cap:
+          type: number
+          minimum: 9.999999999999999e-51
+          maximum: 1.0e+51
+          description: 'The most that one row counts: its log-loss, or in regression
+            its absolute error.'
+        budget_bits:
+          type: number
+          minimum: 0.0
+          maximum: 10000000.0
+          description: By default up to 30 sqrt(rows).
+        note:
+          type: string
+          maxLength: 2000
+          pattern: ^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]*$
+          description: What the labels mean, for whoever gets a token.
+        features:
+          type: string
+          maxLength: 1000
+          pattern: ^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]*$
+          description: Where the features are. The service never fetches it.
+        features_digest:
+          type: string
+          maxLength: 256
+          pattern: ^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]*$
+          description: A digest of the features' file.
+        recipe:
+          type: object
+          description: How `split` chose the rows.
+          additionalProperties: {}
+        period:
+          type: array
+          minItems: 2
+          maxItems: 2
+          description: The first and the last time that the rows cover.
+          items:
+            type: string
+            maxLength: 256
+            pattern: ^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]*$
+            description: A time.
+        override:
+          type: array
+          description: Checks to override. The log records it.
+          items:
+            type: string
+            enum:
+            - order
+            - duplicate
+            - weights
+            description: A check.
+      required:
+      - labels
+      additionalProperties: false
+    HoldersRequest:
+      type: object
+      properties:
+        labels:
+          type: array
+          items:
+            type:
+            - string
+            - number
+            - boolean
+          description: A class, a number or a text for each row.
+        task:
+          type: string
+          enum:
+          - classification
+          - regression
+          - text
+          description: Inferred from the labels by default, but never as text.
+        keys:
+          type: array
+          items:
+            type:
+            - string
+            - integer
+          description: What to recognise rows by, if not their ids.
+        groups:
+          type: array
+          items:
+            type:
+            - string
+            - number
+            - boolean
+          description: Each row's group, such as its customer, if rows are related.
+      required:
+      - labels
+      additionalProperties: false
+    Holders:
+      type: object
+      properties:
+        holdouts:
+          type: array
+          items:
+            $ref: '#/components/schemas/Holdout'
+        held:
+          type: object
+          description: 'By holdout''s id: for each row, whether it is sealed there.'
+          examples:
+          - {}
+          additionalProperties: {}
+        former:
+          type: object
+          description: The same for rows that have left, or were retired.
+          examples:
+          - {}
+          additionalProperties: {}
+        complete:
+          type: array
+          description: Those whose flags miss no shared row.
+          items:
+            type: string
+      required:
+      - complete
+      - former
+      - held
+      - holdouts
       additionalProperties: false
     Holdouts:
       type: object
@@ -6645,6 +7233,572 @@ components:
       - rows
       - subset
       - subsets
+      additionalProperties: false
+    ReportRequest:
+      type: object
+      properties:
+        ids:
+          type: array
+          items:
+            type:
+            - string
+            - integer
+          description: Each row's id, if rows are in another order.
+        classes:
+          type: array
+          items:
+            type:
+            - string
+            - number
+            - boolean
+          description: The class of each probability column, if not the holdout's
+            own order.
+        cap:
+          type: number
+          minimum: 0.0
+          maximum: 1.0e+120
+          description: A lower cap on one row's loss than the holdout's.
+        pos_label:
+          type:
+          - string
+          - number
+          - boolean
+          description: Of two classes, the positive one, which a lone column of scores
+            is for.
+        predictions:
+          type: array
+          items:
+            anyOf:
+            - type:
+              - string
+              - number
+              - boolean
+            - type: array
+              items:
+                type: number
+          description: A label, a number or probabilities for each row.
+        model:
+          type: string
+          pattern: ^[^\x00-\x1f\x7f]{1,256}$
+          description: A name for the model, which the log and the pages show.
+        baseline:
+          type: array
+          items:
+            anyOf:
+            - type:
+              - string
+              - number
+              - boolean
+            - type: array
+              items:
+                type: number
+          description: Another model's predictions, in the same layout, to beat.
+        baseline_model:
+          type: string
+          pattern: ^[^\x00-\x1f\x7f]{1,256}$
+          description: The baseline's name. By default, the one that it last had.
+        metrics:
+          type: array
+          description: By default, error or mse.
+          items:
+            anyOf:
+            - type: string
+              enum:
+              - error
+              - accuracy
+              - balanced_accuracy
+              - precision
+              - recall
+              - f1
+              - f1_macro
+              - mcc
+              - matthews_corrcoef
+              - cost
+              - top_k_error
+              - top_k_accuracy
+              - roc_auc
+              - roc_auc_ovr
+              - average_precision
+              - log_loss
+              - neg_log_loss
+              - brier
+              - neg_brier_score
+              - mse
+              - neg_mean_squared_error
+              - rmse
+              - neg_root_mean_squared_error
+              - mae
+              - neg_mean_absolute_error
+              - mape
+              - neg_mean_absolute_percentage_error
+              - pinball
+              - bias
+              - r2
+            - type: object
+              properties:
+                name:
+                  type: string
+                  enum:
+                  - error
+                  - accuracy
+                  - balanced_accuracy
+                  - precision
+                  - recall
+                  - f1
+                  - f1_macro
+                  - mcc
+                  - matthews_corrcoef
+                  - cost
+                  - top_k_error
+                  - top_k_accuracy
+                  - roc_auc
+                  - roc_auc_ovr
+                  - average_precision
+                  - log_loss
+                  - neg_log_loss
+                  - brier
+                  - neg_brier_score
+                  - mse
+                  - neg_mean_squared_error
+                  - rmse
+                  - neg_root_mean_squared_error
+                  - mae
+                  - neg_mean_absolute_error
+                  - mape
+                  - neg_mean_absolute_percentage_error
+                  - pinball
+                  - bias
+                  - r2
+                pos_label:
+                  type:
+                  - string
+                  - number
+                  - boolean
+                  description: The positive class.
+                matrix:
+                  type: array
+                  description: This is a square table of costs, with a row for each
+                    true class and a column for each predicted one, up to 100. No
+                    cost is negative, and some are above 0.
+                  items:
+                    type: array
+                    items:
+                      type: number
+                quantile:
+                  type: number
+                  description: This is the quantile that is predicted, between 0 and
+                    1.
+                k:
+                  type: integer
+                  description: This is how many guesses count, a whole number.
+                threshold:
+                  type: number
+                  description: This is the least score that counts as positive.
+                top:
+                  type: number
+                  description: This is the share of rows to count as positive, between
+                    0 and 1.
+              required:
+              - name
+            description: 'A metric. Give parameters as in {"name": "pinball", "quantile":
+              0.9}.'
+        by:
+          type:
+          - array
+          - string
+          items:
+            type:
+            - string
+            - number
+            - boolean
+            - 'null'
+          description: Scores each segment too. A value for each row, or a sealed
+            attribute.
+      required:
+      - predictions
+      additionalProperties: false
+    Question:
+      type: object
+      properties:
+        metric:
+          type: string
+          description: What was asked for.
+          examples:
+          - error
+        segment:
+          type:
+          - string
+          - 'null'
+          description: Null for all rows.
+          examples:
+          - null
+        too_small:
+          type:
+          - boolean
+          - 'null'
+          description: True if the segment has too few rows to score.
+          examples:
+          - true
+      required:
+      - metric
+      - segment
+      additionalProperties: true
+    Report:
+      type: object
+      properties:
+        id:
+          type: string
+          description: To look it up by.
+          examples:
+          - r-0d6e3b71a59c24f8
+        questions:
+          type: integer
+          description: How many intervals share its risk.
+          examples:
+          - 7
+        certificates:
+          type: array
+          items:
+            $ref: '#/components/schemas/Question'
+        holdout:
+          type: string
+          description: The holdout's name.
+          examples:
+          - churn
+        confidence:
+          type: number
+          description: For all of a holdout's answers at once.
+          examples:
+          - 0.95
+        cost_bits:
+          type: number
+          description: What it took from the budget.
+          examples:
+          - 12.4
+        vault_cost_bits:
+          type:
+          - number
+          - 'null'
+          description: What it counts against the vault.
+          examples:
+          - 2.3
+        vault_full_bits:
+          type:
+          - number
+          - 'null'
+          description: What it counts against later editions.
+          examples:
+          - 2.9
+        edition:
+          type: integer
+          description: The holdout's edition that answered.
+          examples:
+          - 1
+        period:
+          type:
+          - array
+          - 'null'
+          description: The times it covers.
+          items:
+            type: string
+        notices:
+          type: array
+          description: What a reader should know.
+          items:
+            type: string
+        issued:
+          type: string
+          format: date-time
+          description: When.
+          examples:
+          - '2027-01-04T09:30:00.000Z'
+        metrics:
+          type: array
+          description: Those asked for.
+          items:
+            type: string
+        by:
+          type:
+          - string
+          - 'null'
+          description: A sealed attribute, or the SHA-256 of the segments.
+          examples:
+          - null
+        levels:
+          type:
+          - array
+          - 'null'
+          description: A sealed attribute's. Null if too little budget was left to
+            name them.
+          items:
+            type: string
+        unanswered:
+          type: array
+          description: Too little was left for these.
+          items:
+            $ref: '#/components/schemas/Question'
+      required:
+      - certificates
+      - confidence
+      - cost_bits
+      - edition
+      - holdout
+      - id
+      - issued
+      - metrics
+      - questions
+      - unanswered
+      additionalProperties: false
+    ClosingRequest:
+      type: object
+      properties:
+        ids:
+          type: array
+          items:
+            type:
+            - string
+            - integer
+          description: Each row's id, if rows are in another order.
+        classes:
+          type: array
+          items:
+            type:
+            - string
+            - number
+            - boolean
+          description: The class of each probability column, if not the holdout's
+            own order.
+        metric:
+          anyOf:
+          - type: string
+            enum:
+            - error
+            - accuracy
+            - balanced_accuracy
+            - precision
+            - recall
+            - f1
+            - f1_macro
+            - mcc
+            - matthews_corrcoef
+            - cost
+            - top_k_error
+            - top_k_accuracy
+            - roc_auc
+            - roc_auc_ovr
+            - average_precision
+            - log_loss
+            - neg_log_loss
+            - brier
+            - neg_brier_score
+            - mse
+            - neg_mean_squared_error
+            - rmse
+            - neg_root_mean_squared_error
+            - mae
+            - neg_mean_absolute_error
+            - mape
+            - neg_mean_absolute_percentage_error
+            - pinball
+            - bias
+            - r2
+          - type: object
+            properties:
+              name:
+                type: string
+                enum:
+                - error
+                - accuracy
+                - balanced_accuracy
+                - precision
+                - recall
+                - f1
+                - f1_macro
+                - mcc
+                - matthews_corrcoef
+                - cost
+                - top_k_error
+                - top_k_accuracy
+                - roc_auc
+                - roc_auc_ovr
+                - average_precision
+                - log_loss
+                - neg_log_loss
+                - brier
+                - neg_brier_score
+                - mse
+                - neg_mean_squared_error
+                - rmse
+                - neg_root_mean_squared_error
+                - mae
+                - neg_mean_absolute_error
+                - mape
+                - neg_mean_absolute_percentage_error
+                - pinball
+                - bias
+                - r2
+              pos_label:
+                type:
+                - string
+                - number
+                - boolean
+                description: The positive class.
+              matrix:
+                type: array
+                description: This is a square table of costs, with a row for each
+                  true class and a column for each predicted one, up to 100. No cost
+                  is negative, and some are above 0.
+                items:
+                  type: array
+                  items:
+                    type: number
+              quantile:
+                type: number
+                description: This is the quantile that is predicted, between 0 and
+                  1.
+              k:
+                type: integer
+                description: This is how many guesses count, a whole number.
+              threshold:
+                type: number
+                description: This is the least score that counts as positive.
+              top:
+                type: number
+                description: This is the share of rows to count as positive, between
+                  0 and 1.
+            required:
+            - name
+          description: 'By default error, or mse for regression. Give parameters as
+            in {"name": "pinball", "quantile": 0.9}.'
+        cap:
+          type: number
+          minimum: 0.0
+          maximum: 1.0e+120
+          description: A lower cap on one row's loss than the holdout's.
+        pos_label:
+          type:
+          - string
+          - number
+          - boolean
+          description: Of two classes, the positive one, which a lone column of scores
+            is for.
+        models:
+          type: object
+          minLength: 1
+          description: The final models' predictions, by name.
+          additionalProperties:
+            type: array
+            items:
+              anyOf:
+              - type:
+                - string
+                - number
+                - boolean
+              - type: array
+                items:
+                  type: number
+            description: A label, a number or probabilities for each row.
+      required:
+      - models
+      additionalProperties: false
+    Closing:
+      type: object
+      properties:
+        id:
+          type: string
+          description: To look it up by.
+          examples:
+          - r-0d6e3b71a59c24f8
+        questions:
+          type: integer
+          description: How many intervals share its risk.
+          examples:
+          - 7
+        certificates:
+          type: array
+          items:
+            $ref: '#/components/schemas/Question'
+        holdout:
+          type: string
+          description: The holdout's name.
+          examples:
+          - churn
+        confidence:
+          type: number
+          description: For all of a holdout's answers at once.
+          examples:
+          - 0.95
+        cost_bits:
+          type: number
+          description: What it took from the budget.
+          examples:
+          - 12.4
+        vault_cost_bits:
+          type:
+          - number
+          - 'null'
+          description: What it counts against the vault.
+          examples:
+          - 2.3
+        vault_full_bits:
+          type:
+          - number
+          - 'null'
+          description: What it counts against later editions.
+          examples:
+          - 2.9
+        edition:
+          type: integer
+          description: The holdout's edition that answered.
+          examples:
+          - 1
+        period:
+          type:
+          - array
+          - 'null'
+          description: The times it covers.
+          items:
+            type: string
+        notices:
+          type: array
+          description: What a reader should know.
+          items:
+            type: string
+        issued:
+          type: string
+          format: date-time
+          description: When.
+          examples:
+          - '2027-01-04T09:30:00.000Z'
+        all_rows:
+          type: boolean
+          description: Whether the search rows were scored too.
+          examples:
+          - false
+        before:
+          type:
+          - number
+          - 'null'
+          description: The budget, if it had to be raised to pay for this.
+          examples:
+          - null
+        after:
+          type:
+          - number
+          - 'null'
+          description: What the budget was then raised to.
+          examples:
+          - null
+      required:
+      - all_rows
+      - certificates
+      - confidence
+      - cost_bits
+      - edition
+      - holdout
+      - id
+      - issued
+      - questions
       additionalProperties: false
   responses:
     malformed_request:
