@@ -51,7 +51,7 @@ class Replay:
             self._reprice(entry, cost)
         self._follow_balance(entry, cost, spent, total)
         self._sequence, self._spent, self._total = entry["sequence"], spent, total
-        self._retired |= entry["kind"] == "retire"
+        self._retired |= entry["kind"] in ("retire", "closing")
         if entry["kind"] in ("restore", "loss") or "restored_from" in entry["details"]:
             self.restorations.append(entry["time"])
         self._answers += entry["answers"]
@@ -109,7 +109,7 @@ class Replay:
 
     def _records_new_budget(self, entry: Details) -> bool:
         change = entry["details"].get("before"), entry["details"].get("after")
-        sets_budget = entry["kind"] in ("budget", "loss", "recount", "refresh")
+        sets_budget = entry["kind"] in ("budget", "loss", "recount", "refresh", "closing")
         return sets_budget and change == (to_bits(self._total), entry["total"])
 
     def _compare_checkpoints(self) -> None:

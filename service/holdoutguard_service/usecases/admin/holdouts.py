@@ -84,7 +84,6 @@ def set_budget(session: Session, total: float) -> None:
 
 
 def retire(session: Session) -> Reply:
-    service = session.service
     transact(
         session,
         lambda: (
@@ -93,7 +92,13 @@ def retire(session: Session) -> Reply:
             else Change(entries.admin.Retire, {}, changes.erase_secrets())
         ),
     )
+    erase(session)
+    return describe(session)
+
+
+def erase(session: Session) -> None:
+    """Once a holdout is retired or closed, clear its labels from the cache and Redis's files."""
+    service = session.service
     service.cache.forget(session.ledger)
     service.registry.abandon_stalled(session.snapshot.now_ms)
     erasure.erase(service.ledgers, [session.ledger], _ERASURE_PATIENCE_SECONDS)
-    return describe(session)
