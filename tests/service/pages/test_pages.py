@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from holdoutguard import InvalidRequest
+from holdoutguard_core import results
 from holdoutguard_service.pages import charts, figure
 from holdoutguard_service.server.private_redis import socket_url
 from holdoutguard_service.store.ledger import sign_ins
@@ -244,6 +245,56 @@ def test_a_models_page_shows_all_that_it_took_part_in(contest, get, cli):
     assert len(list(contest.audit(model="v2"))) == 3
     assert "not promoted v3/<b> against v2" in words(get(f"/audit/certificates?q={rejected}."))
     assert "v2 was promoted over v1" in cli("certificate", second.upper()).stdout
+
+
+def test_a_reports_page_has_each_segments_interval(seal, rng, get, cli):
+    labels = rng.integers(0, 2, 6000)
+    holdout, regions = seal(labels), np.resize(["north", "<i>south"], 6000).astype(object)
+    regions[:3] = "isle"
+    card = holdout.report(with_error(labels, 0.2), ["error", "f1"], by=regions, model="v1")
+
+    for sought in (card.id, card["f1", "north"].id):
+        page = words(get(f"/audit/certificates?q={sought}"))
+
+        for segment in ("north", "<i>south"):
+            shown = results.figures(vars(card["f1", segment]))
+            assert f"{segment} {shown.value} {shown.interval}" in page
+        assert "isle too few rows" in page
+    assert "error for 'north' 0." in cli("certificate", card.id, "--holdout", holdout.name).stdout
+    assert holdout.budget().verdict.startswith("Its 1 report holds")
+
+
+def test_a_closed_holdout_says_so_and_ranks_its_final_scores(holdout, labels, get):
+    errors = {"weak": 0.3, "best": 0.1, "fair": 0.2}
+    holdout.close({name: with_error(labels, error) for name, error in errors.items()}, "accuracy")
+
+    home = get(f"/audit/holdouts/{holdout.id}")
+
+    assert f"{holdout.name} closed" in words(home)
+    assert "Its final scores hold" in words(home)
+    assert str(holdout.budget()).startswith("closed: ")
+    finals = words(follow(get, home, "See the final scores"))
+    assert re.findall(r"(\w+) 0\.\d+ \[", finals) == ["best", "fair", "weak"]
+
+
+def test_pages_and_exports_run_through_all_editions(seal, rng, get):
+    labels, ids = rng.integers(0, 2, 4000), np.arange(4000)
+    holdout = seal(labels[:2000], ids=ids[:2000], budget_bits=250)
+    holdout.certify(labels[:2000], model="v1")
+    run = holdout.start_run()
+    while holdout.budget().wear < 1:
+        run.query(labels[:2000], rng.uniform(0.3, 1))
+    holdout = holdout.refresh(labels[2000:], ids=ids[2000:])
+    assert holdout.budget().status == "fresh"
+    holdout.certify(labels[2000:], model="v2")
+
+    home = get(f"/audit/holdouts/{holdout.name}")
+    exported = get(f"/audit/holdouts/{holdout.name}/export?format=csv&kind=certificate").data
+
+    assert "Its 2 certificates hold, with 95% confidence in each edition" in words(home)
+    assert home.data.count(b'<line class="edition"') == 1
+    assert "to edition 2" in words(follow(get, home, "All editions"))
+    assert [row[-4:] for row in exported.splitlines()[1:]] == [b"v1,1", b"v2,2"]
 
 
 def test_half_an_id_is_not_called_a_forgery(get):

@@ -134,10 +134,12 @@ def certificate(
         ]
         click.echo(orjson.dumps(details) if output_format == "json" else _describe(sealed, answer))
     if predictions is not None:
-        sealed, latest = found[0][0], found[0][1]["details"]
-        metric = sealed.metric(Metric.from_log([*results.certificates_in(latest), latest][0]))
+        sealed, details = found[0][0], found[0][1]["details"]
+        held = results.certificates_in(details) or [details]
+        meant = next((it for it in held if id_or_digest in (it["id"], it["digest"])), held[0])
+        metric = sealed.metric(Metric.from_log(meant))
         (model,) = read_models(sealed, metric, predictions, **layout)
-        if sealed.digest(model.predictions, metric) != latest.get("digest", id_or_digest):
+        if sealed.digest(model.predictions, metric) != meant["digest"]:
             _refute(f"Other predictions earned it, not those in {predictions}.")
         click.echo(f"The predictions in {predictions} earned it.", err=output_format == "json")
 

@@ -1,7 +1,7 @@
 """A holdout's status, from its precision and from what is left to spend."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 from holdoutguard_core import limits
 from holdoutguard_core.description import Description
@@ -119,10 +119,18 @@ class Standing:
 
     @property
     def wear(self) -> float:
-        """It is worn from 1 on. Spending counts against the first budget, so no raise lowers it."""
-        first = self.past.sealed_budget or to_amount(self.record.default_budget)
-        yardstick = min(self.account.total, first) or 1
-        used = self.account.spent / yardstick / _WORN_SHARE
+        """It is worn from 1 on. Spending counts against the first budget, so no raise lowers it.
+
+        What was spent before its oldest row came does not count.
+        """
+        record, before = self.record, 0
+        first = self.past.sealed_budget or to_amount(record.default_budget)
+        start_of = partial(self.service.ledgers.edition_start, record.id)
+        if record.edition > 1 and (latest := start_of(record.edition)):
+            first = max(first, to_amount(record.default_budget))
+            before = (start_of(latest.oldest) or latest).spent
+        yardstick = min(self.account.total - before, first) or 1
+        used = (self.account.spent - before) / yardstick / _WORN_SHARE
         return max(used, self.precision.coarseness if self.precision else 0.0)
 
     @cached_property
