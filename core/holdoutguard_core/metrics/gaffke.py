@@ -14,7 +14,8 @@ from holdoutguard_core.labels import Floats
 _LARGEST_Z = 1e6
 _NEAR_THE_MEAN = 0.05  # in z; closer in, the saddlepoint's formula is 0 / 0
 _STEPS_PER_DEVIATION = 8
-_FEW_UNITS = 400
+_FEW_UNITS, _MANY_UNITS = 400, 50_000
+_SMALL_PULL = 0.04  # of a standard error
 _TOLERANCE = 1e-5
 
 
@@ -27,37 +28,6 @@ class Units(NamedTuple):
     values: Floats
     sizes: Floats
     counts: Floats
-
-    @classmethod
-    def compressed(cls, values: Floats, sizes: Floats | None, count: Floats | float) -> "Units":
-        """A few hundred units in place of any number, each of which occurs `count` times.
-
-        Each is shared between the two nearest points of a grid. That keeps the mean and adds a
-        little spread, so it can only widen the limits (claim 5).
-        """
-        if len(values) <= _FEW_UNITS or isinstance(count, np.ndarray):
-            ones = np.ones(len(values))
-            return cls(values, ones if sizes is None else sizes, count * ones)
-        least, span = float(values.min()), float(np.ptp(values)) or 1.0
-        places = (values - least) / span
-        variance = float(places @ places) / len(places) - float(places.mean()) ** 2
-        steps = math.ceil(_STEPS_PER_DEVIATION / math.sqrt(variance)) if variance > 0 else 1
-        places *= steps
-        cells = places.astype(np.intp)
-        places -= cells
-        if sizes is not None:  # large units are pooled only with those of about their size
-            octaves = np.frexp(np.maximum(sizes / sizes.mean(), 0.5))[1]
-            cells += octaves * (steps + 2)
-
-        def shared(whole: Floats | None) -> Floats:
-            upper = np.bincount(cells, places if whole is None else places * whole)
-            totals: Floats = np.append(np.bincount(cells, whole) - upper, 0) + np.append(0, upper)
-            return totals
-
-        counts = shared(None)
-        used = np.flatnonzero(counts > 1e-9)
-        means = np.ones(len(used)) if sizes is None else shared(sizes)[used] / counts[used]
-        return cls(least + used % (steps + 2) * (span / steps), means, count * counts[used])
 
     def upper_limit(self, worst: float, worst_size: float, z: float) -> float:
         """The true ratio is above this with probability Phi(-z) at most, if no unit is worse."""
@@ -77,6 +47,55 @@ class Units(NamedTuple):
             if is_mean or abs(limit - previous) <= settled:
                 return limit
         return math.inf
+
+
+def facing_each_side(values: Floats, sizes: Floats | None, counts: Floats | float) -> list[Units]:
+    """Units for the lower limit, which are negated, and for the upper. `values` have a mean of 0.
+
+    A few hundred stand in for any number, in ways that can only widen the limits (claim 5).
+    """
+    total = len(values)
+    if total <= _FEW_UNITS or isinstance(counts, np.ndarray):
+        ones = np.ones(total)
+        units = Units(values, ones if sizes is None else sizes, counts * ones)
+        return [units._replace(values=-values), units]
+    least, most, variance = float(values.min()), float(values.max()), float(values @ values) / total
+    largest_pull = max(-least, most) / math.sqrt(variance * total) if variance else math.inf
+    are_even = sizes is None or math.sqrt(sizes @ sizes) < _SMALL_PULL / 4 * total
+    if total > _MANY_UNITS and least < 0 < most and largest_pull < _SMALL_PULL and are_even:
+        return [_two_points(end, variance, counts * total) for end in (-least, most)]
+    span = most - least or 1.0
+    steps = math.ceil(_STEPS_PER_DEVIATION * span / math.sqrt(variance)) if most > least and variance else 1
+    units = _on_grid(values, sizes, least, span / steps, steps)
+    return [Units(side * units.values, units.sizes, counts * units.counts) for side in (-1, 1)]
+
+
+def _two_points(most: float, variance: float, count: float) -> Units:
+    """Of all units with a mean of 0, this variance and none above `most`, these reach highest."""
+    share = variance / (variance + most * most)
+    return Units(
+        np.array([most, -variance / most]), np.ones(2), count * np.array([share, 1 - share])
+    )
+
+
+def _on_grid(values: Floats, sizes: Floats | None, least: float, step: float, steps: int) -> Units:
+    """Each unit is shared between the two nearest points, which keeps the mean."""
+    places = values - least
+    places /= step
+    cells, width = places.astype(np.intp), steps + 2
+    places -= cells
+    if sizes is not None:  # large units are pooled only with those of about their size
+        cells += np.frexp(np.maximum(sizes, 0.5))[1] * width
+
+    def shared(whole: Floats | None) -> Floats:
+        upper = np.bincount(cells, places if whole is None else places * whole)
+        totals: Floats = np.append(np.bincount(cells, whole) - upper, 0) + np.append(0, upper)
+        return totals
+
+    counts = shared(None)
+    used = np.flatnonzero(counts > 1e-9)
+    means = np.ones(len(used)) if sizes is None else shared(sizes)[used] / counts[used]
+    return Units(least + used % width * step, means, counts[used])
 
 
 def _weights_at_quantile(values: Floats, counts: Floats, z: float) -> Floats:

@@ -94,7 +94,7 @@ class Influence:
 
     def _tail(self, side: int) -> "Tail":
         if side not in self._tails:
-            self._tails[side] = Tail.of(self.rows if side > 0 else -self.rows)
+            self._tails[side] = Tail.of(self.rows, side)
         return self._tails[side]
 
 
@@ -117,10 +117,13 @@ class Tail:
     count: int
 
     @classmethod
-    def of(cls, values: Floats) -> "Tail":
+    def of(cls, values: Floats, side: int) -> "Tail":
         wanted = min(max(math.isqrt(len(values)), _FEWEST_IN_TAIL), 60, len(values) - 1) + 1
-        top, some = np.sort(np.partition(values, -wanted)[-wanted:]), spaced(values)
-        median = float(np.partition(some, len(some) // 2)[len(some) // 2])
+        some = np.sort(side * spaced(values))
+        # Few values lie beyond these, and finding them is faster than partitioning all.
+        beyond = values > some[-wanted] if side > 0 else values < -some[-wanted]
+        top = np.sort(np.append(side * values.compress(beyond), [some[-wanted]] * wanted))[-wanted:]
+        median = float(some[len(some) // 2])
         # Differences that come from rounding are no tail.
         excesses = top[top - median > 1e-9 * (top[-1] - median)] - median
         index = float(np.log(excesses[1:] / excesses[0]).mean()) if len(excesses) > 1 else 0.0

@@ -413,6 +413,7 @@ class UnexplainedVariance(SquaredError):
         mean = self.labels.mean(errors)
         if variance <= mean * 1e-100:
             return Influence.unknown(1e100 if variance else float(mean > 0), len(errors))
-        sizes = (self.labels.values - self.labels.average) ** 2 / variance
-        rows = (errors - mean * sizes) / variance
-        return Influence(mean / variance, rows, pair(-math.inf, math.inf), sizes, scale=variance)
+        sizes = np.square(self.labels.values - self.labels.average) / variance
+        errors -= mean * sizes
+        errors /= variance
+        return Influence(mean / variance, errors, pair(-math.inf, math.inf), sizes, scale=variance)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from holdoutguard_core.labels import Floats, Labels
 from holdoutguard_core.metrics.base import Scorer, Shared
-from holdoutguard_core.metrics.gaffke import Units
+from holdoutguard_core.metrics.gaffke import Units, facing_each_side
 from holdoutguard_core.metrics.influence import (
     LOWER,
     UPPER,
@@ -195,17 +195,17 @@ class Bound:
         if math.isinf(row + slack):
             return self._ends[side > 0]
         rows = 1.0 if self._is_plain or not row else self._rows_in_worst_unit(side, row)
-        units = self._units._replace(values=side * self._units.values)
-        shift = units.upper_limit(rows * row, rows * self._influence.worst_sizes[side > 0], z)
+        size = rows * self._influence.worst_sizes[side > 0]
+        shift = self._units[side > 0].upper_limit(rows * row, size, z)
         limit = self.value + self._influence.curve(side * shift) + side * slack
         return min(max(limit, self._ends[0]), self._ends[1])
 
     @cached_property
-    def _units(self) -> Units:
+    def _units(self) -> list[Units]:
         sizes, labels = self._influence.sizes, self._labels
         if not self._is_plain:
             sizes = labels.unit_weights if sizes is None else labels.by_unit(sizes)
-        return Units.compressed(self.pulls, sizes, self._counts)
+        return facing_each_side(self.pulls, sizes, self._counts)
 
     def _worst_pull(self, side: int, z: float) -> float:
         """Of one row."""
@@ -230,7 +230,7 @@ class Bound:
         for side, possible in zip((LOWER, UPPER), self._influence.possible, strict=True):
             mean = labels.mean(possible.take(labels.values)) if possible.ndim else float(possible)
             found.append(
-                (0.0 if self._tails else side * mean, Tail.of(side * self.pulls).worst_group())
+                (0.0 if self._tails else side * mean, Tail.of(self.pulls, side).worst_group())
             )
         return found
 
