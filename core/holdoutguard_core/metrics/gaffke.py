@@ -65,7 +65,11 @@ def facing_each_side(values: Floats, sizes: Floats | None, counts: Floats | floa
     if total > _MANY_UNITS and least < 0 < most and largest_pull < _SMALL_PULL and are_even:
         return [_two_points(end, variance, counts * total) for end in (-least, most)]
     span = most - least or 1.0
-    steps = math.ceil(_STEPS_PER_DEVIATION * span / math.sqrt(variance)) if most > least and variance else 1
+    steps = (
+        math.ceil(_STEPS_PER_DEVIATION * span / math.sqrt(variance))
+        if most > least and variance
+        else 1
+    )
     units = _on_grid(values, sizes, least, span / steps, steps)
     return [Units(side * units.values, units.sizes, counts * units.counts) for side in (-1, 1)]
 
