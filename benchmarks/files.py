@@ -4,6 +4,7 @@ python -m benchmarks.files [--rows 500000] [--rounds 3]
 """
 
 import argparse
+import shutil
 import statistics
 import subprocess
 import sys
@@ -55,24 +56,31 @@ def write_files(folder, rows):
 
 
 def jobs(folder, out):
-    """Each job's title, and either a pandas script with its arguments, or a command's words."""
+    """Lists of jobs that share a service. A job is a title, and a script or a command."""
     numbers, mixed = folder / "numbers.csv", folder / "mixed.csv"
 
-    def split(file, name, *options):
-        return "split", file, "--label", "y", "--seal", name, "--out", out / name, *options
+    def split(file, *options, how="--seal"):
+        return "split", file, "--label", "y", how, "a", "--out", out / how, *options
 
-    yield "pandas: shuffle and write, numbers", ("-c", PANDAS_SPLIT, numbers, out)
-    yield "`split`, numbers", split(numbers, "a")
-    yield "pandas: shuffle and write, mixed", ("-c", PANDAS_SPLIT, mixed, out)
-    yield "`split --id --group`, mixed", split(mixed, "b", "--id", "id", "--group", "customer")
-    yield "`split --independent`, mixed", split(mixed, "c", "--independent")
-    yield "`split --time`, mixed", split(mixed, "d", "--time", "day")
-    yield "pandas: only read, numbers", ("-c", PANDAS_READ, numbers)
-    yield "`seal`, numbers", ("seal", "e", numbers, "--label", "y")
-    yield "`slices`, numbers", ("slices", "e", folder / "guess.csv", folder / "features.csv")
-    yield "`table seal`, numbers", ("table", "seal", "f", numbers)
-    yield "`table explore`", ("table", "explore", "f", "--outcome", "y", "--format", "csv")
-    yield "`table infer`", ("table", "infer", "f", "x0")
+    yield [
+        ("pandas: shuffle and write, numbers", ("-c", PANDAS_SPLIT, numbers, out)),
+        ("`split`, numbers", split(numbers)),
+    ]
+    yield [
+        ("pandas: shuffle and write, mixed", ("-c", PANDAS_SPLIT, mixed, out)),
+        ("`split --id --group`, mixed", split(mixed, "--id", "id", "--group", "customer")),
+        ("`split --refresh` of that", split(mixed, how="--refresh")),
+    ]
+    yield [("`split --independent`, mixed", split(mixed, "--independent"))]
+    yield [("`split --time`, mixed", split(mixed, "--time", "day"))]
+    yield [
+        ("pandas: only read, numbers", ("-c", PANDAS_READ, numbers)),
+        ("`seal`, numbers", ("seal", "e", numbers, "--label", "y")),
+        ("`slices`, numbers", ("slices", "e", folder / "guess.csv", folder / "features.csv")),
+        ("`table seal`, numbers", ("table", "seal", "f", numbers)),
+        ("`table explore`", ("table", "explore", "f", "--outcome", "y", "--format", "csv")),
+        ("`table infer`", ("table", "infer", "f", "x0")),
+    ]
 
 
 def measure(words, service):
@@ -92,10 +100,14 @@ def main():
         write_files(folder, options.rows)
         for name in ("numbers.csv", "mixed.csv"):
             print(f"{name}: {(folder / name).stat().st_size / 2**20:.0f} MiB")
+        out = folder / "out"
         for _ in range(options.rounds):
-            with tempfile.TemporaryDirectory() as out, ChildService(Path(out, "state")) as service:
-                for title, words in jobs(folder, Path(out)):
-                    results[title].append(measure(words, service))
+            for together in jobs(folder, out):
+                out.mkdir()
+                with ChildService(out / "state") as service:
+                    for title, words in together:
+                        results[title].append(measure(words, service))
+                shutil.rmtree(out)
     print("| job | seconds | CPU seconds | peak MiB |\n| --- | --- | --- | --- |")
     for title, rounds in results.items():
         seconds, cpu, peak = map(statistics.median, zip(*rounds, strict=True))

@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 
 from holdoutguard import InvalidRequest
 from holdoutguard.files.dialect import Dialect
-from holdoutguard.files.reader import read_table
+from holdoutguard.files.reader import FILE_LIMITS, read_table
+from holdoutguard_core.errors import LimitExceeded
 
 CLEAN = "id,città,x\n007,NA,1.5\n8,Zoë,\n"
 ROWS = [("007", "NA", "1.5"), ("8", "Zoë", None)]
@@ -191,3 +192,18 @@ def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, rows, sep
     frame = read_table(path, Dialect()).frame
 
     assert [list(row[1:]) for row in frame.fill_null("").rows()] == rows
+
+
+def test_row_names_that_r_wrote_without_a_header_are_a_column(read):
+    table = read('"a","b"\n"1",5,6\n"2",7,8\n')
+
+    assert table.frame.row(1, named=True) == {"Unnamed: 0": "2", "a": "7", "b": "8"}
+
+
+@pytest.mark.parametrize("limit", ["rows", "cells", "bytes of text"])
+def test_a_file_past_a_limit_is_refused_before_its_end_is_read(read, monkeypatch, limit):
+    monkeypatch.setitem(FILE_LIMITS, limit, 1000)
+    cut_short = gzip.compress(b"a,b\n" + b"1,2\n" * 3_000_000, 1)[:-9]
+
+    with pytest.raises(LimitExceeded, match=f"over 1,000 {limit}"):
+        read(cut_short, "t.csv.gz")

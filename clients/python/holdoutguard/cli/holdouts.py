@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 import numpy as np
+from numpy.typing import NDArray
 
 from holdoutguard.cli import options
 from holdoutguard.cli.connection import with_client
@@ -22,20 +23,23 @@ from holdoutguard.files.dialect import Dialect
 from holdoutguard.holdout import Holdout
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.extras import requires
-from holdoutguard_core.inputs.ids import Keys
 from holdoutguard_core.inputs.labels import TASKS
+from holdoutguard_core.wording import counted
 
 if TYPE_CHECKING:
     from holdoutguard.files.sealing.labelled import LabelledFile
+    from holdoutguard.files.sealing.splitting import Sides
+
+_CHECKS_OF_FILES = ("lag", "earlier")
 
 _sealing_options = together(
-    column_option("--label", "The column to seal.", required=True),
-    column_option("--id", "Row ids, to align predictions by."),
+    column_option("--label", "The column to predict, and so to seal.", required=True),
+    column_option("--id", "A lasting id for each row, to know it and its predictions by."),
     group_options,
     column_option("--weight", "Row weights, for every metric."),
     column_option(
         "--attribute",
-        "A sensitive column to seal for slice finding. Repeatable.",
+        "A sensitive column to seal, for reports and slices. Repeatable.",
         "attributes",
         multiple=True,
     ),
@@ -53,8 +57,8 @@ _sealing_options = together(
     click.option(
         "--override",
         multiple=True,
-        type=click.Choice(["order", "duplicate", "weights"]),
-        help="Seal in spite of this check, on the record. Repeatable.",
+        type=click.Choice(["order", "duplicate", "weights", *_CHECKS_OF_FILES]),
+        help="Go on in spite of this check, and record that. Repeatable.",
     ),
     na_option,
     dialect_options,
@@ -64,26 +68,28 @@ _sealing_options = together(
 @click.command()
 @click.argument("name")
 @click.argument("file", type=options.FILE)
+@click.option("--refresh", is_flag=True, help="Make FILE the next edition of NAME.")
 @_sealing_options
 @with_client
-def seal(
-    client: Client,
-    name: str,
-    file: Path,
-    independent: bool,
-    duplicates: bool | None,
-    **options: Any,
-) -> None:
-    """Seal a column of FILE as the holdout NAME."""
+def seal(client: Client, name: str, file: Path, refresh: bool, **options: Any) -> None:
+    """Seal all the labels in FILE as the holdout NAME.
+
+    Use `split` instead if FILE holds your training rows too.
+    """
+    with requires("files"):
+        from holdoutguard.files.sealing import splitting
+
+    refreshed = _to_refresh(client, name, options) if refresh else None
     data, settings = _read(file, **options)
-    # A file of labels alone has nothing to know its rows by.
-    keys = _unit_keys(data, independent, duplicates) if data.others or data.roles.group else None
-    _report(data.seal(client, name, np.arange(len(data.table)), keys, **settings))
+    sides = splitting.whole(client, data, refreshed)
+    holdout = _seal(client, name, refreshed, data, sides, np.arange(len(data.table)), settings)
+    _report(holdout, data, sides)
 
 
 @click.command()
 @click.argument("file", type=options.FILE)
-@click.option("--seal", "name", required=True, metavar="NAME", help="The holdout's name.")
+@click.option("--seal", "name", metavar="NAME", help="The name of a new holdout.")
+@click.option("--refresh", metavar="NAME", help="Or a holdout that should take FILE's new rows.")
 @click.option(
     "--out",
     required=True,
@@ -92,15 +98,19 @@ def seal(
 )
 @click.option(
     "--fraction",
-    default=0.25,
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    help="About what share of rows to hold out.",
+    help="About what share of rows to hold out.  [default: 0.25]",
 )
 @column_option("--time", "Hold out the latest rows, by this number or date.")
 @click.option(
+    "--time-format",
+    metavar="FORMAT",
+    help="How dates are written, as in %d/%m/%Y.  [default: detected]",
+)
+@click.option(
     "--block-rows",
     type=click.IntRange(1),
-    help="With --time, the rows that count as one case.  [default: about sqrt(holdout's rows)]",
+    help="With --time, how many neighbouring rows count as one case.  [default: measured]",
 )
 @column_option("--drop", "A column to write to neither file. Repeatable.", multiple=True)
 @click.option("--seed", type=click.IntRange(0), help="For the rows' order, but not their sides.")
@@ -109,47 +119,44 @@ def seal(
 def split(
     client: Client,
     file: Path,
-    name: str,
+    name: str | None,
+    refresh: str | None,
     out: Path,
-    fraction: float,
     block_rows: int | None,
     seed: int | None,
-    independent: bool,
-    duplicates: bool | None,
     **options: Any,
 ) -> None:
     """Seal a holdout from FILE, and write the training rows and the holdout's features.
 
-    A hash that ignores labels picks each row's side. So if you split the file again, even after
-    it has grown, no training row enters the holdout.
+    When FILE has grown, split it again with --refresh. The earlier options carry on, and no row
+    that was trained on enters the holdout.
     """
     with requires("files"):
         from holdoutguard.files.sealing import splitting, writing
 
-    if block_rows and not options["time"]:
-        raise click.UsageError("--block-rows goes with --time.")
+    if bool(name) == bool(refresh):
+        raise click.UsageError("Pass either --seal NAME for a new holdout, or --refresh NAME.")
     paths, rng = writing.output_paths(file, out), np.random.default_rng(seed)
+    refreshed = _to_refresh(client, refresh, options) if refresh else None
     data, settings = _read(file, **options)
-    if not set(data.others) - {data.roles.id, *data.withheld}:
-        raise InvalidRequest(f"{file} has no features to split. Use `holdoutguard seal`.")
-    if data.roles.time:
-        sides = splitting.by_time(data, data.roles.time, fraction, block_rows, rng)
-    else:
-        sides = splitting.by_hash(data, _unit_keys(data, independent, duplicates), fraction, rng)
-    remarks = [sides.covers, splitting.check_ids(data, sides, settings["override"], rng)]
-    settings["note"] = " ".join(filter(None, [settings["note"], *remarks])) or None
-    with writing.written(data, sides, paths):
-        settings["features_digest"] = _digest(paths[1])
-        holdout = data.seal(client, name, sides.holdout, sides.groups, **settings)
-    _report(holdout)
-    click.echo(f"Wrote {paths[0]}: {len(sides.train):,} training rows.")
-    click.echo(f"Wrote {paths[1]}: the holdout's features, in the order to predict them.")
+    sides, train, held = splitting.split(
+        client, data, refreshed, options["override"], block_rows, rng
+    )
+    with writing.written(data, train, held, paths):
+        settings |= {"features_digest": _digest(paths[1]), "period": sides.period}
+        holdout = _seal(client, name or "", refreshed, data, sides, held, settings)
+    _report(holdout, data, sides)
     if data.indexes:
         click.echo("Left out the unnamed row numbers, which could give labels away.")
-    if sides.left_out:
-        click.echo(f"Left out {sides.left_out}.")
-    for remark in filter(None, remarks):
-        click.echo(remark)
+    click.echo(f"Wrote {paths[0]}: {len(train):,} training rows.")
+    click.echo(f"Wrote {paths[1]}: the holdout's features, in the order to predict them.")
+    columns = f"the columns {data.recipe.id} and prediction" if data.recipe.id else "one column"
+    click.echo(
+        f"\nNext, train a model on {paths[0]}, and save its predictions for {paths[1]}\n"
+        f"as predictions.csv, with {columns}. Then promote it, and get its model card:\n"
+        f"  holdoutguard promote {holdout.name} predictions.csv --model first\n"
+        f"  holdoutguard report {holdout.name} predictions.csv"
+    )
 
 
 @click.command()
@@ -197,23 +204,48 @@ def retire(client: Client, name: str) -> None:
     click.echo(f"Retired {name}.")
 
 
+def _to_refresh(client: Client, name: str, options: dict[str, Any]) -> Holdout:
+    """The holdout NAME. It puts that holdout's task in `options`, so that labels are read alike."""
+    holdout = client.holdout(name)
+    if options["vault"] is not None or options["task"] not in (None, holdout.task):
+        raise click.UsageError("A refresh keeps the holdout's --task and --vault. Leave them out.")
+    options["task"] = holdout.task
+    return holdout
+
+
 def _read(
     file: Path, dialect: Dialect, task: str | None, na: str | None, **options: Any
 ) -> tuple["LabelledFile", dict[str, Any]]:
     """The file, and the options that go to `Client.seal` as they are."""
-    with requires("files"):
-        from holdoutguard.files.sealing.labelled import LabelledFile, Roles
+    from holdoutguard.files.sealing.labelled import LabelledFile
+    from holdoutguard.files.sealing.recipe import Recipe
 
-    roles = {role.name: options.pop(role.name) for role in fields(Roles) if role.name in options}
-    return LabelledFile(file, dialect, Roles(**roles), task, na), options
+    chosen = {each.name: options.pop(each.name) for each in fields(Recipe) if each.name in options}
+    return LabelledFile(file, dialect, Recipe(**chosen), task, na), options
 
 
-def _unit_keys(data: "LabelledFile", independent: bool, duplicates: bool | None) -> Keys:
-    from holdoutguard.files.sealing import copies, units
-
-    found = units.find_units(data, independent=independent, duplicates=duplicates)
-    copies.report(found.copies)
-    return found.keys
+def _seal(
+    client: Client,
+    name: str,
+    refreshed: Holdout | None,
+    data: "LabelledFile",
+    sides: "Sides",
+    rows: NDArray[np.intp],
+    settings: dict[str, Any],
+) -> Holdout:
+    groups = sides.cases if refreshed and refreshed.description.groups else sides.groups
+    vault, arguments = settings.pop("vault"), data.to_seal(rows, groups) | settings
+    if refreshed and data.classes and set(data.classes) <= set(refreshed.classes):
+        arguments["classes"] = refreshed.classes
+    note = settings["note"] or (refreshed and refreshed.note) or ""
+    arguments["note"] = (
+        " ".join([note, *(new for new in sides.notes if new not in note)]).strip() or None
+    )
+    arguments["override"] = [each for each in settings["override"] if each not in _CHECKS_OF_FILES]
+    with data.table.locating(rows):
+        if refreshed:
+            return refreshed.refresh(**arguments)
+        return client.seal(name, task=data.task, vault=vault, **arguments)
 
 
 def _digest(path: Path) -> str:
@@ -221,22 +253,25 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def _report(holdout: Holdout) -> None:
+def _report(holdout: Holdout, data: "LabelledFile", sides: "Sides") -> None:
     classes, groups = holdout.classes, holdout.description.groups
     shown = ", ".join(map(repr, classes[:10])) + (", ..." if len(classes) > 10 else "")
     task = f"{len(classes)} classes ({shown})" if classes else holdout.description.task
     rows = f"{holdout.rows:,} rows" + (
         f" in {groups:,} groups" if 0 < groups < holdout.rows else ""
     )
-    click.echo(f"Sealed {holdout.name}: {rows}, {task}.")
+    edition = holdout.description.edition
+    click.echo(f"Sealed {f'edition {edition} of ' * (edition > 1)}{holdout.name}: {rows}, {task}.")
     if holdout.vault_rows:
         click.echo(
             f"Searches read {holdout.search_rows:,} of the rows, and certificates the other "
             f"{holdout.vault_rows:,}."
         )
     click.echo(f"Its budget is {holdout.budget().total:,.0f} bits.")
-    for notice in holdout.description.notices:
-        click.echo(notice)
+    if data.unlabelled:
+        click.echo(f"Left out {counted(data.unlabelled, 'row')} with no label.")
+    for line in (*sides.remarks, *sides.notes, *holdout.description.notices):
+        click.echo(line)
 
 
 COMMANDS = [seal, split, features, budget, retire]

@@ -35,17 +35,22 @@ def column_option(
 na_option = click.option(
     "--na",
     type=click.Choice(["missing", "value"]),
-    help="What NA, null and the like are in a column of words.",
+    help="Whether NA, null and the like are gaps or values, in a column of words.",
 )
 
 group_options = together(
     column_option("--group", "What related rows share, such as a customer's id."),
-    click.option("--independent", is_flag=True, help="Rows that share an id are separate cases."),
+    click.option(
+        "--independent",
+        is_flag=True,
+        default=None,
+        help="Count rows, or groups, as separate cases even if they seem related.",
+    ),
     click.option(
         "--group-duplicates/--ignore-duplicates",
         "duplicates",
         default=None,
-        help="Whether equal rows are copies of one case.  [default: unless chance explains them]",
+        help="Whether equal rows are copies of one case.  [default: judged by their number]",
     ),
 )
 

@@ -60,7 +60,9 @@ def seal(
     """Seal all of FILE as the table NAME."""
     from holdoutguard.files.sealed_table import read_columns
 
-    columns, groups = read_columns(file, dialect, group, **reading)
+    columns, groups, remarks = read_columns(file, dialect, group, **reading)
+    for remark in remarks:
+        click.echo(remark, err=True)
     sealed = client.seal_table(name, columns, groups=groups, budget_alpha=budget_alpha)
     extra = sealed.description.extra
     click.echo(f"Sealed {name}: {sealed.rows:,} rows, {len(sealed.columns):,} columns.")

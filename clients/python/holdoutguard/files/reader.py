@@ -158,6 +158,8 @@ def _read_csv(path: Path, dialect: Dialect) -> tuple[pl.DataFrame, list[str]]:
         parser = csv.reader(head, delimiter=separator, skipinitialspace=separator != " ")
         first_line = [cell.strip() for cell in next(parser)]
         body = head if dialect.header is False else head[parser.line_num :]
+        if dialect.header is not False and _has_row_names(body, len(first_line), separator):
+            first_line.insert(0, "")
         # Our own header has a spare column, for a separator at the end of each row.
         numbered = separator.join(f'"{place}"' for place in range(len(first_line) + 1))
         source = _as_utf8(
@@ -170,6 +172,14 @@ def _read_csv(path: Path, dialect: Dialect) -> tuple[pl.DataFrame, list[str]]:
     frame.columns = _names(path, first_line, dialect)
     unused = [name for name in frame.columns if name.startswith(UNNAMED)]
     return frame.drop(name for name in unused if frame[name].null_count() == len(frame)), first_line
+
+
+def _has_row_names(lines: list[str], names: int, separator: str) -> bool:
+    """R's write.table starts each row with its name in quotes, and gives that no header."""
+    rows = list(csv.reader(lines, delimiter=separator))
+    quoted = all(line.startswith('"') for line in lines)
+    longer = all(len(row) == names + 1 and row[-1] for row in rows)
+    return names > 1 and quoted and longer and len({row[0] for row in rows}) == len(rows) > 1
 
 
 def _sniff(head: list[str], dialect: Dialect) -> str:

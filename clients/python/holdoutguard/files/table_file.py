@@ -12,8 +12,6 @@ from numpy.typing import NDArray
 from holdoutguard.results.display import listed
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.extras import requires
-from holdoutguard_core.inputs.arrays import code_type
-from holdoutguard_core.wire import Categorical
 
 with requires("files"):
     import polars as pl
@@ -101,7 +99,8 @@ class TableFile:
             cells = cells.fill_nan(None)
         elif cells.dtype == pl.Duration:
             cells = cells.dt.to_string()
-        return cells.cast(pl.String).str.strip_chars().replace("", None)
+        cells = cells.cast(pl.String).str.strip_chars()
+        return cells.replace("", None) if (cells == "").any() else cells
 
     def parsed(self, name: str) -> pl.Series:
         """The cells as floats, with null for each that is not a number."""
@@ -147,14 +146,12 @@ class TableFile:
 
     def ids(self, name: str) -> NDArray[np.int64] | list[str]:
         """Integers if each is a whole number, even as 12.0 or 1e+05. Otherwise text, as is 007."""
-        return _plain(self._ids(name, r"(0|[1-9]\d*)"))
+        ids = self._ids(name, r"(0|[1-9]\d*)")
+        return ids.to_list() if ids.dtype == pl.String else ids.to_numpy()
 
-    def ids_to_seal(
-        self, name: str, rows: NDArray[Any] | None = None
-    ) -> NDArray[np.int64] | list[str]:
+    def ids_to_seal(self, name: str) -> pl.Series:
         """The same, but 007 is 7 unless that merges two ids, since pandas will send back 7."""
-        ids = self._ids(name, r"\d+")
-        return _plain(ids if rows is None else ids.gather(rows))
+        return self._ids(name, r"\d+")
 
     def _ids(self, name: str, digits: str) -> pl.Series:
         cells = self.frame[name]
@@ -205,17 +202,6 @@ class TableFile:
             raise InvalidRequest(str(error).replace(f"row {error.row}", where, 1)) from None
 
 
-def _plain(ids: pl.Series) -> NDArray[np.int64] | list[str]:
-    return ids.to_list() if ids.dtype == pl.String else ids.to_numpy()
-
-
 def has_fractions(values: pl.Series) -> bool:
     numbers = values.to_numpy()  # polars takes 0.1 ms a step, which adds up over many columns
     return bool((numbers > np.floor(numbers)).any())
-
-
-def categorical(cells: pl.Series) -> Categorical:
-    """Strings as codes, in order of first appearance. Null is a missing value."""
-    distinct = cells.drop_nulls().unique(maintain_order=True)
-    codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-    return Categorical(codes.astype(code_type(len(distinct))), distinct.to_list())

@@ -10,9 +10,9 @@ from holdoutguard.files.table_file import (
     NUMBER_LIKE,
     UNNAMED,
     TableFile,
-    categorical,
     has_fractions,
 )
+from holdoutguard.inputs.containers import categorical
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.arrays import Column
 

@@ -85,7 +85,13 @@ def _polars_values(series: Any) -> Any:
         return series.to_numpy()
     if not (kind in (pl.String, pl.Categorical, pl.Enum) or kind.is_temporal()):
         return series.to_list()
-    cells = series.dt.to_string() if kind.is_temporal() else series.cast(pl.String)
+    return categorical(series.dt.to_string() if kind.is_temporal() else series.cast(pl.String))
+
+
+def categorical(cells: Any) -> Categorical:
+    """A polars column of strings as codes, in order of first appearance. Null is missing."""
+    import polars as pl
+
     distinct = cells.drop_nulls().unique(maintain_order=True)
     codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
     return Categorical(codes.astype(arrays.code_type(len(distinct))), distinct.to_list())

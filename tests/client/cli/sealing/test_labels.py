@@ -22,6 +22,8 @@ def sealed(cli, client, name, tmp_path, rng):
         (["038", "38"], [], ["038", "38"]),
         (["0", "1", "1.0", " 0"], [], [0, 1]),
         (["True", "FALSE"], [], [0, 1]),
+        (["hid", "hId"], ["--task", "classification"], ["hId", "hid"]),
+        (["a", "b", "", "NA"], ["--na", "missing"], ["a", "b"]),
         (["None", " Mild"], [], ["Mild", "None"]),
         (["NA", "EU"], ["--na", "value"], ["EU", "NA"]),
         (["1", "2", "3+"], ["--task", "classification"], ["1", "2", "3+"]),
@@ -43,9 +45,10 @@ def test_classes_are_kept_as_written(sealed, cells, options, classes):
         (["yes", "yes", "no", "yes."], "'yes.' in the column 'y' respells another value"),
         (["yes", "no", "\uff4eo"], "respells another value"),
         (['"1,5"', '"2,5"'], "--decimal ','"),
-        (["1.5", "?", "2.5"], "'?' in the column 'y' is not a plain number"),
+        (["1.5", "?", "2.5"], "'?' in the column 'y' may be a gap"),
+        (["1.5", "tall", "2.5"], "'tall' in the column 'y' is not a plain number"),
         (["a", "b", "y"], "repeats the header"),
-        (["a", "b", ""], "is missing"),
+        (["a", "b", ""], "with no label. Pass --na missing"),
     ],
 )
 def test_labels_that_could_be_misread_are_refused(sealed, cells, cause):
@@ -57,7 +60,7 @@ def test_labels_that_could_be_misread_are_refused(sealed, cells, cause):
     [
         ("x:y\n1:a\n2:b\n", "pass --separator"),
         ("Results of March\nx,y\n1,a\n2,b\n", "title"),
-        ("x,y\n1,a\n\n2,\n3,b\n", "data row 3"),
+        ("x,y\n1,a\n\n2,\n3,b\n", "1 row with no label"),
         ("x,y\n1,1.5\n2,4\n3,2.5\nTotal,8\n", "data row 4: '8' in the column 'y' is the sum"),
         ("x,y\n1,1.5\n2,inf\n3,2.5\n", "data row 2: 'inf'"),
     ],
@@ -109,3 +112,10 @@ def test_a_file_with_no_header_keeps_its_first_row(cli, client, name, tmp_path, 
     cli("seal", f"{name}h", path, "--no-header", "--label", "column3")
 
     assert client.table(name).rows == client.holdout(f"{name}h").rows == 300
+
+
+def test_a_final_line_break_is_no_part_of_an_answer(seal, rng):
+    answers = [f"answer {number}" for number in rng.permutation(10**6)[:500]]
+    holdout = seal([*answers[:250], *(each + "\r\n" for each in answers[250:])], task="text")
+
+    assert holdout.certify([each + "\n" for each in answers], "accuracy").value > 0.98

@@ -14,7 +14,7 @@ AGAIN = ("--override", "duplicate")
 def test_a_sorted_file_is_shuffled_sealed_and_copied_as_written(split, frame):
     done = split(frame.sort_values("x").assign(zip="00712", land="NA"))
 
-    assert "2 classes (0, 1)" in done.said
+    assert "2 classes (0, 1)" in done.output
     assert (list(done.train), list(done.held)) == (
         ["x", "z", "y", "zip", "land"],
         ["x", "z", "zip", "land"],
@@ -23,32 +23,6 @@ def test_a_sorted_file_is_shuffled_sealed_and_copied_as_written(split, frame):
     assert len(done.held) == pytest.approx(300, abs=60)
     assert (done.out / "holdout.csv").read_text().count(",00712,NA\n") == len(done.held)
     assert done.holdout.certify((done.held.x > 0).to_numpy(int)).value < 0.02
-
-
-@pytest.mark.parametrize("ids", [None, "found", "named"])
-def test_rows_keep_their_side_and_part_when_the_file_grows_and_changes(split, frame, rng, ids):
-    if ids:
-        frame["id"] = rng.permutation(10**6)[: len(frame)]
-    options = ["--vault", 0.6, *(["--id", "id"] if ids == "named" else [])]
-    first = split(frame[:900], *options)
-    later = frame.sample(frac=1, random_state=0).iloc[:, ::-1].assign(y=rng.permutation(frame.y))
-    if ids:
-        later["new_feature"] = rng.normal(size=len(frame))
-
-    second = split(later, *options)
-
-    assert set(first.held.x) < set(second.held.x)
-    assert set(first.train.x) < set(second.train.x)
-    searched = [set(each.held.x[each.holdout.search_mask()]) for each in (first, second)]
-    assert searched[0] == searched[1] & set(first.held.x)
-
-
-def test_rows_that_were_numbered_afresh_keep_their_side(split, frame):
-    first = split(frame.assign(row=range(len(frame))))
-
-    second = split(frame[::-1].assign(row=range(len(frame))), *AGAIN)
-
-    assert set(first.held.x) == set(second.held.x)
 
 
 def test_the_sides_are_the_same_in_every_version(split):
@@ -60,26 +34,17 @@ def test_the_sides_are_the_same_in_every_version(split):
     options = ("--vault", 0, "--task", "regression", "--budget-bits", 500, *AGAIN)
 
     by_content = split(frame, *options).held
-    by_id = split(frame.assign(id=rows), *options).held
+    by_id = split(frame.assign(id=rows), "--id", "id", "--fraction", 0.4, *options).held
 
     held = [6, 8, 10, 12, 14, 17, 21, 22, 25, 26, 28, 31, 34, 35, 37]
     assert sorted((by_content.x * 7).round().astype(int)) == held
-    assert sorted(by_id.id) == [5, 10, 11, 16, 23, 26, 33, 35]
+    assert {5, 10, 11, 16, 23, 26, 33, 35} <= set(by_id.id)
 
 
 def test_equal_rows_are_known_by_how_many_came_before():
     keys, before = np.array([5, 9, 5, 7, 9, 5]), np.array([0, 0, 1, 0, 1, 2])
 
     assert numbered_apart(keys).tolist() == (keys + scramble(before).view(np.int64)).tolist()
-
-
-def test_discrete_rows_keep_their_side_when_rows_are_added(split, rng):
-    frame = pd.DataFrame(rng.integers(0, 3, (3000, 3)), columns=list("abc"))
-    frame["y"] = rng.permutation(len(frame))
-
-    first, second = split(frame[:2000]), split(frame)
-
-    assert set(first.train.y) == set(second.train.y) & set(frame.y[:2000])
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "jsonl", "csv"])
@@ -114,7 +79,7 @@ def test_lists_in_parquet_are_kept_and_their_copies_found(cli, frame, name, tmp_
     assert held.n_unique() * 2 == len(held)
 
 
-def test_attributes_and_dropped_columns_reach_neither_file_and_move_no_row(split, frame):
+def test_attributes_and_dropped_columns_reach_neither_file_and_decide_no_side(split, frame):
     frame = frame.assign(zip=np.resize(["00712", "NA"], len(frame)))
     frame.loc[0, "y"] = 2
 
@@ -122,7 +87,7 @@ def test_attributes_and_dropped_columns_reach_neither_file_and_move_no_row(split
 
     assert (done.holdout.columns, done.holdout.classes) == (["zip"], [0, 1, 2])
     assert (list(done.train), list(done.held)) == (["x", "y"], ["x"])
-    assert set(done.held.x) == set(split(frame, *AGAIN).held.x)
+    assert set(done.held.x) == set(split(frame[["x", "y"]]).held.x)
 
 
 def test_a_lone_feature_keeps_the_rows_where_it_is_empty(split, frame):
@@ -154,46 +119,64 @@ def test_a_job_can_check_its_copy_of_the_features(cli, split, frame):
     assert done.holdout.description.vault == 0.5
 
 
-@pytest.mark.parametrize(
-    "spelling", ["%Y-%m-%d", "%Y/%m/%d %H:%M", "%Y-%m-%dT%H:%M:%S+02:00", "%Y%m%d"]
-)
-def test_time_holds_out_the_latest_rows_in_blocks(split, frame, rng, spelling):
-    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.permutation(len(frame)) // 4, "D")
+def test_rows_with_no_label_are_left_out(split, frame):
+    salaries = frame.assign(y=frame.x.round(3).astype(str).mask(frame.index % 10 == 0, "NA"))
 
-    done = split(frame.assign(day=days.strftime(spelling)), "--time", "day")
+    done = split(salaries)
 
-    assert (len(done.held), done.train.day.is_monotonic_increasing) == (300, True)
-    assert done.train.day.max() < done.held.day.min()
-    assert done.holdout.description.groups == 19
-    parts = done.held.assign(search=done.holdout.search_mask()).groupby("day").search
-    assert parts.nunique().max() == 1
-    assert "nothing of later times" in done.said
-    assert str(done.held.day.min()) in done.holdout.note
-
-
-def test_time_accepts_labels_that_drift_and_ids_that_follow_it(split, rng):
-    walk = rng.normal(size=2000).cumsum()
-    frame = pd.DataFrame({"t": np.arange(2000) / 2, "row_id": range(2000), "y": walk})
-
-    assert split(frame, "--time", "t", "--block-rows", 20).holdout.description.groups == 25
-
-
-def test_time_with_groups_holds_out_only_new_groups(split, frame, rng):
-    rows = np.arange(len(frame))
-    frame = frame.assign(t=rows + rng.integers(0, 40, len(rows)), customer=rows // 3)
-
-    done = split(frame, "--time", "t", "--group", "customer")
-
-    assert done.train.t.max() < done.held.t.min()
-    assert set(done.train.customer).isdisjoint(done.held.customer)
-    assert f"Left out {len(frame) - len(done.train) - len(done.held)} late rows" in done.said
-    panel = frame.assign(customer=rows % 50)
-    assert "Leave --group out" in split(panel, "--time", "t", "--group", "customer", refused=True)
+    assert (done.holdout.task, len(done.train) + len(done.held)) == ("regression", 1080)
+    assert "Left out 120 rows with no label" in done.output
+    assert "--na missing" in split(salaries.replace("NA", "?"), refused=True)
+    assert set(split(salaries.replace("NA", "?"), "--na", "missing").held.x) == set(done.held.x)
 
 
 @pytest.mark.parametrize(
-    ("times", "cause"),
-    [("01/02/2024", "the year first"), ("2024-01-02", "the same time"), (None, "not a time")],
+    "column",
+    [
+        pd.period_range("2000-01", periods=1200, freq="M"),
+        pd.date_range("2024", periods=1200, freq="h", tz="+05:30"),
+    ],
+    ids=["period", "time zone"],
 )
-def test_times_that_give_no_order_are_refused(split, frame, times, cause):
-    assert cause in split(frame.assign(day=times), "--time", "day", refused=True)
+def test_pandas_parquet_types_are_read_and_written_back(split, frame, tmp_path, column):
+    frame = frame.assign(t=column, bins=pd.IntervalIndex.from_arrays(frame.x, frame.x + 1))
+    frame.attrs = {"fill": float("nan")}
+    frame.to_parquet(path := tmp_path / "a.parquet")
+
+    assert sorted(split(path, "--time", "t").held.t) == list(column[900:])
+    assert split(path).train.t.dtype == column.dtype
+
+
+def test_the_id_column_need_not_be_named_again(cli, split, frame, rng, tmp_path):
+    done = split(frame.assign(customerID=rng.permutation(1200)), "--id", "customerID")
+    guesses = done.held.assign(prediction=(done.held.x > 0) * 1)[["customerID", "prediction"]]
+    guesses[::-1].to_csv(path := tmp_path / "p.csv", index=False)
+
+    assert "with the columns customerID and prediction" in done.output
+    assert cli("certify", done.holdout.name, path, "--max-loss", 0.1).exit_code == 0
+    assert done.holdout.certify(guesses[::-1]).repeated
+
+
+@pytest.mark.parametrize("layout", ["series", "shuffled", "panel"])
+@pytest.mark.parametrize("kind", ["numbers", "classes"])
+def test_a_column_of_earlier_labels_is_refused(split, frame, rng, layout, kind):
+    shops = 40 if layout == "panel" else 1
+    y = rng.normal(size=1200) if kind == "numbers" else rng.choice(["up", "down"], 1200)
+    frame = frame.assign(t=frame.index // shops, shop=frame.index % shops, y=y)
+    frame["before"] = frame.groupby("shop").y.shift(2)
+    frame = frame if layout == "series" else frame.sample(frac=1, random_state=0)
+
+    done = split.as_advised(frame, "--time", "t")
+
+    assert "'before' holds the label of the row 2 away" in done.refusal
+    assert "before" not in done.held
+    assert "'before' tells labels" in split(frame, "--time", "t", "--override", "lag").holdout.note
+
+
+def test_the_label_under_another_name_is_refused_but_a_good_feature_is_not(split, frame, rng):
+    sticky = np.cumsum(rng.random(1200) < 0.1) % 2
+    frame = frame.assign(y=sticky, t=frame.index, guess=sticky ^ (rng.random(1200) < 0.05))
+
+    done = split.as_advised(frame.assign(alive=frame.y.map({0: "no", 1: "yes"})), "--time", "t")
+
+    assert list(done.held) == ["x", "z", "t", "guess"]

@@ -34,6 +34,65 @@ def test_a_repeated_id_must_be_answered_for(split, rng, column, spelling):
     assert not split(frame, "--independent").holdout.description.groups
 
 
+@pytest.mark.parametrize(
+    "options", [("--drop", "owner"), ("--attribute", "owner"), ("--group", "slide")]
+)
+def test_related_rows_are_noticed_whatever_becomes_of_their_id(split, rng, options):
+    frame = customers(rng, rows=6).sort_values("owner").assign(slide=rng.permutation(900).repeat(2))
+
+    done = split.as_advised(frame, *options)
+
+    assert done.refusal.endswith("add: --group owner\n")
+    assert done.holdout.description.groups == len(done.held) / 6
+
+
+@pytest.mark.parametrize(("count", "advice"), [(25, "--group owner"), (12, "--independent")])
+def test_a_few_large_groups_are_noticed_and_the_advice_works(split, rng, count, advice):
+    done = split.as_advised(customers(rng, count, 100))
+
+    assert f"add: {advice}" in done.refusal
+    assert done.holdout.description.groups in ((0,) if count < 20 else range(10, 20))
+
+
+def test_five_shops_are_a_category_and_cannot_be_groups(split, frame, rng):
+    frame = frame.assign(StoreID=rng.integers(1, 6, len(frame)))
+
+    assert "leave --group out and add: --ind" in split(frame, "--group", "StoreID", refused=True)
+    assert "Each row counts as one case" in split(frame).output
+
+
+def test_a_row_with_no_group_stands_alone(split, rng):
+    frame = customers(rng).assign(owner=lambda rows: rows.owner.mask(rows.index < 200))
+
+    done = split(frame, "--group", "owner")
+
+    assert (
+        done.holdout.description.groups == done.held.owner.nunique() + done.held.owner.isna().sum()
+    )
+    assert 20 < done.held.owner.isna().sum() < 80
+
+
+def test_counts_and_compact_dates_are_not_taken_for_ids(split, frame, rng):
+    students = np.exp(rng.normal(5.7, 1.6, len(frame))).astype(int)
+    days = pd.date_range("2014-05-01", periods=100).strftime("%Y%m%dT000000")
+    large = np.log1p(students) + 0.7 * rng.normal(size=len(frame)) > 6.8
+
+    done = split(frame.assign(students=students, date=rng.choice(days, len(frame)), y=large))
+
+    assert (done.holdout.description.groups, done.holdout.classes) == (0, [False, True])
+
+
+def test_copies_that_differ_in_letter_case_stay_together(split, rng):
+    reviews = pd.Series([f"So good {n}" for n in range(600)])
+    frame = pd.DataFrame(
+        {"review": [*reviews, *reviews.str.upper()], "y": rng.integers(0, 2, 1200)}
+    )
+
+    done = split(frame)
+
+    assert set(done.train.review.str.lower()).isdisjoint(done.held.review.str.lower())
+
+
 def test_measurements_and_categories_are_not_taken_for_ids(split, frame):
     frame = frame.assign(grams=(frame.x * 40).round(), education_num=frame.index % 16)
 
@@ -70,7 +129,7 @@ def test_copies_are_one_case_whatever_their_labels(split, rng, features):
 
     done = split(frame.assign(y=rng.integers(0, 2, len(frame))))
 
-    assert "400 repeats" in done.said
+    assert "400 repeats" in done.output
     assert done.held.merge(done.train).empty
     assert done.holdout.description.groups == len(done.held.drop_duplicates())
 
@@ -78,7 +137,7 @@ def test_copies_are_one_case_whatever_their_labels(split, rng, features):
 def test_measurements_that_differ_only_in_late_digits_are_no_copies(split, frame):
     frame = pd.concat([frame, frame.assign(x=frame.x + 1e-11)])
 
-    assert "repeat" not in split(frame).said
+    assert "repeat" not in split(frame).output
 
 
 def test_copies_in_a_table_are_one_case(cli, client, frame, name, tmp_path):
@@ -91,9 +150,9 @@ def test_copies_in_a_table_are_one_case(cli, client, frame, name, tmp_path):
 def test_a_few_copies_are_left_out_so_that_the_holdout_needs_no_groups(split, frame):
     copied = frame[frame.x.isin(split(frame).held.x[:2])]
 
-    done = split(pd.concat([frame, copied]), "--override", "duplicate")
+    done = split(pd.concat([frame, copied]))
 
-    assert "Left out 2 repeats" in done.said
+    assert "Left out 2 rows that would repeat" in done.output
     assert (len(done.train) + len(done.held), done.holdout.description.groups) == (len(frame), 0)
 
 
@@ -135,7 +194,7 @@ def test_where_the_file_cannot_tell_the_user_must(split, frame):
 
     assert "--group-duplicates if" in split(frame, refused=True)
     assert not split(frame, "--ignore-duplicates").holdout.description.groups
-    assert "300 repeats" in split(frame, "--group-duplicates").said
+    assert "300 repeats" in split(frame, "--group-duplicates").output
 
 
 def test_a_discrete_file_that_was_written_twice_is_noticed(split, rng):
@@ -148,7 +207,7 @@ def test_unnamed_row_numbers_are_left_out(split, frame):
     done = split(frame.sort_values("y", ignore_index=True), index=True)
 
     assert list(done.held) == ["x", "z"]
-    assert "row numbers" in done.said
+    assert "row numbers" in done.output
 
 
 @pytest.mark.parametrize("pattern", [[0] * 600 + [1] * 600, [0, 1] * 600, [0, 0, 1, 1] * 300])
@@ -161,7 +220,7 @@ def test_ids_that_give_labels_away_are_refused(split, frame, pattern, column, sp
     assert "Leave --id out" in split(frame, "--id", column, refused=True)
 
 
-def test_telling_ids_are_found_despite_copies_gaps_or_repeats(split, frame):
+def test_revealing_ids_are_found_despite_copies_gaps_or_repeats(split, frame):
     frame, numbers = frame.sort_values("y", ignore_index=True), pd.Series(range(len(frame)))
     numbered = frame.assign(n=numbers)
 
@@ -170,10 +229,9 @@ def test_telling_ids_are_found_despite_copies_gaps_or_repeats(split, frame):
     assert "--drop 'id'" in split(frame.assign(id=numbers // 3), "--independent", refused=True)
 
 
-def test_telling_ids_may_be_dropped_or_kept_on_the_record(split, frame):
+def test_revealing_ids_may_be_dropped_or_kept_on_the_record(split, frame):
     frame = frame.sort_values("y").assign(id=range(len(frame)), patient=np.arange(len(frame)) // 2)
     grouped = ("--group", "patient", "--drop", "id")
 
-    assert "--drop 'patient'" in split(frame, *grouped, refused=True)
-    assert list(split(frame, *grouped, "--drop", "patient").held) == ["x", "z"]
+    assert list(split.as_advised(frame, *grouped).held) == ["x", "z"]
     assert "'id' tells labels" in split(frame, "--independent", "--override", "order").holdout.note

@@ -1,78 +1,128 @@
 """Whether rows with equal features are copies of one case, or cases that chance made equal.
 
-Copies must stay on one side, or a training row gives its twin away. Chance repeats must not, or
+Copies must stay on one side, or a training row gives its copy away. Chance repeats must not, or
 the holdout would have only combinations that no model has seen. Labels play no part in this.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
-import click
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from holdoutguard.files.sealing.keys import cell_keys, first_rows
+from holdoutguard.files.sealing.keys import any_repeat, cell_keys, first_rows, most_varied
+from holdoutguard.files.sealing.recipe import Question
 from holdoutguard.files.table_file import TableFile
-from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.hashing import scramble
 from holdoutguard_core.inputs.ids import Keys
 from holdoutguard_core.wording import counted
 
-# Of the rows that have a twin, the share that chance must account for.
+# Of the rows that equal another, the share that chance must account for.
 _SURELY_CHANCE = 0.75
 _SURELY_NOT_CHANCE = 0.15
-_FEW = 0.02  # of all rows: so few twins change no score by much, whichever they are
+_FEW = 0.02  # of all rows: so few equal rows change no score by much, whichever they are
 _LARGEST_SET = 0.05  # of all rows
 _MANY_COPIES = 50
 _FEW_LEVELS = 50
 
 
-def are_copies(table: TableFile, features: Sequence[str], keys: Keys) -> bool:
-    """`keys` are equal where `features` are. Raises InvalidRequest if the file cannot tell."""
+def find_originals(
+    table: TableFile, features: Sequence[str], duplicates: bool | None, groups: Keys | None = None
+) -> tuple[NDArray[np.intp], bool | None]:
+    """For each row, the first row that it copies, or itself; and whether equal rows are copies.
+
+    `duplicates` is the user's word on that. It stays None if no rows are equal.
+    """
+    rows = np.arange(len(table))
+    firsts = _first_equal_rows(table, features) if features and duplicates is not False else rows
+    if duplicates is None and (firsts != rows).any():
+        # Equal rows within a group are together already, and say nothing about the others.
+        apart = (
+            rows
+            if groups is None
+            else np.unique(first_rows(scramble(groups).view(np.int64) + firsts))
+        )
+        if any_repeat(firsts[apart]):
+            duplicates = _are_copies(table.take(apart), features, firsts[apart])
+    return firsts if duplicates else rows, duplicates
+
+
+def joined(groups: Keys, originals: NDArray[np.intp]) -> Keys:
+    """For each row, the group of the first row that it is tied to through groups and copies."""
+    if np.array_equal(groups, groups[originals]):
+        return groups
+    firsts = first_rows(groups)
+    while not np.array_equal(firsts, firsts[originals]):
+        lowest = np.arange(len(firsts))
+        np.minimum.at(lowest, firsts, firsts[originals])
+        np.minimum.at(lowest, firsts[originals], firsts)
+        while not np.array_equal(lowest, lowest[lowest]):
+            lowest = lowest[lowest]
+        firsts = lowest[firsts]
+    return groups[firsts]
+
+
+def remarks(originals: NDArray[np.intp]) -> list[str]:
+    """What to tell the user about the copies, if there are any."""
+    copies = int(np.count_nonzero(originals != np.arange(len(originals))))
+    remark = (
+        f"Found {counted(copies, 'repeat')} of another row. Equal rows count as one case; if they "
+        "are separate cases, pass --ignore-duplicates."
+    )
+    return [remark] if copies else []
+
+
+def _first_equal_rows(table: TableFile, features: Sequence[str]) -> NDArray[np.intp]:
+    """Reads each column only for the rows that the columns before it could not tell apart."""
+    firsts = np.arange(len(table))
+    rows, so_far = firsts.copy(), np.zeros(len(table), np.int64)
+    for name in most_varied(table, features):
+        cells = cell_keys(table.only([name]).take(rows), name, for_copies=True)
+        so_far = scramble(so_far + cells).view(np.int64)
+        shared = pl.Series(so_far).is_duplicated().to_numpy()
+        rows, so_far = rows[shared], so_far[shared]
+        if not len(rows):
+            return firsts
+    firsts[rows] = rows[first_rows(so_far)]
+    return firsts
+
+
+def _are_copies(table: TableFile, features: Sequence[str], keys: Keys) -> bool:
+    """`keys` are equal where `features` are. Raises a Question if the file cannot tell."""
     sizes = np.bincount(first_rows(keys))
     distinct = np.flatnonzero(sizes)
     sizes = sizes[distinct]
-    twins = int(sizes[sizes > 1].sum())
-    if not twins:
-        return False
-    expected = expected_twins(replace(table, frame=table.frame[features]).take(distinct), sizes)
-    if expected >= _SURELY_CHANCE * twins or twins <= expected + 3 * math.sqrt(2 * expected):
+    equal = int(sizes[sizes > 1].sum())
+    expected = _equal_by_chance(table.only(features).take(distinct), sizes)
+    if expected >= _SURELY_CHANCE * equal or equal <= expected + 3 * math.sqrt(2 * expected):
         _require_written_once(table, sizes)
         return False
     crowded = sizes.max() > max(_MANY_COPIES, _LARGEST_SET * len(keys))
-    if twins <= _FEW * len(keys) or (expected <= _SURELY_NOT_CHANCE * twins and not crowded):
+    if equal <= _FEW * len(keys) or (expected <= _SURELY_NOT_CHANCE * equal and not crowded):
         return True
-    raise InvalidRequest(
-        f"{twins:,} rows of {table.path} have the same features as another, and chance would "
+    raise Question(
+        f"{equal:,} rows of {table.path} have the same features as another, and chance would "
         f"explain about {expected:,.0f}. Pass --group-duplicates if they are copies of one case, "
-        "or --ignore-duplicates if they are separate cases."
+        "or --ignore-duplicates if they are separate cases.",
+        duplicates=True,
     )
-
-
-def report(copies: int) -> None:
-    if copies:
-        click.echo(
-            f"Found {counted(copies, 'repeat')} of another row. Equal rows count as one case; if "
-            "they are separate cases, pass --ignore-duplicates.",
-            err=True,
-        )
 
 
 def _require_written_once(table: TableFile, sizes: NDArray[Any]) -> None:
     """Chance hides copies of common rows, but does not give all counts a common factor."""
     times = int(np.gcd.reduce(sizes))
     if times > 1 and len(sizes) > _FEW_LEVELS and np.ptp(sizes):
-        raise InvalidRequest(
+        raise Question(
             f"{table.path} seems to hold each row {times} times. Remove the copies, or pass "
-            "--ignore-duplicates if they are separate cases."
+            "--ignore-duplicates if they are separate cases.",
+            duplicates=False,
         )
 
 
-def expected_twins(distinct: TableFile, sizes: NDArray[Any]) -> float:
-    """How many rows would have a twin if all were separate cases. Row i occurs `sizes[i]` times.
+def _equal_by_chance(distinct: TableFile, sizes: NDArray[Any]) -> float:
+    """How many rows would equal another if all were separate cases. Row i occurs `sizes[i]` times.
 
     Column by column, it thins out the rows that could match, by how common the cell is. It never
     goes below the number of other rows that do match so far, since columns depend on each other.
@@ -80,8 +130,8 @@ def expected_twins(distinct: TableFile, sizes: NDArray[Any]) -> float:
     rows = int(sizes.sum())
     could_match = np.full(len(sizes), rows - 1.0)
     so_far, kinds = np.zeros(len(sizes), np.int64), 1
-    for name in sorted(distinct.names, key=lambda name: distinct.frame[name].head(5000).n_unique()):
-        keys = cell_keys(distinct, name)
+    for name in reversed(most_varied(distinct, distinct.names)):
+        keys = cell_keys(distinct, name, for_copies=True)
         so_far = scramble(so_far + keys).view(np.int64)
         matching, kinds_now = _totals(so_far, sizes)
         if kinds_now == kinds:  # the columns before it tell this one
@@ -104,7 +154,7 @@ def _totals(keys: Keys, sizes: NDArray[Any]) -> tuple[NDArray[Any], int]:
 
 def _is_discrete(table: TableFile, name: str, levels: int) -> bool:
     """Whether its values are a few words or whole numbers, or lie side by side on a grid."""
-    if table.frame[name].dtype.is_nested() or table.frame[name].dtype == pl.Binary:
+    if not table.is_plain(name):
         return False
     values = table.parsed(name).drop_nans().drop_nulls().unique().sort().to_numpy()
     if levels <= _FEW_LEVELS and (values == np.round(values)).all():

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,8 +10,7 @@ import numpy as np
 import polars as pl
 
 from holdoutguard.files import reader
-from holdoutguard.files.sealing.labelled import LabelledFile
-from holdoutguard.files.sealing.splitting import Rows, Sides
+from holdoutguard.files.sealing.labelled import LabelledFile, Rows
 from holdoutguard.files.table_file import GAP_MARKS
 from holdoutguard_core.errors import HoldoutGuardError, InvalidRequest, Unavailable
 from holdoutguard_core.wire import Categorical
@@ -29,12 +29,15 @@ def output_paths(source: Path, out: Path) -> tuple[Path, Path]:
 
 
 @contextmanager
-def written(data: LabelledFile, sides: Sides, paths: tuple[Path, Path]) -> Iterator[None]:
+def written(
+    data: LabelledFile, train: Rows, held: Rows, paths: tuple[Path, Path]
+) -> Iterator[None]:
     """Writes both sides before sealing, since a holdout is useless without its features."""
     cells, sealing = _cells(data), False
     try:
-        _write(cells, sides.train, paths[0])
-        _write(cells.drop(data.roles.label), sides.holdout, paths[1])
+        with ThreadPoolExecutor(2) as threads:
+            both = (cells, cells.drop(data.recipe.label))
+            list(threads.map(_write, both, (train, held), paths))
         sealing = True
         yield
     except BaseException as error:
@@ -50,9 +53,9 @@ def _cells(data: LabelledFile) -> pl.DataFrame:
     """As they were written, but with decimal points, and with labels and ids as they are sealed."""
     table = data.table
     cells = table.frame.drop(set(data.withheld))
-    sealed_as_text = [data.roles.id, isinstance(data.labels, Categorical) and data.roles.label]
+    sealed_as_text = [data.recipe.id, isinstance(data.labels, Categorical) and data.recipe.label]
     for name in cells.columns:
-        if name in (data.roles.label, data.roles.id) and cells[name].dtype == pl.String:
+        if name in (data.recipe.label, data.recipe.id) and cells[name].dtype == pl.String:
             cells = cells.with_columns(table.text(name))
         if table.decimal == "," and name not in sealed_as_text:
             words = table.parsed(name).is_null() & ~table.text(name).is_in(GAP_MARKS)
