@@ -40,7 +40,7 @@ spec:
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 1
-            failureThreshold: 60
+            failureThreshold: 900 # an upgrade reads every log first
           livenessProbe: # it does not ask Redis, so an outage there restarts nothing here
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 10

@@ -234,3 +234,25 @@ def test_verify_checks_older_entries_against_the_upgrade(opened, kind, changed, 
     )
 
     assert problem in verification.verify(holdout).problems[0]
+
+
+def test_a_name_that_format_1_logged_stays_hidden_from_newer_tokens_which_still_verify(tmp_path):
+    with Server(tmp_path / "redis") as redis:
+        load_as_it_was(redis, 1)
+        log = key(redis("HGET", key(SERVICE, Part.NAMES), "price"), Part.LOG)
+        entries = redis.client.xrange(log)
+        redis("DEL", log)
+        for entry_id, fields in entries:
+            details = fields["details"].replace('"twin":null', '"twin":"merger"')
+            redis.client.xadd(log, fields | {"details": details}, id=entry_id)
+
+        with service_on(redis.url, tmp_path / "api") as api:
+            price = api.client().holdout("price")
+            limited = Client(api.url, price.issue_token("ann", "auditor")).holdout("price")
+
+            assert "merger" in repr(list(price.audit()))
+            assert "merger" not in repr(list(limited.audit()))
+            assert (
+                verification.verify(price).problems == verification.verify(limited).problems == []
+            )
+            assert "sealed before" in price.budget().notices[0]

@@ -17,27 +17,28 @@ REMEMBERED_HOLDOUTS = 4096
 
 @dataclass(frozen=True)
 class Past:
-    """`certificates` and `gates` are those on record. A `doubtful` holdout's may be false."""
+    """The certificates of a `doubtful` holdout may be false."""
 
     sealed_budget: int
-    certificates: int
-    gates: int
     notices: list[str]
     doubtful: bool
 
 
 def past_of(service: Service, record: Description, account: Account) -> Past:
-    tags = ("kind:certificate", "kind:gate", "kind:restore")
-    certificates, gates, restores = count_entries(service.backend, record.id, *tags)
-    budget, logged, doubtful = _read(service.log, record.id, restores, account.losses)
+    [restores] = count_entries(service.backend, record.id, "kind:restore")
+    budget, logged, doubtful = _read(
+        service.log, record.id, record.edition, restores, account.losses
+    )
     notices = [*record.notices, *(each for each in logged if each not in record.notices)]
     if account.retired and not erasure.is_done(service.backend, record.id):
         notices.append(erasure.NOTICE)
-    return Past(budget, certificates, gates, notices + account.notices, doubtful)
+    return Past(budget, notices + account.notices, doubtful)
 
 
 @lru_cache(maxsize=REMEMBERED_HOLDOUTS)
-def _read(log: Log, ledger: str, restores: int, losses: int) -> tuple[int, tuple[str, ...], bool]:
+def _read(
+    log: Log, ledger: str, edition: int, restores: int, losses: int
+) -> tuple[int, tuple[str, ...], bool]:
     """The budget at sealing, the notices that only the log may hold, and whether any casts doubt.
 
     The counts tell when to read it again.
@@ -45,7 +46,8 @@ def _read(log: Log, ledger: str, restores: int, losses: int) -> tuple[int, tuple
     first = next(every_entry(log, ledger, LogFilter(limit=1)), None)
     if first is None:
         return 0, ("Its log is missing. Run `holdoutguard verify`.",), True
-    overridden = first.details.get("overridden", [])
+    sealings = first, *every_entry(log, ledger, LogFilter(("kind:refresh",)))
+    overridden = [check for each in sealings for check in each.details.get("overridden", [])]
     doubts = checks.notices([check for check in overridden if check != "duplicate"])
     for upgrade in every_entry(log, ledger, LogFilter(("kind:upgrade",))):
         doubts += upgrade.details["doubts"]

@@ -12,7 +12,7 @@ from typing import Any
 
 import orjson
 
-from holdoutguard_core import wire
+from holdoutguard_core import limits, wire
 from holdoutguard_core.errors import ConfigurationError
 from holdoutguard_core.log.checkpoints import Transcript
 from holdoutguard_core.log.entries import admin
@@ -100,9 +100,11 @@ def _fix_log(service: Service, ledger: str, snapshot: Snapshot, change: Change) 
     record, account, details = service.ledgers.record(ledger), snapshot.account, change.details
     facts = {} if ledger == SERVICE else record.public
     whole, without_name = Transcript(ledger, facts), Transcript(ledger, facts)
-    for entry in every_entry(service.log, ledger, LogFilter(limit=1000)):
+    has_name = any(map(old_entries.names_another_holdout, _entries(service, ledger, "seal")))
+    for entry in every_entry(service.log, ledger, LogFilter(limit=limits.PAGE_ENTRIES)):
         whole.add(describe_entry(entry, record.unit))
-        without_name.add(describe_entry(old_entries.without_other_name(entry), record.unit))
+        if has_name:
+            without_name.add(describe_entry(old_entries.without_other_name(entry), record.unit))
         if entry.kind == "inherit":
             details["inherited"] = entry.details
         elif "lost" in entry.details:
@@ -115,16 +117,11 @@ def _fix_log(service: Service, ledger: str, snapshot: Snapshot, change: Change) 
         "vault_paid": to_bits(account.vault_paid),
         "certificates": account.certificates,
     }
-    if without_name.checkpoint() != whole.checkpoint():
+    # What format 1 did not count, for whoever reads its certificates.
+    details["doubts"] = [_RESTORED.format(day_of(cut)) for cut in _budget_cuts(service, ledger)]
+    if has_name:
+        details["doubts"].insert(0, _SEALED_BEFORE)
         details["checkpoint_without_name"] = str(without_name.checkpoint())
-
-
-def _note_doubts(service: Service, ledger: str, snapshot: Snapshot, change: Change) -> None:
-    """What format 1 did not count, as notices for whoever reads its certificates."""
-    doubts = [_RESTORED.format(day_of(cut)) for cut in _budget_cuts(service, ledger)]
-    if any(map(old_entries.names_another_holdout, _entries(service, ledger, "seal"))):
-        doubts.insert(0, _SEALED_BEFORE)
-    change.details["doubts"] = doubts
 
 
 def _forget_forecasts(service: Service, ledger: str, snapshot: Snapshot, change: Change) -> None:
@@ -178,7 +175,6 @@ def _protect_table(service: Service, ledger: str, snapshot: Snapshot, change: Ch
 
 _STEPS: list[Step] = [
     _fix_log,
-    _note_doubts,
     _forget_forecasts,
     _recover_recipe,
     _protect_table,
