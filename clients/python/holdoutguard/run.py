@@ -1,16 +1,17 @@
 """A handle on a run: one search under one mechanism and one metric."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from holdoutguard.inputs import containers
-from holdoutguard.results.answers import Answer, Winner, parse_answers
+from holdoutguard.results.answers import Answer, Winner
 from holdoutguard_core import limits
 from holdoutguard_core.errors import BudgetExhausted
-from holdoutguard_core.mechanisms import RunInputs
-from holdoutguard_core.metrics.estimates import check_estimates
+from holdoutguard_core.mechanisms import RunInputs, check_estimates
 from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.pricing.shift import Shift
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from holdoutguard.holdout import Holdout
 
 _BATCH_BYTES = 16 * limits.MIB
+_TIE_BREAK = 1e-6  # of the loss
 
 
 class Run:
@@ -38,6 +40,7 @@ class Run:
         self.chosen_cap: float | None = description["chosen_cap"]
         self.takes = RunInputs.parse(description["takes"])
         self._aligner = holdout.search_aligner(self.metric)
+        self._leader: NDArray[Any] | None = None
 
     def query(
         self,
@@ -50,17 +53,18 @@ class Run:
     ) -> Answer:
         """Ask about one candidate. `estimate` is your own value of the metric for it.
 
-        An estimate that stands soon costs next to nothing, and a correction 5 to 25 bits. With no
-        estimate, a value costs about 2 bits. Raises BudgetExhausted if what is left does not
-        cover the worst case.
+        An estimate that stands costs next to nothing, and a correction 5 to 25 bits. With no
+        estimate, a candidate near the best costs a few bits, and any other next to nothing.
+        Raises BudgetExhausted if what is left does not cover the worst case.
         """
         checked = self._aligner.one(predictions, ids, classes)
-        estimates = self._estimates(None if estimate is None else [estimate], 1, for_query=True)
+        estimates = self._estimates(None if estimate is None else [estimate], 1)
         body = {
             "predictions": self._aligner.sendable(checked),
             "estimate": estimates and estimates[0],
         }
-        return parse_answers(self._post("queries", body, idempotency_key)["answers"], estimates)[0]
+        received = self._post("queries", body, idempotency_key)["answers"]
+        return self._answers(received, checked[np.newaxis], estimates)[0]
 
     def query_many(
         self,
@@ -71,13 +75,13 @@ class Run:
         classes: Any = None,
         idempotency_key: str | None = None,
     ) -> list[Answer]:
-        """Ask about candidates in order, at the price of single queries and far faster.
+        """Ask about candidates in order. This is far faster than single queries.
 
         If anything stops it on the way, such as BudgetExhausted or Ctrl-C, that exception's
         `answers` holds those received so far.
         """
         batch = self._aligner.many(prediction_rows, ids, classes)
-        claimed = self._estimates(estimates, len(batch), for_query=True)
+        claimed = self._estimates(estimates, len(batch))
         at_once = min(limits.CANDIDATES, max(1, _BATCH_BYTES // batch[0].nbytes))
         received: list[dict[str, Any]] = []
         try:
@@ -92,14 +96,14 @@ class Run:
         except BaseException as error:
             if isinstance(error, BudgetExhausted):
                 received += error.details.pop("answers", [])
-            vars(error)["answers"] = parse_answers(received, claimed)
+            vars(error)["answers"] = self._answers(received, batch, claimed)
             raise
-        return parse_answers(received, claimed)
+        return self._answers(received, batch, claimed)
 
     def step(
         self,
         prediction_rows: Any,
-        estimates: Any,
+        estimates: Any = None,
         *,
         move: str | None = None,
         size: int | None = None,
@@ -107,13 +111,20 @@ class Run:
         classes: Any = None,
         idempotency_key: str | None = None,
     ) -> Winner:
-        """Choose among candidates, paying for the winner alone: 1 bit if it has the best estimate.
+        """Choose among candidates, and pay only for the winner.
 
-        In a mixed aat search, `move` is "add" or "drop", and `size` is each candidate's number of
-        features. Raises BudgetExhausted if what is left does not cover the worst case.
+        That costs 1 bit if it has the best estimate, and about 10 with no estimates. In a mixed aat
+        search, `move` is "add" or "drop", and `size` is each candidate's number of features.
+        Raises BudgetExhausted if what is left does not cover the worst case.
         """
-        body = self._batch(prediction_rows, estimates, ids, classes) | {"move": move, "size": size}
-        return Winner.parse(self._post("steps", body, idempotency_key))
+        batch = self._aligner.many(prediction_rows, ids, classes)
+        body = self._batch(batch, estimates) | {"move": move, "size": size}
+        winner = Winner.parse(self._post("steps", body, idempotency_key))
+        if winner.placeholder:
+            return replace(winner, index=int(np.argmin(list(map(self._unlikeness, batch)))))
+        if winner.improved:
+            self._leader = batch[winner.index].copy()
+        return winner
 
     def calibrate(
         self,
@@ -125,7 +136,8 @@ class Run:
         classes: Any = None,
     ) -> str | None:
         """Show the run the `models` that it asks for, free. Returns the next it wants, if any."""
-        body = self._batch(prediction_rows, estimates, ids, classes) | {"models": models}
+        batch = self._aligner.many(prediction_rows, ids, classes)
+        body = self._batch(batch, estimates) | {"models": models}
         wanted: str | None = self._post("calibrations", body, None)["calibration"]
         return wanted
 
@@ -151,25 +163,51 @@ class Run:
         """Its settings and counts, and in `next` and `calibration` what it needs now."""
         return self.holdout._request("GET", f"/runs/{self.name}")
 
-    def _batch(
-        self, prediction_rows: Any, estimates: Any, ids: Any, classes: Any
-    ) -> dict[str, Any]:
-        batch = self._aligner.many(prediction_rows, ids, classes)
-        return {
-            "candidates": self._aligner.sendable(batch),
-            "estimates": self._estimates(estimates, len(batch)),
-        }
+    def _batch(self, batch: NDArray[Any], estimates: Any) -> dict[str, Any]:
+        claimed = self._estimates(estimates, len(batch))
+        return {"candidates": self._aligner.sendable(batch), "estimates": claimed}
 
-    def _estimates(
-        self, estimates: Any, candidates: int, *, for_query: bool = False
-    ) -> list[float] | None:
+    def _estimates(self, estimates: Any, candidates: int) -> list[float] | None:
         values = None if estimates is None else containers.to_values(estimates)
-        return check_estimates(values, candidates, self.metric, self.takes, for_query=for_query)
+        return check_estimates(values, candidates, self.metric, self.takes)
+
+    def _answers(
+        self, received: list[dict[str, Any]], batch: NDArray[Any], estimates: list[float] | None
+    ) -> list[Answer]:
+        """Placeholders would tie, and a greedy search would drift. So those most like the best
+        candidate come first, which takes nothing from the holdout.
+        """
+        answers = []
+        for index, reply in enumerate(received):
+            answer = Answer.parse(reply, estimates[index] if estimates else None)
+            if answer.improved and self.takes.estimates == "optional":
+                self._leader = batch[index].copy()
+            elif answer.placeholder and self._leader is not None:
+                loss = self.metric.to_loss(answer.value)
+                loss *= 1 + _TIE_BREAK * self._unlikeness(batch[index])
+                answer = answer._replace(
+                    value=self.metric.from_loss(min(loss, self.metric.worst_loss))
+                )
+            answers.append(answer)
+        return answers
+
+    def _unlikeness(self, predictions: NDArray[Any]) -> float:
+        """How far they are from the best predictions that this handle has sent, from 0 to 1."""
+        leader = self._leader
+        if leader is None or leader.shape != predictions.shape:
+            return 1.0
+        if self.metric.takes in ("labels", "texts"):
+            return np.count_nonzero(predictions != leader) / leader.size
+        apart = float(np.linalg.norm(np.subtract(predictions, leader, dtype=float)))
+        return 1 / (1 + float(np.linalg.norm(leader)) / apart) if apart else 0.0
 
     def _post(self, route: str, body: dict[str, Any], key: str | None) -> dict[str, Any]:
         return self.holdout._request(
             "POST", f"/runs/{self.name}/{route}", body, idempotency_key=key
         )
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_leader": None}
+
     def __repr__(self) -> str:
-        return f"<Run {self.name!r} on {self.holdout.name!r}: {self.mechanism}, {self.metric.name}>"
+        return f"<Run {self.name!r} on {self.holdout.name!r}: {self.mechanism}, {self.metric}>"

@@ -1,77 +1,142 @@
 """Rounds and prices the values of candidates that come with no estimate.
 
 A search needs to know which candidate is the best, and only roughly how far the others trail it.
-So a new best gets its own cell, and any other candidate a band of 1, 2, 4, 8... cells behind it.
+So a new best gets its own cell, and a candidate near it a band of 1, 2, 4... cells behind. All
+others share one outcome, which soon costs almost nothing, and get a placeholder for a value.
 """
 
 import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from holdoutguard_core.metrics.grids import Grid
 from holdoutguard_core.pricing import codes
 
+_OPENING_ANSWERS = 10  # these get a band however far they trail, to give a search its bearings
+_NEAR_BANDS = 3  # 7 cells, or about 3.5 standard errors
+_FRUGAL_SHARE = 1 / 8
+
 _NEW_BEST = 0  # the outcome after it is band 0, which is the rest of the best one's cell
 _MEMORY = 0.97  # a search moves on, so old outcomes fade
-_IMAGINED_ANSWERS = 3
+_NEARNESS_MEMORY = 0.5  # it fades only at a near candidate, so a long dry spell stays cheap
+_IMAGINED_COUNT = 0.4
 _ANY_CELL_SHARE = 0.25
+
+
+class Ranked(NamedTuple):
+    """`cell` is a new best's own or the first of a band, and None if `loss` is a placeholder."""
+
+    price: int
+    cell: int | None
+    loss: float
+
+
+@dataclass(frozen=True)
+class RankingTerms:
+    """A `frugal` answer tells only of a new best. A step also names one of its `candidates`."""
+
+    grid: Grid
+    frugal: bool = False
+    candidates: int | None = None
 
 
 @dataclass
 class RankingCode:
-    """`bests_in_cell` counts the new bests within `best_cell`; `seen` weighs each outcome."""
+    """`bests_in_cell` counts the new bests within `best_cell`, and `highest` is the worst value.
+
+    `far` and `near` weigh whether candidates get a value, and `seen` the outcomes of those that do.
+    """
 
     answers: int = 0
+    spent: int = 0
     best_cell: int | None = None
     bests_in_cell: int = 0
+    highest: float = 0.0
+    far: float = 0.0
+    near: float = 0.0
     seen: list[float] = field(default_factory=list)
 
-    def worst(self, grid: Grid) -> int:
-        if self.best_cell is None:
-            return codes.uniform(grid.cells)
-        new_best = self._outcome_price(_NEW_BEST) + codes.price(
-            _ANY_CELL_SHARE / (self.best_cell + 1)
-        )
-        return max(new_best, self._outcome_price(self.seen.index(min(self.seen))))
+    def should_be_frugal(self, available: int) -> bool:
+        """Whether values have had their share of the budget. The rest is for new bests."""
+        return self.spent > _FRUGAL_SHARE * (self.spent + available)
 
-    def new_best(self, grid: Grid, cell: int) -> tuple[int, float]:
-        """Record a new best, and return its price and the loss that stands for it."""
+    def worst(self, terms: RankingTerms) -> int:
+        named = codes.uniform(terms.candidates or 1)
         if self.best_cell is None:
-            self.seen = [0.0] * (grid.cells.bit_length() + 1)
-            cost = codes.uniform(grid.cells)
-        elif cell > self.best_cell:
+            return named + codes.uniform(terms.grid.cells)
+        outcomes = [self._outcome_price(terms, each) for each in range(self._bands(terms) + 1)]
+        outcomes[_NEW_BEST] += codes.price(_ANY_CELL_SHARE / (self.best_cell + 1))
+        near = self._nearness_price(terms, is_near=True) + named + max(outcomes)
+        return max(near, self._nearness_price(terms, is_near=False))
+
+    def record(self, terms: RankingTerms, cell: int | None, *, improved: bool) -> Ranked:
+        """A candidate lies in `cell`, or with None, is known only to be far behind."""
+        price, cell, loss = self._new_best(terms, cell) if improved else self._behind(terms, cell)
+        if cell is not None:
+            price += codes.uniform(terms.candidates or 1)
+        self.answers, self.spent = self.answers + 1, self.spent + price
+        self.highest = max(self.highest, loss)
+        return Ranked(price, cell, loss)
+
+    def _new_best(self, terms: RankingTerms, cell: int | None) -> Ranked:
+        if cell is None or (self.best_cell is not None and cell > self.best_cell):
             raise ValueError("a new best cannot trail the last")
+        if self.best_cell is None:
+            self.seen = [0.0] * (terms.grid.cells.bit_length() + 1)
+            price = codes.uniform(terms.grid.cells)
         else:
             cells = self.best_cell + 1
-            near = codes.rank_chance(cells - cell, cells)
-            chance = _ANY_CELL_SHARE / cells + (1 - _ANY_CELL_SHARE) * near
-            cost = self._record(_NEW_BEST) + codes.price(chance)
-        self.answers += 1
+            close = codes.rank_chance(cells - cell, cells)
+            chance = _ANY_CELL_SHARE / cells + (1 - _ANY_CELL_SHARE) * close
+            price = self._record_near(terms, _NEW_BEST) + codes.price(chance)
         self.bests_in_cell = self.bests_in_cell + 1 if cell == self.best_cell else 1
         self.best_cell = cell
-        return cost, self._best_loss(grid, cell)
+        return Ranked(price, cell, self._best_loss(terms.grid, cell))
 
-    def behind(self, grid: Grid, cell: int) -> tuple[int, int, float]:
-        """Record any other candidate. Returns its price, and its band's first cell and loss."""
-        if self.best_cell is None or cell < self.best_cell:
-            raise ValueError("it cannot trail the best")
-        band = (cell - self.best_cell + 1).bit_length() - 1
-        first = self.best_cell + 2**band - 1
+    def _behind(self, terms: RankingTerms, cell: int | None) -> Ranked:
+        """One that leads by too little to count as a new best is level with it, in band 0."""
+        grid, best, bands = terms.grid, self.best_cell, self._bands(terms)
+        if best is None or (cell is None and not self._has_placeholders(terms)):
+            raise ValueError("it must have a value")
+        band = bands if cell is None else min((max(cell - best, 0) + 1).bit_length() - 1, bands)
+        first = min(best + 2**band, grid.cells) - 1
         last = min(first + 2**band, grid.cells) - 1
-        low = max(grid.edges(first)[0], self._best_loss(grid, self.best_cell))
-        self.answers += 1
-        return self._record(band + 1), first, (low + grid.edges(last)[1]) / 2
+        loss = (max(grid.edges(first)[0], self._best_loss(grid, best)) + grid.edges(last)[1]) / 2
+        if band < bands:
+            return Ranked(self._record_near(terms, band + 1), first, loss)
+        price = self._nearness_price(terms, is_near=False)
+        self.far += 1
+        return Ranked(price, None, max(loss, self.highest))
 
     def _best_loss(self, grid: Grid, cell: int) -> float:
         """Each new best within one cell moves toward its edge, so the lowest value is the best."""
         edge = grid.edges(cell)[0]
         return edge + (grid.value(cell) - edge) / self.bests_in_cell
 
-    def _outcome_price(self, outcome: int) -> int:
-        weight = self.seen[outcome] + _IMAGINED_ANSWERS / len(self.seen)
-        return codes.price(weight / (math.fsum(self.seen) + _IMAGINED_ANSWERS))
+    def _has_placeholders(self, terms: RankingTerms) -> bool:
+        return terms.frugal or (terms.candidates is None and self.answers >= _OPENING_ANSWERS)
 
-    def _record(self, outcome: int) -> int:
-        cost = self._outcome_price(outcome)
-        self.seen = [weight * _MEMORY for weight in self.seen]
+    def _bands(self, terms: RankingTerms) -> int:
+        """How many bands behind the best count as near it."""
+        if not self._has_placeholders(terms):
+            return terms.grid.cells.bit_length()
+        return 0 if terms.frugal else min(_NEAR_BANDS, terms.grid.cells.bit_length())
+
+    def _nearness_price(self, terms: RankingTerms, *, is_near: bool) -> int:
+        if not self._has_placeholders(terms):
+            return 0
+        return codes.price(
+            ((self.near if is_near else self.far) + 0.5) / (self.near + self.far + 1)
+        )
+
+    def _outcome_price(self, terms: RankingTerms, outcome: int) -> int:
+        weights = [count + _IMAGINED_COUNT for count in self.seen[: self._bands(terms) + 1]]
+        return codes.price(weights[outcome] / math.fsum(weights))
+
+    def _record_near(self, terms: RankingTerms, outcome: int) -> int:
+        price = self._nearness_price(terms, is_near=True) + self._outcome_price(terms, outcome)
+        if self._has_placeholders(terms):
+            self.far, self.near = self.far * _NEARNESS_MEMORY, self.near * _NEARNESS_MEMORY + 1
+        self.seen = [count * _MEMORY for count in self.seen]
         self.seen[outcome] += 1
-        return cost
+        return price

@@ -1,7 +1,6 @@
 """Prices a run's outcomes: whether an estimate stands, a revealed cell, and a winner's rank.
 
-Each price depends only on what was disclosed before. A run keeps the version of the code that it
-started with. Version 1 has no prior and no forecasts, and does not learn from earlier ranks.
+Each price depends only on what was disclosed before.
 """
 
 from collections.abc import Sequence
@@ -9,8 +8,6 @@ from dataclasses import dataclass
 
 from holdoutguard_core.metrics.grids import Grid
 from holdoutguard_core.pricing import codes
-
-VERSION = 2
 
 # A run pays at most 0.2 bits more than if it were like earlier ones, and 3 more than on its own.
 _TRUST_IN_PRIOR = 7 / 8
@@ -29,7 +26,6 @@ class RunCode:
     revealed: int = 0
     last_cell: int | None = None
     last_gap: int | None = None
-    version: int = VERSION
     prior: Sequence[int] = (0, 0)
     trust: float = _TRUST_IN_PRIOR
     steps: int = 0
@@ -67,7 +63,7 @@ class RunCode:
     def rank(self, position: int | None, candidates: int) -> int:
         """Record and price the winner's place among `candidates`, or with None, no winner."""
         cost = self._rank_price(position, candidates)
-        if candidates and self.version > 1:
+        if candidates:
             self.steps += 1
             self.first += position == 1
             self.late += position is None or position * (position + 1) > candidates + 1
@@ -85,7 +81,7 @@ class RunCode:
         return chance, self.trust * pooled / chance
 
     def _forecasts(self, expected: int) -> list[int]:
-        if self.version == 1 or self.last_cell is None:
+        if self.last_cell is None:
             return []
         return [self.last_cell] + ([] if self.last_gap is None else [expected + self.last_gap])
 

@@ -9,7 +9,7 @@ from typing import Any
 from holdoutguard_core.mechanisms import INPUTS
 from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.metrics.scales import Scale
-from holdoutguard_core.pricing.ranking_code import RankingCode
+from holdoutguard_core.pricing.ranking_code import RankingCode, RankingTerms
 from holdoutguard_core.pricing.run_code import RunCode
 from holdoutguard_core.pricing.shift import Shift, ShiftLearner
 
@@ -31,8 +31,7 @@ class RunHistory:
         self.metric, self.scale = metric, scale
         self.mechanism: str = settings["mechanism"]
         self.takes = INPUTS[self.mechanism]
-        start = {"version": settings.get("code", 1), "prior": settings.get("prior", (0, 0))}
-        self.code = RunCode(**(start | stored.get("tally", {})))
+        self.code = RunCode(**stored.get("tally", {}) | {"prior": settings["prior"]})
         self.ranking = RankingCode(**stored.get("ranking", {}))
         self._learner = ShiftLearner(**stored.get("shift", {}))
         self._threshold: float = settings.get("threshold", scale.threshold)
@@ -63,17 +62,16 @@ class RunHistory:
         """`cell` replaces `estimate`."""
         cost = self.code.reveal(self.scale.grid, cell, self.expected_loss(estimate))
         self._learner.queries += in_query
-        if in_query and self.takes.shifts and self.code.version > 1:
+        if in_query and self.takes.shifts:
             self._learn(self.metric.to_loss(estimate), self.scale.grid.value(cell))
         return cost, self._reveal(self.scale.grid.value(cell), cell, estimate=estimate)
 
-    def rank(self, cell: int, *, improved: bool) -> Priced:
+    def rank(self, terms: RankingTerms, cell: int | None, *, improved: bool) -> Priced:
         """A candidate with no estimate lies in `cell`, which is disclosed only for a new best."""
-        if improved:
-            cost, loss = self.ranking.new_best(self.scale.grid, cell)
-        else:
-            cost, cell, loss = self.ranking.behind(self.scale.grid, cell)
-        return cost, self._reveal(loss, cell, improved=improved)
+        price, cell, loss = self.ranking.record(terms, cell, improved=improved)
+        flags = {"placeholder": cell is None, "frugal": terms.frugal}
+        raised = {name: True for name, is_raised in flags.items() if is_raised}
+        return price, self._reveal(loss, cell, improved=improved, **raised)
 
     def report_best(self, new_cell: int | None) -> Priced:
         """The best so far is now in `new_cell`, or with None, is unchanged."""
@@ -82,9 +80,10 @@ class RunHistory:
         if code.last_cell is None:
             raise ValueError("there is no best yet")
         best = grid.value(code.last_cell)
-        return cost, self._reveal(best, code.last_cell, improved=new_cell is not None)
+        answer = self._reveal(best, code.last_cell, improved=new_cell is not None)
+        return cost, answer | ({"placeholder": True} if new_cell is None else {})
 
-    def _reveal(self, loss: float, cell: int, **more: Any) -> dict[str, Any]:
+    def _reveal(self, loss: float, cell: int | None, **more: Any) -> dict[str, Any]:
         return {"value": self.metric.from_loss(loss), "source": "holdout", "cell": cell, **more}
 
     def _learn(self, claimed: float, revealed: float) -> None:

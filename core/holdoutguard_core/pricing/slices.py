@@ -17,6 +17,7 @@ from typing import Any, TypedDict
 
 from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.metrics.grids import Grid
+from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.metrics.scales import Scale, scale_for
 from holdoutguard_core.pricing import codes
 
@@ -80,11 +81,11 @@ def slice_grid(scale: Scale, size: float) -> Grid:
     """A grid as coarse as a holdout of `size` rows would get."""
     summary = scale.summary
     part = replace(summary, effective_rows=summary.effective_rows * size / summary.rows)
-    return scale_for(scale.loss, part, scale.cap).grid
+    return scale_for(scale.metric, part, scale.cap).grid
 
 
 def reprice(details: Mapping[str, Any], summary: LabelSummary) -> int:
     """The price of a log entry, with its grids rebuilt from the holdout's summary."""
-    scale = scale_for(details["metric"], summary, details["cap"])
+    scale = scale_for(Metric.from_log(details), summary, details["cap"])
     slices = [s | {"loss_cells": slice_grid(scale, s["size"]).cells} for s in details["slices"]]
     return price({"code": details["code"] | {"loss_cells": scale.grid.cells}, "slices": slices})

@@ -3,17 +3,23 @@
 Whether a search goes on depends only on what it has disclosed, never on the next outcome.
 """
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from holdoutguard_core.log.entries.runs import Query, Step
 from holdoutguard_core.metrics import Candidates
 from holdoutguard_core.pricing.codes import to_bits
+from holdoutguard_core.pricing.ranking_code import RankingTerms
 from holdoutguard_core.pricing.run_history import Priced, RunHistory
 from holdoutguard_service.mechanisms import Mechanism, Move
 from holdoutguard_service.mechanisms.noise import Noise
 
 Disclosure = dict[str, Any]
+
+_WIDEST_MARGIN = 16  # cells; a gain this large is told even if it ends the search
 
 
 @dataclass(repr=False)
@@ -39,19 +45,30 @@ class Answering:
 
     def query(self, candidates: Candidates, estimates: list[float] | None) -> list[Disclosure]:
         """An answer for each candidate, in order, as far as the budget goes."""
-        answers = []
-        for index in range(len(candidates.losses)):
-            if not self._covers(Query.worst_case(self.history, has_estimate=bool(estimates))):
+        answers, best = [], int(np.argmin(candidates.losses))
+        for index, loss in enumerate(candidates.losses):
+            if not estimates and self.history.takes.estimates == "optional":
+                answer = self._rank(loss, is_best_sent=index == best)
+            elif not self._covers(Query.worst_case(self.history)):
                 break
-            if estimates:
-                cost, answer = self._check_estimate(candidates, index, estimates[index])
+            elif estimates:
+                answer = self._charge(*self._check_estimate(candidates, index, estimates[index]))
             else:
-                cost, answer = self._without_estimate(candidates, index)
-            answers.append(self._charge(cost, answer))
+                answer = self._charge(*self._report_best(candidates, index))
+            if answer is None:
+                break
+            answers.append(answer)
         return answers
 
-    def step(self, candidates: Candidates, estimates: list[float], move: Move) -> Disclosure | None:
+    def step(
+        self, candidates: Candidates, estimates: list[float] | None, move: Move
+    ) -> Disclosure | None:
         """The winner, or None if the budget does not cover a step."""
+        if estimates is None and self.history.takes.estimates == "optional":
+            best = int(np.argmin(candidates.losses))
+            ranked = self._rank(candidates.losses[best], candidates=len(candidates.losses))
+            return ranked and ranked | {"index": None if ranked["cell"] is None else best}
+        estimates = estimates or []
         expected = [self.history.expected_loss(estimate) for estimate in estimates]
         contenders = self.mechanism.contenders(expected)
         if not self._covers(Step.worst_case(self.history, len(contenders))):
@@ -104,13 +121,33 @@ class Answering:
         cost, correction = history.correct(estimate, cell, in_query=in_query)
         return cost, answer | correction
 
-    def _without_estimate(self, candidates: Candidates, index: int) -> Priced:
-        history, grid = self.history, self.history.scale.grid
-        if history.takes.estimates == "optional":
-            loss = candidates.losses[index]
-            improved, self.mechanism = self.mechanism.compare_with_best(loss)
-            cost, answer = history.rank(grid.cell(loss), improved=improved)
-        else:
-            best, self.mechanism = self.mechanism.query(candidates, index, 0.0, self.noise)
-            cost, answer = history.report_best(None if best is None else grid.cell(best))
+    def _report_best(self, candidates: Candidates, index: int) -> Priced:
+        best, self.mechanism = self.mechanism.query(candidates, index, 0.0, self.noise)
+        cell = None if best is None else self.history.scale.grid.cell(best)
+        cost, answer = self.history.report_best(cell)
         return cost, answer | {"threshold": None}
+
+    def _rank(
+        self, loss: float, *, is_best_sent: bool = True, candidates: int | None = None
+    ) -> Disclosure | None:
+        """The answer for a candidate with no estimate, or None if the budget does not cover it."""
+        code, grid = self.history.ranking, self.history.scale.grid
+        terms = RankingTerms(grid, code.should_be_frugal(self.available - self.cost), candidates)
+        worst, margin = code.worst(terms), 0.0
+        if not self._covers(worst):
+            return None
+        if terms.frugal:
+            # A new best is not worth its price if the same batch holds a better one.
+            margin = self._margin(worst) if is_best_sent else math.inf
+        improved, self.mechanism = self.mechanism.compare_with_best(loss, margin)
+        cost, answer = self.history.rank(terms, grid.cell(loss), improved=improved)
+        return self._charge(cost, answer | {"threshold": None})
+
+    def _margin(self, worst: int) -> float:
+        """The gain that makes a new best. It grows as fewer of them can be paid for.
+
+        It is a cell when three are left, and the last two pay for the answers in between.
+        """
+        spare = (self.available - self.cost) / worst - 2
+        low, high = self.history.scale.grid.edges(self.history.ranking.best_cell or 0)
+        return (high - low) / max(max(spare, 0) ** 2, 1 / _WIDEST_MARGIN)

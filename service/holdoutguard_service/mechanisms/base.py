@@ -62,8 +62,8 @@ class Mechanism:
         """The loss to disclose, or None if the estimate (or the best so far) stands."""
         raise self._unsupported("queries")
 
-    def compare_with_best(self, loss: float) -> tuple[bool, Self]:
-        """For a query that leaves out an optional estimate: whether `loss` is the lowest yet."""
+    def compare_with_best(self, loss: float, margin: float) -> tuple[bool, Self]:
+        """Where an optional estimate is left out: whether `loss` beats the best by `margin`."""
         raise self._unsupported("query without an estimate")
 
     def step(

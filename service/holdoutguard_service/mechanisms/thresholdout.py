@@ -50,8 +50,8 @@ class ThresholdOut(Mechanism):
             return None, self
         return loss + sigma * next(noise), replace(self, offset=next(noise))
 
-    def compare_with_best(self, loss: float) -> tuple[bool, Self]:
-        if self.lowest is not None and loss >= self.lowest:
+    def compare_with_best(self, loss: float, margin: float) -> tuple[bool, Self]:
+        if self.lowest is not None and loss >= self.lowest - margin:
             return False, self
         return True, replace(self, lowest=loss)
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from holdoutguard_core.metrics.grids import ArcsineGrid, GeometricGrid
 from holdoutguard_core.pricing import codes
-from holdoutguard_core.pricing.ranking_code import RankingCode
+from holdoutguard_core.pricing.ranking_code import RankingCode, RankingTerms
 from holdoutguard_core.pricing.run_code import RunCode
 
 
@@ -56,15 +56,15 @@ def answer(code, grid, cell, estimate):
     return code.stand() if cell is None else code.reveal(grid, cell, estimate)
 
 
-@given(st.sampled_from([1, 2]), PRIORS, st.lists(st.none() | CELLS), st.none() | st.floats(0, 1))
-def test_a_runs_next_answer_and_its_worst_case(version, prior, earlier, estimate):
-    code = RunCode(version=version, prior=prior)
+@given(PRIORS, st.lists(st.none() | CELLS), st.none() | st.floats(0, 1))
+def test_a_runs_next_answer_and_its_worst_case(prior, earlier, estimate):
+    code = RunCode(prior=prior)
     for cell in earlier:
         answer(code, GRID, cell, estimate)
 
     prices = [answer(copy.copy(code), GRID, cell, estimate) for cell in [None, *range(GRID.cells)]]
 
-    assert (0.999 if version == 1 else 0.499) < mass(prices) <= 1 + 1e-12
+    assert 0.499 < mass(prices) <= 1 + 1e-12
     assert max(prices) <= code.worst(codes.worst_cell(GRID.cells))
 
 
@@ -80,19 +80,28 @@ def test_a_runs_next_rank_and_its_worst_case(earlier, candidates):
     assert max(prices) == code.worst_rank(candidates)
 
 
-@given(st.lists(CELLS))
-def test_the_next_value_with_no_estimate_and_its_worst_case(earlier):
-    code, best = RankingCode(), GRID.cells - 1
-    for cell in earlier:
-        (code.new_best if cell <= best else code.behind)(GRID, cell)
+@pytest.mark.parametrize("frugal", [False, True])
+@pytest.mark.parametrize("candidates", [None, 7])
+@given(st.lists(st.tuples(CELLS, st.booleans()), max_size=30))
+def test_the_next_value_with_no_estimate_and_its_worst_case(frugal, candidates, earlier):
+    code, best, terms = RankingCode(), GRID.cells - 1, RankingTerms(GRID, frugal, candidates)
+    for cell, was_frugal in earlier:
+        code.record(RankingTerms(GRID, was_frugal), cell, improved=cell <= best)
         best = min(best, cell)
 
-    bands = {copy.deepcopy(code).behind(GRID, c) for c in range(best, GRID.cells) if earlier}
-    bests = [copy.deepcopy(code).new_best(GRID, cell) for cell in range(best + 1)]
+    behind = {
+        copy.deepcopy(code).record(terms, cell, improved=False)
+        for cell in range(GRID.cells * bool(earlier))
+    }
+    bests = [copy.deepcopy(code).record(terms, cell, improved=True) for cell in range(best + 1)]
 
-    prices = [price for price, *_ in [*bands, *bests]]
+    # A step that gives a value names any one of its candidates.
+    named = [
+        (each.price, 1 if each.cell is None else candidates or 1) for each in [*behind, *bests]
+    ]
+    prices = [price for price, count in named for _ in range(count)]
     assert 0.1 < mass(prices) <= 1 + 1e-12
-    assert max(prices) <= code.worst(GRID)
+    assert max(prices) <= code.worst(terms)
 
 
 @pytest.mark.parametrize("prior", [(0, 0), (500, 3)])
@@ -112,16 +121,6 @@ def test_a_misleading_prior_costs_at_most_three_bits(prior, outcomes):
     )
 
     assert with_prior <= alone + 3.001
-
-
-def test_version_1_prices_as_the_release_that_wrote_it_did():
-    code, grid = RunCode(version=1), ArcsineGrid.for_rows(10_000)
-    outcomes = [(300, 0.2), (None, None), (190, 0.2), (191, None), (400, None)]
-
-    prices = [answer(code, grid, *outcome) for outcome in outcomes]
-
-    assert prices == [11_299_209, 2_000_000, 7_266_592, 6_944_664, 10_813_783]
-    assert [code.rank(3, 9) for _ in range(3)] == [codes.price(1 / 12)] * 3
 
 
 def test_prices_are_whole_millionths_rounded_up():

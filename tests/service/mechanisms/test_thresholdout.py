@@ -22,7 +22,7 @@ def scored(*losses):
 
 
 def search(bits, **options):
-    history = RunHistory(METRICS["error"], SCALE, {"mechanism": "thresholdout", "code": 2})
+    history = RunHistory(METRICS["error"], SCALE, {"mechanism": "thresholdout", "prior": [0, 0]})
     return Answering(GUARD, history, itertools.repeat(0.0), bits * UNIT, **options)
 
 

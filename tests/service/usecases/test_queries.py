@@ -4,7 +4,12 @@ import numpy as np
 import pytest
 
 from holdoutguard import BudgetExhausted, Conflict, InvalidRequest
+from holdoutguard.integrations.estimation import LocalScorer
 from tests.support.helpers import with_error
+
+
+def own_value(run, labels, predictions):
+    return LocalScorer(run.holdout, run.metric, labels, weights=None, cap=None).value(predictions)
 
 
 @pytest.fixture
@@ -19,7 +24,7 @@ def test_an_honest_estimate_stands_and_a_false_one_is_corrected(holdout, labels)
     honest, false = run.query(predictions, estimate=0.201), run.query(predictions, estimate=0.02)
 
     threshold = pytest.approx(2.5 / holdout.search_rows**0.5)
-    assert honest == (0.201, "estimate", threshold, 1, None, 0, 0.201)
+    assert honest == (0.201, "estimate", threshold, 1, None, 0, 0.201, False)
     assert (false.source, false.value) == ("holdout", pytest.approx(0.2, abs=0.03))
     assert holdout.budget().spent == pytest.approx(1 + false.cost_bits)
 
@@ -59,13 +64,11 @@ def test_a_run_stops_at_its_own_limit(holdout, labels, setting, scope):
 @pytest.mark.parametrize(("metric", "power"), [("mse", 1), ("rmse", 0.5), ("mae", 0.5), ("r2", 1)])
 @pytest.mark.parametrize("rows", [400, 5000])
 def test_half_the_true_mse_is_corrected_at_any_scale(seal, rng, size, metric, power, rows):
-    from holdoutguard.integrations.estimation import LocalScorer
-
     targets = size * rng.normal(5, 1, rows)
     predictions = targets + size * rng.normal(0, 0.3, rows)
     holdout = seal(targets)
     run = holdout.start_run(metric=metric, noise=0)  # the service's noise cannot be seeded
-    loss = run.metric.to_loss(LocalScorer(holdout, metric, targets).value(predictions))
+    loss = run.metric.to_loss(own_value(run, targets, predictions))
 
     honest, halved = run.query_many(
         [predictions] * 2, [run.metric.from_loss(loss * share) for share in (1.01, 0.5**power)]
@@ -79,8 +82,6 @@ def test_half_the_true_mse_is_corrected_at_any_scale(seal, rng, size, metric, po
     "metric", ["error", "balanced_accuracy", "f1", "roc_auc", "log_loss", "brier"]
 )
 def test_defaults_are_useful_with_one_percent_positives(seal, rng, metric):
-    from holdoutguard.integrations.estimation import LocalScorer
-
     def draw():
         labels = (rng.random(10_000) < 0.01).astype(int)
         odds = np.exp(1.2 * rng.normal(1.2 * labels) - 0.72) / 99
@@ -90,9 +91,7 @@ def test_defaults_are_useful_with_one_percent_positives(seal, rng, metric):
     labels, predictions = draw()
     holdout = seal(labels)
     run = holdout.start_run(metric=metric, noise=0)
-    honest = [
-        LocalScorer(holdout, metric, own).value(guess) for own, guess in (draw() for _ in range(20))
-    ]
+    honest = [own_value(run, own, guess) for own, guess in (draw() for _ in range(20))]
     overfit = run.metric.from_loss(run.metric.to_loss(np.mean(honest)) / 20)  # a training score
 
     *answers, correction = run.query_many([predictions] * 21, [*honest, overfit])

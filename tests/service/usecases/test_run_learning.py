@@ -1,15 +1,13 @@
 """What runs learn from their own answers: a shift, the best so far, and cheaper prices."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
-from holdoutguard import BudgetExhausted, Conflict, InvalidRequest, Unavailable
+from holdoutguard import BudgetExhausted, Conflict, InvalidRequest, Metric, NotFound, Unavailable
 from holdoutguard_core import limits
 from holdoutguard_core.description import Description
 from holdoutguard_core.mechanisms import INPUTS
-from holdoutguard_service.usecases.runs.run_state import stored_settings
+from holdoutguard_service.usecases.upgrade.runs import carry_on
 from tests.support.helpers import with_error
 
 
@@ -125,8 +123,12 @@ def test_with_no_estimate_the_best_value_is_the_best_candidates(large, rng, veri
     assert all(told[:count].argmin() == exact[:count].argmin() for count in range(1, 201))
     assert [each.improved for each in answers] == [True, *(np.diff(best) < 0)]
     cell = 0.5 * (0.25 / len(labels)) ** 0.5
-    assert (np.abs(told - exact) <= cell + 0.6 * (exact - best)).all()
-    assert holdout.budget().spent < 600
+    own = ~np.array([each.placeholder for each in answers])
+    assert (np.abs(told - exact) <= cell + 0.6 * (exact - best))[own].all()
+    assert own[:10].all()
+    assert own[exact < best + 3 * cell].all()
+    assert told[~own].min() > told.min() + 3 * cell
+    assert holdout.budget().spent < 500
     assert run.describe()["reveals"] == 200
     verifies(holdout)
 
@@ -168,9 +170,116 @@ def test_a_name_is_enough_to_join_a_run_and_to_learn_what_it_takes(holdout, mech
         holdout.start_run(name="shared", pos_label=1)
 
 
-def test_a_step_needs_estimates_though_a_query_does_not(holdout, labels):
+def test_4000_candidates_with_no_estimates_fit_the_default_budget(seal, rng, verifies):
+    labels = rng.random(1000) < 0.12
+    holdout, batch = seal(labels * 1), (labels ^ (rng.random((4000, 1000)) < 0.1)) * 1
+    run, searched = holdout.start_run(metric="f1"), holdout.search_mask()
+
+    answers = [each for part in np.split(batch, 50) for each in run.query_many(part)]
+
+    hits, labels = batch[:, searched], labels[searched]
+    exact = 2 * (hits @ labels) / (hits.sum(axis=1) + labels.sum())
+    assert exact[np.argmax([each.value for each in answers])] > exact.max() - 0.01
+    assert np.median([each.cost_bits for each in answers]) < 0.01
+    assert holdout.certify(batch[0], "f1").cost_bits > 0
+    verifies(holdout)
+
+
+def test_steady_small_gains_are_told_ever_less_often_as_the_budget_runs_low(seal, rng, verifies):
+    targets = rng.normal(size=1000)
+    holdout = seal(targets, vault=0.5)
+    run = holdout.start_run(metric="mae", allowance_bits=120)
+
+    answers = [run.query(targets + miss) for miss in np.geomspace(1, 0.6, 150)]
+
+    gaps = np.diff(np.flatnonzero([each.improved for each in answers]))
+    assert gaps[0] == 1 < gaps[-1]
+    assert len(answers) == 150
+    verifies(holdout)
+
+
+def test_placeholders_put_first_the_candidate_that_is_most_like_the_best(large, rng):
+    holdout, labels = large
+    best, rates = with_error(labels, 0.1), rng.permutation(np.linspace(0.1, 0.4, 20))
+    run = holdout.start_run()
+    run.query_many([best] * 10)
+
+    answers = run.query_many(best ^ (rng.random(len(best)) < rates[:, None]))
+
+    assert all(each.placeholder for each in answers)
+    values = [each.value for each in answers]
+    assert np.argsort(values).tolist() == np.argsort(rates).tolist()
+    assert np.ptp(values) < 1e-6
+
+
+def test_a_step_with_no_estimates_names_the_best_candidate(large, verifies):
+    holdout, labels = large
+    run = holdout.start_run(metric="accuracy", allowance_bits=80)
+    first, second, third = (
+        [with_error(labels, rate) for rate in rates]
+        for rates in ([0.3, 0.2, 0.4], [0.3, 0.3, 0.1], [0.4, 0.12, 0.3])
+    )
+
+    winners = [run.step(batch) for batch in (first, second, third)]
+
+    assert [each.index for each in winners] == [1, 2, 1]
+    assert [each.value for each in winners[:2]] == pytest.approx([0.8, 0.9], abs=0.02)
+    assert [each.placeholder for each in winners] == [False, False, True]
+    verifies(holdout)
+
+
+def test_other_mechanisms_steps_need_estimates(holdout, labels):
     with pytest.raises(InvalidRequest, match="needs an estimate"):
-        holdout.start_run().step([labels], None)
+        holdout.start_run("veto").step([labels])
+
+
+def test_a_searcher_has_runs_of_its_own(holdout, labels, join, verifies):
+    ann, bob = join("ann", role="searcher"), join("bob", role="searcher")
+    shared = holdout.start_run(name="tuning")
+    shared.query(labels, 0.0)
+    anns = ann.start_run("ladder", name="tuning")
+    anns.query(labels)
+
+    for name in ("tuning", anns.describe()["name_in_log"]):
+        with pytest.raises(NotFound, match="no run"):
+            bob._request("GET", f"/runs/{name}")
+        with pytest.raises(NotFound, match="no run"):
+            bob._request("POST", f"/runs/{name}/queries", {"predictions": labels})
+    bobs = bob.start_run(metric="accuracy", name="tuning").describe()
+
+    assert (bobs["name"], bobs["answers"], bobs["prior"]) == ("tuning", 0, [0, 0])
+    assert ann.start_run(name="tuning").describe()["answers"] == 1
+    assert (shared.describe()["mechanism"], shared.describe()["answers"]) == ("thresholdout", 1)
+    verifies(holdout)
+
+
+def test_a_refresh_ends_a_run_and_frees_its_name(seal, rng, verifies):
+    labels, ids = rng.integers(0, 2, 3000), [f"row-{each}" for each in range(3000)]
+    old = seal(labels[:2000], ids=ids[:2000])
+    run = old.start_run("ladder", name="nightly")
+    run.query(labels[:2000])
+    new = old.refresh(labels, ids=ids)
+
+    with pytest.raises((Conflict, NotFound), match=r"edition|refreshed"):
+        run.query(labels[:2000])
+    with pytest.raises(NotFound, match="refreshed"):
+        new._request("POST", "/runs/nightly/queries", {"predictions": labels})
+    assert new.start_run("ladder", name="nightly").query(with_error(labels, 0.3)).improved
+    verifies(new)
+
+
+def test_a_run_keeps_its_metrics_parameters(holdout, labels, verifies):
+    metric = Metric("cost", matrix=[[0, 1], [8, 0]])
+    holdout.start_run(metric=metric, name="costs").query(labels, 3.0)
+
+    answer = holdout.start_run(name="costs").query(np.zeros_like(labels))
+
+    assert answer.value == pytest.approx(8 * labels[holdout.search_mask()].mean(), abs=0.1)
+    with pytest.raises(Conflict, match="parameters"):
+        holdout.start_run(metric="cost:matrix=[[0,1],[2,0]]", name="costs")
+    with pytest.raises(InvalidRequest, match="cannot rank models"):
+        holdout.start_run(metric="bias")
+    verifies(holdout)
 
 
 def test_a_run_remembers_a_chosen_cap_and_r2_takes_none(seal, rng):
@@ -216,12 +325,10 @@ def test_any_error_in_a_later_part_carries_the_answers_paid_for(
 )
 def test_a_run_in_format_1_keeps_its_positive_class_and_its_cap(metric, cap, pos_label, chosen_cap):
     record = Description("id", "old", "classification", classes=[1, 2], loss_cap=10.0)
-    document = SimpleNamespace(public={"settings": {"metric": metric, "cap": cap}})
-    session = SimpleNamespace(
-        record=record, snapshot=SimpleNamespace(document=document), require_active=lambda: None
-    )
 
-    settings = stored_settings(session, "run")
+    settings = carry_on(record, {"settings": {"metric": metric, "cap": cap}, "tally": {}})[
+        "settings"
+    ]
 
     assert (settings["pos_label"], settings["chosen_cap"]) == (pos_label, chosen_cap)
-    assert (settings["cap"], settings["code"]) == (cap, 1)
+    assert settings["cap"] == cap

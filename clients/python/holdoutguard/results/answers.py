@@ -11,8 +11,10 @@ class Answer(NamedTuple):
 
     `source` is "estimate" if your `estimate` stands, and `value` is then `estimate + shift`.
     Otherwise it is "holdout". `shift` is 0 until the run learns that all estimates are off.
-    `threshold` is None where it is hidden or unused. With no estimate, `improved` says whether
-    this candidate is the best so far; under the Ladder, `value` is always that best.
+    `threshold` is None where it is hidden or unused.
+
+    With no estimate, `improved` marks a new best. A candidate that is too far behind the best has
+    only a `placeholder` for a value: the worst so far, or under the Ladder the best so far.
     """
 
     value: float
@@ -22,26 +24,29 @@ class Answer(NamedTuple):
     improved: bool | None = None
     shift: float = 0.0
     estimate: float | None = None
+    placeholder: bool = False
 
-
-def parse_answers(documents: list[dict[str, Any]], estimates: list[float] | None) -> list[Answer]:
-    return [
-        Answer(
-            each["value"],
-            each["source"],
-            each["threshold"],
-            each["cost_bits"],
-            each.get("improved"),
-            each.get("shift", 0.0),
-            estimates[index] if estimates else None,
+    @classmethod
+    def parse(cls, reply: dict[str, Any], estimate: float | None) -> "Answer":
+        return cls(
+            reply["value"],
+            reply["source"],
+            reply["threshold"],
+            reply["cost_bits"],
+            reply.get("improved"),
+            reply.get("shift", 0.0),
+            estimate,
+            "placeholder" in reply,
         )
-        for index, each in enumerate(documents)
-    ]
 
 
 @dataclass(frozen=True)
 class Winner(Result):
-    """A step's choice. Under veto, `index` and `value` are None if no candidate passed."""
+    """A step's choice. Under veto, `index` and `value` are None if no candidate passed.
+
+    `improved` and `placeholder` are as in an Answer. With a placeholder, no candidate was a new
+    best, and `index` is that of the one whose predictions are most like the best one's.
+    """
 
     index: int | None
     value: float | None
@@ -49,3 +54,5 @@ class Winner(Result):
     cost_bits: float
     vetoed: list[int] = field(default_factory=list)
     shift: float = 0.0
+    improved: bool | None = None
+    placeholder: bool = False

@@ -3,7 +3,9 @@
 from collections import Counter
 
 from holdoutguard_core.log.entries.base import Details, Discrepancy, History, LogEntry, same
+from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.pricing import codes
+from holdoutguard_core.pricing.ranking_code import RankingTerms
 from holdoutguard_core.pricing.run_history import RunHistory
 from holdoutguard_core.wording import counted
 
@@ -20,13 +22,11 @@ class RunStart(LogEntry):
     name = "run"
 
     def summary(self) -> str:
-        return f"started {self.details['mechanism']} on {self.details['metric']}"
+        return f"started {self.details['mechanism']} on {Metric.from_log(self.details)}"
 
     def price(self, history: History) -> int:
-        run, counts = (
-            RunHistory(*history.scale(self.details), self.details),
-            history.kept(_AnswerCounts),
-        )
+        counts = history.kept(_AnswerCounts)
+        run = RunHistory(*history.scale(self.details), self.details)
         # Other runs may have gone on between reading the counts and logging this entry.
         for revealed, count in zip((False, True), run.code.prior, strict=True):
             if not 0 <= count <= counts[run.mechanism, revealed]:
@@ -34,6 +34,12 @@ class RunStart(LogEntry):
         # An expired run starts anew under its old name.
         history.kept(_Runs)[self.run] = run
         return 0
+
+    @staticmethod
+    def resume(history: History, upgrade: Details) -> None:
+        for name, public in upgrade.get("runs", {}).items():
+            settings = public["settings"]
+            history.kept(_Runs)[name] = RunHistory(*history.scale(settings), settings, public)
 
 
 class Calibration(LogEntry):
@@ -49,21 +55,19 @@ class Query(LogEntry):
     def summary(self) -> str:
         answers = self.details["answers"]
         if len(answers) == 1:
-            said = _describe(answers[0])
+            told = _describe(answers[0])
         else:
             corrected = sum(answer["source"] == "holdout" for answer in answers)
-            said = f"{counted(len(answers), 'answer')}, {corrected:,} from the holdout"
-        return said + ("; cut short" if "cut_short" in self.details else "")
+            told = f"{counted(len(answers), 'answer')}, {corrected:,} from the holdout"
+        return told + ("; cut short" if "cut_short" in self.details else "")
 
     def price(self, history: History) -> int:
         run = history.kept(_Runs)[self.run]
         return sum(_reprice(each, run, history, in_query=True) for each in self.details["answers"])
 
     @staticmethod
-    def worst_case(run: RunHistory, *, has_estimate: bool) -> int:
-        """The most that the run's next answer can cost."""
-        if run.takes.estimates == "optional" and not has_estimate:
-            return run.ranking.worst(run.scale.grid)
+    def worst_case(run: RunHistory) -> int:
+        """The most that the run's next answer can cost, unless its `ranking` prices that."""
         return run.code.worst(codes.worst_cell(run.scale.grid.cells))
 
 
@@ -72,12 +76,20 @@ class Step(LogEntry):
 
     def summary(self) -> str:
         winner = self.details
+        if "rank" not in winner:
+            return f"best of {counted(winner['candidates'], 'candidate')}: {_describe(winner)}"
         if winner["index"] is None:
             return f"none of {counted(winner['candidates'], 'candidate')} passed"
         return f"rank {winner['rank']:,} of {winner['candidates']:,} won; {_describe(winner)}"
 
     def price(self, history: History) -> int:
         winner, run = self.details, history.kept(_Runs)[self.run]
+        if "rank" not in winner:
+            if winner["index"] not in (
+                [None] if winner["cell"] is None else range(winner["candidates"])
+            ):
+                raise Discrepancy("it names a winner that was not paid for")
+            return _reprice(winner, run, history, in_query=False)
         cost = run.code.rank(winner["rank"], winner["contenders"])
         if not run.takes.vetoes:
             return cost + _reprice(winner, run, history, in_query=False)
@@ -87,7 +99,7 @@ class Step(LogEntry):
 
     @staticmethod
     def worst_case(run: RunHistory, contenders: int) -> int:
-        value = 0 if run.takes.vetoes else Query.worst_case(run, has_estimate=True)
+        value = 0 if run.takes.vetoes else Query.worst_case(run)
         return run.code.worst_rank(contenders) + value
 
 
@@ -97,13 +109,14 @@ def _reprice(logged: Details, run: RunHistory, history: History, *, in_query: bo
     if logged["source"] == "estimate":
         counts[run.mechanism, False] += 1
         return run.stand(in_query=in_query)
-    if logged["cell"] not in range(run.scale.grid.cells):
+    if logged["cell"] is not None and logged["cell"] not in range(run.scale.grid.cells):
         raise Discrepancy(f"its grid has no cell {logged['cell']}")
     if "estimate" in logged:
         counts[run.mechanism, True] += 1
         cost, answer = run.correct(logged["estimate"], logged["cell"], in_query=in_query)
     elif run.takes.estimates == "optional":
-        cost, answer = run.rank(logged["cell"], improved=logged["improved"])
+        terms = RankingTerms(run.scale.grid, "frugal" in logged, logged.get("candidates"))
+        cost, answer = run.rank(terms, logged["cell"], improved=logged["improved"])
     else:
         counts[run.mechanism, logged["improved"]] += 1
         cost, answer = run.report_best(logged["cell"] if logged["improved"] else None)
@@ -118,6 +131,8 @@ def _describe(answer: Details) -> str:
         shift = answer.get("shift", 0)
         shifted = f", shifted by {shift:+.3g}" if shift else ""
         return f"estimate {answer['value'] - shift:.4g} stands{shifted}"
+    if answer["cell"] is None:
+        return "no new best"
     if "improved" in answer:
         return f"{'new best' if answer['improved'] else 'no new best;'} {answer['value']:.4g}"
     return f"estimate {answer['estimate']:.4g} corrected to {answer['value']:.4g}"

@@ -30,7 +30,8 @@ _BATCH = {"candidates": [examples.PREDICTIONS, examples.BASELINE], "estimates": 
 def start_run(session: Session, body: dict[str, Any]) -> Reply:
     """Start a run, or join one by name.
 
-    This is free. Runs draw on the holdout's budget, so a new one resets nothing.
+    This is free. Runs draw on the holdout's budget, so a new one resets nothing. A searcher's
+    run names are its own: it can neither see nor join another token's run.
     """
     return searches.start(session, body)
 

@@ -35,13 +35,15 @@ class RunInputs(Schema):
 
 
 class Run(RunRequest):
+    name_in_log = documented(
+        fields.String, "A searcher's ends with @ and its token's id.", "search"
+    )
     parameters = fields.Dict(metadata=f.about("Those of the metric."))
     pos_label = f.Label("The positive class, if one was chosen.", allow_none=True)
     takes = fields.Nested(RunInputs, required=True)
     chosen_cap = documented(fields.Float, "The cap, if one was asked for.", None, allow_none=True)
     shift = documented(fields.Float, "What it now adds to the loss of an estimate.", 0.0)
     relative = documented(fields.Boolean, "Whether `shift` is a share of that loss.", False)
-    code = documented(fields.Integer, "The version of the code that prices its answers.", 2)
     prior = fields.List(
         fields.Integer(), metadata=f.about("Earlier runs' answers that stood, and their reveals.")
     )
@@ -72,7 +74,7 @@ class QueryRequest(RowLayout):
 
 class _Batch(RowLayout):
     candidates = f.Array(_CANDIDATES, "Each candidate's predictions.", required=True)
-    estimates = f.Array(f.NUMBER, "Each candidate's estimate.")
+    estimates = f.Array(f.NUMBER, "Each candidate's estimate; thresholdout can do without.")
 
 
 class StepRequest(_Batch):
@@ -93,10 +95,18 @@ class Answer(Schema):
     source = documented(fields.String, "`estimate` or `holdout`.", "estimate")
     threshold = documented(fields.Float, "Null where it is hidden.", 0.025, allow_none=True)
     cost_bits = documented(fields.Float, "What this answer cost.", 0.07)
-    cell = documented(fields.Integer, "A holdout value's cell in the grid.", 190, required=False)
+    cell = documented(
+        fields.Integer, "A holdout value's cell in the grid.", 190, allow_none=True, required=False
+    )
     estimate = documented(fields.Float, "The estimate that was corrected.", 0.1, required=False)
     shift = documented(fields.Float, "Added to the estimate; left out if 0.", 0.07, required=False)
     improved = documented(fields.Boolean, "With no estimate: is it the best?", True, required=False)
+    placeholder = documented(
+        fields.Boolean, "It trails the best, and `value` is not its own.", True, required=False
+    )
+    frugal = documented(
+        fields.Boolean, "The run now gives values only to new bests.", True, required=False
+    )
 
 
 class Answers(Schema):
@@ -104,12 +114,18 @@ class Answers(Schema):
 
 
 class Winner(Answer):
-    index = documented(fields.Integer, "The winner; null if veto refused all.", 2, allow_none=True)
+    index = documented(
+        fields.Integer, "Null for a placeholder, or if veto refused all.", 2, allow_none=True
+    )
     value = documented(fields.Float, "The winner's guarded value.", 0.21, allow_none=True)
     threshold = documented(
         fields.Float, "Null where it is hidden.", None, allow_none=True, required=False
     )
-    rank = documented(fields.Integer, "Its place by estimate, from 1.", 1, allow_none=True)
+    rank = documented(
+        fields.Integer, "Its place by estimate, from 1.", 1, allow_none=True, required=False
+    )
     candidates = documented(fields.Integer, "How many were sent.", 3)
-    contenders = documented(fields.Integer, "How many could win; veto takes claimed gains.", 3)
+    contenders = documented(
+        fields.Integer, "With estimates: how many could win.", 3, required=False
+    )
     vetoed = fields.List(fields.Integer(), metadata=f.about("veto: the candidates it refused."))

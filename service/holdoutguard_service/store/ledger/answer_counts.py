@@ -3,6 +3,7 @@
 Runs only add to the counts and read them once, at their start, so they never contend for them.
 """
 
+from holdoutguard_core.mechanisms import INPUTS
 from holdoutguard_service.store.ledger.changes import Effect, Write
 from holdoutguard_service.store.ledger.ledgers import Ledgers
 from holdoutguard_service.store.redis.keys import Part, key
@@ -17,6 +18,11 @@ def read(ledgers: Ledgers, ledger: str, mechanism: str) -> list[int]:
 def add(mechanism: str, stood: int, revealed: int) -> list[Effect]:
     counts = zip(_fields(mechanism), (stood, revealed), strict=True)
     return [Write("HINCRBY", Part.ACCOUNT, (field, count)) for field, count in counts if count]
+
+
+def reset() -> list[Effect]:
+    """For where `verify` starts afresh: it checks each prior against the answers since then."""
+    return [Write("HDEL", Part.ACCOUNT, _fields(mechanism)) for mechanism in INPUTS]
 
 
 def _fields(mechanism: str) -> tuple[str, str]:

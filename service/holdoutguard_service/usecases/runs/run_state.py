@@ -7,9 +7,8 @@ import numpy as np
 import orjson
 
 from holdoutguard_core import limits
-from holdoutguard_core.description import Description
 from holdoutguard_core.errors import NotFound
-from holdoutguard_core.metrics.metric import METRICS, Metric
+from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.pricing.codes import to_amount, to_bits
 from holdoutguard_core.pricing.run_history import RunHistory
 from holdoutguard_service.mechanisms import MECHANISMS, Mechanism
@@ -23,16 +22,25 @@ def document_name(run: str) -> str:
     return f"run:{run}"
 
 
+def open_run(session: Session, name: str) -> str:
+    """Have the session hold the caller's run of this name, and return its name in the log.
+
+    A searcher's runs are stored under its token's id, so no name can reach another's run.
+    """
+    logged = f"{name}@{session.grant.id}" if session.grant.role == "searcher" else name
+    if session.call.document != document_name(logged):
+        session.open_document(document_name(logged))
+    return logged
+
+
 def stored_settings(session: Session, name: str) -> dict[str, Any]:
     session.require_active()
     if session.snapshot.document is None:
         raise NotFound(
-            f"There is no run {name!r:.80} on {session.record.name!r}, or it was idle for "
-            f"{limits.RUN_IDLE_DAYS} days. Start it first."
+            f"There is no run {name!r:.80} on {session.record.name!r}. Start it first. A run "
+            f"ends when the holdout is refreshed, and after {limits.RUN_IDLE_DAYS} idle days."
         )
     settings: dict[str, Any] = session.snapshot.document.public["settings"]
-    if "code" not in settings:
-        return settings | _missing_from_format_1(session.record, settings)
     return settings
 
 
@@ -42,6 +50,8 @@ def scoring_for(session: Session, settings: dict[str, Any]) -> Scoring:
 
 @dataclass(repr=False)
 class Run:
+    """`name` is the run's name in the log, which for a searcher's ends with its token's id."""
+
     name: str
     settings: dict[str, Any]
     mechanism: Mechanism
@@ -51,18 +61,18 @@ class Run:
 
     @classmethod
     def load(cls, session: Session, name: str) -> "Run":
-        settings, document = stored_settings(session, name), session.snapshot.document
+        logged, settings = open_run(session, name), stored_settings(session, name)
+        document = session.snapshot.document
         assert document is not None
         assert document.secret is not None
         state = orjson.loads(sealed_data.decrypt_document(session, "secret", document.secret))
         if document.bulk:
-            state["incumbent"] = np.frombuffer(
-                sealed_data.decrypt_document(session, "bulk", document.bulk), "<f8"
-            )
+            bulk = sealed_data.decrypt_document(session, "bulk", document.bulk)
+            state["incumbent"] = np.frombuffer(bulk, "<f8")
         mechanism, public = MECHANISMS[settings["mechanism"]](**state), document.public
         scoring = scoring_for(session, settings)
         history = RunHistory(scoring.metric, scoring.scale, settings, public)
-        return cls(name, settings, mechanism, history, public["spent"], public["answers"])
+        return cls(logged, settings, mechanism, history, public["spent"], public["answers"])
 
     def save(self, session: Session, mechanism: Mechanism) -> list[Effect]:
         """Effects that store the run, with `mechanism` as its new state."""
@@ -88,7 +98,8 @@ class Run:
     def describe(self) -> Reply:
         wanted = self.mechanism.calibration
         return {
-            "name": self.name,
+            "name": self.name.partition("@")[0],
+            "name_in_log": self.name,
             **self.settings,
             "takes": vars(self.mechanism.takes),
             "next": "calibration" if wanted else self.mechanism.takes.requests[0],
@@ -99,15 +110,3 @@ class Run:
             "relative": self.history.shift.relative,
             "spent_bits": to_bits(self.spent),
         }
-
-
-def _missing_from_format_1(record: Description, settings: dict[str, Any]) -> dict[str, Any]:
-    """The last class was always the positive one, and a cap not the holdout's was chosen."""
-    kind, cap = METRICS[settings["metric"]].definition, settings["cap"]
-    chosen = kind.takes_cap and cap != kind.default_cap(record.summary)
-    return {
-        "pos_label": record.classes[-1] if kind.has_positive_class else None,
-        "chosen_cap": cap if chosen else None,
-        "code": 1,
-        "prior": [0, 0],
-    }

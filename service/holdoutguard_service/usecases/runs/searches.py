@@ -10,11 +10,9 @@ import numpy as np
 from holdoutguard_core.errors import BudgetExhausted, Conflict, InvalidRequest
 from holdoutguard_core.log import entries
 from holdoutguard_core.log.entries.base import LogEntry
-from holdoutguard_core.mechanisms import DEFAULT_MECHANISM, INPUTS
+from holdoutguard_core.mechanisms import DEFAULT_MECHANISM, INPUTS, check_estimates
 from holdoutguard_core.metrics import Candidates
-from holdoutguard_core.metrics.estimates import check_estimates
 from holdoutguard_core.metrics.metric import Metric
-from holdoutguard_core.pricing import run_code
 from holdoutguard_core.pricing.run_history import RunHistory
 from holdoutguard_service.mechanisms import MECHANISMS, Mechanism, Move
 from holdoutguard_service.mechanisms.answering import Answering
@@ -23,7 +21,7 @@ from holdoutguard_service.store.ledger import answer_counts, changes
 from holdoutguard_service.store.ledger.changes import Change, Effect
 from holdoutguard_service.usecases.runs.run_state import (
     Run,
-    document_name,
+    open_run,
     scoring_for,
     stored_settings,
 )
@@ -34,7 +32,7 @@ from holdoutguard_service.usecases.transaction import transact
 
 Request = Mapping[str, Any]
 
-_COMMON_SETTINGS = ("mechanism", "metric", "pos_label", "cap", "allowance_bits")
+_COMMON_SETTINGS = ("mechanism", "metric", "pos_label", "parameters", "cap", "allowance_bits")
 
 
 def start(session: Session, request: Request) -> Reply:
@@ -42,18 +40,22 @@ def start(session: Session, request: Request) -> Reply:
     given = {setting: value for setting, value in request.items() if value is not None}
     kind = MECHANISMS[given.get("mechanism", DEFAULT_MECHANISM)]
     name = given.pop("name", None) or f"{kind.name}-{secrets.token_hex(5)}"
-    session.open_document(document_name(name))
+    session.require_edition()
+    logged = open_run(session, name)
 
     def decide() -> Change | Reply:
         if session.snapshot.document:
             return _join(Run.load(session, name), given)
         scoring = Scoring.of(session, requested_metric(session, given), given.get("cap"))
         settings = _new_settings(kind, scoring, given)
-        settings["prior"] = answer_counts.read(session.service.ledgers, session.ledger, kind.name)
+        settings["prior"] = [0, 0]
+        if logged == name:  # the counts would tell a searcher about others' runs
+            ledgers = session.service.ledgers
+            settings["prior"] = answer_counts.read(ledgers, session.ledger, kind.name)
         mechanism = kind.start(scoring.scale, settings, system_noise())
-        run = Run(name, settings, mechanism, RunHistory(scoring.metric, scoring.scale, settings))
+        run = Run(logged, settings, mechanism, RunHistory(scoring.metric, scoring.scale, settings))
         effects = run.save(session, mechanism) + _reserve_a_certificate(session, scoring)
-        return Change(entries.runs.RunStart, run.describe(), effects, run=name)
+        return Change(entries.runs.RunStart, run.describe(), effects, run=run.name)
 
     return transact(session, decide)
 
@@ -63,6 +65,7 @@ def _new_settings(kind: type[Mechanism], scoring: Scoring, given: Request) -> di
     if foreign:
         raise InvalidRequest(f"A {kind.name} run has no `{foreign[0]}`. Leave it out.")
     metric = scoring.metric
+    metric.require_loss()
     if "cap" in given and metric.definition.relative and not metric.definition.takes_cap:
         raise InvalidRequest(f"A cap would flatter {metric.name}. Leave `cap` out.")
     return {
@@ -71,7 +74,6 @@ def _new_settings(kind: type[Mechanism], scoring: Scoring, given: Request) -> di
         **metric.to_log(),
         "cap": scoring.scale.cap,
         "chosen_cap": given.get("cap") if metric.definition.takes_cap else None,
-        "code": run_code.VERSION,
     }
 
 
@@ -84,12 +86,13 @@ def _reserve_a_certificate(session: Session, scoring: Scoring) -> list[Effect]:
 
 
 def _join(run: Run, given: Request) -> Reply:
-    stored = {"direction": "forward", "parameters": {}} | run.settings
+    stored = {"direction": "forward"} | run.settings
     if "metric" in given:
         asked = Metric.parse(given["metric"]).to_log()
         given = {**given, **{name: each for name, each in asked.items() if each is not None}}
     for setting, value in given.items():
-        if stored.get(setting) != value:
+        # A metric in text form gives its positive class as text.
+        if value not in (stored.get(setting), str(stored.get(setting))):
             raise Conflict(
                 f"The run {run.name!r} exists with {setting}={stored.get(setting)!r}, "
                 f"not {value!r}. Use its settings, or another name."
@@ -103,7 +106,7 @@ def describe(session: Session, name: str) -> Reply:
 
 def query(session: Session, name: str, request: Request) -> Reply:
     """Raises BudgetExhausted if the batch is cut short, after committing what it reached."""
-    _, candidates, estimates = _score(session, name, request, for_query=True)
+    _, candidates, estimates = _score(session, name, request)
 
     def answer(search: Answering, limit: SpendingLimit) -> tuple[Reply, int]:
         answers = search.query(candidates, estimates)
@@ -127,7 +130,7 @@ def step(session: Session, name: str, request: Request) -> Reply:
     adds = None if request.get("move") is None else request["move"] == "add"
 
     def choose(search: Answering, limit: SpendingLimit) -> tuple[Reply, int]:
-        winner = search.step(candidates, estimates or [], Move(request.get("size"), adds))
+        winner = search.step(candidates, estimates, Move(request.get("size"), adds))
         if winner is None:
             raise _exhausted(search, limit)
         return winner | {"candidates": len(candidates.losses)}, 1
@@ -144,14 +147,15 @@ def calibrate(session: Session, name: str, request: Request) -> Reply:
         run = _reload(session, name, settings)
         mechanism = run.mechanism.calibrate(scoring.scale, request["models"], candidates, claimed)
         effects = run.save(session, mechanism)
-        return Change(entries.runs.Calibration, run.describe(), effects, run=name)
+        return Change(entries.runs.Calibration, run.describe(), effects, run=run.name)
 
     return transact(session, decide)
 
 
 def _score(
-    session: Session, name: str, request: Request, *, for_query: bool = False
+    session: Session, name: str, request: Request
 ) -> tuple[Scoring, Candidates, list[float] | None]:
+    open_run(session, name)
     settings = stored_settings(session, name)
     scoring = scoring_for(session, settings)
     if "candidates" in request:
@@ -160,7 +164,7 @@ def _score(
         batch, estimate = scoring.one(request)[np.newaxis], request.get("estimate")
         estimates = None if estimate is None else [estimate]
     takes = INPUTS[settings["mechanism"]]
-    checked = check_estimates(estimates, len(batch), scoring.metric, takes, for_query=for_query)
+    checked = check_estimates(estimates, len(batch), scoring.metric, takes)
     return scoring, Candidates(scoring.scorer(), batch), checked
 
 
@@ -192,7 +196,9 @@ def _advance(
         effects = run.save(session, search.mechanism) + answer_counts.add(
             run.mechanism.name, code.stood - stood, code.revealed - revealed
         )
-        return Change(kind, details, effects, search.cost, search.needed, answers=answers, run=name)
+        return Change(
+            kind, details, effects, search.cost, search.needed, answers=answers, run=run.name
+        )
 
     return transact(session, decide)
 

@@ -8,8 +8,8 @@ from typing import Any
 from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
 from holdoutguard_core.inputs import predictions
 from holdoutguard_core.log.entries.slices import Slices
-from holdoutguard_core.metrics import SCORERS, MeanLoss
-from holdoutguard_core.metrics.metric import METRICS, Metric
+from holdoutguard_core.metrics import MeanLoss
+from holdoutguard_core.metrics.metric import METRICS
 from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_core.pricing.slices import Code, Report, price
 from holdoutguard_service.analyses.slices.attributes import (
@@ -22,7 +22,7 @@ from holdoutguard_service.analyses.slices.search import Options, SliceSearch
 from holdoutguard_service.analyses.slices.significance import Losses
 from holdoutguard_service.store.ledger.changes import Change
 from holdoutguard_service.usecases.scoring import Scoring, requested_metric
-from holdoutguard_service.usecases.sealed_data import sealed_columns, search_labels
+from holdoutguard_service.usecases.sealed_data import cached, sealed_columns, search_labels
 from holdoutguard_service.usecases.sealing.sealing import read_columns
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.spending_limit import SpendingLimit
@@ -53,7 +53,8 @@ def find_slices(session: Session, request: Mapping[str, Any]) -> Reply:
         _require_worst_case(session.spending_limit(), disclosure.code)
         cost = price(report())
         details = {
-            "metric": scoring.scale.loss,
+            **scoring.metric.to_log(),
+            "metric": scoring.metric.loss,
             "cap": scoring.scale.cap,
             **report(),
             "settings": asdict(options)
@@ -70,8 +71,10 @@ def find_slices(session: Session, request: Mapping[str, Any]) -> Reply:
 def _row_scoring(session: Session, request: Mapping[str, Any]) -> Scoring:
     metric, cap = requested_metric(session, request), request.get("cap")
     scoring = Scoring.of(session, metric, cap)
-    if not _is_mean_of_rows(metric):
-        suitable = (m for m in METRICS.values() if m.task == metric.task and _is_mean_of_rows(m))
+    metric.require_loss()
+    if not metric.definition.is_mean:
+        of_task = (each for each in METRICS.values() if each.task == metric.task)
+        suitable = (each for each in of_task if each.definition.is_mean)
         raise InvalidRequest(
             f"{metric.name} is not a mean of one loss for each row, so slices cannot be tested "
             f"on it. Choose from {', '.join(dict.fromkeys(each.loss for each in suitable))}."
@@ -79,12 +82,6 @@ def _row_scoring(session: Session, request: Mapping[str, Any]) -> Scoring:
     if cap is None and metric.loss == "log_loss":
         return Scoring.of(session, metric, min(scoring.scale.cap, _LOG_LOSS_CAP))
     return scoring
-
-
-def _is_mean_of_rows(metric: Metric) -> bool:
-    """RMSE and R² are computed from such a mean, and are not one themselves."""
-    scorer = SCORERS[metric.loss]
-    return issubclass(scorer, MeanLoss) and scorer.is_mean
 
 
 def _attributes(scoring: Scoring, request: Mapping[str, Any]) -> list[Attribute]:
@@ -116,7 +113,7 @@ def _sealed_attributes(session: Session) -> dict[str, Attribute]:
         binned = {name: bin_sealed_attribute(name, columns[name], groups) for name in columns}
         return binned, sum(attribute.cells.nbytes for attribute in binned.values())
 
-    return session.service.cache.get(session.ledger, "binned attributes", load)
+    return cached(session, "binned attributes", load)
 
 
 def _sealed_names(available: list[str], wanted: list[str] | None) -> list[str]:
