@@ -19,7 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tabulate import tabulate
 
 from holdoutguard.demo.child_service import temporary_service
-from holdoutguard.integrations.guard import BudgetWarning
+from holdoutguard.guard import BudgetWarning
 from holdoutguard.optuna import GuardedObjective
 
 TRIALS = 200

@@ -1,5 +1,6 @@
 """What all four integrations promise alike: the data that they read, and their certificate."""
 
+import pickle
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,17 +9,17 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.decomposition import PCA
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import average_precision_score, f1_score, matthews_corrcoef, roc_auc_score
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from holdoutguard import InvalidRequest
+from holdoutguard import Client, InvalidRequest, Metric
 from holdoutguard.flaml import GuardedAutoML
 from holdoutguard.optuna import GuardedObjective
 from holdoutguard.sklearn import GuardedFeatureSelector, GuardedSearchCV
@@ -129,7 +130,7 @@ def test_polars_frames_are_lined_up_too(problem, fit):
         (lambda X: X.rename_axis("id"), (), "sealed without"),
         (lambda X: X, {"holdout_ids": range(600)}, "without ids"),
         (lambda X: X.drop(columns="c"), (), "no feature 'c'"),
-        (lambda X: 100 * X + 50, (), "another scale"),
+        (lambda X: 100 * X + 50, (), "far outside"),
         (lambda X: "holdout.csv", (), "no table"),
     ],
 )
@@ -192,23 +193,112 @@ def test_the_metrics_for_many_classes_steer_a_search(problem, fit, metric):
 
 
 @pytest.mark.parametrize("kind", [GuardedSearchCV, GuardedFeatureSelector])
-def test_after_a_transformer_a_search_is_right_or_refused(problem, kind):
-    """A rotation keeps the columns' number and scales, so the features alone do not show it."""
+def test_after_a_scaler_a_search_is_right_or_refused(problem, kind):
     task = problem(with_ids=True)
-    shuffled = task.X_holdout.sample(frac=1, random_state=0)
+    X, shuffled = (
+        10 * each + 40 for each in (task.X, task.X_holdout.sample(frac=1, random_state=0))
+    )
     arguments = [{}] if kind is GuardedSearchCV else []
-    steps = [("rotate", PCA()), ("search", kind(GaussianNB(), task.holdout, *arguments, cv=2))]
+    search = kind(GaussianNB(), task.holdout, *arguments, cv=2)
+    steps = [("scale", StandardScaler()), ("search", search)]
 
-    with pytest.raises(InvalidRequest, match="transform_input"):
-        Pipeline(steps).fit(task.X, task.y, search__X_holdout=shuffled)
+    with pytest.raises(InvalidRequest, match="only X had been scaled"):
+        Pipeline(steps).fit(X, task.y, search__X_holdout=shuffled)
+    assert task.holdout.budget().spent == 0
     with config_context(enable_metadata_routing=True):
         pipeline = Pipeline(steps, transform_input=["X_holdout"])
-        with pytest.raises(InvalidRequest, match="holdout_ids"):
-            pipeline.fit(task.X, task.y, X_holdout=shuffled)
-        assert task.holdout.budget().spent == 0
-        pipeline.fit(task.X, task.y, X_holdout=shuffled, holdout_ids=shuffled.index)
+        pipeline.fit(X, task.y, X_holdout=shuffled, holdout_ids=shuffled.index)
 
     assert pipeline[-1].certificate_.value < 0.25
+
+
+@pytest.mark.filterwarnings("ignore::holdoutguard.guard.ShiftWarning")
+def test_a_later_period_with_trending_features_is_accepted(problem):
+    task = problem(())
+    task.X, task.X_holdout = (X.add(X.index / 10, axis=0) for X in (task.X, task.X_holdout))
+
+    assert grid_search(task, LinearRegression()).certificate.value < task.y.var()
+
+
+@each_integration
+@pytest.mark.filterwarnings("ignore::holdoutguard.guard.ShiftWarning")
+def test_the_scale_check_can_be_turned_off(problem, fit):
+    task = problem()
+    task.X_holdout = task.X_holdout + 50
+
+    assert fit(task, GaussianNB(), check_scale=False).certificate.value > 0.3
+
+
+@each_integration
+@pytest.mark.parametrize(
+    ("metric", "exact"),
+    [
+        (Metric("recall", threshold=0.2, pos_label="no"), lambda no, p: (p >= 0.2)[no].mean()),
+        ("precision:top=0.6", lambda no, p: (~no)[p <= np.quantile(p, 0.6)].mean()),
+        (
+            Metric("cost", matrix=[[0, 1], [3, 0]]),
+            lambda no, p: np.where(no, p < 0.5, 3 * (p >= 0.5)).mean(),
+        ),
+    ],
+    ids=["threshold", "top", "cost"],
+)
+def test_a_metric_keeps_its_parameters(problem, fit, metric, exact):
+    task = problem()
+
+    found = fit(task, LogisticRegression(), metric=metric)
+
+    chance_of_no = found.model.predict_proba(task.X_holdout)[:, 0]
+    value = exact(task.y_holdout.to_numpy() == "no", chance_of_no)
+    assert found.certificate.parameters == Metric.parse(metric).parameters
+    assert found.certificate.value == pytest.approx(value, abs=0.06)
+    assert found.estimate == pytest.approx(value, abs=0.2)
+
+
+@pytest.mark.parametrize("kind", [GuardedSearchCV, GuardedFeatureSelector])
+def test_a_metric_and_a_models_name_survive_cloning_and_pickling(problem, kind):
+    task, metric = problem(()), Metric("pinball", quantile=0.9)
+    arguments = [{}] if kind is GuardedSearchCV else []
+    search = clone(kind(LinearRegression(), task.holdout, *arguments, metric=metric, model="v42"))
+
+    fitted = pickle.loads(pickle.dumps(search.fit(task.X, task.y, X_holdout=task.X_holdout)))
+
+    assert fitted.metric == metric
+    assert (fitted.certificate_.model, fitted.certificate_.parameters) == ("v42", {"quantile": 0.9})
+
+
+def test_a_checkpoint_belongs_to_its_metrics_parameters(problem, tmp_path):
+    task, path = problem(()), tmp_path / "checkpoint"
+    low, high = (Metric("pinball", quantile=each) for each in (0.1, 0.9))
+    first, again = (selection(task, LinearRegression(), metric=low, checkpoint=path) for _ in "12")
+
+    assert again.certificate.id == first.certificate.id
+    with pytest.raises(InvalidRequest, match="other data, settings"):
+        selection(task, LinearRegression(), metric=high, checkpoint=path)
+
+
+@each_integration
+def test_a_searcher_gets_its_winner_and_no_certificate(problem, service, fit):
+    task = problem(vault=0.5)
+    token = task.holdout.issue_token("agent", role="searcher")
+    task.holdout = Client(service.url, token).holdout(task.holdout.name)
+
+    with pytest.warns(UserWarning, match="may not ask the vault"):
+        found = fit(task, GaussianNB())
+
+    assert found.certificate is None
+    assert (found.model.predict(task.X_holdout) == task.y_holdout).mean() > 0.7
+
+
+@each_with_our_model
+def test_groups_are_routed_to_an_estimator_that_requests_them(problem, fit):
+    class Grouped(GaussianNB):
+        def fit(self, X, y, groups=None):
+            assert len(groups) == len(y)
+            return super().fit(X, y)
+
+    with config_context(enable_metadata_routing=True):
+        model = Grouped().set_fit_request(groups=True)
+        assert fit(problem(), model, {"groups": np.arange(400) // 10}).estimate < 0.3
 
 
 @each_with_our_model
@@ -259,11 +349,11 @@ def test_a_certificate_is_capped_only_if_the_user_chose_a_cap(problem, fit, cap)
 
 
 @each_integration
-def test_groups_keep_twin_rows_in_one_fold(problem, fit, rng):
+def test_groups_keep_copied_rows_in_one_fold(problem, fit, rng):
     task = problem(())
     task.X = pd.concat([task.X[:50]] * 12, ignore_index=True)
     task.y = pd.concat([task.y[:50]] * 12, ignore_index=True)
 
     found = fit(task, KNeighborsRegressor(1), {"groups": np.tile(np.arange(50), 12)})
 
-    assert found.estimate > 0.4  # with twins apart it would be 0
+    assert found.estimate > 0.4  # with the copies apart it would be 0

@@ -1,13 +1,16 @@
+import warnings
+
 import joblib
+import numpy as np
 import optuna
 import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
-from optuna.trial import TrialState
+from optuna.trial import TrialState, create_trial
 from sklearn.model_selection import cross_val_score
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from holdoutguard import BudgetExhausted, InvalidRequest
-from holdoutguard.integrations.guard import BudgetWarning, ShiftWarning
+from holdoutguard.guard import BudgetWarning, ShiftWarning
 from holdoutguard.optuna import GuardedObjective, ask, best_trial
 from tests.support.helpers import with_error
 
@@ -164,3 +167,61 @@ def test_a_loop_of_ask_and_tell_gets_the_refusal(seal, labels):
 
     with pytest.raises(BudgetExhausted):
         ask(study_for().ask(), run, labels, 0.1)
+
+
+def shallow_enough(trial):
+    return [trial.params["depth"] - 2]
+
+
+@pytest.mark.parametrize("cv", [2, None])
+def test_the_winner_meets_its_constraints_as_optunas_does(problem, cv):
+    def constrained(trial):
+        model = build(trial)
+        trial.set_constraint("depth", *shallow_enough(trial))
+        return model
+
+    task, sampler = problem(), optuna.samplers.GridSampler({"depth": [1, 2, 4, 5]})
+    objective = GuardedObjective(
+        constrained, task.holdout, task.X, task.y, X_holdout=task.X_holdout, cv=cv
+    )
+    study = optuna.create_study(sampler=sampler)
+    study.optimize(objective, n_trials=4)
+
+    with warnings.catch_warnings(action="error"):
+        model, certificate = objective.certify(study, model="v2")
+
+    assert model.max_depth == study.best_params["depth"] <= 2
+    assert certificate.model == "v2"
+
+
+@pytest.mark.parametrize("direction", ["minimize", "maximize"])
+@pytest.mark.parametrize("seed", range(5))
+def test_best_trial_is_optunas_whatever_the_states_ties_and_constraints(direction, seed):
+    rng, study = np.random.default_rng(seed), optuna.create_study(direction=direction)
+    for state in rng.choice([TrialState.COMPLETE] * 3 + [TrialState.PRUNED, TrialState.FAIL], 20):
+        broken = float(rng.integers(-1, 2))
+        # A sampler's constraints_func stores a list, and set_constraint a key for each.
+        attributes = {"constraints": [broken]} if seed % 2 else {"constraints:size": broken}
+        value = None if state == TrialState.FAIL else rng.choice([-np.inf, 0, 1, 2, np.inf])
+        trial = create_trial(state=TrialState(state), value=value, system_attrs=attributes)
+        study.add_trial(trial)
+
+    assert best_trial(study) == study.best_trial
+
+
+def test_there_is_no_winner_if_every_trial_breaks_a_constraint():
+    study = optuna.create_study()
+    study.add_trial(create_trial(value=0.1, system_attrs={"constraints": [1.0]}))
+
+    with pytest.raises(InvalidRequest, match="No trial meets its constraints"):
+        best_trial(study)
+
+
+def test_a_trial_with_only_a_placeholder_does_not_win(holdout, labels):
+    run, study = holdout.start_run(), study_for()
+    run.query_many([labels] * 10)
+
+    study.optimize(lambda trial: ask(trial, run, with_error(labels, 0.3)), n_trials=2)
+
+    with pytest.raises(InvalidRequest, match="another study"):
+        best_trial(study)

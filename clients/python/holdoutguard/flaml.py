@@ -7,13 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from holdoutguard.guard import warn_of_shift, warn_of_stop
 from holdoutguard.holdout import Holdout
-from holdoutguard.integrations.estimation import predict
-from holdoutguard.integrations.guard import Guard, warn_of_shift, warn_of_stop
+from holdoutguard.integrations.guard import Guard, certify
 from holdoutguard.results.answers import Answer
 from holdoutguard.run import Run
 from holdoutguard_core import extras
 from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
+from holdoutguard_core.metrics.metric import MetricLike
 from holdoutguard_core.wire import Label
 
 with extras.requires("flaml"):
@@ -32,17 +33,19 @@ class GuardedAutoML(AutoML):
 
     `run` is a ThresholdOut run, or the name of one that several searches share. Fitting sets
     `run_`, `shift_`, `stopped_early_`, and unless `certify` is false, `certificate_`. Report that,
-    since `best_loss` is a guarded value.
+    since `best_loss` is a guarded value. `model` names the winner on its certificate.
     """
 
     def __init__(
         self,
         holdout: Holdout,
         *,
-        metric: str | None = None,
+        metric: MetricLike | None = None,
         pos_label: Label | None = None,
         run: Run | str | None = None,
         certify: bool = True,
+        model: str | None = None,
+        check_scale: bool = True,
         **settings: Any,
     ) -> None:
         super().__init__(**settings)  # type: ignore[no-untyped-call]
@@ -52,6 +55,8 @@ class GuardedAutoML(AutoML):
             "pos_label": pos_label,
             "run": run,
             "certify": certify,
+            "model": model,
+            "check_scale": check_scale,
         }
 
     def get_params(self, deep: bool = False) -> dict[str, Any]:
@@ -75,7 +80,9 @@ class GuardedAutoML(AutoML):
         given = self.get_params() | settings
         holdout, X_train = self._guarding["holdout"], as_rows(X_train)
         X = _training_features(X_train, settings)
-        features = HoldoutFeatures.of(holdout, X, X_holdout, holdout_ids, self)
+        features = HoldoutFeatures.of(
+            holdout, X, X_holdout, holdout_ids, check_scale=self._guarding["check_scale"]
+        )
         guard = Guard(holdout, given["metric"], given["pos_label"], self._guarding["run"])
         if guard.run.takes.estimates == "none":
             raise InvalidRequest(
@@ -107,7 +114,8 @@ class GuardedAutoML(AutoML):
         if self.model is None:
             raise InvalidRequest("FLAML fitted no model. Raise `time_budget` or `max_iter`.")
         if self._guarding["certify"]:
-            self.certificate_ = guard.certify(_Decoded(self, self.model), features.all_rows)
+            winner, name = _Decoded(self, self.model), self._guarding["model"]
+            self.certificate_ = certify(guard.run, guard.metric, winner, features.all_rows, name)
         return self
 
 
@@ -167,12 +175,19 @@ class _GuardedMetric:
         *others: Any,
     ) -> tuple[float, Logged]:
         run, model = self._guard.run, _Decoded(self._automl, estimator, takes_encoded=True)
-        scorer = self._guard.scorer(model.labels(y_val), weight_val)
+        predictor, scorer = (
+            self._guard.predictor,
+            self._guard.scorer(model.labels(y_val), weight_val),
+        )
         began = time.perf_counter()
-        predictions, classes = predict(model, X_val, run.metric)
+        predictions, classes = predictor.raw(model, X_val)
         logged = {"pred_time": (time.perf_counter() - began) / len(y_val)}
         diverged = predictions.dtype.kind == "f" and not np.isfinite(predictions).all()
-        loss = math.inf if diverged else run.metric.to_loss(scorer.value(predictions, classes))
+        loss = (
+            math.inf
+            if diverged
+            else run.metric.to_loss(scorer.value(predictor.check(predictions, classes)))
+        )
         if self._state.eval_method == "cv":
             return loss, logged | {"estimator": estimator}
         return self._ask(estimator, loss, logged)
@@ -185,11 +200,10 @@ class _GuardedMetric:
     def _ask(self, estimator: Any, loss: float, logged: Logged) -> tuple[float, Logged]:
         if self.refusal or math.isinf(loss):
             return math.inf, logged
-        metric = self._guard.metric
-        predictions = self._guard.predictor.sendable(
-            _Decoded(self._automl, estimator), self._X_search
+        predictor, estimate = self._guard.predictor, self._guard.metric.from_loss(loss)
+        predictions = predictor.sendable(
+            predictor.checked(_Decoded(self._automl, estimator), self._X_search)
         )
-        estimate = metric.from_loss(loss)
         try:
             answer = self._guard.run.query(predictions, estimate)
         except BudgetExhausted as refusal:

@@ -1,15 +1,17 @@
 """Optuna studies whose trials are scored through a guard."""
 
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from typing import Any, Literal
 
+from holdoutguard.guard import warn_of_shift, warn_of_stop
 from holdoutguard.holdout import Holdout
-from holdoutguard.integrations.guard import Guard, warn_of_shift, warn_of_stop
+from holdoutguard.integrations.guard import Guard, certify
 from holdoutguard.results.certificates import Certificate
 from holdoutguard.run import Run
 from holdoutguard_core import extras
 from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
-from holdoutguard_core.metrics.metric import METRICS, Metric
+from holdoutguard_core.metrics.metric import Metric, MetricLike
 from holdoutguard_core.pricing.shift import Shift
 from holdoutguard_core.wire import Label
 
@@ -36,10 +38,15 @@ def ask(
     When the budget ends, it prunes the trial and stops the study with a BudgetWarning; outside
     `Study.optimize` it raises BudgetExhausted. Under the Ladder, which gives no value to a trial
     that is not a new best, it prunes such trials.
+
+    A trial that has no estimate and already breaks a constraint gets the worst value, free. Were it
+    asked about, it could become the best that all the others are measured against.
     """
     if not isinstance(trial, Trial):  # a finished or a fixed trial, which has no study to steer
         return run.query(predictions, estimate, **layout).value
     _require_direction(trial.study, run.metric)
+    if estimate is None and _breaks_constraints(trial):
+        return run.metric.from_loss(run.metric.worst_loss)
     try:
         answer = run.query(predictions, estimate, **layout)
     except BudgetExhausted as refusal:
@@ -61,17 +68,21 @@ def _note_shift(study: optuna.Study, shift: Shift) -> None:
     """The study keeps it, so that `best_trial` needs no service."""
     is_first = _SHIFT not in study.user_attrs
     if shift or not is_first:
-        noted = {"metric": shift.metric.name, "amount": shift.amount, "relative": shift.relative}
+        noted = {
+            "metric": shift.metric.to_json(),
+            "amount": shift.amount,
+            "relative": shift.relative,
+        }
         study.set_user_attr(_SHIFT, noted)
     if is_first:
         warn_of_shift(shift)
 
 
 def best_trial(study: optuna.Study) -> FrozenTrial:
-    """The winner, which `study.best_trial` can miss.
+    """The best trial that meets its constraints, which `study.best_trial` can miss.
 
     Estimates that stood early get the shift that was learnt later, and of trials that were rounded
-    to one value, the last to be a new best wins.
+    to one value, the last to be a new best wins. Raises InvalidRequest if there is no winner.
     """
     complete = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
     if not complete:
@@ -80,9 +91,12 @@ def best_trial(study: optuna.Study) -> FrozenTrial:
             "are all pruned, check the holdout's budget."
         )
     _require_one_objective(study)
+    feasible = [trial for trial in complete if not _breaks_constraints(trial)]
+    if not feasible:
+        raise InvalidRequest("No trial meets its constraints. Run more trials, or relax them.")
     sign = 1 if study.direction == optuna.study.StudyDirection.MINIMIZE else -1
     noted = study.user_attrs.get(_SHIFT)
-    shift = noted and Shift(METRICS[noted["metric"]], noted["amount"], noted["relative"])
+    shift = noted and Shift(Metric.parse(noted["metric"]), noted["amount"], noted["relative"])
 
     def merit(trial: FrozenTrial) -> tuple[float, float]:
         answer, value = trial.user_attrs.get(_ANSWER, {}), trial.values[0]
@@ -91,7 +105,21 @@ def best_trial(study: optuna.Study) -> FrozenTrial:
         ended = trial.datetime_complete
         return sign * value, -ended.timestamp() if ended and answer.get("improved") else 0.0
 
-    return min(complete, key=merit)
+    best = min(feasible, key=merit)
+    if best.user_attrs.get(_ANSWER, {}).get("placeholder"):
+        raise InvalidRequest(
+            "The run's best candidate breaks a constraint or belongs to another study, and no "
+            "other trial came near it. Search again in a new run, and call trial.set_constraint "
+            "before asking, or cross-validate."
+        )
+    return deepcopy(best)
+
+
+def _breaks_constraints(trial: Trial | FrozenTrial) -> bool:
+    values = list(getattr(trial, "constraints", {}).values())
+    if isinstance(trial, FrozenTrial):  # where Optuna 4 keeps them
+        values += trial.system_attrs.get("constraints") or ()
+    return any(value > 0 for value in values)
 
 
 class GuardedObjective:
@@ -110,22 +138,25 @@ class GuardedObjective:
         *,
         X_holdout: Any,
         holdout_ids: Any = None,
-        metric: str | None = None,
+        metric: MetricLike | None = None,
         pos_label: Label | None = None,
         cv: Any = 5,
         groups: Any = None,
         fit_params: Mapping[str, Any] | None = None,
         run: Run | str | None = None,
+        check_scale: bool = True,
     ) -> None:
         X, fit_params = as_rows(X), fit_params or {}
         self._build = build
-        self._features = HoldoutFeatures.of(holdout, X, X_holdout, holdout_ids, self)
+        self._features = HoldoutFeatures.of(
+            holdout, X, X_holdout, holdout_ids, check_scale=check_scale
+        )
         self._guard = Guard(holdout, metric, pos_label, run)
         weights = self._guard.sample_weight(fit_params)
         self._data = TrainingData(
             self._guard, X, y, cv=cv, groups=groups, weights=weights, fit_params=fit_params
         )
-        self._winner: tuple[FrozenTrial, Any] | None = None
+        self._winner: tuple[object, Any] | None = None
         self.run = self._guard.run
         self.direction = _direction(self.run.metric)
         """For `optuna.create_study`."""
@@ -135,24 +166,30 @@ class GuardedObjective:
             _require_direction(trial.study, self.run.metric)
         estimator = self._build(trial)
         estimate, model = self._data.estimate(estimator), self._data.fit(estimator)
-        predictions = self._guard.predictor.sendable(model, self._features.search_rows)
+        predictor = self._guard.predictor
+        predictions = predictor.sendable(predictor.checked(model, self._features.search_rows))
         return ask(trial, self.run, predictions, estimate)
 
-    def certify(self, study: optuna.Study) -> tuple[Any, Certificate]:
-        """The best trial's model, fitted anew, and its certificate, which the study records too.
+    def certify(
+        self, study: optuna.Study, *, model: str | None = None
+    ) -> tuple[Any, Certificate | None]:
+        """The best trial's estimator, fitted anew, and its certificate under the name `model`.
 
-        Runs leave enough of the budget for one certificate. Until another trial wins, calling
-        this again is free.
+        The study records the certificate's id. Until another trial wins, calling this again is
+        free. With a searcher's token, it warns and gives None for the certificate.
         """
         _require_direction(study, self.run.metric)
         trial = best_trial(study)
-        # An unseeded model would differ at each fit, and so pay for a new certificate.
-        if self._winner is None or self._winner[0] != trial:
-            self._winner = trial, self._data.fit(self._build(trial))
-        model = self._winner[1]
-        certificate = self._guard.certify(model, self._features.all_rows)
-        study.set_user_attr("holdoutguard_certificate", certificate.id)
-        return model, certificate
+        identity = trial.number, trial.datetime_start
+        trial.system_attrs = {}  # so that `build` may set its constraints again
+        # An unseeded estimator would differ at each fit, and so pay for a new certificate.
+        if self._winner is None or self._winner[0] != identity:
+            self._winner = identity, self._data.fit(self._build(trial))
+        winner = self._winner[1]
+        certificate = certify(self.run, self.run.metric, winner, self._features.all_rows, model)
+        if certificate:
+            study.set_user_attr("holdoutguard_certificate", certificate.id)
+        return winner, certificate
 
 
 def _direction(metric: Metric) -> Direction:

@@ -9,9 +9,9 @@ from scipy import sparse, stats
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import FitFailedWarning, NotFittedError
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, Ridge, SGDClassifier
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import GridSearchCV, GroupKFold, RandomizedSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold, RandomizedSearchCV, ShuffleSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
@@ -19,7 +19,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from holdoutguard import BudgetExhausted, Client, Conflict, HoldoutRetired, InvalidRequest
-from holdoutguard.integrations.guard import BudgetWarning, ShiftWarning
+from holdoutguard.guard import BudgetWarning, ShiftWarning
 from holdoutguard.sklearn import GuardedSearchCV
 
 TREE = DecisionTreeClassifier(random_state=0)
@@ -332,7 +332,7 @@ def test_it_behaves_as_an_estimator(problem):
         (lambda t: {"holdout": "churn"}, {}, "client.holdout"),
         (lambda t: {}, {"metric": "r2"}, "not a classification metric"),
         (lambda t: {}, {"grid": {"max_depth": stats.randint(1, 5)}}, "n_iter"),
-        (lambda t: {}, {"estimator": SVC(), "grid": {}, "metric": "brier"}, "needs probabilities"),
+        (lambda t: {}, {"estimator": SVC(), "grid": {}, "metric": "brier"}, "needs predict_proba"),
     ],
 )
 def test_bad_input_is_refused_for_free(problem, change, options, message):
@@ -355,3 +355,49 @@ def test_a_run_must_suit_the_search(problem):
     ]:
         with pytest.raises(InvalidRequest, match=message):
             fitted(task, run=run, metric="error")
+
+
+WEIGHTS, GROUPS = np.linspace(0.1, 2, 400), np.arange(400) % 20
+HUBER = SGDClassifier(loss="modified_huber", random_state=0)  # its probabilities are clipped
+STRENGTHS = {"C": [0.001, 1]}
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::holdoutguard.guard.ShiftWarning")
+@pytest.mark.parametrize(
+    ("estimator", "grid", "metric", "cv", "params", "routing"),
+    [
+        (HUBER, {"alpha": [1e-5, 1e-2]}, "roc_auc", 3, {}, False),
+        (HUBER, {"alpha": [1e-5, 1e-2]}, "average_precision", 3, {}, False),
+        (SVC(), STRENGTHS, "roc_auc", ShuffleSplit(2, random_state=0), {}, False),
+        (TREE, [{"max_depth": [3]}, {"max_depth": [1, 3]}], "accuracy", 3, {}, False),
+        (LogisticRegression(), STRENGTHS, "f1", 3, {"sample_weight": tuple(WEIGHTS)}, False),
+        (LogisticRegression(), STRENGTHS, "f1", GroupKFold(3), {"groups": list(GROUPS)}, False),
+        (
+            LogisticRegressionCV(Cs=2, cv=GroupKFold(2)),
+            {},
+            "f1",
+            GroupKFold(3),
+            {"groups": GROUPS},
+            True,
+        ),
+        (TREE, DEPTHS, "accuracy", GroupKFold(3), {"site": GROUPS}, True),
+    ],
+    ids=["auc", "precision", "no probabilities", "ties", "tuple", "groups", "routed", "alias"],
+)
+def test_it_agrees_with_grid_search_across_its_options(
+    problem, seal, estimator, grid, metric, cv, params, routing
+):
+    task = problem((0, 1))
+    holdout = seal(task.y_holdout, weights=np.arange(600) % 2 + 1, vault=0)
+    run = holdout.start_run(metric=metric, threshold=1)
+
+    with config_context(enable_metadata_routing=routing):
+        cv = GroupKFold(3).set_split_request(groups="site") if "site" in params else cv
+        theirs = GridSearchCV(estimator, grid, scoring=metric, cv=cv).fit(task.X, task.y, **params)
+        ours = GuardedSearchCV(estimator, holdout, grid, cv=cv, run=run, certify=False)
+        ours.fit(task.X, task.y, X_holdout=task.X_holdout, **params)
+
+    for column in ("mean_test_score", "std_test_score", "rank_test_score"):
+        assert ours.cv_results_[column] == pytest.approx(theirs.cv_results_[column])
+    assert (ours.best_index_, ours.n_splits_) == (theirs.best_index_, theirs.n_splits_)
+    assert np.array_equal(ours.predict(task.X), theirs.predict(task.X))

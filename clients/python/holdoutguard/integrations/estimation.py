@@ -1,6 +1,7 @@
 """For integrations: a model's predictions, and estimates by the service's own definitions."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from holdoutguard.holdout import Holdout
 from holdoutguard.inputs import containers
-from holdoutguard.inputs.alignment import Aligner, Predictions, listed
+from holdoutguard.inputs.alignment import Predictions, listed
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs import arrays
 from holdoutguard_core.inputs.predictions import PredictionFormat
@@ -23,26 +24,6 @@ def count_rows(X: Any) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
-def prediction_method(model: Any, metric: Metric) -> str:
-    """The method of a scikit-learn model that gives what `metric` takes."""
-    if metric.takes not in ("probabilities", "scores"):
-        return "predict"
-    if hasattr(model, "predict_proba"):
-        return "predict_proba"
-    if metric.takes == "scores" and hasattr(model, "decision_function"):
-        return "decision_function"
-    raise InvalidRequest(
-        f"{metric.name} needs probabilities, and {type(model).__name__} gives none. "
-        "Choose a metric on labels, such as error."
-    )
-
-
-def predict(model: Any, X: Any, metric: Metric) -> tuple[Any, Any]:
-    """What `metric` takes from a fitted model, and the classes of its columns."""
-    method = prediction_method(model, metric)
-    return getattr(model, method)(X), None if method == "predict" else model.classes_
-
-
 @dataclass(frozen=True)
 class Predictor:
     """Gets checked predictions from models. It holds no handle, so it can go to a worker."""
@@ -50,55 +31,67 @@ class Predictor:
     metric: Metric
     classes: list[Label]
 
-    def format(self, rows: int) -> PredictionFormat:
-        return PredictionFormat(self.metric.takes, rows, self.classes, self.metric.positive)
+    def method(self, model: Any) -> str:
+        """The model's method that gives what the metric takes, chosen as scikit-learn chooses."""
+        if not self._format(0).by_class:
+            return "predict"
+        methods = ["predict_proba"]
+        if self.metric.takes == "scores" and len(self.classes) == 2:
+            # A threshold is on the probability, if there is one. Ranks are finer without it.
+            methods.insert("threshold" in self.metric.parameters, "decision_function")
+        for method in methods:
+            if hasattr(model, method):
+                return method
+        raise InvalidRequest(
+            f"{self.metric} needs {' or '.join(methods)}, which {type(model).__name__} lacks. "
+            "Choose a metric on labels, such as error."
+        )
+
+    def raw(self, model: Any, X: Any) -> tuple[Any, Sequence[Label] | None]:
+        """A fitted model's output, and the classes of its columns."""
+        method = self.method(model)
+        values = containers.to_values(getattr(model, method)(X))
+        return values, None if method == "predict" else listed(model.classes_)
+
+    def check(self, values: Any, classes: Sequence[Label] | None) -> NDArray[Any]:
+        return self._format(count_rows(values)).one(values, classes)
 
     def checked(self, model: Any, X: Any) -> NDArray[Any]:
-        values, classes = predict(model, X, self.metric)
-        return self.format(count_rows(X)).one(containers.to_values(values), listed(classes))
+        return self._format(count_rows(X)).one(*self.raw(model, X))
 
-    def sendable(self, model: Any, X: Any) -> Predictions:
+    def sendable(self, checked: NDArray[Any]) -> Predictions:
         """As a run or a certificate takes them."""
-        return self.format(count_rows(X)).sendable(self.checked(model, X))
+        return self._format(len(checked)).sendable(checked)
+
+    def _format(self, rows: int) -> PredictionFormat:
+        return PredictionFormat(self.metric.takes, rows, self.classes, self.metric.positive)
 
 
 class LocalScorer:
-    """Scores predictions on the analyst's own `labels`, capped as a run would cap them.
+    """Scores checked predictions on the analyst's own `labels`, capped as a run would cap them.
 
     A `cap` of infinity gives the plain metric.
     """
 
     def __init__(
-        self,
-        holdout: Holdout,
-        metric: str | None,
-        labels: Any,
-        *,
-        weights: Any = None,
-        cap: float | None = None,
-        pos_label: Label | None = None,
+        self, holdout: Holdout, metric: Metric, labels: Any, *, weights: Any, cap: float | None
     ) -> None:
-        self.metric = holdout.metric(metric, pos_label)
-        self._predictor = Predictor(self.metric, holdout.classes)
+        self._predictor = Predictor(metric, holdout.classes)
         values = _checked_labels(holdout, labels)
         if weights is not None:
             weights = checked_weights(weights, len(values))
             weights = weights / weights.mean()
-        self._aligner = Aligner(self._predictor.format(len(values)), None)
         summary, is_plain = holdout.description.summary, cap == math.inf
-        scale = scale_for(self.metric.loss, summary, None if is_plain else cap)
+        scale = scale_for(metric, summary, None if is_plain else cap)
         scale = replace(scale, cap=math.inf) if is_plain else scale
-        self._scorer = scorer_for(scale, Labels(values, weights), self.metric.positive)
+        self._scorer = scorer_for(scale, Labels(values, weights))
 
     def score(self, model: Any, X: Any) -> float:
         """The metric of a fitted model, on the features that go with the labels."""
-        return self.value(*predict(model, X, self.metric))
+        return self.value(self._predictor.checked(model, X))
 
-    def value(self, predictions: Any, classes: Any = None) -> float:
-        return self.value_of_checked(self._aligner.one(predictions, classes=classes))
-
-    def value_of_checked(self, checked: NDArray[Any]) -> float:
-        return self.metric.from_loss(self._scorer.loss(checked))
+    def value(self, checked: NDArray[Any]) -> float:
+        return self._predictor.metric.from_loss(self._scorer.loss(checked))
 
 
 def _checked_labels(holdout: Holdout, labels: Any) -> NDArray[Any]:

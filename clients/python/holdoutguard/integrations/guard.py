@@ -1,4 +1,4 @@
-"""What the integrations with search libraries share: their run, its certificate and warnings."""
+"""What the integrations with search libraries share: their run and its certificate."""
 
 import warnings
 from collections.abc import Mapping
@@ -10,32 +10,9 @@ from holdoutguard.holdout import Holdout
 from holdoutguard.integrations.estimation import LocalScorer, Predictor
 from holdoutguard.results.certificates import Certificate
 from holdoutguard.run import Run
-from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
-from holdoutguard_core.pricing.shift import Shift
+from holdoutguard_core.errors import Forbidden, InvalidRequest
+from holdoutguard_core.metrics.metric import Metric, MetricLike
 from holdoutguard_core.wire import Label
-
-
-class BudgetWarning(UserWarning):
-    """The budget ended a search early. Its winner is the best of the candidates answered."""
-
-
-class ShiftWarning(UserWarning):
-    """The holdout's values differ from the estimates by about the same amount for every model."""
-
-
-def warn_of_stop(refusal: BudgetExhausted) -> None:
-    warnings.warn(f"The search stopped early. {refusal}", BudgetWarning, stacklevel=3)
-
-
-def warn_of_shift(shift: Shift) -> None:
-    if shift:
-        warnings.warn(
-            f"On the holdout, {shift.metric.name} differs from the estimates by {shift}. The "
-            "search allows for that. Usual causes: the holdout is from another period, or related "
-            "training rows fall in different folds (pass `groups`).",
-            ShiftWarning,
-            stacklevel=3,
-        )
 
 
 def require_holdout(holdout: Any) -> None:
@@ -43,11 +20,36 @@ def require_holdout(holdout: Any) -> None:
         raise InvalidRequest(f"`holdout` is a {type(holdout).__name__}. Pass client.holdout(name).")
 
 
+def certify(
+    run: Run, metric: Metric, estimator: Any, X_holdout: Any, model: str | None
+) -> Certificate | None:
+    """The certificate of a search's winner, or None with a warning if the token may not ask.
+
+    It is for the plain metric, unless the user gave the run a cap on that metric.
+    """
+    predictor = Predictor(metric, run.holdout.classes)
+    predictions = predictor.sendable(predictor.checked(estimator, X_holdout))
+    cap = run.chosen_cap if metric.loss == run.metric.loss else None
+    try:
+        return run.holdout.certify(predictions, metric, cap=cap, model=model)
+    except Forbidden:
+        warnings.warn(
+            "The search has ended, but its token may not ask the vault, so there is no "
+            "certificate. Hand the winner's predictions to an analyst, who can certify them.",
+            stacklevel=3,
+        )
+        return None
+
+
 class Guard:
     """`run` is a run, the name of one to join or start, or None for a new ThresholdOut run."""
 
     def __init__(
-        self, holdout: Holdout, metric: str | None, pos_label: Label | None, run: Run | str | None
+        self,
+        holdout: Holdout,
+        metric: MetricLike | None,
+        pos_label: Label | None,
+        run: Run | str | None,
     ) -> None:
         if isinstance(run, Run):
             _require_same_question(run, holdout, metric, pos_label)
@@ -62,23 +64,9 @@ class Guard:
         """For estimates. Weights that only steer the fit, such as class weights, must not bend
         them, so they count only if the holdout has weights too.
         """
-        return LocalScorer(
-            self.holdout,
-            self.metric.name,
-            labels,
-            weights=weights if self.holdout.description.weighted else None,
-            cap=self.run.chosen_cap,
-            pos_label=self.metric.pos_label,
-        )
-
-    def certify(self, model: Any, X_holdout: Any) -> Certificate:
-        """The plain metric on all the holdout's rows, unless the user gave the run a cap."""
-        return self.holdout.certify(
-            self.predictor.sendable(model, X_holdout),
-            self.metric.name,
-            cap=self.run.chosen_cap,
-            pos_label=self.metric.pos_label,
-        )
+        weights = weights if self.holdout.description.weighted else None
+        cap = self.run.chosen_cap
+        return LocalScorer(self.holdout, self.metric, labels, weights=weights, cap=cap)
 
     def sample_weight(self, fit_params: Mapping[str, Any]) -> Any:
         """The weights among the parameters of a fit, under a Pipeline's `STEP__` names too."""
@@ -95,12 +83,13 @@ class Guard:
 
 
 def _require_same_question(
-    run: Run, holdout: Holdout, metric: str | None, pos_label: Label | None
+    run: Run, holdout: Holdout, metric: MetricLike | None, pos_label: Label | None
 ) -> None:
     if run.holdout != holdout:
         raise InvalidRequest(f"{run!r} is not on {holdout.name!r}. Start a run on that holdout.")
-    if metric not in (None, run.metric.name):
-        raise InvalidRequest(f"{run!r} does not measure {metric!r:.80}. Leave `metric` out.")
-    wanted = run.metric if pos_label is None else holdout.metric(run.metric.name, pos_label)
-    if wanted.positive != run.metric.positive:
-        raise InvalidRequest(f"{run!r} has another positive class. Leave `pos_label` out.")
+    asked, measured = Metric.parse(metric or run.metric), run.metric
+    if (asked.name, asked.parameters) != (measured.name, measured.parameters):
+        raise InvalidRequest(f"{run!r} does not measure {asked!s:.80}. Leave `metric` out.")
+    for label in {asked.pos_label, pos_label} - {None}:
+        if holdout.metric("error", label).positive != measured.positive:
+            raise InvalidRequest(f"{run!r} has another positive class. Leave `pos_label` out.")

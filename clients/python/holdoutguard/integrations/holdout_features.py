@@ -1,12 +1,10 @@
 """Lines `X_holdout` up for every integration: rows with the holdout's, and columns with `X`'s."""
 
-import traceback
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
 
 from holdoutguard.holdout import Holdout
 from holdoutguard.inputs import containers
@@ -16,7 +14,8 @@ from holdoutguard.integrations.guard import require_holdout
 from holdoutguard_core.errors import InvalidRequest
 
 _FEWEST_ROWS_TO_COMPARE, _MOST_ROWS_TO_COMPARE = 20, 1000
-_FAR_MEANS, _FAR_SPREADS = 2, 5  # in training standard deviations; sampling gives neither
+# A steady trend takes a later period one width past the training range for each period as long.
+_FAR_WIDTHS = 3
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,18 +26,17 @@ class HoldoutFeatures:
     search_rows: Any
 
     @classmethod
-    def of(cls, holdout: Holdout, X: Any, X_holdout: Any, ids: Any, caller: object) -> Self:
-        """`caller` is the search that is being fitted. Raises InvalidRequest, and is free."""
+    def of(cls, holdout: Holdout, X: Any, X_holdout: Any, ids: Any, *, check_scale: bool) -> Self:
+        """Raises InvalidRequest, and is free."""
         require_holdout(holdout)
         if X_holdout is None:
             raise InvalidRequest(
                 "Pass the holdout's features as X_holdout=. In a Pipeline, pass STEP__X_holdout=."
             )
-        has_index = hasattr(X_holdout, "iloc")
-        _check_pipelines(caller, holdout.description.has_ids and ids is None and not has_index)
         table, order = _without_ids(holdout, X_holdout, ids)
         table = _like(X, table)
-        _require_same_scale(X, table)
+        if check_scale:
+            _require_same_scale(X, table)
         if order is not None:
             table = take_rows(table, order)
         if not holdout.vault_rows:
@@ -124,60 +122,25 @@ def _holds_text(categories: "pd.Index[Any]") -> bool:
     return categories.inferred_type == "string"
 
 
-def _check_pipelines(caller: object, lacks_ids: bool) -> None:
-    """Refuse an `X_holdout` that an enclosing Pipeline has not transformed as it has `X`.
-
-    A Pipeline tells its steps nothing, and a rotation leaves no trace in the columns' scales, so
-    the call stack is the only sure evidence.
-    """
-    for frame, _ in traceback.walk_stack(None):
-        if frame.f_globals.get("__name__") != Pipeline.__module__:
-            continue
-        pipeline = frame.f_locals.get("self")
-        if not isinstance(pipeline, Pipeline) or not _transforms_before(pipeline, type(caller)):
-            continue
-        if "X_holdout" not in (pipeline.transform_input or ()):
-            raise InvalidRequest(
-                "The Pipeline's earlier steps transform X, but not X_holdout. Move them inside "
-                f"the estimator of {type(caller).__name__}, or turn on metadata routing and give "
-                'the Pipeline transform_input=["X_holdout"].'
-            )
-        if lacks_ids:
-            raise InvalidRequest(
-                "X_holdout comes out of the Pipeline's earlier steps with no ids. Pass them as "
-                '`holdout_ids`, or keep them as the index with set_output(transform="pandas").'
-            )
-
-
-def _transforms_before(pipeline: Any, kind: type) -> bool:
-    """Steps are fitted as clones, so the search is known only by its `kind`."""
-    steps = [step for _, step in pipeline.steps if hasattr(step, "get_params")]
-    holds_search = [
-        any(isinstance(part, kind) for part in (step, *step.get_params().values()))
-        for step in steps
-    ]
-    return any(holds_search[1:])
-
-
 def _require_same_scale(X: Any, table: Any) -> None:
-    """If only one side was scaled, a search would pay for nonsense."""
+    """If only `X` went through a scaler, as in a Pipeline, a search would pay for nonsense."""
     is_dense = containers.is_frame(X) or (isinstance(X, np.ndarray) and X.ndim == 2)
     if not is_dense or min(len(X), len(table)) < _FEWEST_ROWS_TO_COMPARE:
         return
-    samples = [each[:: len(each) // _MOST_ROWS_TO_COMPARE + 1] for each in (X, table)]
-    if containers.is_frame(X):
-        numeric = samples[0].select_dtypes("number").columns
-        shared = samples[1][numeric].select_dtypes("number").columns
-        samples = [sample[shared].to_numpy(float, na_value=np.nan) for sample in samples]
-    train, held = samples
-    if train.dtype.kind not in "iuf" or held.dtype.kind not in "iuf":
-        return
+    ends = [
+        pd.DataFrame(each[:: len(each) // _MOST_ROWS_TO_COMPARE + 1])
+        .select_dtypes("number")
+        .astype(float)
+        .quantile([0.05, 0.95], interpolation="nearest")
+        for each in (X, table)
+    ]
+    train, held = (each.to_numpy() for each in ends[0].align(ends[1], join="inner", axis=1))
     with np.errstate(all="ignore"):
-        spread = train.std(axis=0)
-        far = np.abs(held.mean(axis=0) - train.mean(axis=0)) > _FAR_MEANS * spread
-        far |= held.std(axis=0) > _FAR_SPREADS * spread
-    if np.sum(far & (spread > 0)) > max(np.sum(spread > 0) / 2, 1):
+        width = train[1] - train[0]
+        beyond = np.maximum(train[0] - held[0], held[1] - train[1])
+    if np.mean([False, *(beyond > _FAR_WIDTHS * width)[width > 0]]) > 0.5:
         raise InvalidRequest(
-            "Most columns of X_holdout are on another scale than those of X. Prepare both alike, "
-            "or put the preprocessing inside the estimator."
+            "Most columns of X_holdout lie far outside the range of those of X, as if only X had "
+            "been scaled. Prepare both alike, or put the preprocessing inside the estimator. If "
+            "the features really have moved that far, pass check_scale=False."
         )

@@ -23,7 +23,6 @@ class Scoreboard:
 
     def __init__(self, settings: list[dict[str, Any]], run: Run, folds: int) -> None:
         self._settings, self._metric = settings, run.metric
-        self._values_only_new_bests = run.takes.estimates == "none"
         self.fold_values = np.full((len(settings), folds), np.nan)
         self.failures: dict[int, Exception] = {}
         self.refusal: BudgetExhausted | None = None
@@ -51,14 +50,14 @@ class Scoreboard:
         self._answers[index] = answer
         self._estimate_stood = answer.source == "estimate"
         loss = self._metric.to_loss(answer.value)
-        if answer.improved or (loss < self._lowest_loss and not self._values_only_new_bests):
+        if answer.improved or (loss < self._lowest_loss and not answer.placeholder):
             self.leader, self._lowest_loss = index, loss
 
     def why_no_winner(self) -> Exception:
         if self.refusal:
             return self.refusal
         if self._answers:
-            return Conflict("No candidate beat this Ladder's best so far. Keep that model.")
+            return Conflict("No candidate beat this run's best so far. Keep that model.")
         failure = next(iter(self.failures.values()))
         failure.add_note(f"All {len(self._settings):,} candidates failed; this is the first error.")
         return failure
@@ -84,22 +83,23 @@ class Scoreboard:
             columns["mean_test_score"] = sign * self.fold_values.mean(axis=1)
             columns["std_test_score"] = self.fold_values.std(axis=1)
         answers = [self._answers.get(index) for index in range(len(self._settings))]
+        guarded = [each.value if each and not each.placeholder else np.nan for each in answers]
         return columns | {
             "rank_test_score": self._ranks(shift),
-            "guarded_score": sign * np.array([each.value if each else np.nan for each in answers]),
+            "guarded_score": sign * np.array(guarded),
             "source": [each.source if each else None for each in answers],
             "cost_bits": np.array([each.cost_bits if each else 0.0 for each in answers]),
         }
 
     def _ranks(self, shift: Shift) -> NDArray[np.int32]:
-        """The winner is first, and no candidate that was left unasked can pass it."""
+        """The winner and its equals are first: no candidate that was left unasked can pass it."""
         losses = np.array([self._loss(index, shift) for index in range(len(self._settings))])
-        losses[self.leader] = -np.inf
+        losses[losses == losses[self.leader]] = -np.inf
         return rankdata(losses, "min").astype(np.int32)
 
     def _loss(self, index: int, shift: Shift) -> float:
         answer, estimate = self._answers.get(index), self.estimate(index)
-        if answer is not None and (answer.improved or not self._values_only_new_bests):
+        if answer is not None and not answer.placeholder:
             return self._metric.to_loss(answer.value)
         if estimate is None or index in self.failures:
             return np.inf

@@ -19,16 +19,18 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
+from holdoutguard.guard import warn_of_shift, warn_of_stop
 from holdoutguard.holdout import Holdout
 from holdoutguard.inputs.alignment import Predictions
 from holdoutguard.integrations.estimation import LocalScorer, Predictor
-from holdoutguard.integrations.feature_tables import as_rows
-from holdoutguard.integrations.guard import Guard, warn_of_shift, warn_of_stop
+from holdoutguard.integrations.feature_tables import as_rows, require_one_per_row
+from holdoutguard.integrations.guard import Guard, certify
 from holdoutguard.integrations.holdout_features import HoldoutFeatures
 from holdoutguard.integrations.training import TrainingData
 from holdoutguard.run import Run
 from holdoutguard.sklearn.scoreboard import Scoreboard, sign_of
 from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
+from holdoutguard_core.metrics.metric import MetricLike
 from holdoutguard_core.wire import Label
 
 _BATCH_SECONDS = 0.25
@@ -59,7 +61,8 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     Candidates are cross-validated on the training rows. The holdout is then asked about them, best
     estimate first, until one stands. With `cv=None`, each is fitted once and asked about. `run` is
-    a run, or the name of one that several searches share.
+    a run, or the name of one that several searches share. `model` names the winner on its
+    certificate.
 
     Fitting sets `best_estimator_`, `best_params_`, `best_index_`, `cv_results_`, `run_`, `shift_`,
     `stopped_early_`, and unless `certify` is false, `certificate_` and `best_score_`. Whatever is
@@ -78,11 +81,13 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         param_grid: Any,
         *,
         n_iter: int | None = None,
-        metric: str | None = None,
+        metric: MetricLike | None = None,
         pos_label: Label | None = None,
         cv: Any = 5,
         run: Run | str | None = None,
         certify: bool = True,
+        model: str | None = None,
+        check_scale: bool = True,
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -95,6 +100,8 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self.cv = cv
         self.run = run
         self.certify = certify
+        self.model = model
+        self.check_scale = check_scale
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -121,11 +128,14 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             clone(self.estimator).set_params(**clone(each, safe=False)) for each in settings
         ]
         X = as_rows(X)
-        features = HoldoutFeatures.of(self.holdout, X, X_holdout, holdout_ids, self)
+        features = HoldoutFeatures.of(
+            self.holdout, X, X_holdout, holdout_ids, check_scale=self.check_scale
+        )
         guard = Guard(self.holdout, self.metric, self.pos_label, self.run)
         weights = guard.sample_weight(fit_params)
         if get_config()["enable_metadata_routing"]:
-            fit_params = process_routing(self, "fit", **fit_params).estimator.fit
+            routed = process_routing(self, "fit", **fit_params)
+            fit_params, groups = routed.estimator.fit, routed.splitter.split.get("groups", groups)
         data = TrainingData(
             guard, X, y, cv=self.cv, groups=groups, weights=weights, fit_params=fit_params
         )
@@ -137,14 +147,16 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self.best_index_, self.best_estimator_ = board.leader, winner
         self.run_, self.shift_ = guard.run, guard.run.shift()
         self.best_params_, self.cv_results_ = settings[board.leader], board.results(self.shift_)
-        self.stopped_early_ = board.refusal is not None
+        self.stopped_early_, self.n_splits_ = board.refusal is not None, data.folds
         if board.failures:
             warnings.warn(board.describe_failures(), FitFailedWarning, stacklevel=2)
         if board.refusal:
             warn_of_stop(board.refusal)
         warn_of_shift(self.shift_)
         if self.certify:
-            self.certificate_ = guard.certify(winner, features.all_rows)
+            self.certificate_ = certify(
+                guard.run, guard.metric, winner, features.all_rows, self.model
+            )
         return self
 
     def _settings(self) -> list[dict[str, Any]]:
@@ -220,24 +232,21 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     predict_proba = _delegated("predict_proba")
     predict_log_proba = _delegated("predict_log_proba")
     decision_function = _delegated("decision_function")
+    score_samples = _delegated("score_samples")
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The winner's metric on your own rows, negated if it is a loss. This is free."""
         check_is_fitted(self)
-        metric = self.run_.metric
-        scorer = LocalScorer(
-            self.run_.holdout,
-            metric.name,
-            y,
-            weights=sample_weight,
-            cap=self.run_.chosen_cap or math.inf,
-            pos_label=metric.pos_label,
-        )
-        return sign_of(metric) * scorer.score(self.best_estimator_, X)
+        run, cap = self.run_, self.run_.chosen_cap or math.inf
+        require_one_per_row(y, "y", X)
+        scorer = LocalScorer(run.holdout, run.metric, y, weights=sample_weight, cap=cap)
+        return sign_of(run.metric) * scorer.score(self.best_estimator_, X)
 
     @property
     def best_score_(self) -> float:
         """The certified value, negated if it is a loss. A guarded value would be optimistic."""
+        if self.certificate_ is None:
+            raise AttributeError("There is no best_score_, since the token could not certify.")
         return sign_of(self.run_.metric) * self.certificate_.value
 
     @property
@@ -256,6 +265,9 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         """With scikit-learn's metadata routing on, the estimator gets only what it requests."""
         fit_to_fit = MethodMapping().add(caller="fit", callee="fit")
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        router.add(
+            splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split")
+        )
         return router.add(estimator=self.estimator, method_mapping=fit_to_fit)
 
     def __sklearn_tags__(self) -> Any:
@@ -291,4 +303,4 @@ def _fit_and_predict(
     estimator: Any, data: TrainingData, predictor: Predictor, X: Any
 ) -> tuple[Any, Predictions]:
     model = data.fit(estimator)
-    return model, predictor.sendable(model, X)
+    return model, predictor.sendable(predictor.checked(model, X))

@@ -5,7 +5,6 @@ import secrets
 import warnings
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -16,14 +15,12 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from holdoutguard.holdout import Holdout
-from holdoutguard.integrations.estimation import Predictor
 from holdoutguard.integrations.feature_tables import by_column, take_columns
-from holdoutguard.integrations.folds import Fold, folds_for
+from holdoutguard.integrations.guard import certify
 from holdoutguard.integrations.holdout_features import HoldoutFeatures
-from holdoutguard.results.certificates import Certificate
+from holdoutguard.integrations.training import Fold, folds_for
 from holdoutguard.run import Run
 from holdoutguard.sklearn.selection import history, models, settings
-from holdoutguard.sklearn.selection.chance import plain_tol
 from holdoutguard.sklearn.selection.data import Data
 from holdoutguard.sklearn.selection.evaluator import Evaluator
 from holdoutguard.sklearn.selection.features import Features
@@ -33,7 +30,7 @@ from holdoutguard.sklearn.selection.stepwise import Goal, Stepwise
 from holdoutguard.sklearn.selection.trials import Trials
 from holdoutguard_core.errors import BudgetExhausted
 from holdoutguard_core.mechanisms import INPUTS
-from holdoutguard_core.metrics.metric import Metric
+from holdoutguard_core.metrics.metric import Metric, MetricLike
 from holdoutguard_core.wire import Label
 
 
@@ -60,7 +57,7 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
         *,
         mechanism: str = "auto",
         direction: str = "forward",
-        metric: str = "auto",
+        metric: MetricLike = "auto",
         pos_label: Label | None = None,
         n_features_to_select: int | float | str = "auto",
         patience: int = 3,
@@ -68,7 +65,9 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
         feature_groups: Any = None,
         keep: Any = None,
         cv: Any = 5,
-        certificate_metric: str | None = "auto",
+        certificate_metric: MetricLike | None = "auto",
+        model: str | None = None,
+        check_scale: bool = True,
         run_options: Mapping[str, Any] | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
         progress: bool | None = None,
@@ -88,6 +87,8 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
         self.keep = keep
         self.cv = cv
         self.certificate_metric = certificate_metric
+        self.model = model
+        self.check_scale = check_scale
         self.run_options = run_options
         self.checkpoint = checkpoint
         self.progress = progress
@@ -116,11 +117,14 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
         """
         settings.check(self)
         metric, certified_on = settings.metrics(self)
-        self.mechanism_, self.metric_ = settings.mechanism(self), metric.name
+        self.mechanism_ = "veto" if self.mechanism == "auto" else self.mechanism
+        self.metric_ = metric.name
         X = by_column(X, "X")
-        held = HoldoutFeatures.of(self.holdout, X, X_holdout, holdout_ids, self)
+        held = HoldoutFeatures.of(
+            self.holdout, X, X_holdout, holdout_ids, check_scale=self.check_scale
+        )
         X_holdout = by_column(held.all_rows, "X_holdout")
-        data = Data.of(X, y, sample_weight, held.search_rows)
+        data = Data.of(X, y, sample_weight, groups, held.search_rows)
         validate_data(self, X, skip_check_array=True)
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)])
         features = Features.of(list(names), self.feature_groups, self.keep)
@@ -128,16 +132,19 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
         stratify = bool(self.holdout.classes)
         folds = folds_for(self.cv, X, data.y, groups, stratify=stratify, seed=self.random_state)
         journal = self._open_journal(settings.fingerprint(self, data, X_holdout, folds))
-        if journal.has_first_format and goal.tol is None:
-            goal = replace(goal, tol=plain_tol(len(data.y)))
         with closing(self._trials(data, X_holdout, folds, features, metric)) as trials:
-            run = self._start_run(journal, features, certified_on)
+            run = self._start_run(journal, features, metric, certified_on)
             rule: StepRule = (VetoRule if run.takes.vetoes else ThresholdRule)(run, trials, journal)
             search = self._search(rule, goal)
             self.estimator_ = trials.final_model(search.best)
         if certified_on:
             X_chosen = take_columns(X_holdout, features.columns(search.best))
-            self.certificate_ = self._certify(X_chosen, certified_on, run)
+            try:
+                self.certificate_ = certify(
+                    run, certified_on, self.estimator_, X_chosen, self.model
+                )
+            except BudgetExhausted as refusal:  # another job has used the bits that were kept back
+                warnings.warn(f"The selection has no certificate. {refusal}", stacklevel=2)
         self.cost_bits_ += self.certificate_.cost_bits if self.certificate_ else 0
         if search.refusal is None:
             del self._unfinished
@@ -167,22 +174,25 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
         evaluator.check_gaps(X_holdout)
         return Trials(evaluator, features, self.n_jobs, self.progress)
 
-    def _start_run(self, journal: Journal, features: Features, certified_on: Metric | None) -> Run:
+    def _start_run(
+        self, journal: Journal, features: Features, metric: Metric, certified_on: Metric | None
+    ) -> Run:
         self.run_name_ = name = journal.free(lambda: f"selection-{secrets.token_hex(5)}")
-        if certified_on and self.certificate_metric not in ("auto", self.metric_):
+        if (
+            certified_on
+            and self.certificate_metric != "auto"
+            and certified_on != metric
+            and not certified_on.definition.signed
+        ):
             # The service keeps back the price of a certificate for each metric that has a run.
-            self.holdout.start_run(
-                metric=certified_on.name, pos_label=self.pos_label, name=f"{name}-certificate"
-            )
+            self.holdout.start_run(metric=certified_on, name=f"{name}-certificate")
         known = {
             "direction": "backward" if self.direction == "backward" else "forward",
             "features": max(len(features.movable), 1),
         }
         options = {key: known[key] for key in INPUTS[self.mechanism_].settings if key in known}
         given: dict[str, Any] = {**(self.run_options or {}), **options}
-        return self.holdout.start_run(
-            self.mechanism_, self.metric_, pos_label=self.pos_label, name=name, **given
-        )
+        return self.holdout.start_run(self.mechanism_, metric, name=name, **given)
 
     def _search(self, rule: StepRule, goal: Goal) -> Stepwise:
         """However the search ends, the attributes then describe its best set so far."""
@@ -199,15 +209,6 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
         if search.refusal is not None and len(search.steps) == 1 and not search.spent:
             raise search.refusal
         return search
-
-    def _certify(self, X: Any, metric: Metric, run: Run) -> Certificate | None:
-        predictions = Predictor(metric, self.holdout.classes).sendable(self.estimator_, X)
-        cap = run.chosen_cap if metric.loss == run.metric.loss else None
-        try:
-            return self.holdout.certify(predictions, metric.name, cap=cap, pos_label=self.pos_label)
-        except BudgetExhausted as refusal:  # another job has used the bits that were kept back
-            warnings.warn(f"The selection has no certificate. {refusal}", stacklevel=3)
-            return None
 
     def _warn_if_short(self, search: Stepwise, goal: Goal) -> None:
         kept = f"Keeping the best set so far, of {len(search.best)} features."

@@ -215,7 +215,7 @@ def test_after_a_scaler_the_holdout_must_be_scaled_too(problem):
     problem = problem.changed(lambda X: 100 * X + 50)
     steps = [("scale", StandardScaler()), ("select", problem.selector(n_features_to_select=3))]
 
-    with pytest.raises(InvalidRequest, match="transform_input"):
+    with pytest.raises(InvalidRequest, match="only X had been scaled"):
         Pipeline(steps).fit(problem.X, problem.y, select__X_holdout=problem.X_holdout)
     with config_context(enable_metadata_routing=True):
         pipeline = Pipeline(steps, transform_input=["X_holdout"])
@@ -249,7 +249,7 @@ def test_a_clone_is_unfitted_and_shares_the_holdout(problem):
         ({"mechanism": "ladder"}, "aat, veto"),
         ({"metric": "mse"}, "not a classification metric"),
         ({"certificate_metric": "r2"}, "not a classification metric"),
-        ({"estimator": RidgeClassifier(), "certificate_metric": "brier"}, "needs probabilities"),
+        ({"estimator": RidgeClassifier(), "certificate_metric": "brier"}, "needs predict_proba"),
         ({"estimator": LinearRegression()}, "estimator for classification"),
         ({"n_features_to_select": 8}, "from 1 to 7"),
         ({"n_features_to_select": 1, "keep": [0, 1]}, "from 2 to 7"),

@@ -11,7 +11,6 @@ from sklearn.naive_bayes import GaussianNB
 
 from holdoutguard import Conflict, InvalidRequest
 from holdoutguard.http.transport import Transport
-from holdoutguard.sklearn.selection import journal, stepwise
 
 
 @pytest.fixture
@@ -86,19 +85,6 @@ def test_after_an_interruption_the_features_so_far_can_be_read(problem, cut_off,
     assert noted[-1] == '{"chosen_so_far":["x0","x1"]}'
 
 
-def test_a_checkpoint_of_the_first_format_resumes_by_its_own_rule(problem, tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(journal, "_FORMAT", "holdoutguard feature selection 1")
-        patch.setattr(journal.Journal, "note_chosen", lambda *_: None)
-        patch.setattr(stepwise.Stepwise, "_measure_chance", lambda _: None)
-        first = problem.fit(checkpoint=tmp_path / "search", certificate_metric=None)
-
-    again = problem.fit(checkpoint=tmp_path / "search", certificate_metric=None)
-
-    pd.testing.assert_frame_equal(first.history_, again.history_)
-    assert problem.holdout.budget().spent == pytest.approx(first.cost_bits_)
-
-
 def test_a_search_that_the_budget_ended_goes_on_once_it_is_raised(problem, tmp_path):
     problem.holdout.start_run("veto", "brier")
     problem.holdout.set_budget(problem.holdout.budget().reserve + 2.5)
@@ -164,7 +150,7 @@ def test_a_checkpoint_serves_only_its_own_fit(problem, tmp_path):
 def test_another_file_is_left_as_it_is(problem, tmp_path, content):
     (tmp_path / "file").write_text(content)
 
-    with pytest.raises(InvalidRequest, match="not a checkpoint"):
+    with pytest.raises(InvalidRequest, match="no checkpoint"):
         problem.fit(checkpoint=tmp_path / "file")
 
     assert (tmp_path / "file").read_text() == content

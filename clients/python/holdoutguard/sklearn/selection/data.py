@@ -19,12 +19,13 @@ from holdoutguard.integrations.feature_tables import (
 from holdoutguard_core.errors import InvalidRequest
 
 
-class Sample(NamedTuple):
-    """Training rows to fit on, all of them if `rows` is None, with their labels and weights."""
+class FitRows(NamedTuple):
+    """Training rows to fit on, all of them if `rows` is None, with what `fit` needs for them."""
 
     rows: Rows | None
     y: NDArray[Any]
     weights: NDArray[Any] | None
+    groups: Any
 
     def of(self, table: Any) -> Any:
         return table if self.rows is None else take_rows(table, self.rows)
@@ -37,22 +38,24 @@ class Data:
     X: Any
     y: NDArray[Any]
     weights: NDArray[Any] | None
+    groups: Any
     X_search: Any
 
     @classmethod
-    def of(cls, X: Any, y: Any, weights: Any, X_search: Any) -> Self:
+    def of(cls, X: Any, y: Any, weights: Any, groups: Any, X_search: Any) -> Self:
         """Raises InvalidRequest if the parts do not fit together."""
         if y is None:
             raise InvalidRequest("This requires y to be passed, but the target y is None.")
         labels = column_or_1d(y, warn=True)
         require_one_per_row(labels, "y", X)
         weights = None if weights is None else checked_weights(weights, len(labels))
-        return cls(X, labels, weights, by_column(X_search, "X_holdout"))
+        return cls(X, labels, weights, groups, by_column(X_search, "X_holdout"))
 
-    def sample(self, rows: Rows | None) -> Sample:
-        if rows is None:
-            return Sample(None, self.y, self.weights)
-        return Sample(rows, self.y[rows], None if self.weights is None else self.weights[rows])
+    def fit_rows(self, rows: Rows | None) -> FitRows:
+        def cut(column: Any) -> Any:
+            return column if rows is None or column is None else take_rows(column, rows)
+
+        return FitRows(rows, cut(self.y), cut(self.weights), cut(self.groups))
 
 
 def columns_with_gaps(table: Any) -> NDArray[np.bool_]:

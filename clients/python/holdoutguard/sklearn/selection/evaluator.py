@@ -9,16 +9,16 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from holdoutguard.holdout import Holdout
 from holdoutguard.inputs import containers
-from holdoutguard.inputs.alignment import Predictions, listed
-from holdoutguard.integrations.estimation import LocalScorer, Predictor, predict
+from holdoutguard.inputs.alignment import Predictions
+from holdoutguard.integrations.estimation import LocalScorer, Predictor
 from holdoutguard.integrations.feature_tables import take_columns, take_rows
-from holdoutguard.integrations.folds import Fold
+from holdoutguard.integrations.training import Fold, routed_groups
 from holdoutguard.sklearn.selection import models
-from holdoutguard.sklearn.selection.data import Data, Sample, columns_with_gaps, is_constant
+from holdoutguard.sklearn.selection.data import Data, FitRows, columns_with_gaps, is_constant
 from holdoutguard.sklearn.selection.shortcuts import shortcuts_for
 from holdoutguard_core.metrics.metric import Metric
 
-_ALL_ROWS = -1  # the last sample; those before it are the folds'
+_ALL_ROWS = -1  # the last part; those before it are the folds'
 
 
 class Trial(NamedTuple):
@@ -44,20 +44,13 @@ class Evaluator:
         cap: float | None,
     ) -> None:
         self._data, self._tests = data, [test for _, test in folds]
-        self._metric, self._classes = metric, holdout.classes
+        self._metric = metric
         self._predictor = Predictor(metric, holdout.classes)
         self._template = models.Template(estimator, data.X)
         self._weight_argument = models.weight_argument(estimator)
-        self._samples = [*(data.sample(train) for train, _ in folds), data.sample(None)]
-        scored = data.sample(np.concatenate(self._tests) if folds else None)
-        self._scorer = LocalScorer(
-            holdout,
-            metric.name,
-            scored.y,
-            weights=scored.weights,
-            cap=cap,
-            pos_label=metric.pos_label,
-        )
+        self._parts = [*(data.fit_rows(train) for train, _ in folds), data.fit_rows(None)]
+        scored = data.fit_rows(np.concatenate(self._tests) if folds else None)
+        self._scorer = LocalScorer(holdout, metric, scored.y, weights=scored.weights, cap=cap)
         self._X, self._X_search = data.X, data.X_search
         plain = models.reads_only_numbers(estimator)
         if plain and _are_numbers(data.X) and _are_numbers(data.X_search):
@@ -70,7 +63,7 @@ class Evaluator:
         ).tolist()
         self._known_finite = plain and not self._gaps
         self._shortcuts = (
-            shortcuts_for(estimator, self._X, self._samples) if self._known_finite else None
+            shortcuts_for(estimator, self._X, self._parts) if self._known_finite else None
         )
 
     def check_gaps(self, X_holdout: Any) -> None:
@@ -78,7 +71,7 @@ class Evaluator:
         columns = sorted({*self._gaps, *np.flatnonzero(columns_with_gaps(X_holdout)).tolist()})
         if columns:
             with np.errstate(divide="ignore", invalid="ignore"):
-                predict(self.final_model(columns), take_columns(X_holdout, columns), self._metric)
+                self._predictor.raw(self.final_model(columns), take_columns(X_holdout, columns))
 
     def trial(self, columns: list[int], *, estimate: bool, predict: bool, validate: bool) -> Trial:
         """`validate` checks the estimator's parameters, which are the same for every candidate."""
@@ -92,57 +85,60 @@ class Evaluator:
 
     def final_model(self, columns: list[int]) -> Any:
         """Fitted on all the training rows, as the user gave them."""
-        return self._fit(columns, take_columns(self._data.X, columns), self._samples[_ALL_ROWS])
+        return self._fit(columns, take_columns(self._data.X, columns), self._parts[_ALL_ROWS])
 
     def _trial(self, columns: list[int], estimate: bool, predict: bool) -> Trial:
         X = take_columns(self._X, columns)
         model = self._model(columns, X, _ALL_ROWS) if predict or not self._tests else None
         value = predictions = None
         if estimate:
-            parts = [
+            folds = [
                 self._predict(self._model(columns, X, fold), take_rows(X, test), fold)
                 for fold, test in enumerate(self._tests)
             ] or [self._predict(model, X, _ALL_ROWS)]
-            value = self._scorer.value_of_checked(np.concatenate(parts))
+            value = self._scorer.value(np.concatenate(folds))
         if predict:
             X_search = take_columns(self._X_search, columns)
             predictions = self._to_send(self._predict(model, X_search, _ALL_ROWS))
         return Trial(value, predictions)
 
-    def _model(self, columns: list[int], X: Any, sample: int) -> Any:
+    def _model(self, columns: list[int], X: Any, part: int) -> Any:
         if self._shortcuts and columns:
-            return self._shortcuts[sample](columns, X)
-        return self._fit(columns, X, self._samples[sample])
+            return self._shortcuts[part](columns, X)
+        return self._fit(columns, X, self._parts[part])
 
-    def _fit(self, columns: list[int], X: Any, sample: Sample) -> Any:
+    def _fit(self, columns: list[int], X: Any, part: FitRows) -> Any:
         model = self._template.for_columns(columns)
         if model is None:
-            return self._constant_model(sample)
-        weights = {} if sample.weights is None else {self._weight_argument: sample.weights}
+            return self._constant_model(part)
+        weights = {} if part.weights is None else {self._weight_argument: part.weights}
         try:
-            return model.fit(sample.of(X), sample.y, **weights)
+            return model.fit(part.of(X), part.y, **weights, **routed_groups(model, part.groups))
         except (ValueError, IndexError):
-            if not is_constant(sample.of(X)):
+            if not is_constant(part.of(X)):
                 raise
-            return self._constant_model(sample)
+            return self._constant_model(part)
 
-    def _predict(self, model: Any, X: Any, sample: int) -> NDArray[Any]:
-        values, classes = predict(model, X, self._metric)
+    def _predict(self, model: Any, X: Any, part: int) -> NDArray[Any]:
+        values, classes = self._predictor.raw(model, X)
         values = np.asarray(values)
         if values.dtype.kind == "f" and not np.isfinite(values).all():
-            values, classes = predict(self._constant_model(self._samples[sample]), X, self._metric)
-        return self._predictor.format(X.shape[0]).one(values, listed(classes))
+            values, classes = self._predictor.raw(self._constant_model(self._parts[part]), X)
+        return self._predictor.check(values, classes)
 
-    def _constant_model(self, sample: Sample) -> Any:
-        centre = "median" if self._metric.loss == "mae" else "mean"
-        is_number = self._metric.takes == "values"
-        model = DummyRegressor(strategy=centre) if is_number else DummyClassifier()
-        return model.fit(np.empty((len(sample.y), 0)), sample.y, sample_weight=sample.weights)
+    def _constant_model(self, part: FitRows) -> Any:
+        quantile = self._metric.parameters.get(
+            "quantile", 0.5 if self._metric.loss == "mae" else None
+        )
+        model = DummyClassifier()
+        if self._metric.takes == "values":
+            model = DummyRegressor(strategy="quantile" if quantile else "mean", quantile=quantile)
+        return model.fit(np.empty((len(part.y), 0)), part.y, sample_weight=part.weights)
 
     def _to_send(self, checked: NDArray[Any]) -> Predictions:
         if self._metric.takes == "probabilities":
             checked = checked.astype(np.float32)
-        return self._predictor.format(len(checked)).sendable(checked)
+        return self._predictor.sendable(checked)
 
 
 def _are_numbers(table: Any) -> bool:

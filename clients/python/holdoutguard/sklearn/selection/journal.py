@@ -18,7 +18,7 @@ from holdoutguard_core.errors import Conflict, InvalidRequest
 
 T = TypeVar("T")
 
-_FIRST_FORMAT, _FORMAT = "holdoutguard feature selection 1", "holdoutguard feature selection 2"
+_FORMAT = "holdoutguard feature selection 2"
 _CHOSEN = "chosen_so_far"
 
 
@@ -27,8 +27,6 @@ class Journal:
 
     def __init__(self, fingerprint: str, path: Path | None = None) -> None:
         self.fingerprint, self._path = fingerprint, path
-        self.has_first_format = False
-        """Such a search stopped by a fixed `tol`, and must go on doing so to fit its records."""
         try:
             self._records: list[Any] = [] if path is None else self._load(path)
         except OSError as error:
@@ -72,7 +70,8 @@ class Journal:
 
     def _lost_reply(self, run: Run) -> Winner | None:
         """The audit log has the answer to a request that was cut off after it was charged."""
-        answers = run.describe()["answers"]
+        described = run.describe()
+        answers = described["answers"]
         if answers == self._answers:
             return None
         if answers != self._answers + 1:
@@ -80,7 +79,7 @@ class Journal:
                 f"The run {run.name!r} has expired, or another job went on with it. "
                 "Delete the checkpoint to start afresh."
             )
-        entries = run.holdout.audit(run=run.name, newest_first=True)
+        entries = run.holdout.audit(run=described["name_in_log"], newest_first=True)
         details = next((entry.details for entry in entries if entry.answers), None)
         if details is None:
             raise Conflict(
@@ -100,9 +99,10 @@ class Journal:
             first, *records = map(orjson.loads, lines)
         except ValueError:
             first = None
-        if not isinstance(first, dict) or first.get("format") not in (_FIRST_FORMAT, _FORMAT):
-            raise InvalidRequest(f"{path} is not a checkpoint, or is damaged. Name a new file.")
-        self.has_first_format = first["format"] == _FIRST_FORMAT
+        if not isinstance(first, dict) or first.get("format") != _FORMAT:
+            raise InvalidRequest(
+                f"{path} is no checkpoint that this release reads. Name a new file."
+            )
         if first.get("fingerprint") != self.fingerprint:
             raise InvalidRequest(
                 f"{path} is the checkpoint of a fit with other data, settings or holdout. "

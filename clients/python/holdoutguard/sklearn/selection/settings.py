@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 
-from holdoutguard.integrations.estimation import prediction_method
-from holdoutguard.integrations.folds import Fold
+from holdoutguard.integrations.estimation import Predictor
 from holdoutguard.integrations.guard import require_holdout
+from holdoutguard.integrations.training import Fold
 from holdoutguard.sklearn.selection.chance import Chance
 from holdoutguard.sklearn.selection.data import Data
 from holdoutguard.sklearn.selection.features import Features
 from holdoutguard.sklearn.selection.stepwise import Goal
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.mechanisms import INPUTS
-from holdoutguard_core.metrics.metric import Metric
+from holdoutguard_core.metrics.metric import Metric, MetricLike
 
 if TYPE_CHECKING:
     from holdoutguard.sklearn.selector import GuardedFeatureSelector
@@ -45,23 +45,21 @@ def check(selector: "GuardedFeatureSelector") -> None:
         _require(option in _RUN_OPTIONS, "run_options", option, f"among {', '.join(_RUN_OPTIONS)}")
 
 
-def mechanism(selector: "GuardedFeatureSelector") -> str:
-    return "veto" if selector.mechanism == "auto" else selector.mechanism
-
-
 def metrics(selector: "GuardedFeatureSelector") -> tuple[Metric, Metric | None]:
     """The metric that ranks candidates, and that of the certificate, if there is to be one."""
     holdout, estimator = selector.holdout, selector.estimator
-    ranking: str | None = selector.metric
+    ranking: MetricLike | None = selector.metric
     certified = selector.certificate_metric
     if ranking == "auto":
         ranking = "brier" if holdout.classes and hasattr(estimator, "predict_proba") else None
-    if certified == "auto":
-        certified = "error" if holdout.classes else holdout.metric(ranking).name
     ranked_by = holdout.metric(ranking, selector.pos_label)
+    ranked_by.require_loss()
+    if certified == "auto":
+        # With a cut or costs, the model's own `predict` is not what the user will act on.
+        certified = "error" if holdout.classes and not ranked_by.parameters else ranked_by
     certified_on = None if certified is None else holdout.metric(certified, selector.pos_label)
     for metric in (ranked_by, certified_on or ranked_by):
-        prediction_method(estimator, metric)
+        Predictor(metric, holdout.classes).method(estimator)
     return ranked_by, certified_on
 
 
@@ -77,6 +75,7 @@ def fingerprint(
 ) -> str:
     """What a resumed fit must share with the interrupted one. Checkpoints store it."""
     immaterial = ["holdout", "cv", "n_jobs", "progress", "checkpoint", "certificate_metric"]
+    immaterial += ["model", "check_scale"]
     if selector.pos_label is None:
         immaterial.append("pos_label")
     parameters = {
@@ -105,7 +104,7 @@ def _described(value: Any) -> Any:
         return [_described(item) for item in value]
     if isinstance(value, (set, frozenset)):
         return sorted(map(repr, value))
-    if value is None or np.isscalar(value) or isinstance(value, slice):
+    if value is None or np.isscalar(value) or isinstance(value, (slice, Metric)):
         return repr(value)
     return getattr(value, "__qualname__", type(value).__qualname__)
 

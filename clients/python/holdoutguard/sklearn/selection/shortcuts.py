@@ -11,32 +11,32 @@ from sklearn.base import clone
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from holdoutguard.sklearn.selection.data import Sample
+from holdoutguard.sklearn.selection.data import FitRows
 
 Shortcut = Callable[[list[int], NDArray[Any]], Any]
-"""From some columns, and all rows of them, to a model that is fitted on one sample of the rows."""
+"""From some columns, and all rows of them, to a model that is fitted on one part of the rows."""
 
 
-def shortcuts_for(estimator: Any, X: Any, samples: Sequence[Sample]) -> list[Shortcut] | None:
-    """One for each sample. A subclass may fit in its own way, and gets none."""
+def shortcuts_for(estimator: Any, X: Any, parts: Sequence[FitRows]) -> list[Shortcut] | None:
+    """One for each part. A subclass may fit in its own way, and gets none."""
     if not isinstance(X, np.ndarray) or X.dtype.kind not in "iuf":
         return None
     if type(estimator) is GaussianNB:
-        return [_SlicedGaussians(estimator, X, sample) for sample in samples]
+        return [_SlicedGaussians(estimator, X, part) for part in parts]
     is_tree = type(estimator) in (DecisionTreeClassifier, DecisionTreeRegressor)
     if is_tree and estimator.criterion != "poisson":  # whose targets need the check as well
-        return [partial(_unchecked_tree, estimator, sample) for sample in samples]
+        return [partial(_unchecked_tree, estimator, part) for part in parts]
     return None
 
 
 class _SlicedGaussians:
     """Naive Bayes treats each column alone, so one fit holds the parameters of every subset."""
 
-    def __init__(self, estimator: Any, X: NDArray[Any], sample: Sample) -> None:
-        rows = sample.of(X)
-        clone(estimator).fit(rows[:, :1], sample.y)  # for its checks on the parameters
+    def __init__(self, estimator: Any, X: NDArray[Any], part: FitRows) -> None:
+        rows = part.of(X)
+        clone(estimator).fit(rows[:, :1], part.y)  # for its checks on the parameters
         self._whole = clone(estimator).set_params(var_smoothing=0)
-        self._whole.fit(rows, sample.y, sample.weights)
+        self._whole.fit(rows, part.y, part.weights)
         self._smoothing = estimator.var_smoothing * rows.var(axis=0)
 
     def __call__(self, columns: list[int], _: NDArray[Any]) -> Any:
@@ -46,6 +46,6 @@ class _SlicedGaussians:
         return model
 
 
-def _unchecked_tree(estimator: Any, sample: Sample, _: list[int], X: NDArray[Any]) -> Any:
-    rows = sample.of(X).astype(np.float32, copy=False)
-    return copy.copy(estimator).fit(rows, sample.y, sample.weights, check_input=False)
+def _unchecked_tree(estimator: Any, part: FitRows, _: list[int], X: NDArray[Any]) -> Any:
+    rows = part.of(X).astype(np.float32, copy=False)
+    return copy.copy(estimator).fit(rows, part.y, part.weights, check_input=False)
