@@ -165,6 +165,7 @@ class Holdout(Sealed):
         model: str | None = None,
         baseline: Any = None,
         baseline_model: str | None = None,
+        by: Any = None,
         force: bool = False,
         cap: float | None = None,
         pos_label: Label | None = None,
@@ -176,10 +177,14 @@ class Holdout(Sealed):
 
         `baseline` is the champion's predictions, and the first call after a refresh also names it
         as `baseline_model`. The first champion needs no baseline, nor does one that a custodian
-        promotes by `force`. It mostly costs under a bit, and a repeat nothing. Raises Conflict,
-        free, if the baseline is not the champion.
+        promotes by `force`. With `by`, as in `report`, no segment may be clearly worse.
+
+        It mostly costs under a bit, and a repeat nothing. Raises Conflict, free, if the baseline
+        is not the champion.
         """
-        body = self._question(predictions, baseline, self.metric(metric, pos_label), ids, classes)
+        chosen = self.metric(metric, pos_label)
+        body = self._question(predictions, baseline, chosen, ids, classes)
+        body["by"] = sendable_by(self.aligner(chosen), predictions, by, ids)
         body |= {"model": model, "baseline_model": baseline_model, "force": force, "cap": cap}
         reply = self._request("POST", "/promotions", body, idempotency_key=idempotency_key)
         return Promotion.parse(reply)
