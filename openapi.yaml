@@ -936,7 +936,8 @@ paths:
       - Runs
       summary: Start a run, or join one by name.
       description: 'This is free. Runs draw on the holdout''s budget, so a new one
-        resets nothing. Roles: custodian, analyst, searcher.'
+        resets nothing. A searcher''s run names are its own: it can neither see nor
+        join another token''s run. Roles: custodian, analyst, searcher.'
       parameters:
       - name: name
         in: path
@@ -3100,7 +3101,9 @@ components:
           examples:
           - 0.07
         cell:
-          type: integer
+          type:
+          - integer
+          - 'null'
           description: A holdout value's cell in the grid.
           examples:
           - 190
@@ -3117,6 +3120,16 @@ components:
         improved:
           type: boolean
           description: 'With no estimate: is it the best?'
+          examples:
+          - true
+        placeholder:
+          type: boolean
+          description: It trails the best, and `value` is not its own.
+          examples:
+          - true
+        frugal:
+          type: boolean
+          description: The run now gives values only to new bests.
           examples:
           - true
       required:
@@ -4490,6 +4503,11 @@ components:
           minimum: 1
           maximum: 1000000
           description: 'aat: how many features there are in all.'
+        name_in_log:
+          type: string
+          description: A searcher's ends with @ and its token's id.
+          examples:
+          - search
         parameters:
           type: object
           description: Those of the metric.
@@ -4513,11 +4531,6 @@ components:
           description: Whether `shift` is a share of that loss.
           examples:
           - false
-        code:
-          type: integer
-          description: The version of the code that prices its answers.
-          examples:
-          - 2
         prior:
           type: array
           description: Earlier runs' answers that stood, and their reveals.
@@ -4554,7 +4567,7 @@ components:
       - answers
       - calibration
       - chosen_cap
-      - code
+      - name_in_log
       - next
       - relative
       - reveals
@@ -4663,7 +4676,7 @@ components:
           type: array
           items:
             type: number
-          description: Each candidate's estimate.
+          description: Each candidate's estimate; thresholdout can do without.
         move:
           type: string
           enum:
@@ -4707,7 +4720,9 @@ components:
           examples:
           - 0.07
         cell:
-          type: integer
+          type:
+          - integer
+          - 'null'
           description: A holdout value's cell in the grid.
           examples:
           - 190
@@ -4726,11 +4741,21 @@ components:
           description: 'With no estimate: is it the best?'
           examples:
           - true
+        placeholder:
+          type: boolean
+          description: It trails the best, and `value` is not its own.
+          examples:
+          - true
+        frugal:
+          type: boolean
+          description: The run now gives values only to new bests.
+          examples:
+          - true
         index:
           type:
           - integer
           - 'null'
-          description: The winner; null if veto refused all.
+          description: Null for a placeholder, or if veto refused all.
           examples:
           - 2
         rank:
@@ -4747,7 +4772,7 @@ components:
           - 3
         contenders:
           type: integer
-          description: How many could win; veto takes claimed gains.
+          description: 'With estimates: how many could win.'
           examples:
           - 3
         vetoed:
@@ -4757,10 +4782,8 @@ components:
             type: integer
       required:
       - candidates
-      - contenders
       - cost_bits
       - index
-      - rank
       - source
       - value
       additionalProperties: false
@@ -4801,7 +4824,7 @@ components:
           type: array
           items:
             type: number
-          description: Each candidate's estimate.
+          description: Each candidate's estimate; thresholdout can do without.
         models:
           type: string
           enum:
