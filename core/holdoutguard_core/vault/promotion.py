@@ -13,7 +13,7 @@ from holdoutguard_core.vault.risk import critical_value
 from holdoutguard_core.vault.terms import Terms
 
 # All in standard errors of the challenger's gain.
-_FAVOURED_ABOVE, _OBJECTS_BELOW, _INSISTS_ABOVE = 0.5, -1.5, 4.0
+_FAVOURED_ABOVE, _OBJECTS_BELOW, _INSISTS_ABOVE = 0.25, -1.5, 4.0
 
 _FALSE_SEGMENT_ALARMS = 0.025
 _CHANCES = {"favoured": 0.97, "unfavoured": 0.004, "all rows": None}
@@ -24,12 +24,12 @@ _REASONS = {
     ("favoured", True): "It did better on the search rows, and the vault did not object.",
     ("favoured", False): "It did better on the search rows, but the vault objected: there it "
     "trails the baseline or an earlier champion{or_segment}.",
-    ("unfavoured", True): "The search rows did not favour it, but it did far better on the vault. "
+    ("unfavoured", True): "The search rows did not favour it, but the vault overruled them. "
     "The baseline may have overfitted the search rows.",
-    ("unfavoured", False): "It did too little better on the search rows, if at all, and the vault "
-    "did not overrule them.",
+    ("unfavoured", False): "It gained little or nothing on the search rows, and the vault did "
+    "not overrule them.",
     ("all rows", True): "It did better on the holdout.",
-    ("all rows", False): "It did too little better on the holdout, if at all{or_segment}.",
+    ("all rows", False): "It gained little or nothing on the holdout{or_segment}.",
 }
 
 
@@ -95,12 +95,16 @@ def decide(
         ground, is_wanted = "all rows", gain > _FAVOURED_ABOVE * error
     else:
         fewer_rows = math.sqrt(terms.rows / terms.description.effective_rows)
-        if -search.value > _FAVOURED_ABOVE * fewer_rows * search.standard_error:
+        search_error, search_gain = fewer_rows * search.standard_error, -search.value
+        if search_gain > _FAVOURED_ABOVE * search_error:
             # One disastrous row widens the vault's standard error enough to excuse itself.
             error = min(error, 2 * search.standard_error)
             ground, is_wanted = "favoured", gain >= _OBJECTS_BELOW * error
         else:
-            ground, is_wanted = "unfavoured", gain > _INSISTS_ABOVE * error
+            # If the parts disagree so much, the baseline has overfitted the search rows.
+            is_misled = gain - search_gain > _INSISTS_ABOVE * math.hypot(error, search_error)
+            needed = _FAVOURED_ABOVE if is_misled else _INSISTS_ABOVE
+            ground, is_wanted = "unfavoured", gain > needed * error
     lag = Lag(lag.loss - gain, max(lag.error, error)) if gain < lag.loss else Lag()
     keeps_up = -lag.loss >= _OBJECTS_BELOW * lag.error
     return Decision(ground, bool(is_wanted and keeps_up and not _has_worse(segments))), lag
