@@ -7,17 +7,21 @@ from holdoutguard_service.http.schemas.certificates import (
     Certificate,
     VaultAnswer,
     VaultRequest,
+    optional,
 )
 from holdoutguard_service.http.schemas.fields import documented
+from holdoutguard_service.http.schemas.reports import By
 
 
 class PromotionRequest(VaultRequest):
+    by = By("Segments, in none of which the model may be clearly worse.")
     force = fields.Boolean(metadata=f.about("For custodians: promote it with no comparison."))
 
 
 class Promotion(VaultAnswer):
     promoted = documented(fields.Boolean, "Whether the model became the champion.", True)
     reason = documented(fields.String, "Why, in a sentence.", "It did better on the holdout.")
+    by = optional(fields.String, "The sealed attribute, or a digest of the segments.", None)
 
 
 class Promotions(Schema):

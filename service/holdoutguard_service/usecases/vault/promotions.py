@@ -22,7 +22,7 @@ from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.standing.past import every_entry
 from holdoutguard_service.usecases.upgrade.old_entries import complete_answer
-from holdoutguard_service.usecases.vault import questions
+from holdoutguard_service.usecases.vault import questions, segments
 from holdoutguard_service.usecases.vault.questions import Payment, Question, Request
 
 _LAG = struct.Struct("<2d")
@@ -45,9 +45,12 @@ class _Challenge(Question):
         super().__init__(session, request)
         self.terms.metric.require_loss()
         self._contest, self._cipher = contest(self.identity), sealed_data.cipher(session)
+        self._segments = segments.segments_of(session, request.get("by"), request.get("ids"))
+        self._by = segments.identity(request.get("by"), self._segments)
 
     def decide(self) -> Change | Reply:
-        session, asked = self._session, self.identity | {"model": self.names["model"]}
+        session = self._session
+        asked = self.identity | {"model": self.names["model"], "by": self._by}
         held = stored.read(session.service.backend, session.ledger)
         champion = None if self._is_forced else held.get(self._contest)
         if champion:
@@ -66,7 +69,7 @@ class _Challenge(Question):
         payment.require(Promotion.worst_case(terms))
         decision, lag = self._decision(champion)
         fields = asked | self.names | payment.add(terms, vars(decision))
-        fields["reason"] = decision.reason(has_segments=False)
+        fields["reason"] = decision.reason(has_segments=self._by is not None)
         change = payment.change(fields, tag, *self.tags, *["promoted"] * decision.promoted)
         if decision.promoted:
             secret = self._cipher.encrypt(self._contest, _LAG.pack(*lag)).hex()
@@ -88,7 +91,8 @@ class _Challenge(Question):
             lag = Lag(
                 *_LAG.unpack(self._cipher.decrypt(self._contest, bytes.fromhex(champion.lag)))
             )
-        return promotion.decide(self.terms, *self.bounds, lag)
+        in_segments = [self.bounds_on(each)[0] for each in self._segments if not each.too_small]
+        return promotion.decide(self.terms, *self.bounds, lag, in_segments)
 
     def _require_baseline(self, champion: Champion) -> None:
         name = champion.model or champion.promotion
@@ -158,27 +162,17 @@ def _certificates(
 ) -> Iterator[Reply]:
     """Those of its predictions, and those under its name since it was promoted."""
     digests = {champion.digest, promoted["digest"]}
-    wanted: list[tuple[str, ...]] = [
-        (f"{prefix}digest:{each}",) for each in digests for prefix in ("", "report-", "closing-")
-    ]
+    wanted = [[f"{kind}digest:{each}"] for each in digests for kind in ("", "report-", "closing-")]
     if champion.model:
         kinds = ("certificate", "report", "closing")
-        wanted += [(f"model:{champion.model}", f"kind:{kind}") for kind in kinds]
-    for tags in wanted:
-        for entry in every_entry(service.log, ledger, LogFilter(tags)):
-            for logged in results.certificates_in(entry.details):
-                each = complete_answer(logged, service.ledgers.record(ledger), [])
-                is_named = (
-                    champion.model
-                    and each["model"] == champion.model
-                    and each["issued"] >= promoted["issued"]
-                )
-                is_whole = not (
-                    each["baseline"] or each.get("segment") is not None or each.get("too_small")
-                )
-                if (
-                    (is_named or each["digest"] in digests)
-                    and is_whole
-                    and contest(each) == contest(promoted)
-                ):
-                    yield each
+        wanted += [[f"model:{champion.model}", f"kind:{kind}"] for kind in kinds]
+    entries = (
+        each for tags in wanted for each in every_entry(service.log, ledger, LogFilter(tuple(tags)))
+    )
+    for logged in (each for entry in entries for each in results.certificates_in(entry.details)):
+        found = complete_answer(logged, service.ledgers.record(ledger), [])
+        is_named = champion.model and found["model"] == champion.model
+        is_its = found["digest"] in digests or (is_named and found["issued"] >= promoted["issued"])
+        is_overall = not found["baseline"] and found.get("segment") is None
+        if is_its and is_overall and contest(found) == contest(promoted):
+            yield found
