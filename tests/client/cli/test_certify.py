@@ -220,7 +220,7 @@ def test_promote_drives_ci_by_its_exit_status(cli, holdout, labels, tmp_path):
     assert cli("champion", holdout.name).exit_code == 1
     jobs = [("v1",), ("v2", "v1"), ("v3", "v1"), ("v3", "v1"), ("v4", "v1")]
     assert [promote(*job).exit_code for job in jobs] == [0, 1, 0, 0, 2]
-    assert "v2 was not promoted over v3 in error. It did" in promote("v2", "v3").output
+    assert "v2 was not promoted over v3 in error. It gained" in promote("v2", "v3").output
     assert json.loads(promote("v1", None, "--force", "--format", "json").stdout)["promoted"]
     assert cli("champion", holdout.name).stdout == "v1\n"
     assert json.loads(cli("champion", holdout.name, "--format", "json").stdout)["metric"] == "error"
@@ -236,3 +236,13 @@ def test_a_certificate_takes_a_name_and_a_margin(certify, holdout, labels):
     assert issued["model"] == "v7"
     assert 0.12 < issued["high"] - issued["low"] < 0.22
     assert certify(holdout, columns, "--margin", 0.001).exit_code == 2
+
+
+def test_promote_takes_segments_from_a_column_of_the_file(cli, holdout, labels, tmp_path):
+    is_north = np.arange(len(labels)) >= 1900
+    columns = {"new": labels ^ is_north, "old": with_error(labels, 0.3), "north": is_north}
+    pd.DataFrame(columns).to_csv(file := tmp_path / "both.csv", index=False)
+    words = ["promote", holdout.name, file, "--column", "new"]
+    words += ["--baseline", file, "--baseline-column", "old"]
+
+    assert [cli(*words, "--by", "north").exit_code, cli(*words).exit_code] == [1, 0]

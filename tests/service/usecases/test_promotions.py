@@ -201,3 +201,48 @@ def test_it_is_refused_unless_its_dearest_outcome_is_affordable(challenge, model
 
     with pytest.raises(BudgetExhausted, match="vault"):
         join("ci", vault_allowance_bits=1).promote(models["v3"], baseline=models["v2"])
+
+
+@pytest.mark.parametrize("sealed", [False, True])
+def test_a_segment_that_is_clearly_worse_objects(seal, labels, sealed):
+    rows = np.arange(len(labels))
+    regions = np.where(rows >= 1800, "north", np.where(rows % 2, "east", "west"))
+    holdout = seal(labels, attributes={"region": regions})
+    champion, fair = with_error(labels, 0.3), with_error(labels, 0.1)
+    unfair, by = fair ^ (rows >= 1940), "region" if sealed else regions
+    holdout.promote(champion)
+
+    refused = holdout.promote(unfair, baseline=champion, by=by)
+
+    assert (refused.promoted, "segment" in refused.reason) == (False, True)
+    assert "north" not in repr([each.details for each in holdout.audit(kind="promotion")])
+    assert holdout.promote(unfair, baseline=champion)
+    holdout.promote(champion, force=True)
+    assert holdout.promote(fair, baseline=champion, by=by)
+    assert not verify(holdout).problems
+
+
+def test_a_report_certifies_the_champion_too(holdout, models, challenge):
+    challenge("v2")
+
+    card = holdout.report(models["v2"], ["f1", "error"], by=np.arange(holdout.rows) % 2)
+
+    assert holdout.champion().certificate == card["error"]
+
+
+@pytest.mark.parametrize("name", ["v2", None])
+def test_after_a_refresh_the_champion_is_named_once(seal, labels, models, name):
+    ids = np.arange(len(labels)) * 7919
+    holdout = seal(labels[:1500], ids=ids[:1500])
+    first = holdout.promote(models["v2"][:1500], model=name)
+    holdout, name = holdout.refresh(labels, ids=ids), name or first.id
+
+    with pytest.raises(Conflict, match=f"baseline_model='{name}'"):
+        holdout.promote(models["v3"], baseline=models["v2"])
+    assert not holdout.promote(models["v1"], baseline=models["v2"], baseline_model=name)
+    with pytest.raises(Conflict, match="another model"):
+        holdout.promote(models["v3"], baseline=models["v1"], baseline_model=name)
+
+    assert holdout.champion().promotion == first.id
+    assert holdout.promote(models["v3"], baseline=models["v2"]).edition == 2
+    assert not verify(holdout).problems

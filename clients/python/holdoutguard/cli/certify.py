@@ -51,11 +51,14 @@ class _Question:
         cap: float | None,
         baseline: Path | None,
         format_: str,
+        by: str | None = None,
         **layout: Any,
     ) -> None:
         self.holdout, self._format = client.holdout(name), format_
         self.metric = chosen_metric(self.holdout, metric, pos_label)
-        self._files = read_models(self.holdout, self.metric, file, baseline, **layout)
+        column = None if by in self.holdout.description.columns else by
+        self._files = read_models(self.holdout, self.metric, file, baseline, by=column, **layout)
+        self.by = self._files[0].by if column else by
         self.arguments: dict[str, Any] = {
             "predictions": self._files[0].predictions,
             "baseline": baseline and self._files[1].predictions,
@@ -139,6 +142,11 @@ def gate(client: Client, limit: float | None, **asked: Any) -> None:
 @click.command()
 @_question_options
 @click.option("--baseline-model", metavar="NAME", help="The champion's name, after a refresh.")
+@click.option(
+    "--by",
+    metavar="COLUMN",
+    help="A sealed attribute, or else a column of FILE. None of its segments may be clearly worse.",
+)
 @click.option("--force", is_flag=True, help="As a custodian, promote it with no comparison.")
 @with_client
 def promote(client: Client, baseline_model: str | None, force: bool, **asked: Any) -> None:
@@ -149,7 +157,7 @@ def promote(client: Client, baseline_model: str | None, force: bool, **asked: An
     """
     question = _Question(client, **asked)
     decision = question.holdout.promote(
-        **question.arguments, baseline_model=baseline_model, force=force
+        **question.arguments, baseline_model=baseline_model, by=question.by, force=force
     )
     question.report(decision)
     if not decision.promoted:
