@@ -5758,6 +5758,18 @@ components:
           type: string
           pattern: ^[^\x00-\x1f\x7f]{1,256}$
           description: The baseline's name. By default, the one that it last had.
+        by:
+          type:
+          - array
+          - string
+          items:
+            type:
+            - string
+            - number
+            - boolean
+            - 'null'
+          description: Segments, in none of which the model may be clearly worse.
+            A value for each row, or a sealed attribute.
         force:
           type: boolean
           description: 'For custodians: promote it with no comparison.'
@@ -5922,6 +5934,13 @@ components:
           description: Why, in a sentence.
           examples:
           - It did better on the holdout.
+        by:
+          type:
+          - string
+          - 'null'
+          description: The sealed attribute, or a digest of the segments.
+          examples:
+          - null
       required:
       - confidence
       - cost_bits
