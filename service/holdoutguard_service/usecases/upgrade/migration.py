@@ -8,7 +8,6 @@ the next start, and two replicas may upgrade at once.
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
-from typing import Any
 
 import orjson
 
@@ -20,7 +19,7 @@ from holdoutguard_core.pricing.codes import to_amount, to_bits
 from holdoutguard_service.analyses.tables.single_rows import protect
 from holdoutguard_service.analyses.tables.variables import Variables
 from holdoutguard_service.store.format import FORMAT
-from holdoutguard_service.store.ledger import changes
+from holdoutguard_service.store.ledger import answer_counts, changes
 from holdoutguard_service.store.ledger.changes import Change, Write
 from holdoutguard_service.store.ledger.ledgers import Ledgers
 from holdoutguard_service.store.ledger.log import LogFilter
@@ -32,6 +31,7 @@ from holdoutguard_service.usecases.admin.audit import describe_entry
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.standing.past import day_of, every_entry
 from holdoutguard_service.usecases.upgrade import links, old_entries
+from holdoutguard_service.usecases.upgrade.runs import carry_on
 
 Step = Callable[[Service, str, Snapshot, Change], None]
 """Adds its effects and details to a ledger's upgrade. Any other write must be safe to repeat."""
@@ -138,14 +138,12 @@ def _carry_runs(service: Service, ledger: str, snapshot: Snapshot, change: Chang
     for name in map(bytes.decode, documents):
         [public] = call(ledger, ("HGET", key(ledger, keys.document(name)), "public"))
         if public and name.startswith("run:"):
-            runs[name.removeprefix("run:")] = orjson.loads(public)
-    [flat] = call(ledger, ("HGETALL", key(ledger, Part.ACCOUNT)))
-    counts: dict[str, Any] = {
-        name.decode(): int(count)
-        for name, count in zip(flat[::2], flat[1::2], strict=True)
-        if name.startswith((b"stood:", b"revealed:"))
-    }
-    change.details |= {"runs": runs, "answer_counts": counts}
+            carried = carry_on(service.ledgers.record(ledger), orjson.loads(public))
+            runs[name.removeprefix("run:")] = carried
+            stored = "public", orjson.dumps(carried)
+            change.effects.append(Write("HSET", keys.document(name), stored))
+    change.effects += answer_counts.reset()
+    change.details["runs"] = runs
 
 
 def _recover_recipe(service: Service, ledger: str, snapshot: Snapshot, change: Change) -> None:
