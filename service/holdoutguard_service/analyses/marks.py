@@ -1,7 +1,7 @@
 """Marks, by which sealed rows are recognised later, and the two tests that compare them.
 
-A mark is 64 bits: 58 of a key's hash, 4 for a small tag, and 2 for the part that its row was dealt
-to. Unrelated data pass either test with a chance of about 2^-24.
+A mark is 64 bits: 57 of a key's hash, a flag, 4 for a tag, and 2 for the part that its row was
+dealt to. Unrelated data give b bits of evidence with a chance of about 2^-b at most.
 """
 
 import math
@@ -23,7 +23,7 @@ SEARCHED, CERTIFIED = 1, 2
 TAGS = 16
 LOW_HALF = np.uint64(0xFFFF_FFFF)
 
-_PAYLOAD = np.uint64(63)
+_PAYLOAD, _WHOLE_HASH = np.uint64(63), np.uint64(64)
 _EVIDENCE_BITS = 24
 _DOUBT_BITS = 4
 _LEAST_SHARE_EXPLAINED = 0.05
@@ -32,7 +32,7 @@ _LARGEST_MERGE = 1 << 21
 
 def hash_keys(kind: str, keys: NDArray[Any]) -> Hashes:
     """Keys of two kinds, such as a row's and a group's, never match."""
-    return (scramble(keys, 1) ^ salt_of(kind)) & ~_PAYLOAD
+    return (scramble(keys, 1) ^ salt_of(kind)) & ~_PAYLOAD | _WHOLE_HASH
 
 
 def salt_of(kind: str) -> np.uint64:
@@ -54,7 +54,7 @@ def parts_of(marks: Hashes) -> Integers:
 
 def is_short(marks: Hashes) -> Flags:
     """Whether only the high half of the hash is known. Such marks cover only a sample of rows."""
-    short: Flags = marks & LOW_HALF <= _PAYLOAD
+    short: Flags = marks & _WHOLE_HASH == 0
     return short
 
 
@@ -67,12 +67,13 @@ class Matches(NamedTuple):
     items: Integers
 
     def take(self, chosen: Any) -> "Matches":
+        if chosen.dtype == bool and chosen.all():
+            return self
         return Matches._make(each[chosen] for each in self)
 
     def by_owner(self) -> Iterator[tuple[int, "Matches"]]:
-        owners = np.flatnonzero(np.bincount(self.owners)).tolist()
-        for owner in owners:
-            yield owner, self.take(self.owners == owner) if len(owners) > 1 else self
+        for owner in np.flatnonzero(np.bincount(self.owners)).tolist():
+            yield owner, self.take(self.owners == owner)
 
 
 class _Run(NamedTuple):
@@ -103,28 +104,33 @@ class Index:
 
     def find(self, hashes: Hashes, ignored: Collection[int] = ()) -> Matches:
         """The marks with these hashes, which should be sorted. It may skip `ignored` owners."""
-        found = [(hashes[:0], np.empty(0, np.int32), np.empty(0, np.intp))]
-        lowest = hashes & ~LOW_HALF
+        found: list[tuple[Any, ...]] = [(hashes[:0], np.empty(0, np.int32), np.empty(0, np.intp))]
         for run in (each for each in self._runs if each.owners.difference(ignored)):
-            starts = run.marks.searchsorted(lowest)
-            items = np.flatnonzero(run.marks.take(starts, mode="clip") ^ lowest <= LOW_HALF)
-            ends = run.marks.searchsorted(lowest[items] | LOW_HALF, "right")
-            counts = ends - starts[items]
-            places = np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum())
-            marks, items = run.marks[places], np.repeat(items, counts)
-            same = (marks ^ hashes[items] <= _PAYLOAD) | is_short(marks)
-            found.append((marks[same], run.batches[places[same]], items[same]))
+            places, items = _places(run.marks, hashes)
+            found.append((run.marks[places], run.batches[places], items))
         marks, batches, items = map(np.concatenate, zip(*found, strict=True))
-        return Matches(marks, self._owners[batches], self._editions[batches], items)
+        matches = Matches(marks, self._owners[batches], self._editions[batches], items)
+        return matches.take((marks ^ hashes[items] <= _PAYLOAD) | is_short(marks))
+
+
+def _places(marks: Hashes, hashes: Hashes) -> tuple[Integers, Integers]:
+    """All pairs of a mark and a hash that have the same high half, by their positions."""
+    starts = marks.searchsorted(hashes & ~LOW_HALF)
+    items = np.flatnonzero(marks.take(starts, mode="clip") ^ hashes <= LOW_HALF)
+    starts, wanted = starts[items], hashes[items]
+    counts = np.ones(len(items), np.intp)
+    several = np.flatnonzero(marks.take(starts + 1, mode="clip") ^ wanted <= LOW_HALF)
+    counts[several] = marks.searchsorted(wanted[several] | LOW_HALF, "right") - starts[several]
+    places = np.repeat(starts + counts - counts.cumsum(), counts) + np.arange(counts.sum())
+    return places, np.repeat(items, counts)
 
 
 def compare_labels(
-    owners: Integers, before: Integers, now: Integers, count: int, *, rare_keys: bool
+    owners: Integers, before: Integers, now: Integers, count: int, needed_bits: float
 ) -> tuple[Flags, Flags]:
     """For each of `count` owners: do the labels on shared keys agree, and do they clearly not?
 
-    Unrelated files share counters, so those need agreement beyond chance. Keys that are too
-    `rare` for that only need labels that do not contradict them.
+    Labels that are mostly as they were agree once they give `needed_bits` of evidence.
     """
     size = int(max(before.max(initial=0), now.max(initial=0))) + 1
     cells = np.bincount((owners * size + before) * size + now, minlength=count * size * size)
@@ -140,8 +146,8 @@ def compare_labels(
         (np.sqrt(freedom) + math.sqrt(bits)) ** 2 for bits in (_EVIDENCE_BITS, _DOUBT_BITS)
     )
     agree = shared > np.maximum(by_chance, _LEAST_SHARE_EXPLAINED * _bits(new))
-    agree |= won >= (-_DOUBT_BITS if rare_keys else _EVIDENCE_BITS)
-    varied = np.minimum(_bits(old), _bits(new)) > _EVIDENCE_BITS
+    agree |= won >= needed_bits
+    varied = np.minimum(_bits(old), _bits(new)) > by_chance
     return agree, varied & (won < -_EVIDENCE_BITS) & (shared < usual)
 
 

@@ -19,10 +19,14 @@ from holdoutguard_service.analyses import marks
 from holdoutguard_service.analyses.marks import Flags, Index, Integers, Matches
 
 _RARE_KEY_BYTES = 6.5
+# The bits of evidence that the labels on shared keys must give. Unrelated files often share
+# numbers, and sometimes text. On rare keys, the labels need only not contradict them.
+_FOR_NUMBERS, _FOR_TEXT, _FOR_RARE_KEYS = 24, 12, -4
 _GLANCE = 256
 _MOST_STRETCHES = 16_384
 _FEW_REPEATS = 0.02
 _SHORT, _LONG = 12, 24
+_TAILS = (64, 256, 4096)
 _OF_ROW, _OF_GROUP = 0b0011, 0b1100  # the bits of a stretch's tag that come from each key
 
 
@@ -37,12 +41,14 @@ class Keys:
         self, kind: str, keys: ids.Keys, names: Names, labels: Integers, groups: Any = None
     ) -> None:
         hashes = marks.hash_keys(kind, keys)
-        self.keys, self.order = keys, np.argsort(hashes)
+        self.kind, self.keys, self.order = kind, keys, np.argsort(hashes)
         self.hashes, self._tags = hashes[self.order], labels[self.order] % marks.TAGS
         # Counters and dates compress well. Hashes and UUIDs, which no other file has, do not.
         some = names[:_GLANCE]
         text = "".join(some).encode() if isinstance(some, list) else some.tobytes()
         self._rare = len(zlib.compress(text)) > _RARE_KEY_BYTES * len(some)
+        usual = _FOR_TEXT if isinstance(some, list) else _FOR_NUMBERS
+        self._needed_bits = _FOR_RARE_KEYS if self._rare else usual
         self._counts = np.full(len(keys), groups is None)
         if groups is not None:
             firsts = np.empty(groups.max() + 1, np.intp)
@@ -58,6 +64,8 @@ class Keys:
         # A glance rules out most of those who merely count their rows in the same way.
         _, differ = self._compare(index.find(self.hashes[:_GLANCE]), owners)
         found = index.find(self.hashes, set(np.flatnonzero(differ).tolist()) - {own})
+        short = marks.is_short(found.marks)  # a few of those match by chance
+        found = found.take(~short | (np.bincount(found.owners, short) >= 5)[found.owners])
         agree, _ = self._compare(found, owners)
         return found.take(agree[found.owners] | (found.owners == own))
 
@@ -65,8 +73,9 @@ class Keys:
         """Whether one owner's last keys have other labels, as when rows are counted afresh."""
         if self._rare:
             return False
-        by_key = np.argsort(self.keys[self.order[found.items]])
-        tails = [by_key[-length:] for length in (64, 256, 4096)]
+        keys = self.keys[self.order][found.items]
+        longest = np.argpartition(keys, -min(len(keys), _TAILS[-1]))[-_TAILS[-1] :]
+        tails = [longest[np.argsort(keys[longest])][-length:] for length in _TAILS]
         numbers = np.repeat(np.arange(len(tails)), list(map(len, tails)))
         last = found.take(np.concatenate(tails))._replace(owners=numbers)
         return bool(self._compare(last, len(tails))[1].any())
@@ -74,24 +83,30 @@ class Keys:
     def _compare(self, found: Matches, owners: int) -> tuple[Flags, Flags]:
         found = found if self._counts.all() else found.take(self._counts[found.items])
         before, now = marks.tags_of(found.marks), self._tags[found.items]
-        return marks.compare_labels(found.owners, before, now, owners, rare_keys=self._rare)
+        return marks.compare_labels(found.owners, before, now, owners, self._needed_bits)
 
 
 class Stretches:
-    """Hashes of `length` things in a row. Only those that occur once tell anything.
+    """Hashes of `length` items in a row. Only those that occur once tell anything.
 
     How often they repeat here says how often unrelated data of this sort would match one.
     """
 
     def __init__(
-        self, kind: str, hashes: NDArray[Any], length: int, tags: Any = 0, floor: float = 0
+        self, kind: str, items: NDArray[Any], length: int, tags: Any = None, floor: float = 0
     ) -> None:
-        ordered = np.sort(marks.to_marks(marks.hash_keys(kind, hashes), tags))
+        hashes = marks.hash_keys(kind, _joined(items, length))
+        ordered = np.sort(marks.to_marks(hashes, 0 if tags is None else tags[: len(hashes)]))
         differs = np.diff(ordered >> np.uint64(6), prepend=~np.uint64(0), append=~np.uint64(0)) != 0
         self.kind, self.marks = kind, ordered[differs[1:] & differs[:-1]]
-        self.repeats = (len(ordered) - len(self.marks) + 2) / (len(ordered) + 2)
+        count = len(ordered) + 2
+        # A few repeats may be missing by luck, unless even three items in a row seldom repeat.
+        threes = np.unique(_joined(scramble(items[:4096]), 3), return_counts=True)[1]
+        alike = (threes @ threes + 1) / (threes.sum() ** 2 + 1)
+        unseen = min(2 / count, count * alike ** (length / 3 - 1))
+        self.repeats = (len(ordered) - len(self.marks)) / count + unseen
         self._chance = floor + 1.5 * self.repeats  # with room for the error of that estimate
-        self._extension = min(0.9, (self._chance / (len(ordered) + 2)) ** (1 / length))
+        self._extension = min(0.9, max(0.01, (self._chance / count) ** (1 / length)))
 
     def are_many(self, found: Matches, stored: NDArray[Any]) -> Flags:
         """For each owner, who `stored` so many of this kind, whether those `found` are no fluke."""
@@ -143,9 +158,9 @@ def of_holdout(
     stretches = []
     if values.dtype.itemsize == 8:  # targets, or the hashes of texts
         stretches.append(Stretches("value", _bits(values), 1, tags, floor=0.01))
-    for length in (_SHORT, _LONG):
-        hashes = _stretches(scramble(gaps), length)
-        stretches.append(Stretches(f"{length} runs", hashes, length, tags[starts[: len(hashes)]]))
+    elif values.max() > 1:  # with many classes, a few runs would already span many rows
+        stretches += [Stretches(f"{n} labels", scramble(values), n, tags) for n in (_SHORT, _LONG)]
+    stretches += [Stretches(f"{n} runs", scramble(gaps), n, tags[starts]) for n in (_SHORT, _LONG)]
     # The shortest that seldom repeat best survive dropped rows. The longest stand out in any file.
     best = next((each for each in stretches if each.repeats < _FEW_REPEATS), stretches[-1])
     kept = {stretches[-1].kind: min(_GLANCE, len(values) // 16)}
@@ -167,7 +182,7 @@ def of_table(columns: Mapping[str, Column], whole: bytes) -> Identity:
     measured = np.concatenate([np.empty(0, np.uint32), *_measurements(columns)])
     stretches = [
         Stretches("table row", rows, 1, floor=0.01),
-        Stretches("table runs", _stretches(rows, _SHORT), _SHORT, floor=0.01),
+        Stretches("table runs", rows, _SHORT, floor=0.01),
         Stretches("table cell", measured, 1, floor=0.01),
     ]
     kept = min(_MOST_STRETCHES, len(rows) * 2 // 3)
@@ -216,8 +231,10 @@ def _runs(symbols: Integers) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     return starts, distances[starts]
 
 
-def _stretches(hashes: Hashes, length: int) -> Hashes:
-    """A hash of each `length` hashes in a row, which is 3 times a power of 2."""
+def _joined(hashes: Hashes, length: int) -> Hashes:
+    """A hash of each `length` hashes in a row, which is 1, or 3 times a power of 2."""
+    if length == 1:
+        return hashes
     joined = scramble(scramble(hashes[:-2]) + hashes[1:-1]) + hashes[2:]
     span = 3
     while span < length:

@@ -59,7 +59,8 @@ class _Catalogue:
         self.batches: frozenset[str] = frozenset()
         self.index = Index()
         self.owners: dict[str, int] = {}
-        self.stretches: dict[str, Counter[int]] = defaultdict(Counter)
+        self.counts: dict[str, Counter[int]] = defaultdict(Counter)
+        self.highest: dict[str, int] = defaultdict(int)
 
     def update(self) -> None:
         registry, cipher = self._service.registry, self._service.own_cipher()
@@ -71,8 +72,9 @@ class _Catalogue:
             ledger, edition, _ = name.split()
             owner = self.owners.setdefault(ledger, len(self.owners))
             self.index.add(batch["marks"].view(np.uint64), owner, int(edition))
-            for kind, count in batch["stretches"].items():
-                self.stretches[kind][owner] += count
+            for kind, (count, highest) in batch["kinds"].items():
+                self.counts[kind][owner] += count
+                self.highest[kind] = max(self.highest[kind], int(highest))
             self.batches |= {name}
 
 
@@ -88,6 +90,7 @@ class OverlapFinder:
         self._wholes = whole_marks([cipher.fingerprint(each) for each in identity.wholes])
         self._compared: frozenset[str] | None = None
         self._overlaps: dict[str, Overlap] = {}
+        self._own_matches: dict[str, Matches] = {}
 
     def find(self) -> dict[str, Overlap]:
         """By ledger, `own` among them if this is a refresh."""
@@ -103,17 +106,19 @@ class OverlapFinder:
         rows = len(identity.rows.order) if identity.rows else 0
         overlaps: dict[str, Overlap] = {}
 
-        def each(found: Matches, with_keys: bool = False) -> Iterator[tuple[int, Overlap, Matches]]:
+        def each(kind: str, found: Matches) -> Iterator[tuple[int, Overlap, Matches]]:
             for owner, shared in found.by_owner():
                 since, flags = int(shared.editions.min()), np.zeros((5, rows), bool)
                 overlap = overlaps.setdefault(ledgers[owner], Overlap(flags[4], flags[:4], since))
-                if with_keys or not overlap.is_matched:  # some stretches match by chance
+                if kind == "group" or not overlap.is_matched:  # some stretches match by chance
                     overlap.since = min(overlap.since, since)
                 limits.check(len(overlaps), _MOST_OVERLAPS, "sealings of these rows", "Refresh.")
+                if owner == own:
+                    self._own_matches[kind] = shared
                 yield owner, overlap, shared
 
         for keys in filter(None, (identity.rows, identity.groups)):
-            for _, overlap, shared in each(keys.find(index, len(ledgers), own), True):
+            for _, overlap, shared in each(keys.kind, keys.find(index, len(ledgers), own)):
                 parts = np.zeros((4, len(keys.order)), bool)
                 parts[marks.parts_of(shared.marks), keys.order[shared.items]] = True
                 overlap.has_keys = True
@@ -126,29 +131,28 @@ class OverlapFinder:
                 if keys is identity.given:
                     overlap.renumbered = keys.were_renumbered(shared)
         for stretches in identity.stretches:
-            stored, found = np.zeros(len(ledgers)), index.find(stretches.marks)
-            counts = catalogue.stretches[stretches.kind]
+            highest = np.uint64(catalogue.highest[stretches.kind]) | marks.LOW_HALF
+            found = index.find(stretches.marks[: stretches.marks.searchsorted(highest)])
+            stored, counts = np.zeros(len(ledgers)), catalogue.counts[stretches.kind]
             stored[list(counts)] = list(counts.values())
             moved = found.take(have_new_keys(found.marks, stretches.marks[found.items]))
             renumbered = stretches.are_many(moved, stored)
             found = found.take(stretches.are_many(found, stored)[found.owners])
-            for owner, overlap, _ in each(found):
+            for owner, overlap, _ in each(stretches.kind, found):
                 overlap.renumbered |= bool(renumbered[owner])
-        for _, overlap, _ in each(index.find(self._wholes)):
+        for _, overlap, _ in each("whole", index.find(self._wholes)):
             overlap.duplicate = True
         return overlaps
 
-    def remember(self, ledger: str, edition: int, parts: Integers) -> list[Effect]:
-        """Effects that store the marks which this ledger lacks. `parts` are the rows'."""
-        by_kind = self.identity.to_marks(parts) | {"": self._wholes}
-        with self._catalogue.lock:
-            owners, index = self._catalogue.owners, self._catalogue.index
-            for kind, new in by_kind.items() if ledger in owners else ():
-                found = index.find(new, {owners[each] for each in owners if each != ledger})
-                same = marks.parts_of(found.marks ^ new[found.items]) == 0
-                same &= (found.owners == owners[ledger]) & ~marks.is_short(found.marks)
-                by_kind[kind] = np.delete(new, found.items[same])
-        return store_marks(self._service, ledger, edition, by_kind)
+    def remember(self, edition: int, parts: Integers) -> list[Effect]:
+        """Effects that store the marks which its own ledger lacks. `parts` are the rows'."""
+        by_kind = self.identity.to_marks(parts) | {"whole": self._wholes}
+        for kind, found in self._own_matches.items():
+            new = by_kind[kind]
+            known = found.take((found.items < len(new)) & ~marks.is_short(found.marks))
+            same_part = marks.parts_of(known.marks ^ new[known.items]) == 0
+            by_kind[kind] = np.delete(new, known.items[same_part])
+        return store_marks(self._service, self._own, edition, by_kind)
 
 
 def whole_marks(fingerprints: list[str]) -> Hashes:
@@ -162,11 +166,11 @@ def store_marks(
 ) -> list[Effect]:
     """In pieces, since Redis serves nobody else while it copies out one value."""
     joined, cipher = np.sort(np.concatenate(list(by_kind.values()))), service.own_cipher()
+    kinds = {kind: (len(each), str(each.max(initial=0))) for kind, each in by_kind.items()}
     effects: list[Effect] = []
     for start in range(0, len(joined), _MARKS_IN_PIECE):
         name = f"{ledger} {edition} {secrets.token_hex(4)}"
-        counts = {} if start else {kind: len(each) for kind, each in by_kind.items()}
         piece = joined[start : start + _MARKS_IN_PIECE].view(np.int64)
-        frame = wire.encode({"marks": piece, "stretches": counts})
+        frame = wire.encode({"marks": piece, "kinds": {} if start else kinds})
         effects.append(Write("HSET", MARKS, (name, cipher.encrypt(name, b"".join(frame)))))
     return effects

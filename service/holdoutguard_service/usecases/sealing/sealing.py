@@ -294,7 +294,7 @@ def listing(session: Session, sealing: Sealing, oldest: int = 1) -> tuple[Reply,
     details = {"id": record.id, "name": record.name, "overridden": sealing.overridden}
     return details | {"overlaps": sorted(overlaps)}, [
         changes.expect_account("entries", session.account.entries),  # or it missed an overlap
-        *sealing.finder.remember(record.id, record.edition, sealing.dealt),
+        *sealing.finder.remember(record.edition, sealing.dealt),
         *inheritance.link(service, record, overlaps, sealing.dealt, oldest),
     ]
 

@@ -77,9 +77,10 @@ def _sampled_marks(service: Service, ledger: str, fingerprints: list[str]) -> li
     """Format 1 kept a fingerprint under a holdout's name, which several may have had."""
     record, sketch = service.ledgers.record(ledger), _sketch(service, ledger)
     samples, is_sealed = dict(sketch.get("samples", {})), bool(_sealed_rows(service, ledger))
-    by_kind = {"": overlap.whole_marks(sketch.get("fingerprints") or fingerprints)}
+    by_kind = {"whole": overlap.whole_marks(sketch.get("fingerprints") or fingerprints)}
+    has_keys = "id" in samples or "group" in samples
     for trait, sample in samples.items():
-        if trait == "group" or not (is_sealed or (trait == "position" and "id" in samples)):
+        if trait == "group" or not (is_sealed or (trait == "position" and has_keys)):
             # `split` named each row by a group of one.
             names_rows = trait in ("id", "position") or (trait == "group" and not record.groups)
             by_kind[trait] = _short_marks("row" if names_rows else trait, sample, record)
@@ -96,13 +97,13 @@ def _short_marks(kind: str, sample: Any, record: Description) -> Hashes:
 def _mark_sealed_rows(service: Service, ledger: str) -> None:
     if sealed := _sealed_rows(service, ledger):
         identity, parts = sealed
-        finder = overlap.OverlapFinder(service, identity)
+        finder = overlap.OverlapFinder(service, identity, ledger)
         known = {ledger, *service.registry.links(ledger)}
         found = {other: each for other, each in finder.find().items() if other not in known}
         if found:
             service.registry.set_in_account(ledger, "linked", 1)
         links = inheritance.link(service, service.ledgers.record(ledger), found, parts)
-        _write(service, [*links, *finder.remember(ledger, 1, parts)])
+        _write(service, [*links, *finder.remember(1, parts)])
 
 
 def _sealed_rows(service: Service, ledger: str) -> tuple[row_keys.Identity, Integers] | None:
