@@ -29,6 +29,7 @@ TESTED_ELSEWHERE = {
     "upgrade",
     "refresh",
     "lookup",
+    "closing",
     "loss",
     "recount",
     "inherit",
@@ -96,6 +97,7 @@ def test_every_kind_of_entry_is_repriced_to_the_millionth(seal, labels, rng, noi
     holdout.certify(chances[1], "roc_auc")
     holdout.gate(batch[1], baseline=batch[0])
     holdout.promote(batch[1], baseline=batch[0])
+    holdout.report(batch[3], ["error", "f1"])
     with pytest.raises(MarginOutOfReach):
         holdout.certify(batch[2], margin=0.001)
     holdout.certify(chances[1], "neg_brier_score")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from holdoutguard.verification import verify_all
 from holdoutguard_service.store.format import FORMAT
 from tests.support.commands import admin
 from tests.support.faults import SECRETS, service_on
@@ -69,6 +70,7 @@ def fill(api, data):
     price = client.seal("price", data["amounts"], weights=data["weights"])
     price.certify([50] * ROWS, "mae")
     fill_vault(client, data)
+    fill_nightly(client)
     client.seal("retired", data["labels"][:100]).retire()
     table = client.seal_table("survey", data["table"])
     exploration = table.explore("amount", hierarchy={"person": ["age", "spend"]})
@@ -107,6 +109,25 @@ def fill_vault(client, data):
     client.seal("prompts", answers, task="text").certify(answers[:600] + ["none"] * (ROWS - 600))
 
 
+def fill_nightly(client):
+    """Promotions, a report, a second edition, limited tokens, and a holdout that was closed."""
+    rng, rows, first = np.random.default_rng(2), 3000, slice(2400)
+    labels, ids = rng.integers(0, 2, rows), np.array([f"visit-{n}" for n in rng.permutation(rows)])
+    regions = rng.choice(["north", "south"], rows)
+    weak, strong = (labels * lead + rng.normal(size=rows) for lead in (0.5, 2))
+    given = {"ids": ids[first], "attributes": {"region": regions[first]}}
+    nightly = client.seal("nightly", labels[first], period=["2027-01", "2027-06"], **given)
+    nightly.promote(weak[first], "roc_auc", model="v1")
+    nightly.promote(strong[first], "roc_auc", model="v2", baseline=weak[first])
+    nightly.report(strong[first], ["roc_auc", "precision:top=0.1"], by="region", model="v2")
+    nightly = nightly.refresh(labels, ids=ids, attributes={"region": regions})
+    nightly.certify(strong, "roc_auc", model="v2")
+    nightly.issue_token("agent", "searcher")
+    nightly.issue_token("team-b", vault_allowance_bits=10)
+    truth = rng.integers(0, 3, 600)
+    client.seal("contest", truth).close({"best": truth, "chance": rng.permutation(truth)})
+
+
 def logs(http):
     names = [each["name"] for each in http("GET", "/v1/holdouts").json()["holdouts"]]
     return {
@@ -125,8 +146,10 @@ def main():
         service_on(redis.url, Path(folder, "api")) as api,
     ):
         expected = fill(api, data) | {"logs": logs(Http(api.url, api.admin_token))}
+        checkpoints = [f"{each.checkpoint}\n" for each in verify_all(api.client())]
         print(admin("backup", backup, "--redis-url", redis.url, env=SECRETS).output, end="")
     backup.chmod(0o644)
+    backup.with_suffix(".checkpoints").write_text("".join(checkpoints))
     notes = json.dumps({"secrets": SECRETS, "data": data, **expected})
     backup.with_suffix(".json.gz").write_bytes(gzip.compress(notes.encode(), mtime=0))
 

@@ -139,6 +139,19 @@ def test_it_takes_promotions_and_fresh_data_and_its_checkpoints_still_verify(ope
     assert [each for each in verification.verify_all(client, *checkpoints) if not each.ok] == []
 
 
+def test_its_champion_editions_and_final_scores_are_kept(opened):
+    if opened.format < 3:
+        pytest.skip("These came with format 3.")
+    nightly, contest = map(opened.client().holdout, ("nightly", "contest"))
+
+    assert (nightly.edition, nightly.champion("roc_auc").model) == (2, "v2")
+    assert contest.budget().status == "retired"
+
+
+def test_there_is_a_sample_of_every_format():
+    assert list(range(1, FORMAT + 1)) == FORMATS
+
+
 def test_data_from_a_newer_release_is_refused_and_left_as_it_is(opened, tmp_path):
     redis, account = opened.redis, key(SERVICE, Part.ACCOUNT)
     known = redis("HGET", account, "format")
