@@ -14,7 +14,7 @@ from holdoutguard import Client
 from holdoutguard.demo.child_service import ChildService
 from holdoutguard_service.server.private_redis import socket_url
 from tests.support.helpers import Http, with_error
-from tests.support.twins import forget_sealed_rows
+from tests.support.overlaps import forget_sealed_rows
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

@@ -9,7 +9,7 @@ from tabulate import tabulate
 
 from benchmarks.vault import locked
 from benchmarks.vault.populations import MODELS
-from tests.support.twins import forget_sealed_rows
+from tests.support.overlaps import forget_sealed_rows
 
 SIZES = {1000: 1, 10_000: 1, 100_000: 0.2}  # and their shares of the trials
 USES = (1, 3, 10, 30, 100)
