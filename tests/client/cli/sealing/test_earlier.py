@@ -89,6 +89,15 @@ def test_unrelated_files_with_the_same_columns_and_counters_are_left_alone(split
         assert "keeps the side" not in done.output
 
 
+def test_a_few_rows_that_equal_sealed_ones_are_only_left_out(split, frame):
+    first = split(frame[:600])
+    shared = frame[frame.x.isin(first.held.x[:3])]
+
+    second = split(pd.concat([frame[600:], shared]), "--fraction", 0.05, again=True)
+
+    assert set(second.train.x).isdisjoint(shared.x)
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

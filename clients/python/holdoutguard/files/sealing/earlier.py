@@ -25,7 +25,7 @@ Mask = NDArray[np.bool_]
 
 _LANDMARK_ROWS, _LANDMARK_COLUMNS = 24, 8
 _LEAST_CHANCE = 0.02  # that an unrelated file has a landmark's cells
-_FEWEST_SAMPLED = 5  # of a holdout's keys, if only short hashes of some are known
+_FEWEST_MATCHES = 5
 _MOST_COLUMNS_TRIED = 30
 _NO_KEYS = "the file has its labels, but not the ids that they were sealed with"
 _REORDERED = "rows with equal features are known by their order, and that has changed"
@@ -39,6 +39,8 @@ class Earlier:
     recipe: Recipe
     rows: Mask
     doubt: str = ""
+    by_chance: bool = False
+    """Whether so few rows match that they may only happen to equal its rows."""
 
     @property
     def live(self) -> bool:
@@ -64,11 +66,14 @@ def find_earlier(client: Client, data: LabelledFile, refreshed: Holdout | None) 
     recipes = {each: Recipe.parse(each.description.recipe or {}) for each in client.holdouts()}
     fitting = {each.keying: each for each in recipes.values() if each.key and each.fits(table)}
     found: dict[Holdout, Earlier] = {}
-    unmatched = set()
+    unmatched, strays = set(), {}
     by_labels_alone = [Recipe(data.recipe.label)] if recipes else []
     for tried in [*fitting.values(), *_likely_recipes(data, recipes)] or by_labels_alone:
         for holder, rows in _holders(client, data, tried):
             holdout, recipe = holder.holdout, recipes.get(holder.holdout)
+            if recipe and holdout != refreshed and _may_be_chance(data, holder, tried, rows):
+                strays[holdout] = Earlier(holdout, Recipe(), rows, by_chance=True)
+                continue
             unmatched.add(holdout)
             if recipe and holder.complete and recipe.keying == tried.keying:
                 found[holdout] = Earlier(holdout, recipe, rows, _doubt(data, holdout, recipe, rows))
@@ -89,7 +94,7 @@ def find_earlier(client: Client, data: LabelledFile, refreshed: Holdout | None) 
         elif holdout == refreshed:
             found[holdout] = Earlier(holdout, recipe, nowhere)
     return sorted(
-        found.values(),
+        (strays | found).values(),
         key=lambda e: (e.holdout == refreshed, e.live, e.holdout.overview["created"]),
     )
 
@@ -125,8 +130,17 @@ def _holders(client: Client, data: LabelledFile, recipe: Recipe) -> Iterator[tup
     for holder in holders:
         marked = np.zeros(len(data.table), bool)
         marked[rows] = holder.former if holder.retired else holder.held
-        if holder.complete or not 0 < marked.sum() < _FEWEST_SAMPLED:
-            yield holder, marked
+        yield holder, marked
+
+
+def _may_be_chance(data: LabelledFile, holder: Holder, tried: Recipe, rows: Mask) -> bool:
+    """Unrelated rows can have equal features, about as often as the file's own rows do."""
+    if not (tried.key and rows.any()) or (holder.complete and tried.key_is_id):
+        return False
+    equal = (
+        0 if tried.key_is_id or not holder.complete else keys.repeats(data.keys(tried.key)).mean()
+    )
+    return bool(rows.sum() < _FEWEST_MATCHES + holder.holdout.rows * min(6 * equal, 0.1))
 
 
 def _doubt(data: LabelledFile, holdout: Holdout, recipe: Recipe, rows: Mask) -> str:

@@ -80,7 +80,8 @@ def _copies_of_labels(data: LabelledFile, times: NDArray[Any] | None) -> Iterato
             if not (renames or (len(start) and np.isin(start, distinct).mean() > 0.5)):
                 continue
             cells = cell_keys(sample, name)[order]
-            if len(np.unique(cells)) == len(distinct) == len(np.unique(cells * 3 + labels)):
+            pairs = len(np.unique(cells * 3 + labels))
+            if np.array_equal(cells, labels) or (renames and pairs == len(distinct)):
                 yield name, "holds each row's own label"
             elif lag := _lag(cells, labels):
                 yield name, f"holds the label of the row {lag} away, which may be a held-out one"

@@ -85,7 +85,8 @@ def split(
     earlier = [
         each for each in find_earlier(client, data, refreshed) if each.live or each.was_split
     ]
-    afresh = "earlier" in override
+    strays = [each.rows for each in earlier if each.by_chance and each.live]
+    earlier, afresh = [each for each in earlier if not each.by_chance], "earlier" in override
     followed = _follow(
         data,
         [each for each in earlier if each.live or not afresh],
@@ -110,6 +111,7 @@ def split(
         return sides
 
     sides = _asking_once(data, deal)
+    sides.leave_out(np.any(strays, axis=0) & sides.train, "that another holdout may have sealed")
     if followed and not refreshed:
         sides.remarks.append(f"Each row keeps the side that it has in {followed.holdout.name}.")
     if afresh and earlier:
