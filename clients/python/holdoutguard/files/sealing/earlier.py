@@ -216,10 +216,9 @@ def _likely_recipes(data: LabelledFile, recipes: dict[Holdout, Recipe]) -> Itera
         yield from (plain(key=[name], key_is_id=True) for name in distinct)
     if split:
         features = [name for name in data.others if name not in data.row_ids]
-        named = dict.fromkeys(
-            filter(None, [asked.group, *filter(id_columns.is_named_id, features)])
+        yield from (
+            plain(key=[name], key_is_id=True, group=name) for name in _possible_groups(data)
         )
-        yield from (plain(key=[name], key_is_id=True, group=name) for name in named)
         yield from (plain(key=names) for names in _fewer_columns(features))
 
 
@@ -233,14 +232,23 @@ def _fewer_columns(names: list[str]) -> Iterator[Sequence[str]]:
 
 def _inferred(data: LabelledFile, holdout: Holdout, tried: Recipe, rows: Mask) -> Recipe:
     """The keys of `tried`, and if `split` made the holdout, the fraction that gives these rows."""
-    group = None if tried.fraction else tried.group
-    tried = Recipe(tried.label, group=group, key=tried.key, key_is_id=tried.key_is_id)
-    if not holdout.description.features_digest:
-        return tried
-    draws = np.unique(keys.draws(data.side_keys(tried)[rows]))
-    asked = data.recipe.fraction or DEFAULT_FRACTION
-    fits = draws[-1] < asked < draws[-1] * (1 + 10 / len(draws))
-    return replace(tried, fraction=asked if fits else math.ceil(100 * draws[-1]) / 100)
+    known = Recipe(tried.label, key=tried.key, key_is_id=tried.key_is_id)
+    for group in (None, *_possible_groups(data)) if holdout.description.features_digest else ():
+        recipe = replace(known, group=group)
+        draws = np.unique(keys.draws(data.side_keys(recipe)[rows]))
+        if draws[-1] ** len(draws) < 1e-4:  # no other way of dealing gives only such low draws
+            asked = data.recipe.fraction or DEFAULT_FRACTION
+            fits = draws[-1] < asked < draws[-1] * (1 + 10 / len(draws))
+            return replace(recipe, fraction=asked if fits else math.ceil(100 * draws[-1]) / 100)
+    return known
+
+
+def _possible_groups(data: LabelledFile) -> list[str]:
+    named = (name for name in data.others if id_columns.is_named_id(name))
+    return [
+        *filter(None, [data.recipe.group]),
+        *(name for name in named if name not in data.row_ids),
+    ]
 
 
 def _by_period(data: LabelledFile, holdout: Holdout, recipe: Recipe) -> Earlier | None:
