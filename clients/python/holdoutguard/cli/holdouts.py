@@ -200,8 +200,11 @@ def budget(client: Client, name: str, total: float | None) -> None:
 @with_client
 def retire(client: Client, name: str) -> None:
     """Erase NAME's sealed data, and keep its log."""
-    client.sealed(name).retire()
-    click.echo(f"Retired {name}.")
+    sealed = client.sealed(name)
+    before = sealed.budget().notices
+    sealed.retire()
+    news = [each for each in sealed.budget().notices if each not in before]
+    click.echo(" ".join([f"Retired {name}.", *news]))
 
 
 def _to_refresh(client: Client, name: str, options: dict[str, Any]) -> Holdout:
