@@ -15,7 +15,7 @@ from holdoutguard import (
     LimitExceeded,
     NotFound,
 )
-from tests.support.twins import forget_sealed_rows
+from tests.support.overlaps import forget_sealed_rows
 
 GROUPS = {"sleep": ["hours", "rested"], "sport": ["walks", "swims"]}
 
