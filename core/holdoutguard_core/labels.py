@@ -79,11 +79,5 @@ class Labels:
         return self.mean(self.values)
 
     @cached_property
-    def extremes(self) -> tuple[float, float]:
-        """Among the rows that have any weight."""
-        counted = self.values if self.weights is None else self.values[self.weights > 0]
-        return (float(counted.min()), float(counted.max())) if len(counted) else (0.0, 0.0)
-
-    @cached_property
     def variance(self) -> float:
         return self.mean((self.values - self.average) ** 2)

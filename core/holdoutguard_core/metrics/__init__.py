@@ -34,9 +34,6 @@ SCORERS: dict[str, type[Scorer]] = {
 }
 
 
-def scorer_for(scale: Scale, labels: Labels, positive: int | None = None) -> Scorer:
+def scorer_for(scale: Scale, labels: Labels) -> Scorer:
     """The scorer of a search."""
-    scorer = scale.metric.definition(scale.metric, labels, scale.summary.classes, scale.cap)
-    if positive is not None:
-        scorer.positive = positive
-    return scorer
+    return scale.metric.definition(scale.metric, labels, scale.summary.classes, scale.cap)

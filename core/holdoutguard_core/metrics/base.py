@@ -37,10 +37,6 @@ class Scale:
     threshold: float
     relative: bool
 
-    @property
-    def loss(self) -> str:
-        return self.metric.loss
-
     def default_threshold(self, estimate: float) -> float:
         return self.threshold * estimate if self.relative else self.threshold
 
@@ -89,27 +85,16 @@ class Scorer(ABC):
     """Whether it rises with a ratio of two sums over rows, which is what the theorem covers."""
     exact_gain: ClassVar[bool] = False
     """Whether its gain is such a ratio too, since the denominator is of the labels alone."""
+    shared: Shared | None = None
 
-    def __init__(
-        self,
-        metric: "Metric",
-        labels: Labels,
-        classes: int,
-        cap: float | None,
-        shared: Shared | None = None,
-    ) -> None:
+    def __init__(self, metric: "Metric", labels: Labels, classes: int, cap: float | None) -> None:
         self.metric, self.labels, self.classes, self.cap = metric, labels, classes, cap
-        self.positive, self.shared = metric.positive, shared
+        self.positive = metric.positive
 
     @classmethod
     def loss_range(cls, metric: "Metric", classes: int, cap: float | None) -> tuple[float, float]:
         """The least and the most that the loss can be."""
         return 0.0, metric.worst_loss
-
-    @classmethod
-    def largest_loss(cls, metric: "Metric") -> float:
-        """Whatever the holdout."""
-        return cls.worst_loss
 
     @classmethod  # noqa: B027
     def check_classes(cls, metric: "Metric", classes: int) -> None:
@@ -118,7 +103,9 @@ class Scorer(ABC):
     @classmethod
     def for_search(cls, metric: "Metric", summary: LabelSummary, cap: float) -> tuple[Grid, float]:
         """The grid and the default threshold."""
-        return cls.grid(summary.effective_rows, cap), cls.threshold(summary)
+        return ArcsineGrid.for_rows(summary.effective_rows, metric.worst_loss), cls.threshold(
+            summary
+        )
 
     @classmethod
     def default_cap(cls, summary: LabelSummary) -> float:
@@ -129,10 +116,6 @@ class Scorer(ABC):
     def describe_cap(cls, cap: float) -> str:
         """What `cap` limits, and to how much."""
         return f"loss {short(cap)}"
-
-    @classmethod
-    def grid(cls, rows: float, cap: float) -> Grid:
-        return ArcsineGrid.for_rows(rows, cls.worst_loss)
 
     @classmethod
     def threshold(cls, summary: LabelSummary) -> float:

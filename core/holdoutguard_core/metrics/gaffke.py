@@ -34,7 +34,7 @@ class Units(NamedTuple):
         values, sizes = np.append(self.values, worst), np.append(self.sizes, worst_size)
         counts, is_mean = np.append(self.counts, 1.0), sizes.min() == sizes.max()
         # The saddlepoint is furthest off below the median (claim 4).
-        z = min(max(z, -_LARGEST_Z), _LARGEST_Z) + 0.03 + 0.05 * min(max(0.75 - z, 0.0), 1.0)
+        z = min(max(z, -_LARGEST_Z), _LARGEST_Z) + 0.035 + 0.05 * min(max(0.75 - z, 0.0), 1.0)
         limit = 0.0
         # Dinkelbach's iteration: at the limit, the quantile of `values - limit * sizes` is 0.
         for _ in range(100):

@@ -3,7 +3,6 @@
 import math
 from abc import abstractmethod
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -13,7 +12,7 @@ from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.labels import Floats
 from holdoutguard_core.metrics.base import Scorer
-from holdoutguard_core.metrics.grids import ArcsineGrid, GeometricGrid, Grid
+from holdoutguard_core.metrics.grids import GeometricGrid, Grid
 from holdoutguard_core.metrics.influence import Counts, Influence, Models, pair, spaced
 from holdoutguard_core.wording import short
 
@@ -38,10 +37,8 @@ class MeanLoss(Scorer):
 
     def row_losses(self, predictions: NDArray[Any]) -> Floats:
         """Each row's loss under the cap, unweighted."""
-        losses = self._row_losses(
-            self.decided(predictions)[np.newaxis], self.labels.values, self._row_cap
-        )[0]
-        return np.asarray(losses, np.float64)
+        block = self.decided(predictions)[np.newaxis]
+        return np.asarray(self._row_losses(block, self.labels.values, self._row_cap)[0], np.float64)
 
     def losses(self, batch: NDArray[Any]) -> list[float]:
         labels, weights, cap = self.labels.values, self.labels.weights, self._row_cap
@@ -104,11 +101,7 @@ class Error(MeanLoss):
 class Cost(MeanLoss):
     """The mean of `matrix[true class][predicted class]`."""
 
-    name, needs = "cost", ("matrix",)
-
-    @classmethod
-    def largest_loss(cls, metric: "Metric") -> float:
-        return float(np.max(metric.parameters.get("matrix", math.inf)))
+    name, needs, worst_loss = "cost", ("matrix",), math.inf
 
     @classmethod
     def check_classes(cls, metric: "Metric", classes: int) -> None:
@@ -123,16 +116,11 @@ class Cost(MeanLoss):
         # A variance is at most the worst cost times the mean, and a useful model beats a constant.
         worst, by_constant = metric.worst_loss, np.max(metric.parameters["matrix"], axis=0)
         spread = math.sqrt(worst * by_constant[by_constant > 0].min())
-        return ArcsineGrid.for_rows(summary.effective_rows, worst), spread * Error.threshold(
-            summary
-        )
-
-    @cached_property
-    def _costs(self) -> Floats:
-        return np.array(self.metric.parameters["matrix"], np.float64)
+        return super().for_search(metric, summary, cap)[0], spread * Error.threshold(summary)
 
     def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
-        return self._costs.take(labels.astype(np.intp) * self.classes + block)  # type: ignore[no-any-return]
+        costs = np.array(self.metric.parameters["matrix"], np.float64)
+        return costs.take(labels.astype(np.intp) * self.classes + block)  # type: ignore[no-any-return]
 
 
 class TopKError(MeanLoss):
@@ -172,8 +160,9 @@ class RelativeLoss(MeanLoss):
         return summary.loss_cap
 
     @classmethod
-    def grid(cls, rows: float, cap: float) -> Grid:
-        return GeometricGrid.for_rows(rows, cap, span=cls._span)
+    def for_search(cls, metric: "Metric", summary: LabelSummary, cap: float) -> tuple[Grid, float]:
+        grid = GeometricGrid.for_rows(summary.effective_rows, cap, span=cls._span)
+        return grid, cls.threshold(summary)
 
     @classmethod
     def threshold(cls, summary: LabelSummary) -> float:
@@ -398,8 +387,8 @@ class UnexplainedVariance(SquaredError):
     _WORST_IN_A_SEARCH = 1e3
 
     @classmethod
-    def grid(cls, rows: float, cap: float) -> Grid:
-        return GeometricGrid.for_rows(rows, cls._WORST_IN_A_SEARCH, span=1e12)
+    def for_search(cls, metric: "Metric", summary: LabelSummary, cap: float) -> tuple[Grid, float]:
+        return super().for_search(metric, summary, cls._WORST_IN_A_SEARCH)
 
     def _row_losses(self, block: NDArray[Any], labels: NDArray[Any], cap: float) -> Floats:
         return super()._row_losses(block, labels, _NO_CAP)

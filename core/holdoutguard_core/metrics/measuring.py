@@ -14,19 +14,13 @@ from numpy.typing import NDArray
 from holdoutguard_core.labels import Floats, Labels
 from holdoutguard_core.metrics.base import Scorer, Shared
 from holdoutguard_core.metrics.gaffke import Units, facing_each_side
-from holdoutguard_core.metrics.influence import (
-    LOWER,
-    UPPER,
-    Counts,
-    Influence,
-    Models,
-    Tail,
-)
+from holdoutguard_core.metrics.influence import LOWER, UPPER, Counts, Influence, Models, Tail
 from holdoutguard_core.metrics.metric import Metric
 
 __all__ = ["LOWER", "UPPER", "Bound", "Measurement", "Shared", "extremes", "is_exact"]
 
 _MOST_KINDS = 4096
+_FEWEST_FOR_A_TAIL = 10
 
 
 def extremes(metric: Metric, classes: int, paired: bool, cap: float | None) -> tuple[float, float]:
@@ -39,13 +33,8 @@ def is_exact(metric: Metric, *, plain: bool, paired: bool, cap: float | None) ->
     """Whether a theorem covers the bound (claims 2 and 3). `plain` is without weights or groups."""
     kind = metric.definition
     covered = kind.exact_gain if paired else kind.exact
-    return (
-        plain and covered and "top" not in metric.parameters and not _has_no_worst_row(metric, cap)
-    )
-
-
-def _has_no_worst_row(metric: Metric, cap: float | None) -> bool:
-    return metric.definition.open_ended and cap is None
+    is_bounded = cap is not None or not kind.open_ended
+    return plain and covered and is_bounded and "top" not in metric.parameters
 
 
 class Measurement:
@@ -89,9 +78,14 @@ class Measurement:
             if classes ** (len(models) + 1) <= _MOST_KINDS:
                 (truth, *models), tally = _distinct_rows([labels.values, *models], classes)
                 labels, counts = Labels(truth, tally / tally.mean()), count * tally
-        scorer = kind(self._metric, labels, classes, self._cap, self._shared)
-        tails = scorer if _has_no_worst_row(self._metric, self._cap) else None
-        return Bound(scorer.measure(models, counts), labels, counts, ends, tails)
+        scorer = kind(self._metric, labels, classes, self._cap)
+        scorer.shared = self._shared
+        influence = scorer.measure(models, counts)
+        if not kind.open_ended or self._cap:
+            return Bound(influence, labels, counts, ends)
+        if labels.units * count < _FEWEST_FOR_A_TAIL:
+            influence = replace(influence, slack=(math.inf, math.inf))
+        return Bound(influence, labels, counts, ends, scorer)
 
     def _scorer(self, labels: Labels) -> Scorer:
         return self._metric.definition(self._metric, labels, self._classes, self._cap)
@@ -229,9 +223,8 @@ class Bound:
         labels, found = self._labels, []
         for side, possible in zip((LOWER, UPPER), self._influence.possible, strict=True):
             mean = labels.mean(possible.take(labels.values)) if possible.ndim else float(possible)
-            found.append(
-                (0.0 if self._tails else side * mean, Tail.of(self.pulls, side).worst_group())
-            )
+            wholly_wrong = 0.0 if self._tails else side * mean
+            found.append((wholly_wrong, Tail.of(self.pulls, side).worst_group()))
         return found
 
 

@@ -89,7 +89,8 @@ class Metric:
 
     @property
     def worst_loss(self) -> float:
-        return self.definition.largest_loss(self)
+        costs = self.parameters.get("matrix")
+        return float(max(map(max, costs))) if costs else self.definition.worst_loss
 
     @property
     def binary_only(self) -> bool:

@@ -111,6 +111,30 @@ def test_claim_6_the_worst_unit_is_the_worst_row_that_could_be_added(name, paire
         )
 
 
+@pytest.mark.parametrize(
+    ("name", "classes"), [("roc_auc", 2), ("roc_auc", 3), ("f1_macro", 3), ("average_precision", 2)]
+)
+def test_claim_6_no_new_row_of_any_class_pulls_further_than_is_allowed_for(name, classes, rng):
+    labels, model, _ = two_models(name, classes, 200, rng)
+    labels[:60], metric = 0, fitted(name, classes)
+    metric.positive = 0 if name == "average_precision" else 1
+    new_rows = np.arange(classes)
+    if metric.takes == "scores":
+        new_rows = np.array([-9.0, 9.0]) if classes == 2 else np.vstack((1 - np.eye(3), np.eye(3)))
+
+    def scorer(labels, weights):
+        values = labels.astype(bool) if classes == 2 else labels
+        return metric.definition(metric, Labels(values, weights / weights.mean()), classes, None)
+
+    found = scorer(labels, np.ones(200)).measure([model], 1.0)
+
+    for label in range(classes):
+        added = scorer(np.append(labels, label), np.append(np.ones(200), 2e-5))
+        pulls = [(added.loss(np.append(model, [row], 0)) - found.value) / 1e-7 for row in new_rows]
+        assert found.possible[0][label] - 1e-4 <= min(pulls)
+        assert max(pulls) <= found.possible[1][label] + 1e-4
+
+
 @pytest.mark.parametrize(("name", "hit"), [("precision", 1), ("recall", 1), ("f1", 2)])
 def test_claim_3_a_ratio_is_tested_as_a_ratio(name, hit):
     labels = np.repeat([1, 1, 0, 0], [6, 3, 2, 500])
@@ -161,6 +185,7 @@ def test_rmse_is_the_root_of_the_limits_on_mse(rng):
         bound("mse", labels, model).worst_row
     )
     assert bound("rmse", labels, labels, cap=3).limit(UPPER, 2.5) > 0.9
+    assert bound("rmse", labels, labels, labels, cap=3).limit(UPPER, 2.5) > 0.9
 
 
 def test_a_gain_in_rmse_that_rests_on_one_row_is_not_trusted():
@@ -228,17 +253,34 @@ def test_claim_7_a_tail_without_a_mean_has_no_upper_limit():
 
 
 def test_claim_7_a_model_may_lose_as_much_as_it_gained_on_a_row():
-    model = np.linspace(0, 10, 200)
+    model = np.append(np.zeros(195), [10.0] * 5)
     baseline = model + 5 * (np.arange(200) < 3)
 
-    assert bound("mae", np.zeros(200), model, baseline).limit(UPPER, 2.5) > 0
-    assert bound("mae", np.zeros(200), model / 10, model / 10).limit(UPPER, 2.5) > 0.005
+    assert_is_gaffkes(
+        bound("mae", np.zeros(200), model, baseline), UPPER, [*(model - baseline), 4.85]
+    )
+    assert bound("mae", np.zeros(200), model, model).limit(UPPER, 2.5) > 0.005
+
+
+def test_claim_7_a_loss_that_is_never_small_may_be_so_on_a_new_row():
+    losses = np.linspace(5, 5.1, 50)
+
+    assert_is_gaffkes(bound("mae", np.zeros(50), losses), LOWER, [*losses, 0])
+
+
+def test_claim_7_r_squared_is_a_ratio_of_two_noisy_sums(rng):
+    labels = np.append(rng.normal(size=99), 100)
+
+    found = bound("r2", labels, labels + rng.uniform(-1, 1, 100))
+
+    # One row holds nearly all the variance, and such rows may be far rarer than they look.
+    assert found.limit(UPPER, 2.5) > 20 * found.value
 
 
 def test_claim_7_a_good_model_beats_a_baseline_with_a_wild_tail():
-    found = bound("mae", np.zeros(101), np.linspace(0, 0.1, 101), 1 + with_tail(1.5))
+    found = bound("mae", np.zeros(101), np.linspace(0, 0.1, 101), 1 + with_tail(2.5))
 
-    assert found.limit(UPPER, 2.5) < -0.5
+    assert found.limit(UPPER, 2.5) < -0.9
     assert found.limit(LOWER, 2.5) == -math.inf
 
 
@@ -250,6 +292,7 @@ def test_claim_7_log_loss_allows_for_a_sure_guess_that_is_wrong():
 
     assert_is_gaffkes(found, UPPER, [*losses, -math.log(0.001)])
     assert sharper.worst_row == pytest.approx(math.log(100))
+    assert bound("log_loss", labels, np.repeat([0.9, 0.999], [90, 10])).worst_row > 6.9
 
 
 def test_claim_7_log_loss_allows_for_no_more_than_any_label_would_cost():
@@ -271,6 +314,18 @@ def test_a_wild_search_row_widens_the_vaults_limits(name, worst, rng):
     assert found.limit(UPPER, 2) > 1000
 
 
+def test_a_wild_group_of_search_rows_counts_against_its_own_model_in_full(rng):
+    labels, *models = two_models("rmse", 0, 500, rng)
+    found = bound("rmse", labels, *models, groups=GROUPS)
+
+    found.allow_for(
+        bound("rmse", labels, models[0] + 1000 * (GROUPS == 0), models[1], groups=GROUPS)
+    )
+
+    # A group like that, with a weight of 5 in 55, adds this much before the root is taken.
+    assert found.limit(UPPER, 2.5) == pytest.approx(1e6 * 0.1 / (2 * 0.577), rel=0.2)
+
+
 GROUPS = np.repeat(np.arange(50), 10)
 
 
@@ -280,6 +335,12 @@ def grouped_error(wrong, groups=GROUPS):
 
 def test_claim_8_groups_that_are_all_right_allow_for_one_that_is_all_wrong():
     assert_is_gaffkes(grouped_error(GROUPS < 0), UPPER, [0] * 50 + [1])
+
+
+def test_claim_8_a_group_that_is_all_wrong_has_the_usual_mix_of_classes():
+    labels = np.tile(np.repeat([1, 0], [4, 6]), 50)
+
+    assert_is_gaffkes(bound("recall", labels, labels, groups=GROUPS), UPPER, [0] * 50 + [1])
 
 
 def test_claim_8_a_large_bad_group_allows_for_a_worse_one_up_to_the_largest():
@@ -338,11 +399,12 @@ def test_rows_of_no_weight_count_for_nothing(name, rng):
         ("precision", [0, 1] * 50, [0] * 100),
         ("roc_auc", [0] * 100, np.arange(100.0)),
         ("average_precision", [1] * 29 + [0] * 971, -np.arange(1000.0)),
+        ("mae", [3.0] * 9, np.arange(9.0)),
         ("r2", [3.0] * 100, np.arange(100.0)),
     ],
 )
 def test_claim_9_what_the_rows_cannot_show_gets_the_whole_range(name, labels, predictions):
-    classes = 0 if name == "r2" else 2
+    classes = 0 if name in ("r2", "mae") else 2
 
     found = bound(name, np.array(labels), np.array(predictions))
 
@@ -393,6 +455,20 @@ def test_a_row_above_the_cut_may_also_push_out_a_good_one():
     assert found.value == fixed.value
     values = found.value + np.append(found.pulls, (1 / 3) / 0.6 + 0.8 / 0.6)
     assert_is_gaffkes(found, UPPER, values)
+    assert_is_gaffkes(found, LOWER, [*values[:-1], found.value - (2 / 3) / 0.6 - 0.8 / 0.6])
+    assert bound("recall:top=0.2", labels, scores, scores).standard_error == pytest.approx(0)
+
+
+def test_a_segment_with_no_row_near_the_cut_is_measured_as_with_a_threshold():
+    scores, labels = np.arange(400.0), np.arange(400) % 3 // 2
+    rows = abs(scores - 200) > 150
+
+    by_share, by_score = (
+        measure(f"error:{cut}", labels, scores).bound(rows) for cut in ("top=0.5", "threshold=200")
+    )
+
+    assert ends(by_share) == pytest.approx(ends(by_score), abs=0.1 * by_score.standard_error)
+    assert by_share.limit(UPPER, 2.5) > by_score.limit(UPPER, 2.5)
 
 
 @pytest.mark.parametrize("name", ["error", "f1", "roc_auc", "brier"])

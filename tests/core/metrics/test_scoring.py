@@ -127,7 +127,7 @@ def test_absent_classes_are_treated_as_scikit_learn_does(name, pairs):
 def test_a_scorer_name_has_scikit_learns_value_and_direction(name, rng):
     from sklearn.linear_model import LinearRegression, LogisticRegression
 
-    from holdoutguard.integrations.estimation import predict
+    from holdoutguard.integrations.estimation import Predictor
 
     metric, X = METRICS[name], rng.normal(size=(200, 3))
     classes = 0 if metric.task == "regression" else 2
@@ -135,7 +135,9 @@ def test_a_scorer_name_has_scikit_learns_value_and_direction(name, rng):
     y = (y > 0).astype(int) if classes else y + 10
     model = (LogisticRegression() if classes else LinearRegression()).fit(X, y)
 
-    loss = scorer(name, y, classes).loss(checked(name, predict(model, X, metric)[0], classes))
+    loss = scorer(name, y, classes).loss(
+        checked(name, Predictor(metric, list(range(classes))).raw(model, X)[0], classes)
+    )
 
     assert metric.greater_is_better
     assert metric.from_loss(loss) == pytest.approx(metrics.get_scorer(name)(model, X, y))
