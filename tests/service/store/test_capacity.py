@@ -86,10 +86,10 @@ def test_a_sealed_part_is_stored_in_pieces_and_read_whole(own, holdout, rng, siz
 def test_a_full_log_stops_searches_and_still_certifies_revokes_and_retires(own, holdout, labels):
     run, account = holdout.start_run(), key(holdout.id, Part.ACCOUNT)
     holdout.issue_token("ann")
-    twin = own.client().seal(f"{holdout.name}-twin", labels, override="duplicate")
-    twin.start_run().query(labels, 0.0)  # which the holdout must log before it certifies
+    copy = own.client().seal(f"{holdout.name}-copy", labels, override="duplicate")
     own.redis("HSET", account, "log_bytes", limits.LOG_BYTES - 1)
     run.query(labels, 0.0)
+    copy.start_run().query(labels, 0.0)  # which the holdout must log, full as it is
     spent = holdout.budget().spent
 
     for refused in (lambda: run.query(labels, 0.0), holdout.start_run):
