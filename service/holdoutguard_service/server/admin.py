@@ -14,7 +14,7 @@ from holdoutguard_service.store.recovery.marks import Marks
 from holdoutguard_service.store.redis.capacity import Disk
 from holdoutguard_service.store.redis.connection import Backend
 from holdoutguard_service.usecases import authentication
-from holdoutguard_service.usecases.admin import backups, rotation, setup
+from holdoutguard_service.usecases.admin import backups, setup
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.upgrade import migration
 
@@ -48,14 +48,14 @@ class Operator:
         secret = secrets.sealing_key(self.state_dir)
         with self._service() as service:
             service.own_cipher()
-            if not secret.is_supplied and rotation.is_complete(service):
+            if not secret.is_supplied and setup.is_rotated(service):
                 secret.write("\n".join([new_sealing_key(), *secret.read_all()]))
             elif len(secret.read_all()) < 2:
                 raise ConfigurationError(
                     f"Put a new key before the old one in {secret.place}, as from `openssl rand "
                     "-hex 32`, on every replica. Then run this again."
                 )
-            moved = rotation.rewrap_all(Service(service.backend, Keyring(secret.read_all())))
+            moved = setup.rewrap_all(Service(service.backend, Keyring(secret.read_all())))
         return (
             f"Ledgers moved to the first key in {secret.place}: {moved}. Back that key up.\n"
             "Only earlier backups need the keys after it. Delete those once the backups are gone."

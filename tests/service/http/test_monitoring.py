@@ -16,7 +16,7 @@ from flask import Flask
 from prometheus_client.parser import text_string_to_metric_families
 
 from holdoutguard_core.errors import ConfigurationError
-from holdoutguard_service.http import logs, monitoring, problems
+from holdoutguard_service.http import monitoring, problems
 from tests.support.helpers import ROOT, Http
 from tests.support.servers import eventually
 
@@ -141,7 +141,7 @@ def logging_to(stream):
         for logger in map(logging.getLogger, ("holdoutguard", "gunicorn.error")):
             for attribute in ("handlers", "propagate", "level"):
                 patch.setattr(logger, attribute, getattr(logger, attribute))
-        listener = logs.start(stream)
+        listener = monitoring.start_log(stream)
         atexit.unregister(listener.stop)
         yield listener
         listener.stop()

@@ -21,12 +21,12 @@ PATIENCE = 10  # the service ends a stall only after 60 seconds
 TINY_SERVICE = """
 import sys, threading
 from flask import Flask, request
-from holdoutguard_service.http import bodies, logs, problems
-from holdoutguard_service.server import web, worker
+from holdoutguard_service.http import bodies, monitoring, problems
+from holdoutguard_service.server import web
 
 def build():
     app = Flask("tiny")
-    logs.start()
+    monitoring.start_log()
     problems.install(app)
     app.get("/threads")(lambda: str(threading.active_count()))
 
@@ -37,9 +37,9 @@ def build():
 
     return app
 
-worker.READY_THREADS = 2
+web.READY_THREADS = 2
 descriptor, stall, *pem = sys.argv[1:]
-worker.STALL_SECONDS = worker._THREAD_LIFE_SECONDS = float(stall)
+web.STALL_SECONDS = web._THREAD_LIFE_SECONDS = float(stall)
 tls = web.tls_settings(*pem) if pem else {}
 web.WebServer(build, bind=f"fd://{descriptor}", workers=1, **tls).run()
 """
