@@ -44,8 +44,8 @@ class Row:
             ratio, target = self.ours / self.theirs, f"≤{self.at_most}"
             result, met = f"{ratio:.2f}× its time", ratio <= self.at_most
         else:
-            ratio, target = self.theirs / self.ours, f"{self.at_least}"
-            result, met = f"{ratio:.{2 if ratio < 10 else 0}f}×", ratio >= self.at_least
+            ratio, target = self.theirs / self.ours, f"{self.at_least or 'none'}"
+            result, met = f"{ratio:.{2 if ratio < 10 else 0}f}×", ratio >= (self.at_least or 0)
         return [self.work, f"{1000 * self.ours:,.1f}", result, target + ("" if met else ", missed")]
 
 

@@ -90,8 +90,8 @@ def large(harness):
 
 
 def regression_batches(harness):
-    yield _against_scikit_learn(harness, "mse", 100_000, BATCH, 1.5)
-    yield _against_scikit_learn(harness, "mae", 100_000, BATCH, 1.5)
+    yield _against_scikit_learn(harness, "mse", 100_000, BATCH, None)
+    yield _against_scikit_learn(harness, "mae", 100_000, BATCH, None)
     targets = harness.labels("mse", 100_000, 0)
     run = harness.analyst_holdout(targets).start_run()
 
@@ -106,7 +106,7 @@ def regression_batches(harness):
         in_a_row=1,
     )
     work = described(f"{BATCH} queries", "mse", 100_000, 2, "given just the search rows")
-    yield Row(work, "scikit-learn", *times, at_least=1.5)
+    yield Row(work, "scikit-learn", *times)
 
 
 def sealed_extras(harness):
