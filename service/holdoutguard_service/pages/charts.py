@@ -74,7 +74,7 @@ def scores(answers: Iterable[Entry], promoted: Sequence[Details]) -> list[ScoreC
     champions = {each[field] for each in promoted for field in ("model", "digest")} - {None}
     series: dict[str, list[tuple[int, Details]]] = defaultdict(list)
     for answer in answers:
-        for each in results.certificates_in(answer.details):
+        for each in results.certificates_in(answer.details)[::-1]:
             if each.get("segment") is None and not each.get("too_small"):
                 series[_series(each)].insert(0, (answer.time_ms, each))
     drawn = (_score_chart(title, each, champions) for title, each in series.items())

@@ -165,7 +165,7 @@ def test_notices_that_only_the_log_holds_are_found(
 
     with socket_url(service.state_dir) as url:
         stored = SimpleNamespace(backend=Backend(url), log=Log(Backend(url)))
-        account = SimpleNamespace(losses=0, notices=[])
+        account = SimpleNamespace(losses=0, notices=[], retired=False)
         past = past_of(stored, Description(name, name, "classification"), account)
     store.delete(*store.keys(key(name, "*")))
 

@@ -90,12 +90,9 @@ def _spending(standing: Standing) -> str:
 def _may_search(standing: Standing) -> str:
     if standing.status == "retired":
         return "The labels are erased, so the holdout gives no more answers."
-    if standing.status == "exhausted":
-        return "The budget covers no new search, so ask a custodian to raise it."
-    if standing.allowance_left is not None and not standing.covers_a_search(
-        standing.allowance_left
-    ):
-        return "Its allowance covers no new search, so ask a custodian for a larger one."
+    own = standing.allowance_left
+    if not standing.covers_a_search(standing.left if own is None else min(own, standing.left)):
+        return "What it may spend covers no new search, so ask a custodian for more."
     return "Search for a model, then hand the best one to an analyst."
 
 
@@ -108,22 +105,23 @@ def _whether_scores_hold(standing: Standing) -> str:
     past, counts = standing.past, standing.counts
     issued = [counted(counts[kind], kind) for kind in ("certificate", "report") if counts[kind]]
     issued += ["final scores"] * counts["closing"]
+    listed = " and ".join(filter(None, [", ".join(issued[:-1]), *issued[-1:]]))
     if past.doubtful:
-        return f"Its {' and '.join(issued) or 'certificates'} may not hold: see the note."
+        return f"Its {listed or 'certificates'} may not hold: see the note."
     if not issued:
         return f"It has issued no certificate{' yet' * (standing.status != 'retired')}."
     hold = "holds" if issued in (["1 certificate"], ["1 report"]) else "hold"
     despite = "but read the note" if past.notices else "whatever searches came before"
     confidence = f"{1 - RISK:.0%} confidence" + " in each edition" * (standing.record.edition > 1)
-    return f"Its {' and '.join(issued)} {hold}, with {confidence}, {despite}."
+    return f"Its {listed} {hold}, with {confidence}, {despite}."
 
 
 def _gates(standing: Standing) -> str:
     gates, passed = standing.counts["gate"], standing.gates_passed
+    if not gates:
+        return ""
     if passed in (0, gates):
-        return f"Its {counted(gates, 'gate')} {'passed' if passed else 'did not pass'}." * bool(
-            gates
-        )
+        return f"Its {counted(gates, 'gate')} {'passed' if passed else 'did not pass'}."
     return f"Of its {gates:,} gates, {passed:,} passed and {gates - passed:,} did not pass."
 
 
@@ -185,11 +183,7 @@ def _next_step(standing: Standing) -> str:
         if status == "fresh":
             return "Go on, and report only what is marked as a discovery."
         return "Test new ideas on unseen data, since more budget allows more false discoveries."
-    more = (
-        "refresh it with new rows"
-        if standing.is_coarse
-        else "ask its custodian to raise the budget"
-    )
+    more = "refresh it with new rows" if standing.is_coarse else "have its budget raised"
     if status == "exhausted":
         can_certify = standing.covers_a_certificate(standing.left)
         return f"Certify the best model, then {more}." if can_certify else f"To go on, {more}."
