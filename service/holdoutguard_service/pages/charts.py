@@ -75,7 +75,7 @@ def scores(answers: Iterable[Entry], promoted: Sequence[Details]) -> list[ScoreC
     series: dict[str, list[tuple[int, Details]]] = defaultdict(list)
     for answer in answers:
         for each in results.certificates_in(answer.details)[::-1]:
-            if each.get("segment") is None and not each.get("too_small"):
+            if each.get("segment") is None and not (each.get("too_small") or "repeated" in each):
                 series[_series(each)].insert(0, (answer.time_ms, each))
     drawn = (_score_chart(title, each, champions) for title, each in series.items())
     return sorted(drawn, key=lambda chart: -len(chart.marks))

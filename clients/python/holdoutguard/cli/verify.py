@@ -20,6 +20,7 @@ from holdoutguard_core.log.entries import summarise
 from holdoutguard_core.log.references import find_reference, not_on_record
 from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.standing import condition
+from holdoutguard_core.vault.reports import most_demanding
 
 if TYPE_CHECKING:
     from holdoutguard.verification import Verdict
@@ -138,6 +139,8 @@ def certificate(
         held = results.certificates_in(details) or [details]
         meant = next((it for it in held if id_or_digest in (it["id"], it["digest"])), held[0])
         metric = sealed.metric(Metric.from_log(meant))
+        if "metrics" in details:  # a report's scores all come from one set of predictions
+            meant, metric = details, most_demanding(list(map(sealed.metric, details["metrics"])))
         (model,) = read_models(sealed, metric, predictions, **layout)
         if sealed.digest(model.predictions, metric) != meant["digest"]:
             _refute(f"Other predictions earned it, not those in {predictions}.")
