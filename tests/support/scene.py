@@ -6,10 +6,19 @@ import uuid
 
 from holdoutguard_service.http.routes import APIS
 
-# Retiring ends a scene, so it comes last.
+_ENDINGS = ("refresh_holdout", "close", "retire")
+
+
+def ends_scene(endpoint):
+    return endpoint.view.__name__ in _ENDINGS
+
+
+# These end a scene's runs, or the scene itself, so they come last.
 ENDPOINTS = sorted(
     (endpoint for api in APIS for endpoint in api.endpoints),
-    key=lambda endpoint: endpoint.view.__name__ == "retire",
+    key=lambda endpoint: (
+        ("", *_ENDINGS).index(endpoint.view.__name__) if ends_scene(endpoint) else 0
+    ),
 )
 _BY_ROUTE = {(endpoint.method, endpoint.path): endpoint for endpoint in ENDPOINTS}
 _RUNS = "/v1/holdouts/<name>/runs"

@@ -9,7 +9,8 @@ import pytest
 from holdoutguard_service.http.app import create_app
 from holdoutguard_service.usecases.authentication import ROLES, VAULT_ASKERS
 from tests.support.helpers import Http
-from tests.support.scene import ENDPOINTS, Scene, label_of
+from tests.support.overlaps import forget_sealed_rows
+from tests.support.scene import ENDPOINTS, Scene, ends_scene, label_of
 
 OWN_WORKERS = 1
 
@@ -51,10 +52,11 @@ def entries(client, scene):
 
 @pytest.mark.parametrize("endpoint", ENDPOINTS, ids=label_of)
 def test_a_route_admits_its_roles_in_their_scope_and_nobody_else(
-    endpoint, scene, tokens, void_tokens, client
+    endpoint, scene, tokens, void_tokens, client, service
 ):
     own, is_scoped = tokens[scene.name_for(endpoint)], "<name>" in endpoint.path
-    open_to_scoped = is_scoped or label_of(endpoint) == "GET /v1/holdouts"
+    refreshes = endpoint.path.endswith("/editions")  # like sealing, it reads other holdouts' keys
+    open_to_scoped = (is_scoped and not refreshes) or label_of(endpoint) == "GET /v1/holdouts"
     admitted = [token for role, token in tokens[None].items() if role in endpoint.roles]
     admitted += [token for role, token in own.items() if role in endpoint.roles and open_to_scoped]
     strangers = list(tokens["other"].values()) if is_scoped else []
@@ -67,11 +69,14 @@ def test_a_route_admits_its_roles_in_their_scope_and_nobody_else(
     assert void == dict.fromkeys(void_tokens, 401)
     assert forbidden <= {403}
     assert entries(client, scene) == before
-    if endpoint.view.__name__ == "retire":
-        scene = Scene(scene.http)  # the shared one must outlive this test
-        admitted = [scene.token(scene.holdout, "custodian"), tokens[None]["custodian"]]
     for token in admitted:
+        if ends_scene(endpoint):  # the shared one must outlive this test
+            scene = Scene(scene.http)
+            token = scene.token(scene.holdout, "custodian") if token in own.values() else token
         response = scene.send(endpoint, token)
+        forget_sealed_rows(service)  # or a closing would bar them from the next scene
+        if token == own["searcher"] and "<run>" in endpoint.path and response.status == 404:
+            continue  # a searcher does not see the runs of others
         assert response.status < 300 or response.status in (402, 409, 422), response.data
 
 
