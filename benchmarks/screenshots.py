@@ -82,8 +82,8 @@ def main(folder):
         with Browser(Path(scratch) / "profile") as browser:
             browser.sign_in(service.url, client.issue_token("audit-desk", "auditor"))
             for image, path, scheme, height in (
-                ("audit-overview", "", "dark", 770),
-                ("audit-page", "/holdouts/churn", "light", 1166),
+                ("audit-overview", "", "dark", 790),
+                ("audit-page", "/holdouts/churn", "light", 638),
             ):
                 browser.prefer(scheme)
                 browser.resize(1200, height, scale=1.5)
