@@ -65,7 +65,7 @@ def variable(table: TableFile, name: str, *, na: str | None, remedy: str | None 
 
 
 def _words(table: TableFile, name: str, na: str | None) -> pl.Series:
-    cells = table.text(name)
+    cells = table.text(name).str.normalize("NFC")
     marks = cells.is_in(GAP_MARKS).fill_null(False)
     if na is None:
         problem = "may be a gap or a value. Say which, with --na missing or --na value"

@@ -39,8 +39,6 @@ class Earlier:
     recipe: Recipe
     rows: Mask
     doubt: str = ""
-    by_chance: bool = False
-    """Whether so few rows match that they may only happen to equal its rows."""
 
     @property
     def live(self) -> bool:
@@ -60,19 +58,24 @@ class Earlier:
         return (keys.draws(data.side_keys(recipe)) >= recipe.fraction) & ~self.rows
 
 
-def find_earlier(client: Client, data: LabelledFile, refreshed: Holdout | None) -> list[Earlier]:
-    """Each such holdout: the retired ones, then the live ones by age, and last `refreshed`."""
+def find_earlier(
+    client: Client, data: LabelledFile, refreshed: Holdout | None
+) -> tuple[list[Earlier], Mask]:
+    """Each such holdout: the retired ones, then the live ones by age, and last `refreshed`.
+
+    The mask marks rows that equal a few of a live holdout's, perhaps by chance.
+    """
     table, nowhere = data.table, np.zeros(len(data.table), bool)
     recipes = {each: Recipe.parse(each.description.recipe or {}) for each in client.holdouts()}
     fitting = {each.keying: each for each in recipes.values() if each.key and each.fits(table)}
     found: dict[Holdout, Earlier] = {}
-    unmatched, strays = set(), {}
+    unmatched, strays = set(), nowhere.copy()
     by_labels_alone = [Recipe(data.recipe.label)] if recipes else []
     for tried in [*fitting.values(), *_likely_recipes(data, recipes)] or by_labels_alone:
         for holder, rows in _holders(client, data, tried):
             holdout, recipe = holder.holdout, recipes.get(holder.holdout)
             if recipe and holdout != refreshed and _may_be_chance(data, holder, tried, rows):
-                strays[holdout] = Earlier(holdout, Recipe(), rows, by_chance=True)
+                strays |= rows & (not holder.retired)
                 continue
             unmatched.add(holdout)
             if recipe and holder.complete and recipe.keying == tried.keying:
@@ -93,10 +96,8 @@ def find_earlier(client: Client, data: LabelledFile, refreshed: Holdout | None) 
             found[holdout] = Earlier(holdout, recipe, nowhere, changed if recipe.key else _NO_KEYS)
         elif holdout == refreshed:
             found[holdout] = Earlier(holdout, recipe, nowhere)
-    return sorted(
-        (strays | found).values(),
-        key=lambda e: (e.holdout == refreshed, e.live, e.holdout.overview["created"]),
-    )
+    by_age = sorted(found.values(), key=lambda each: each.holdout.overview["created"])
+    return sorted(by_age, key=lambda each: (each.holdout == refreshed, each.live)), strays
 
 
 def with_traces(data: LabelledFile, held: Rows) -> Recipe:
@@ -137,9 +138,7 @@ def _may_be_chance(data: LabelledFile, holder: Holder, tried: Recipe, rows: Mask
     """Unrelated rows can have equal features, about as often as the file's own rows do."""
     if not (tried.key and rows.any()) or (holder.complete and tried.key_is_id):
         return False
-    equal = (
-        0 if tried.key_is_id or not holder.complete else keys.repeats(data.keys(tried.key)).mean()
-    )
+    equal = keys.repeats(data.keys(tried.key)).mean() if holder.complete else 0
     return bool(rows.sum() < _FEWEST_MATCHES + holder.holdout.rows * min(6 * equal, 0.1))
 
 
@@ -206,20 +205,16 @@ def _is_sequence(table: TableFile, name: str) -> bool:
 def _likely_recipes(data: LabelledFile, recipes: dict[Holdout, Recipe]) -> Iterator[Recipe]:
     """For holdouts that have no recipe, each way in which this file may have given them keys."""
     lacking = [each.description for each, recipe in recipes.items() if not recipe.key]
-    split = [
-        each for each in lacking if each.features_digest and set(each.classes) <= set(data.classes)
-    ]
-    table, asked = data.table, data.recipe
-    plain = partial(Recipe, asked.label)
+    classes, keyed = set(data.classes), partial(Recipe, data.recipe.label)
+    split = any(each.features_digest and set(each.classes) <= classes for each in lacking)
     if split or any(each.has_ids for each in lacking):
-        distinct = id_columns.distinct_columns(table, data.others)
-        yield from (plain(key=[name], key_is_id=True) for name in distinct)
+        for name in id_columns.distinct_columns(data.table, data.others):
+            yield keyed(key=[name], key_is_id=True)
     if split:
+        for name in _possible_groups(data):
+            yield keyed(key=[name], key_is_id=True, group=name)
         features = [name for name in data.others if name not in data.row_ids]
-        yield from (
-            plain(key=[name], key_is_id=True, group=name) for name in _possible_groups(data)
-        )
-        yield from (plain(key=names) for names in _fewer_columns(features))
+        yield from (keyed(key=names) for names in _fewer_columns(features))
 
 
 def _fewer_columns(names: list[str]) -> Iterator[Sequence[str]]:
@@ -245,10 +240,7 @@ def _inferred(data: LabelledFile, holdout: Holdout, tried: Recipe, rows: Mask) -
 
 def _possible_groups(data: LabelledFile) -> list[str]:
     named = (name for name in data.others if id_columns.is_named_id(name))
-    return [
-        *filter(None, [data.recipe.group]),
-        *(name for name in named if name not in data.row_ids),
-    ]
+    return [name for name in (data.recipe.group, *named) if name and name not in data.row_ids]
 
 
 def _by_period(data: LabelledFile, holdout: Holdout, recipe: Recipe) -> Earlier | None:

@@ -30,7 +30,7 @@ _SPARSEST_COUNTER = 10  # row numbers, of which a filter may have kept a tenth
 _FEW_REPEATS = 0.01
 
 _SAMPLED_ROWS, _PAIRS, _COMPARED_FEATURES = 20_000, 2000, 12
-_FEWEST_VALUES = 10  # a column with fewer is a category, unless its name says otherwise
+_FEWEST_NAMED, _FEWEST_VALUES = 5, 10  # a column with fewer values is a category
 _ENOUGH_GROUPS = 20  # to train on half of them, and certify on the rest
 _FAR_MORE_ALIKE = 0.22  # as a share of how much two random rows differ
 _STANDARD_ERRORS = 4
@@ -101,7 +101,7 @@ def require_unrelated(
             continue
         if named and len(sizes) >= _ENOUGH_GROUPS:
             found[name] = math.inf
-        elif len(sizes) >= (2 if named else _FEWEST_VALUES):
+        elif len(sizes) >= (_FEWEST_NAMED if named else _FEWEST_VALUES):
             # A sample shows fewer of the rows that share a value than there are.
             sharing = min(1, sizes[sizes > 1].sum() * len(rows) / len(keys) ** 2)
             likeness = sharing * _likeness(sample, name, ranks, label, rng, trusted=named)

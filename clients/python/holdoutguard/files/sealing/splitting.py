@@ -62,7 +62,7 @@ def whole(client: Client, data: LabelledFile, refreshed: Holdout | None) -> Side
             f"{data.table.path} has {counted(data.unlabelled, 'row')} with no label. Pass --na "
             "missing to leave them out of the holdout, and leave them out of predictions too."
         )
-    _follow(data, find_earlier(client, data, refreshed), _REFRESHED if refreshed else _KEY)
+    _follow(data, find_earlier(client, data, refreshed)[0], _REFRESHED if refreshed else _KEY)
     sides = _asking_once(data, lambda: _cases(data))
     if refreshed and data.recipe.fraction:  # these rows were not chosen by `split`
         data.recipe = replace(data.recipe, fraction=None, time=None)
@@ -78,20 +78,13 @@ def split(
     rng: np.random.Generator,
 ) -> tuple[Sides, Rows, Rows]:
     """The sides, and the training rows and the holdout's in the order to write them."""
+    table, afresh = data.table, "earlier" in override
     if not set(data.shown) - {data.recipe.id, data.recipe.group}:
-        raise InvalidRequest(
-            f"{data.table.path} has no features to split. Use `holdoutguard seal`."
-        )
-    earlier = [
-        each for each in find_earlier(client, data, refreshed) if each.live or each.was_split
-    ]
-    strays = [each.rows for each in earlier if each.by_chance and each.live]
-    earlier, afresh = [each for each in earlier if not each.by_chance], "earlier" in override
-    followed = _follow(
-        data,
-        [each for each in earlier if each.live or not afresh],
-        _REFRESHED if refreshed else _FOLLOWED,
-    )
+        raise InvalidRequest(f"{table.path} has no features to split. Use `holdoutguard seal`.")
+    earlier, strays = find_earlier(client, data, refreshed)
+    earlier = [each for each in earlier if each.live or each.was_split]
+    to_follow = [each for each in earlier if each.live or not afresh]
+    followed = _follow(data, to_follow, _REFRESHED if refreshed else _FOLLOWED)
     before = followed.recipe if followed and followed.recipe.time == data.recipe.time else Recipe()
     excused = {*data.recipe.despite, *(each.holdout.id for each in earlier if afresh)}
     data.recipe = replace(data.recipe, fraction=data.recipe.fraction or DEFAULT_FRACTION)
@@ -111,12 +104,12 @@ def split(
         return sides
 
     sides = _asking_once(data, deal)
-    sides.leave_out(np.any(strays, axis=0) & sides.train, "that another holdout may have sealed")
+    sides.leave_out(strays & sides.train, "that another holdout may have sealed")
     if followed and not refreshed:
         sides.remarks.append(f"Each row keeps the side that it has in {followed.holdout.name}.")
     if afresh and earlier:
         sides.notes.append("By an override, it may hold rows that an earlier split trained on.")
-    order = rng.permutation(len(data.table))
+    order = rng.permutation(len(table))
     train, held = order[sides.train[order]], order[sides.held[order]]
     if data.recipe.time:
         train = train[np.argsort(data.times(data.recipe)[train], kind="stable")]
@@ -170,10 +163,8 @@ def _as_options(asked: Recipe, answered: Recipe) -> str:
     added += ["--independent"] * (answered.independent != asked.independent)
     if asked.duplicates is None and answered.duplicates is not None:
         added.append("--group-duplicates" if answered.duplicates else "--ignore-duplicates")
-    removed = [
-        name for name in ("id", "group") if getattr(asked, name) and not getattr(answered, name)
-    ]
-    without = "".join(f"leave --{name} out and " for name in removed)
+    given = (name for name in ("id", "group") if getattr(asked, name))
+    without = "".join(f"leave --{name} out and " for name in given if not getattr(answered, name))
     return f"One way to go on is to {without}add: {shlex.join(added)}"
 
 
@@ -184,17 +175,14 @@ def _cases(data: LabelledFile) -> Sides:
     groups = data.side_keys(recipe) if recipe.group else None
     originals, duplicates = copies.find_originals(table, features, recipe.duplicates, groups)
     data.recipe = recipe = replace(recipe, duplicates=duplicates)
-    cases = (
-        data.side_keys(recipe)[originals] if groups is None else copies.joined(groups, originals)
-    )
+    own = data.side_keys(recipe)
+    cases = copies.joined(own, originals) if recipe.group else own[originals]
     if not recipe.independent:
         others = [name for name in data.others if name not in data.row_ids]
         id_columns.require_unrelated(table, others, recipe.label, cases, recipe.group)
     case = f"The rows of each {recipe.group!r:.60} count" if recipe.group else "Each row counts"
-    everything = np.ones(len(table), bool)
-    return Sides(
-        ~everything, everything, cases, copies.remarks(originals) or [f"{case} as one case."]
-    )
+    remarks = copies.remarks(originals) or [f"{case} as one case."]
+    return Sides(np.zeros(len(table), bool), np.ones(len(table), bool), cases, remarks)
 
 
 def _by_hash(data: LabelledFile) -> Sides:
@@ -280,8 +268,8 @@ def _too_few(
         return Question(f"{problem} Pass --fraction {fraction} or more.", fraction=fraction)
     if blocks:
         return InvalidRequest(
-            f"{problem} Pass a larger --fraction or a smaller --block-rows; --block-rows 1 says "
-            "that each row is a separate case."
+            f"{problem} If rows close in time are separate cases, pass --block-rows 1. Otherwise "
+            "hold out a longer period, with a larger --fraction."
         )
     if recipe.group:
         remedy = "If the model will only meet these same groups again, use --independent instead."
@@ -318,8 +306,7 @@ def _keep_sides(
         )
     elif moved.any():
         how = (
-            f"Split it as for {name!r}, by leaving out --fraction, --group and --time. "
-            * earlier.was_split
+            "To split it as before, leave out --fraction, --group and --time. " * earlier.was_split
         )
         raise InvalidRequest(
             f"This split would hold out {counted(int(moved.sum()), 'row')} of {path} that models "
@@ -338,6 +325,4 @@ def _unmatched(data: LabelledFile, earlier: Earlier) -> InvalidRequest:
 
 def _start_afresh(earlier: Earlier, *, retiring: bool = True) -> str:
     retire = f"run `holdoutguard retire {earlier.holdout.name}`, " * (retiring and earlier.live)
-    return (
-        f"To start afresh, {retire}discard the models trained so far, and pass --override earlier."
-    )
+    return f"To start afresh, {retire}discard your models so far, and pass --override earlier."
