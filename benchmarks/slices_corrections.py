@@ -10,9 +10,9 @@ from tabulate import tabulate
 
 from holdoutguard_service.analyses.multiple_testing import reject
 from holdoutguard_service.analyses.slices.attributes import bin_attribute
-from holdoutguard_service.analyses.slices.lattice import Lattice
 from holdoutguard_service.analyses.slices.search import Options
 from holdoutguard_service.analyses.slices.significance import Losses
+from holdoutguard_service.analyses.slices.strategies import Lattice
 from tests.support.slices_data import clustered_noise, random_columns, rows_of, search_of
 
 ROWS = 2_000

@@ -20,8 +20,7 @@ from holdoutguard_core.wire import Label
 with extras.requires("flaml"):
     from flaml.automl.automl import AutoML
 
-    from holdoutguard.integrations.feature_tables import as_rows
-    from holdoutguard.integrations.holdout_features import HoldoutFeatures
+    from holdoutguard.integrations.feature_tables import HoldoutFeatures, as_rows
 
 __all__ = ["GuardedAutoML"]
 

@@ -19,8 +19,7 @@ with extras.requires("optuna"):
     import optuna
     from optuna.trial import BaseTrial, FrozenTrial, Trial, TrialState
 
-    from holdoutguard.integrations.feature_tables import as_rows
-    from holdoutguard.integrations.holdout_features import HoldoutFeatures
+    from holdoutguard.integrations.feature_tables import HoldoutFeatures, as_rows
     from holdoutguard.integrations.training import TrainingData
 
 __all__ = ["GuardedObjective", "ask", "best_trial"]
@@ -98,12 +97,13 @@ def best_trial(study: optuna.Study) -> FrozenTrial:
     noted = study.user_attrs.get(_SHIFT)
     shift = noted and Shift(Metric.parse(noted["metric"]), noted["amount"], noted["relative"])
 
-    def merit(trial: FrozenTrial) -> tuple[float, float]:
+    def merit(trial: FrozenTrial) -> tuple[bool, float, float]:
         answer, value = trial.user_attrs.get(_ANSWER, {}), trial.values[0]
         if shift is not None and answer.get("source") == "estimate":
             value += shift.of(answer["estimate"]) - answer.get("shift", 0.0)
         ended = trial.datetime_complete
-        return sign * value, -ended.timestamp() if ended and answer.get("improved") else 0.0
+        lateness = ended.timestamp() if ended and answer.get("improved") else 0.0
+        return answer.get("placeholder", False), sign * value, -lateness
 
     best = min(feasible, key=merit)
     if best.user_attrs.get(_ANSWER, {}).get("placeholder"):

@@ -184,10 +184,9 @@ class Run:
                 self._leader = batch[index].copy()
             elif answer.placeholder and self._leader is not None:
                 loss = self.metric.to_loss(answer.value)
+                loss = min(loss, self.metric.worst_loss / (1 + _TIE_BREAK))
                 loss *= 1 + _TIE_BREAK * self._unlikeness(batch[index])
-                answer = answer._replace(
-                    value=self.metric.from_loss(min(loss, self.metric.worst_loss))
-                )
+                answer = answer._replace(value=self.metric.from_loss(loss))
             answers.append(answer)
         return answers
 

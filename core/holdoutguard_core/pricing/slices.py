@@ -33,24 +33,6 @@ class Code(TypedDict):
     p_values: int
 
 
-class ReportedSlice(TypedDict):
-    description: str
-    conditions: list[dict[str, Any]]
-    depth: int
-    size: int
-    size_is_exact: bool
-    loss: float
-    loss_cells: int
-    effect_size: float
-    p_value: float
-
-
-class Report(TypedDict):
-    overall_loss: float | None
-    slices: list[ReportedSlice]
-    code: Code
-
-
 def price(report: Mapping[str, Any]) -> int:
     """What a report costs. A log entry holds all that this reads."""
     code, slices = report["code"], report["slices"]

@@ -1,7 +1,6 @@
 """The mechanisms. Each is an immutable state: scores and noise go in, a new state comes out."""
 
-from holdoutguard_service.mechanisms.aat import AutoAdjustThreshold
-from holdoutguard_service.mechanisms.autoset import AutoSet
+from holdoutguard_service.mechanisms.aat import AutoAdjustThreshold, AutoSet
 from holdoutguard_service.mechanisms.base import Choice, Mechanism, Move
 from holdoutguard_service.mechanisms.ladder import Ladder
 from holdoutguard_service.mechanisms.thresholdout import ThresholdOut

@@ -1,8 +1,6 @@
-"""Auto-Adjust Threshold (Koulouris, 2020, section 4.5, Algorithms 2 to 4).
+"""AUTO-SET and Auto-Adjust Threshold (Koulouris, 2020, sections 4.4 and 4.5).
 
-A parabola through the winners' holdout losses predicts the best number of features. On the way
-there, adding a feature moves the threshold toward AUTO-SET's value for complex models, and
-dropping one toward its value for simple models. The thresholds and the curve stay hidden.
+Both are ThresholdOut with a threshold that is fitted to holdout losses, and so is never disclosed.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,16 +9,62 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.errors import Conflict, InvalidRequest
 from holdoutguard_core.metrics import Candidates
 from holdoutguard_core.metrics.scales import Scale
-from holdoutguard_service.mechanisms.autoset import AutoSet, fitted_threshold
-from holdoutguard_service.mechanisms.base import Choice, Move
-from holdoutguard_service.mechanisms.noise import Noise
+from holdoutguard_service.mechanisms.base import Choice, Move, Noise
+from holdoutguard_service.mechanisms.thresholdout import ThresholdOut
 
+_FLOOR_SHARE = 0.1  # of the default threshold; all the gaps may be zero
 _BEST_FEW = 5
 
 Point = Sequence[float]
+
+
+def fitted_threshold(
+    scale: Scale, losses: list[float], estimates: list[float], *, forward: bool
+) -> float:
+    """Forward, the largest gap that is no outlier. Backward, the mean gap."""
+    gaps = np.abs(np.subtract(losses, estimates))
+    usual = gaps[gaps <= gaps.mean() + 3 * gaps.std()]
+    fitted = usual.max(initial=gaps.min()) if forward else gaps.mean()
+    typical_loss = max(float(np.mean(losses)), scale.grid.edges(0)[1])
+    return max(float(fitted), _FLOOR_SHARE * scale.default_threshold(typical_loss))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AutoSet(ThresholdOut):
+    """Fits its threshold once, on the first step."""
+
+    name: ClassVar[str] = "autoset"
+    sigma_share: ClassVar[float] = 1 / 15
+
+    forward: bool = True
+    fitted: bool = False
+
+    @classmethod
+    def start(cls, scale: Scale, options: Mapping[str, Any], noise: Noise) -> Self:
+        return cls(forward=options.get("direction") != "backward", offset=next(noise))
+
+    def public_threshold(self, estimate: float) -> None:
+        return None
+
+    def query(
+        self, candidates: Candidates, index: int, estimate: float, noise: Noise
+    ) -> tuple[float | None, Self]:
+        if not self.fitted:
+            wanted = f"a calibration on {self.calibration}" if self.calibration else "a step"
+            raise Conflict(f"This {self.name} run has no threshold yet. Send {wanted} first.")
+        return super().query(candidates, index, estimate, noise)
+
+    def step(
+        self, scale: Scale, candidates: Candidates, estimates: list[float], move: Move, noise: Noise
+    ) -> tuple[Choice, Self]:
+        state = self
+        if not self.fitted and self.calibration is None:
+            threshold = fitted_threshold(scale, candidates.losses, estimates, forward=self.forward)
+            state = replace(self, threshold=threshold, fitted=True)
+        return super(AutoSet, state).step(scale, candidates, estimates, move, noise)
 
 
 def best_size(points: Sequence[Point]) -> float | None:
@@ -36,6 +80,12 @@ def best_size(points: Sequence[Point]) -> float | None:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AutoAdjustThreshold(AutoSet):
+    """A parabola through the winners' holdout losses predicts the best number of features.
+
+    On the way there, adding a feature moves the threshold toward AUTO-SET's value for complex
+    models, and dropping one toward its value for simple models.
+    """
+
     name: ClassVar[str] = "aat"
 
     features: int = 0

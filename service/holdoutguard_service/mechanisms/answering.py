@@ -11,11 +11,11 @@ import numpy as np
 
 from holdoutguard_core.log.entries.runs import Query, Step
 from holdoutguard_core.metrics import Candidates
-from holdoutguard_core.pricing.codes import to_bits
+from holdoutguard_core.pricing.codes import to_bits, worst_cell
 from holdoutguard_core.pricing.ranking_code import RankingTerms
 from holdoutguard_core.pricing.run_history import Priced, RunHistory
 from holdoutguard_service.mechanisms import Mechanism, Move
-from holdoutguard_service.mechanisms.noise import Noise
+from holdoutguard_service.mechanisms.base import Noise
 
 Disclosure = dict[str, Any]
 
@@ -45,11 +45,13 @@ class Answering:
 
     def query(self, candidates: Candidates, estimates: list[float] | None) -> list[Disclosure]:
         """An answer for each candidate, in order, as far as the budget goes."""
-        answers, best = [], int(np.argmin(candidates.losses))
+        history, answers, best = self.history, [], int(np.argmin(candidates.losses))
+        ceiling = history.code.ceiling(worst_cell(history.scale.grid.cells), len(candidates.losses))
         for index, loss in enumerate(candidates.losses):
-            if not estimates and self.history.takes.estimates == "optional":
+            is_tight = self.cost + ceiling > self.available  # only then is the exact figure needed
+            if not estimates and history.takes.estimates == "optional":
                 answer = self._rank(loss, is_best_sent=index == best)
-            elif not self._covers(Query.worst_case(self.history)):
+            elif not self._covers(Query.worst_case(history) if is_tight else ceiling):
                 break
             elif estimates:
                 answer = self._charge(*self._check_estimate(candidates, index, estimates[index]))

@@ -1,6 +1,8 @@
 """What a mechanism can be asked. Losses and estimates are losses here: lower is better."""
 
-from collections.abc import Mapping
+import math
+import os
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -9,7 +11,16 @@ from holdoutguard_core.inputs.arrays import Floats
 from holdoutguard_core.mechanisms import INPUTS, RunInputs
 from holdoutguard_core.metrics import Candidates
 from holdoutguard_core.metrics.scales import Scale
-from holdoutguard_service.mechanisms.noise import Noise
+
+Noise = Iterator[float]
+"""Independent draws from the Laplace distribution of scale 1."""
+
+
+def system_noise() -> Noise:
+    """From the operating system. Tests pass a scripted or seeded iterator instead."""
+    while True:
+        for word in memoryview(os.urandom(256)).cast("q"):
+            yield math.copysign(math.log((abs(word) + 1) / (2**63 + 1)), word)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,7 @@ from typing import ClassVar, Self
 
 from holdoutguard_core.metrics import Candidates
 from holdoutguard_core.metrics.base import standard_error
-from holdoutguard_service.mechanisms.base import Mechanism
-from holdoutguard_service.mechanisms.noise import Noise
+from holdoutguard_service.mechanisms.base import Mechanism, Noise
 
 _ROUNDING = 1e-9  # a gain on one row equals its standard error, and must not count as more
 

@@ -11,8 +11,7 @@ from typing import Any, ClassVar, Self
 from holdoutguard_core.metrics import Candidates
 from holdoutguard_core.metrics.scales import Scale
 from holdoutguard_core.pricing.shift import shortened
-from holdoutguard_service.mechanisms.base import Choice, Mechanism, Move
-from holdoutguard_service.mechanisms.noise import Noise
+from holdoutguard_service.mechanisms.base import Choice, Mechanism, Move, Noise
 
 
 @dataclass(frozen=True, eq=False, repr=False)

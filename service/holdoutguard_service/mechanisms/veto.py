@@ -11,8 +11,7 @@ from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.metrics import Candidates
 from holdoutguard_core.metrics.base import standard_error
 from holdoutguard_core.metrics.scales import Scale
-from holdoutguard_service.mechanisms.base import Choice, Mechanism, Move
-from holdoutguard_service.mechanisms.noise import Noise
+from holdoutguard_service.mechanisms.base import Choice, Mechanism, Move, Noise
 
 _STANDARD_ERRORS = 3
 _ROUNDING = 1e-9  # an exact claim must pass even where the standard error is zero

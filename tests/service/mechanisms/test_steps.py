@@ -16,8 +16,12 @@ from holdoutguard_core.labels import Labels
 from holdoutguard_core.metrics import Candidates, scorer_for
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_service.mechanisms import Choice, Move
-from holdoutguard_service.mechanisms.aat import AutoAdjustThreshold, best_size
-from holdoutguard_service.mechanisms.autoset import AutoSet, fitted_threshold
+from holdoutguard_service.mechanisms.aat import (
+    AutoAdjustThreshold,
+    AutoSet,
+    best_size,
+    fitted_threshold,
+)
 from holdoutguard_service.mechanisms.thresholdout import ThresholdOut
 from holdoutguard_service.mechanisms.veto import Veto
 

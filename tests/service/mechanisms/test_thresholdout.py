@@ -11,7 +11,7 @@ from holdoutguard_core.pricing.codes import UNIT
 from holdoutguard_core.pricing.run_history import RunHistory
 from holdoutguard_service.mechanisms import Move, ThresholdOut
 from holdoutguard_service.mechanisms.answering import Answering
-from holdoutguard_service.mechanisms.noise import system_noise
+from holdoutguard_service.mechanisms.base import system_noise
 
 SCALE = scale_for("error", LabelSummary(10_000, 10_000, 2, 10))
 GUARD = ThresholdOut(threshold=0.1, sigma=0.01)

@@ -198,11 +198,12 @@ def test_steady_small_gains_are_told_ever_less_often_as_the_budget_runs_low(seal
     verifies(holdout)
 
 
-def test_placeholders_put_first_the_candidate_that_is_most_like_the_best(large, rng):
+@pytest.mark.parametrize("worst", [0.4, 1.0])
+def test_placeholders_put_first_the_candidate_that_is_most_like_the_best(large, rng, worst):
     holdout, labels = large
     best, rates = with_error(labels, 0.1), rng.permutation(np.linspace(0.1, 0.4, 20))
     run = holdout.start_run()
-    run.query_many([best] * 10)
+    run.query_many([with_error(labels, worst), *[best] * 9])
 
     answers = run.query_many(best ^ (rng.random(len(best)) < rates[:, None]))
 

@@ -307,3 +307,26 @@ def test_results_print_convert_and_plot_with_text_kept_as_text(holdout, labels, 
         [f"note = {odd[0]}", 200, 1.0]
     ]
     assert [bar.get_width() for bar in ax.patches] == [1.0]
+
+
+@pytest.mark.parametrize(
+    ("metric", "loss"),
+    [
+        ("error:threshold=0.2,pos_label=0", 1),
+        ("cost:threshold=0.2,pos_label=0,matrix=[[0,1],[8,0]]", 8),
+    ],
+)
+def test_a_metrics_parameters_set_the_loss_of_a_slice(holdout, labels, cli, metric, loss):
+    shop = np.resize(list("abcd"), len(labels))
+    hard = (shop == "a") & (labels == 1)
+    chance_of_0 = np.where(hard, 0.3, 1.0 - labels)
+
+    found = holdout.find_slices(chance_of_0, {"shop": np.where(hard, "hard", shop)}, metric)
+
+    assert (str(found[0]), found[0].loss) == ("shop = hard", pytest.approx(loss, rel=0.1))
+    assert cli("verify", holdout.name).exit_code == 0
+
+
+def test_a_signed_metric_has_no_worst_slices(holdout, labels):
+    with pytest.raises(InvalidRequest, match="cannot rank"):
+        holdout.find_slices(labels, {"shop": labels}, "bias")

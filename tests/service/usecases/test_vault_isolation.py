@@ -15,8 +15,8 @@ KINDS = {"run", "calibration", "query", "step", "slices"}
 SCRIPTED_NOISE = """
 import itertools
 import numpy as np
-from holdoutguard_service.mechanisms import noise
-noise.system_noise = lambda: itertools.cycle([0.3, -1.1, 0.7])
+from holdoutguard_service.mechanisms import base
+base.system_noise = lambda: itertools.cycle([0.3, -1.1, 0.7])
 np.random.default_rng = lambda seed=0: np.random.Generator(np.random.PCG64(seed))
 """
 

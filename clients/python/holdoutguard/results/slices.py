@@ -1,11 +1,12 @@
 """What a slice search returns."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 
 from holdoutguard.results.base import Result
-from holdoutguard.results.display import format_table
+from holdoutguard.results.display import format_table, printable
 from holdoutguard_core.extras import requires
 from holdoutguard_core.wire import Label
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _FIGURES = ("size", "size_is_exact", "loss", "effect_size", "p_value")
+_LABEL_WIDTH, _LABEL_LINES = 42, 3
 
 
 class Condition(NamedTuple):
@@ -55,7 +57,7 @@ class Slice(Result):
 
 @dataclass(frozen=True, repr=False)
 class Slices(Result, Sequence[Slice]):
-    """Fewest literals first, then largest. With no slice, `overall_loss` is not disclosed."""
+    """Fewest conditions first, then largest. With no slice, `overall_loss` is not disclosed."""
 
     slices: tuple[Slice, ...]
     metric: str
@@ -107,6 +109,37 @@ class Slices(Result, Sequence[Slice]):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Each slice's loss as a bar, against the overall loss. It needs the `plot` extra."""
-        from holdoutguard.results.slices_plot import draw
+        with requires("plot"):
+            from matplotlib import pyplot
 
-        return draw(self, ax)
+        if ax is None:
+            _, ax = pyplot.subplots(
+                figsize=(9, 1.3 + 0.55 * max(len(self), 1)), layout="constrained"
+            )
+        if self.overall_loss is None:
+            ax.text(
+                0.5, 0.5, "No problematic slice was found.", ha="center", transform=ax.transAxes
+            )
+            ax.set_axis_off()
+            return ax
+        places = range(len(self))
+        bars = ax.barh(places, [each.loss for each in self], height=0.62, color="#c8553d")
+        notes = [f"{each.size_text} search rows, effect ≥ {each.effect_size:g}" for each in self]
+        ax.bar_label(bars, notes, padding=5, fontsize="small")
+        # Without parse_math, a dollar sign in a category would start a formula.
+        ax.set_yticks(places, [_label(str(each)) for each in self], parse_math=False)
+        ax.set_ylim(len(self) - 0.5, -0.5)
+        ax.set_xlim(0, 1.55 * max(self.overall_loss, *(each.loss for each in self)) or 1)
+        ax.set_xlabel(self.metric)
+        ax.axvline(self.overall_loss, color="#222222", linestyle="--", linewidth=1)
+        overall, above = f"all rows: {self.overall_loss:.3g}", ax.get_xaxis_transform()
+        ax.text(self.overall_loss, 1.01, overall, ha="center", va="bottom", transform=above)
+        ax.spines[["top", "right"]].set_visible(False)
+        return ax
+
+
+def _label(description: str) -> str:
+    shown = printable(description)
+    return textwrap.fill(
+        shown, _LABEL_WIDTH, max_lines=_LABEL_LINES, placeholder=" …", break_on_hyphens=False
+    )

@@ -15,19 +15,17 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from holdoutguard.holdout import Holdout
-from holdoutguard.integrations.feature_tables import by_column, take_columns
+from holdoutguard.integrations.feature_tables import HoldoutFeatures, by_column, take_columns
 from holdoutguard.integrations.guard import certify
-from holdoutguard.integrations.holdout_features import HoldoutFeatures
 from holdoutguard.integrations.training import Fold, folds_for
 from holdoutguard.run import Run
 from holdoutguard.sklearn.selection import history, models, settings
 from holdoutguard.sklearn.selection.data import Data
-from holdoutguard.sklearn.selection.evaluator import Evaluator
 from holdoutguard.sklearn.selection.features import Features
 from holdoutguard.sklearn.selection.journal import Journal
 from holdoutguard.sklearn.selection.step_rules import StepRule, ThresholdRule, VetoRule
 from holdoutguard.sklearn.selection.stepwise import Goal, Stepwise
-from holdoutguard.sklearn.selection.trials import Trials
+from holdoutguard.sklearn.selection.trials import Evaluator, Trials
 from holdoutguard_core.errors import BudgetExhausted
 from holdoutguard_core.mechanisms import INPUTS
 from holdoutguard_core.metrics.metric import Metric, MetricLike

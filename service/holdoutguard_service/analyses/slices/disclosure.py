@@ -3,14 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import Any
 
 from holdoutguard_core.metrics.scales import Scale
-from holdoutguard_core.pricing.slices import (
-    Code,
-    Report,
-    ReportedSlice,
-    slice_grid,
-)
+from holdoutguard_core.pricing.slices import Code, slice_grid
 from holdoutguard_service.analyses.slices.attributes import SEALED_MIN_SIZE
 from holdoutguard_service.analyses.slices.conditions import describe
 from holdoutguard_service.analyses.slices.search import Finding, SliceSearch
@@ -38,30 +34,30 @@ class SliceReporter:
             p_values=len(self._p_values),
         )
 
-    def report(self, findings: Sequence[Finding], overall_loss: float) -> Report:
+    def report(self, findings: Sequence[Finding], overall_loss: float) -> dict[str, Any]:
         """All that leaves the service."""
         grid = self._scale.grid
-        return Report(
-            overall_loss=grid.value(grid.cell(overall_loss)) if findings else None,
-            slices=[self._round(finding) for finding in findings],
-            code=self.code,
-        )
+        return {
+            "overall_loss": grid.value(grid.cell(overall_loss)) if findings else None,
+            "slices": [self._round(finding) for finding in findings],
+            "code": self.code,
+        }
 
-    def _round(self, finding: Finding) -> ReportedSlice:
+    def _round(self, finding: Finding) -> dict[str, Any]:
         # The analyst can count the rows of a slice of their own attributes.
         size = _floor(self._sizes, finding.size) if finding.sealed else finding.size
         grid = slice_grid(self._scale, size)
-        return ReportedSlice(
-            description=describe(finding.conditions),
-            conditions=[asdict(condition) for condition in finding.conditions],
-            depth=finding.depth,
-            size=int(size),
-            size_is_exact=not finding.sealed,
-            loss=grid.value(grid.cell(finding.loss)),
-            loss_cells=grid.cells,
-            effect_size=_floor(self._effects, finding.effect_size),
-            p_value=next(ceiling for ceiling in self._p_values if finding.p_value <= ceiling),
-        )
+        return {
+            "description": describe(finding.conditions),
+            "conditions": [asdict(condition) for condition in finding.conditions],
+            "depth": finding.depth,
+            "size": int(size),
+            "size_is_exact": not finding.sealed,
+            "loss": grid.value(grid.cell(finding.loss)),
+            "loss_cells": grid.cells,
+            "effect_size": _floor(self._effects, finding.effect_size),
+            "p_value": next(ceiling for ceiling in self._p_values if finding.p_value <= ceiling),
+        }
 
 
 def _floor(steps: Sequence[float], value: float) -> float:

@@ -12,15 +12,13 @@ from holdoutguard_core.inputs.arrays import Floats
 from holdoutguard_service.analyses.multiple_testing import reject
 from holdoutguard_service.analyses.slices.attributes import SEALED_MIN_SIZE, Attribute
 from holdoutguard_service.analyses.slices.conditions import Condition, simplify
-from holdoutguard_service.analyses.slices.lattice import Lattice
-from holdoutguard_service.analyses.slices.levels import Level, Strategy
 from holdoutguard_service.analyses.slices.significance import Losses
-from holdoutguard_service.analyses.slices.tree import Tree
+from holdoutguard_service.analyses.slices.strategies import Lattice, Level, Tree
 
 Method = Literal["lattice", "tree"]
 Correction = Literal["bonferroni", "bh", "alpha_investing"]
 
-STRATEGIES: dict[Method, type[Strategy]] = {"lattice": Lattice, "tree": Tree}
+STRATEGIES: dict[Method, type[Lattice | Tree]] = {"lattice": Lattice, "tree": Tree}
 DEFAULT_DEPTH: dict[Method, int] = {"lattice": 2, "tree": 3}
 
 MIN_SIZE = 10

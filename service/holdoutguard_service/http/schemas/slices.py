@@ -17,7 +17,7 @@ _DEFAULT = search.Options()
 class SliceSettings(Schema):
     k = f.integer("At most this many slices.", 1, search.MAX_K, load_default=_DEFAULT.k)
     method = f.choice("How to search.", search.STRATEGIES, load_default=_DEFAULT.method)
-    max_depth = f.integer("Literals in a slice: by default 2, or 3 in a tree.", 1, search.MAX_DEPTH)
+    max_depth = f.integer("Conditions in a slice: 2, or 3 in a tree.", 1, search.MAX_DEPTH)
     min_size = f.integer(
         "The fewest search rows in a slice, and outside it.",
         search.MIN_SIZE,
@@ -75,6 +75,8 @@ class SliceCode(Schema):
 
 class Slices(Schema):
     metric = documented(fields.String, "The loss.", "error")
+    parameters = fields.Dict(metadata=f.about("Those of the metric."))
+    pos_label = f.Label("The positive class, if one was chosen.", allow_none=True)
     cap = documented(fields.Float, "The cap on one row's loss.", 1.0)
     overall_loss = documented(fields.Float, "Rounded; null with no slice.", 0.2, allow_none=True)
     slices = fields.List(fields.Nested(Slice), required=True)

@@ -16,7 +16,7 @@ from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.pricing.run_history import RunHistory
 from holdoutguard_service.mechanisms import MECHANISMS, Mechanism, Move
 from holdoutguard_service.mechanisms.answering import Answering
-from holdoutguard_service.mechanisms.noise import system_noise
+from holdoutguard_service.mechanisms.base import system_noise
 from holdoutguard_service.store.ledger import answer_counts, changes
 from holdoutguard_service.store.ledger.changes import Change, Effect
 from holdoutguard_service.usecases.runs.run_state import (

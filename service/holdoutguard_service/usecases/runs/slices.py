@@ -11,7 +11,7 @@ from holdoutguard_core.log.entries.slices import Slices
 from holdoutguard_core.metrics import MeanLoss
 from holdoutguard_core.metrics.metric import METRICS
 from holdoutguard_core.pricing.codes import to_bits
-from holdoutguard_core.pricing.slices import Code, Report, price
+from holdoutguard_core.pricing.slices import Code, price
 from holdoutguard_service.analyses.slices.attributes import (
     Attribute,
     bin_attribute,
@@ -42,7 +42,7 @@ def find_slices(session: Session, request: Mapping[str, Any]) -> Reply:
     disclosure = SliceReporter(search, scoring.scale)
 
     @cache  # a lost race must not repeat the search
-    def report() -> Report:
+    def report() -> Reply:
         with turn(search.seconds):
             scorer = scoring.scorer()
             assert isinstance(scorer, MeanLoss)

@@ -4,9 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from holdoutguard_core.wire import Categorical
-from holdoutguard_service.analyses.slices.attributes import bin_attribute, bin_sealed_attribute
+from holdoutguard_service.analyses.slices.attributes import (
+    bin_attribute,
+    bin_sealed_attribute,
+    roundest,
+)
 from holdoutguard_service.analyses.slices.conditions import Condition, describe
-from holdoutguard_service.analyses.slices.cuts import roundest
 from tests.support.slices_data import rows_of
 
 

@@ -1,11 +1,17 @@
-"""A selection's training rows and holdout features, stored by column."""
+"""A selection's rows, stored by column, and cheaper ways to fit some models on them."""
 
+import copy
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import column_or_1d
 
 from holdoutguard.integrations.estimation import checked_weights
@@ -73,3 +79,41 @@ def is_constant(table: Any) -> bool:
         return bool((table.max(axis=0) != table.min(axis=0)).nnz == 0)
     values = np.asarray(table)
     return values.dtype.kind in "biuf" and bool((values == values[0]).all())
+
+
+Shortcut = Callable[[list[int], NDArray[Any]], Any]
+"""From some columns, and all rows of them, to a model that is fitted on one part of the rows."""
+
+
+def shortcuts_for(estimator: Any, X: Any, parts: Sequence[FitRows]) -> list[Shortcut] | None:
+    """For each part, a way to the very model that `fit` would give. A subclass gets none."""
+    if not isinstance(X, np.ndarray) or X.dtype.kind not in "iuf":
+        return None
+    if type(estimator) is GaussianNB:
+        return [_SlicedGaussians(estimator, X, part) for part in parts]
+    is_tree = type(estimator) in (DecisionTreeClassifier, DecisionTreeRegressor)
+    if is_tree and estimator.criterion != "poisson":  # whose targets need the check as well
+        return [partial(_unchecked_tree, estimator, part) for part in parts]
+    return None
+
+
+class _SlicedGaussians:
+    """Naive Bayes treats each column alone, so one fit holds the parameters of every subset."""
+
+    def __init__(self, estimator: Any, X: NDArray[Any], part: FitRows) -> None:
+        rows = part.of(X)
+        clone(estimator).fit(rows[:, :1], part.y)  # for its checks on the parameters
+        self._whole = clone(estimator).set_params(var_smoothing=0)
+        self._whole.fit(rows, part.y, part.weights)
+        self._smoothing = estimator.var_smoothing * rows.var(axis=0)
+
+    def __call__(self, columns: list[int], _: NDArray[Any]) -> Any:
+        model = copy.copy(self._whole)
+        model.n_features_in_, model.epsilon_ = len(columns), self._smoothing[columns].max()
+        model.theta_, model.var_ = model.theta_[:, columns], model.var_[:, columns] + model.epsilon_
+        return model
+
+
+def _unchecked_tree(estimator: Any, part: FitRows, _: list[int], X: NDArray[Any]) -> Any:
+    rows = part.of(X).astype(np.float32, copy=False)
+    return copy.copy(estimator).fit(rows, part.y, part.weights, check_input=False)
