@@ -5,6 +5,7 @@ model's true score is known.
 """
 
 import argparse
+import itertools
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,8 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
 from tabulate import tabulate
 
+from benchmarks.speed.harness import Harness
+from holdoutguard.demo.child_service import temporary_service
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.metrics.measuring import Measurement
 from holdoutguard_core.pricing.codes import to_bits
@@ -122,20 +125,71 @@ def compare(year, rows, holdouts, rng):
     ]
 
 
+def race_with_gate(harness, metric, rows, gain):
+    """Milliseconds through the client. Each challenger is better by `gain` than the last."""
+    labels = harness.labels(metric, rows, 2)
+    holdout, noise = harness.analyst_holdout(labels), harness.rng.normal(size=rows)
+    signals = itertools.count(0.3, gain)
+
+    def fresh():
+        logits = next(signals) * (2 * labels - 1) + noise
+        return logits > 0 if metric == "error" else 1 / (1 + np.exp(-logits))
+
+    champion = baseline = fresh()
+    holdout.promote(champion, metric)
+    outcomes = []
+
+    def promote(model):
+        nonlocal champion
+        outcomes.append(
+            holdout.promote(model, metric, model=f"v{len(outcomes)}", baseline=champion).promoted
+        )
+        champion = model if outcomes[-1] else champion
+
+    def gate(model):
+        holdout.gate(model, metric, model=f"v{len(outcomes)}", baseline=baseline)
+
+    ours, gates = harness.race(fresh, promote, gate, in_a_row=8)
+    return [metric, rows, f"{np.mean(outcomes):.0%}", 1000 * ours, 1000 * gates]
+
+
+def speed():
+    with temporary_service("--workers", "1") as service:
+        harness = Harness(service, None, 3, None)
+        cases = itertools.product(("error", "roc_auc"), (11_000, 1_000_000), (-0.02, 0.02))
+        rows = [race_with_gate(harness, *each) for each in cases]
+    print(tabulate(rows, ["metric", "rows", "promoted", "promote, ms", "gate, ms"], floatfmt=".1f"))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="a folder with adult.csv.gz")
+    parser.add_argument("--data", type=Path, help="a folder with adult.csv.gz")
+    parser.add_argument("--speed", action="store_true", help="time it beside a gate instead")
     parser.add_argument("--metric", choices=TASKS, default="roc_auc")
-    parser.add_argument("--holdouts", type=int, nargs=2, default=(60, 20), help="small and large")
+    parser.add_argument("--holdouts", type=int, nargs=2, default=(40, 14), help="small and large")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
+    if options.speed:
+        speed()
+        return
+    if options.data is None:
+        parser.error("give --data or --speed")
     adult = pd.read_csv(options.data / "adult.csv.gz").apply(
         lambda each: each if each.dtype.kind in "if" else each.factorize(sort=True)[0]
     )
     rng = np.random.default_rng(options.seed)
     year = Year(adult, options.metric, rng)
     print(f"True {year.metric}: {year.scores[0]:.4g} at first, {year.scores[-1]:.4g} at last")
-    headers = ["", "", "±", "trails", "at last", "promotions", "vault bits", "budget bits"]
+    headers = [
+        "",
+        "",
+        "standard error",
+        "trails",
+        "at last",
+        "promotions",
+        "vault bits",
+        "budget bits",
+    ]
     for rows, holdouts in zip((1200, 11_000), options.holdouts, strict=True):
         print(f"\n{holdouts} holdouts of {rows:,} rows")
         print(tabulate(compare(year, rows, holdouts, rng), headers, floatfmt=".3g"), flush=True)
