@@ -81,6 +81,7 @@ def test_the_champion_is_recognised_when_its_last_digits_change(holdout, scores,
     holdout.promote(champion, "roc_auc", model="v1")
     similar = np.clip(champion + rng.normal(0, 0.005, len(champion)), 0, 1)
 
+    assert holdout.promote(champion.round(4), "roc_auc", model="v1").repeated
     with pytest.raises(Conflict):
         holdout.promote(better, "roc_auc", baseline=similar)
     assert holdout.promote(better, "roc_auc", baseline=champion.round(4)).baseline_model == "v1"

@@ -1,6 +1,7 @@
 """Each contest's champion. They share one field of the holdout's account."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import orjson
 
@@ -14,11 +15,10 @@ from holdoutguard_service.store.redis.keys import Part, key
 class Champion:
     """`digest` and `sketch` recognise its predictions on the rows of `edition`.
 
-    `lag` is encrypted, and in hex.
+    `promotion` is the logged decision. `lag` is encrypted, and in hex.
     """
 
-    promotion: str
-    model: str | None
+    promotion: dict[str, Any]
     edition: int
     digest: str
     sketch: list[float] = field(repr=False)

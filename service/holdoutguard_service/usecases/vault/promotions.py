@@ -54,10 +54,10 @@ class _Challenge(Question):
         held = stored.read(session.service.backend, session.ledger)
         champion = None if self._is_forced else held.get(self._contest)
         if champion:
-            if asked["model"] in (None, champion.model) and self._is(champion, "digest"):
-                return questions.repeated(_promotion_of(session.service, session.ledger, champion))
+            if self._was_promoted(champion):
+                return questions.repeated(champion.promotion)
             self._require_baseline(champion)
-            self.names["baseline_model"] = champion.model
+            self.names["baseline_model"] = champion.promotion["model"]
         limits.check(
             len({*held, self._contest}), limits.CHAMPIONS, "champions", "Reuse an earlier metric."
         )
@@ -73,8 +73,7 @@ class _Challenge(Question):
         change = payment.change(fields, tag, *self.tags, *["promoted"] * decision.promoted)
         if decision.promoted:
             secret = self._cipher.encrypt(self._contest, _LAG.pack(*lag)).hex()
-            marks = self._marks("digest")
-            champion = Champion(change.details["id"], asked["model"], lag=secret, **marks)
+            champion = Champion(change.details, lag=secret, **self._marks("digest"))
         elif champion and champion.edition < session.record.edition:
             champion = replace(champion, **self._marks("baseline"))
         if champion not in (None, held.get(self._contest)):
@@ -86,25 +85,27 @@ class _Challenge(Question):
             return Decision("forced" if self._is_forced else "first", True), Lag()
         if self.identity["digest"] == self.identity["baseline"]:
             return Decision("identical", False), Lag()
-        lag = Lag()
-        if champion:
-            lag = Lag(
-                *_LAG.unpack(self._cipher.decrypt(self._contest, bytes.fromhex(champion.lag)))
-            )
+        secret = champion and self._cipher.decrypt(self._contest, bytes.fromhex(champion.lag))
+        lag = Lag(*_LAG.unpack(secret)) if secret else Lag()
         in_segments = [self.bounds_on(each)[0] for each in self._segments if not each.too_small]
         return promotion.decide(self.terms, *self.bounds, lag, in_segments)
 
+    def _was_promoted(self, champion: Champion) -> bool:
+        """Whether the job that promoted the champion is running again."""
+        if self.names["model"] is None:
+            return bool(self.identity["digest"] == champion.digest)
+        return self.names["model"] == champion.promotion["model"] and self._is(champion, "digest")
+
     def _require_baseline(self, champion: Champion) -> None:
-        name = champion.model or champion.promotion
+        name = champion.promotion["model"] or champion.promotion["id"]
         is_refreshed = champion.edition < self._session.record.edition
         start = f"The champion in {results.metric_name(self.identity)} is {name!r}"
         if not self.terms.paired:
             raise InvalidRequest(f"{start}. Pass its predictions as the baseline.")
         if self.names["model"] == name:
             raise Conflict(f"{start}, with other predictions. Give the challenger its own name.")
-        if self._is(champion, "baseline") or (
-            is_refreshed and self.names["baseline_model"] == name
-        ):
+        is_named = is_refreshed and self.names["baseline_model"] == name
+        if is_named or self._is(champion, "baseline"):
             return
         if is_refreshed:
             raise Conflict(
@@ -142,8 +143,7 @@ def champions(service: Service, ledger: str) -> list[Reply]:
     """Each metric's champion, with its latest certificate in that metric."""
     found = []
     for champion in stored.read(service.backend, ledger).values():
-        promoted = _promotion_of(service, ledger, champion)
-        certified = _certificates(service, ledger, champion, promoted)
+        promoted, certified = champion.promotion, _certificates(service, ledger, champion)
         found.append(
             {name: promoted[name] for name in ("metric", "pos_label", "parameters", "model")}
             | {"digest": champion.digest, "since": promoted["issued"], "promotion": promoted["id"]}
@@ -152,26 +152,23 @@ def champions(service: Service, ledger: str) -> list[Reply]:
     return found
 
 
-def _promotion_of(service: Service, ledger: str, champion: Champion) -> Reply:
-    tag = f"{Promotion.name}:{champion.promotion}"
-    return next(every_entry(service.log, ledger, LogFilter((tag,)))).details
-
-
-def _certificates(
-    service: Service, ledger: str, champion: Champion, promoted: Reply
-) -> Iterator[Reply]:
+def _certificates(service: Service, ledger: str, champion: Champion) -> Iterator[Reply]:
     """Those of its predictions, and those under its name since it was promoted."""
+    promoted, name = champion.promotion, champion.promotion["model"]
     digests = {champion.digest, promoted["digest"]}
-    wanted = [[f"{kind}digest:{each}"] for each in digests for kind in ("", "report-", "closing-")]
-    if champion.model:
-        kinds = ("certificate", "report", "closing")
-        wanted += [[f"model:{champion.model}", f"kind:{kind}"] for kind in kinds]
+    wanted: list[tuple[str, ...]] = [
+        (f"{kind}digest:{each}",) for each in digests for kind in ("", "report-", "closing-")
+    ]
+    if name:
+        wanted += [
+            (f"model:{name}", f"kind:{each}") for each in ("certificate", "report", "closing")
+        ]
     entries = (
-        each for tags in wanted for each in every_entry(service.log, ledger, LogFilter(tuple(tags)))
+        each for tags in wanted for each in every_entry(service.log, ledger, LogFilter(tags))
     )
     for logged in (each for entry in entries for each in results.certificates_in(entry.details)):
         found = complete_answer(logged, service.ledgers.record(ledger), [])
-        is_named = champion.model and found["model"] == champion.model
+        is_named = name and found["model"] == name
         is_its = found["digest"] in digests or (is_named and found["issued"] >= promoted["issued"])
         is_overall = not found["baseline"] and found.get("segment") is None
         if is_its and is_overall and contest(found) == contest(promoted):
