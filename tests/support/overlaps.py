@@ -26,6 +26,20 @@ def search(holdout, labels):
     return holdout.budget().spent - before
 
 
+def certify_until_discounted(holdout, labels):
+    """Returns what these certificates cost the vault in full, which is more than was counted."""
+    full = counted = 0
+    for number in range(100):
+        holdout.certify(
+            0.1 + 0.8 * with_error(labels, 0.1 + number % 7 / 9 + number / 999), "brier"
+        )
+        logged = next(holdout.audit(kind="certificate", newest_first=True)).details
+        full, counted = full + logged["vault_full_bits"], counted + logged["vault_cost_bits"]
+        if full > counted + 0.01:
+            return full
+    raise AssertionError("no certificate had a discount")
+
+
 class Memory:
     """Stands for a service, in all that finding overlaps needs of one."""
 

@@ -4,13 +4,13 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from holdoutguard import Client, verification
+from holdoutguard import BudgetExhausted, Client, InvalidRequest, verification
 from tests.support.commands import admin
 from tests.support.faults import service_on
-from tests.support.helpers import with_error
-from tests.support.overlaps import search
+from tests.support.overlaps import certify_until_discounted, search
 from tests.support.sample import SAMPLES
 from tests.support.servers import Server
 
@@ -100,14 +100,11 @@ def test_a_moving_window_sheds_holdouts_that_it_no_longer_overlaps(again, labels
 
 def test_anothers_certificates_count_without_their_discount(again, labels, ids):
     first = again(labels, ids=ids)
-    for error in (0.1, 0.2, 0.3):
-        first.certify(with_error(labels, error))
+    full = certify_until_discounted(first, labels)
 
     second = again(labels, ids=ids)
 
-    full = sum(each.details["vault_full_bits"] for each in first.audit(kind="certificate"))
     assert second.budget().vault_bits == pytest.approx(full)
-    assert full > first.budget().vault_bits
     assert verification.verify(second).ok
 
 
@@ -172,3 +169,65 @@ def test_holdouts_stored_in_format_1_are_inherited_from(tmp_path):
             assert verification.verify(edited).ok
             last = [*client.audit(kind="seal")][-1]
             assert client.holdout("retired").id in last.details["overlaps"]
+
+
+def test_holdouts_stored_in_format_2_are_inherited_from_and_can_be_refreshed(tmp_path):
+    notes = json.loads(gzip.decompress((SAMPLES / "format-2.json.gz").read_bytes()))
+    labels, ids = notes["data"]["labels"], notes["data"]["ids"]
+    visits = np.array(notes["data"]["amounts"]) ** 1.1
+    with Server(tmp_path / "redis") as redis:
+        admin("restore", SAMPLES / "format-2.backup", "--redis-url", redis.url, "--nothing-since")
+        with service_on(redis.url, tmp_path / "api", **notes["secrets"]) as api:
+            client = api.client()
+            churn, again = client.holdout("churn"), client.holdout("visits-again")
+            checkpoint, parts = verification.verify(churn).checkpoint, churn.search_mask()
+
+            part = client.seal("part", labels[:499:-1], ids=ids[:499:-1], budget_bits=5000)
+            [*found] = client.holders(visits[::-1], groups=np.arange(len(visits))[::-1] // 2)
+            refreshed = churn.refresh(labels[50:], ids=ids[50:])
+
+            assert part.budget().spent > part.budget().vault_bits > 0
+            assert {each.holdout.name for each in found} == {"visits", again.name}
+            assert (refreshed.search_mask() == parts[50:]).all()
+            assert verification.verify(refreshed, checkpoint).problems == []
+            assert [each.problems for each in verification.verify_all(client) if not each.ok] == []
+
+
+def test_searches_see_what_another_holdout_has_spent_since(again, labels, ids):
+    first, second = again(labels, ids=ids, budget_bits=60), again(labels, ids=ids)
+    run = first.start_run()
+
+    while second.budget().spent < 60:
+        search(second, labels)
+
+    with pytest.raises(BudgetExhausted):
+        run.query(labels, 0.5)
+    with pytest.raises(BudgetExhausted):
+        first.find_slices(labels, {"x": np.arange(2000)})
+
+
+def test_the_rows_of_a_closed_holdout_enter_no_later_vault(again, labels, ids):
+    again(labels[:1000], ids=ids[:1000]).close({"final": labels[:1000]})
+
+    assert again(labels, ids=ids).search_mask()[:1000].all()
+    for options in ({"ids": ids[:900]}, {}, {"ids": ids[:900], "vault": 0}):
+        with pytest.raises(InvalidRequest, match="closed"):
+            again(labels[:900], **options)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.RangeIndex(2000),
+        pd.date_range("2026-01-01", periods=2000, freq="h", tz="Asia/Kolkata"),
+        pd.MultiIndex.from_product([range(40), [f"day {n}" for n in range(50)]]),
+        pd.Index(np.arange(2000) / 4),
+    ],
+)
+def test_a_pandas_index_recognises_shuffled_rows(again, labels, index):
+    series = pd.Series(labels, index)
+    spent = search(again(series), labels)
+
+    budget = again(series.sample(frac=0.3, random_state=0)).budget()
+
+    assert (budget.spent, budget.vault_bits) == (spent, 0)

@@ -6,7 +6,7 @@ import pytest
 
 from holdoutguard import Client, Conflict, Forbidden, InvalidRequest, verification
 from tests.support.helpers import with_error
-from tests.support.overlaps import search
+from tests.support.overlaps import certify_until_discounted, search
 
 
 @pytest.fixture
@@ -59,10 +59,7 @@ def test_an_edition_inherits_what_the_vault_told_since_its_oldest_row_came(seal,
     holdout, told = seal(**stream(slice(0, 2000))), []
     for start in (0, 700, 1400):
         rows = stream(slice(start, start + 2000))
-        for error in (0.1, 0.3):
-            certify(holdout, rows, error)
-        logged = [each.details for each in holdout.audit(kind="certificate")][-2:]
-        told.append(sum(each["vault_full_bits"] for each in logged))
+        told.append(certify_until_discounted(holdout, rows["labels"]))
         search(holdout, rows["labels"])
         holdout = holdout.refresh(**stream(slice(start + 700, start + 2700)))
 

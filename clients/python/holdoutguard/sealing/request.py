@@ -18,9 +18,7 @@ def labelled_rows(labels: Any, **options: Any) -> dict[str, Any]:
     """`options` are `Client.seal`'s. The service refuses those that a route does not take."""
     given = {name: value for name, value in options.items() if value is not None}
     if hasattr(labels, "iloc") and not given.keys() & {"ids", "keys", "groups"}:
-        index = labels.index
-        is_integer = index.dtype.kind in "iu" and not index.hasnans
-        given["keys"] = index if is_integer else list(map(str, index.tolist()))
+        given["keys"] = _index_as_keys(labels.index)
     converters: dict[str, Callable[[Any], Any]] = {
         "classes": listed,
         "ids": containers.ids_to_seal,
@@ -34,6 +32,13 @@ def labelled_rows(labels: Any, **options: Any) -> dict[str, Any]:
     for name in given.keys() & converters.keys():
         given[name] = converters[name](in_order_of(labels, given[name]))
     return {"labels": _fit_header(containers.to_column(labels, "labels")), **given}
+
+
+def _index_as_keys(index: Any) -> Any:
+    if index.dtype.kind == "M":
+        return index.as_unit("ms").asi8
+    is_integer = index.dtype.kind in "iu" and not index.hasnans
+    return index if is_integer else list(map(str, index.tolist()))
 
 
 def groups_to_seal(groups: Any) -> Any:

@@ -1,20 +1,30 @@
 """Deals a holdout's units into search rows and the vault, regardless of their labels."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from holdoutguard_core.description import Description
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.hashing import scramble
-from holdoutguard_core.label_facts import FEWEST_GROUPS, VAULT_GROUPS
+from holdoutguard_core.label_facts import FEWEST_GROUPS, VAULT_GROUPS, default_vault
 from holdoutguard_core.labels import Labels
 from holdoutguard_service.analyses.marks import CERTIFIED, SEARCHED, Flags
 from holdoutguard_service.store.ledger.keyring import Cipher
 from holdoutguard_service.usecases.sealing.overlap import Overlap
 
 _FEWEST_UNITS = 2
+
+
+def usual_share(labels: Labels, old: Description | None, own: Overlap | None) -> float:
+    """The vault's. It grows with a refreshed holdout, unless it was chosen or rows could move."""
+    share = default_vault(labels.units, grouped=labels.groups is not None)
+    if old is None:
+        return share
+    was_usual = old.vault == default_vault(old.groups or old.rows, grouped=bool(old.groups))
+    return max(share, old.vault) if was_usual and not (own and own.sample) else old.vault
 
 
 def draw_lots(cipher: Cipher, unit_keys: NDArray[Any], share: float) -> Flags:
@@ -27,11 +37,24 @@ def draw_lots(cipher: Cipher, unit_keys: NDArray[Any], share: float) -> Flags:
     return hashes >> np.uint64(48) >= share * (1 << 16)
 
 
-def keep_parts(labels: Labels, search: Flags, earlier: Collection[Overlap]) -> Flags | None:
-    """`search`, changed so that rows and groups keep the part which they had in `earlier` holdouts.
+def keep_parts(
+    labels: Labels, search: Flags, others: Mapping[str, Overlap], own: Overlap | None
+) -> Flags:
+    """`search`, changed so that rows and groups keep the part that they had in earlier holdouts.
 
-    None if that would leave little of the vault, as it does when groups cut across the old parts.
+    Groups that cut across the old parts would leave little of the vault. Then only `own` binds.
     """
+    kept = _kept(labels, search, [each for each in others.values() if each.is_complete])
+    kept = _kept(labels, search if kept is None else kept, [own] if own else [])
+    if kept is None:
+        raise InvalidRequest(
+            "These groups mix rows of the vault with rows that searches have read. Keep each row "
+            "in the group that it had, or seal a new holdout."
+        )
+    return kept
+
+
+def _kept(labels: Labels, search: Flags, earlier: Collection[Overlap]) -> Flags | None:
     kept = search
     for part in (CERTIFIED, SEARCHED):  # what any search has read stays out of the vault
         for overlap in earlier:

@@ -56,7 +56,7 @@ class _Catalogue:
         self._empty()
 
     def _empty(self) -> None:
-        self.batches: frozenset[str] = frozenset()
+        self.batches: set[str] = set()
         self.index = Index()
         self.owners: dict[str, int] = {}
         self.counts: dict[str, Counter[int]] = defaultdict(Counter)
@@ -75,7 +75,7 @@ class _Catalogue:
             for kind, (count, highest) in batch["kinds"].items():
                 self.counts[kind][owner] += count
                 self.highest[kind] = max(self.highest[kind], int(highest))
-            self.batches |= {name}
+            self.batches.add(name)
 
 
 _catalogue = lru_cache(maxsize=1)(_Catalogue)
@@ -88,7 +88,7 @@ class OverlapFinder:
         self._service, self.identity, self._own = service, identity, own
         self._catalogue, cipher = _catalogue(service), service.own_cipher()
         self._wholes = whole_marks([cipher.fingerprint(each) for each in identity.wholes])
-        self._compared: frozenset[str] | None = None
+        self._compared: set[str] | None = None
         self._overlaps: dict[str, Overlap] = {}
         self._own_matches: dict[str, Matches] = {}
 
@@ -97,7 +97,7 @@ class OverlapFinder:
         with self._catalogue.lock:
             self._catalogue.update()
             if self._compared != self._catalogue.batches:
-                self._overlaps, self._compared = self._compare(), self._catalogue.batches
+                self._overlaps, self._compared = self._compare(), set(self._catalogue.batches)
         return dict(self._overlaps)
 
     def _compare(self) -> dict[str, Overlap]:

@@ -107,9 +107,8 @@ def _is_relabelled(session: Session, new: Sealing) -> bool:
     if len(now["values"]) < len(before.values):
         return False
     pairs = ((getattr(before, name), values) for name, values in now.items())
-    return new.record.classes != session.record.classes or not all(
-        np.array_equal(*each) for each in pairs
-    )
+    is_equal = all(np.array_equal(*each) for each in pairs)
+    return not is_equal or new.record.classes != session.record.classes
 
 
 def _require_turn(session: Session, edition_id: str) -> None:
@@ -121,15 +120,10 @@ def _require_turn(session: Session, edition_id: str) -> None:
 def _change(
     session: Session, new: Sealing, oldest: int, edition_id: str, budget: float | None
 ) -> Change:
-    ledgers, old, account, record = (
-        session.service.ledgers,
-        session.record,
-        session.account,
-        new.record,
-    )
+    old, account, record = session.record, session.account, new.record
 
     def start_of(edition: int) -> EditionStart:
-        return ledgers.edition_start(old.id, edition) or start
+        return session.service.ledgers.edition_start(old.id, edition) or start
 
     start = now = inheritance.own_spending(old, account)
     current = start_of(old.edition)
@@ -138,10 +132,8 @@ def _change(
     searches = now.vault - account.vault_full
     against_vault, certificates = account.vault_spent + searches, account.certificates
     if record.vault_edition == record.edition:
-        against_vault, certificates = (
-            now.vault - start_of(oldest).vault + account.inherited_vault,
-            0,
-        )
+        against_vault = now.vault - start_of(oldest).vault + account.inherited_vault
+        certificates = 0
     # What was spent before the oldest row came no longer counts against the budget.
     size = account.total - start_of(current.oldest).spent
     if budget is not None or size == to_amount(old.default_budget):
@@ -151,7 +143,7 @@ def _change(
         changes.expect_account("entries", account.entries),
         changes.expect_account("next_edition", edition_id),
         *changes.open_edition(record, edition_id, start._replace(oldest=oldest)),
-        *changes.drop_documents(ledgers.documents(old.id)),
+        *changes.drop_documents(session.service.ledgers.documents(old.id)),
         *changes.charge_vault(against_vault - account.vault_spent, searches, searches),
         *changes.charge_vault(new.vault_cost, new.vault_cost),
         changes.set_account("certificates", certificates),

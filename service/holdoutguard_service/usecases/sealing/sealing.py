@@ -31,21 +31,13 @@ from holdoutguard_service.store.redis.keys import HOLDOUT_ID, in_edition
 from holdoutguard_service.usecases.admin import holdouts
 from holdoutguard_service.usecases.sealing import checks, dealing, inheritance
 from holdoutguard_service.usecases.sealing.overlap import OverlapFinder
+from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.transaction import transact
 
 _Named = tuple[ids.Keys, Names] | tuple[None, None]
 
 _AS_GIVEN = ("note", "features", "features_digest", "recipe", "period")
-_RENUMBERED = (
-    "These rows do not have the keys that they had in the last edition, so they could not keep "
-    "their part. Pass `ids` or `keys` that stay with each row, unlike row numbers. If the labels "
-    "mean something else now, seal a new holdout."
-)
-_REGROUPED = (
-    "These groups mix rows of the vault with rows that searches have read. Keep each row in the "
-    "group that it had, or seal a new holdout."
-)
 
 
 @dataclass(repr=False)
@@ -76,8 +68,7 @@ class Rows:
     keys: _Named
 
     def identity(self) -> row_keys.Identity:
-        keys, names = self.keys
-        return row_keys.of_holdout(self.labels.values, keys, names, self.groups)
+        return row_keys.of_holdout(self.labels.values, self.keys[0], self.keys[1], self.groups)
 
 
 def new_id() -> str:
@@ -120,7 +111,7 @@ def prepare(
     overridden = checks.check_labels(labels, given.ids[1], given.groups, override)
     ledger = old.id if old else new_id()
     finder = OverlapFinder(session.service, given.identity(), ledger)
-    share, mask = _choose_search_rows(session, given, finder, request.get("vault"), old)
+    share, mask = _choose_search_rows(session.service, given, finder, request.get("vault"), old)
     search, vault, dealt = labels, None, np.full(rows, SEARCHED | CERTIFIED, np.uint8)
     parts: dict[str, dict[str, Any]] = {}
     if mask is not None:
@@ -181,32 +172,26 @@ def prepare(
 
 
 def _choose_search_rows(
-    session: Session,
+    service: Service,
     given: Rows,
     finder: OverlapFinder,
     chosen: float | None,
     old: Description | None,
 ) -> tuple[float, Flags | None]:
     """The vault's share, and which rows are search rows, unless there is no vault."""
-    service, labels, groups, others = session.service, given.labels, given.groups, finder.find()
+    labels, groups, others, search = given.labels, given.groups, finder.find(), None
     own = others.pop(old.id, None) if old else None
-    share = label_facts.default_vault(labels.units, grouped=labels.groups is not None)
-    if old:
-        usual = label_facts.default_vault(old.groups or old.rows, grouped=bool(old.groups))
-        is_fixed = old.vault != usual or bool(own and own.sample)
-        share = old.vault if is_fixed else max(share, old.vault)
     if own and not own.is_matched:
-        raise InvalidRequest(_RENUMBERED)
-    share, search = share if chosen is None else chosen, None
-    if share:
+        raise InvalidRequest(
+            "These rows do not have the keys that they had in the last edition, so they could not "
+            "keep their part. Pass `ids` or `keys` that stay with each row, unlike row numbers. If "
+            "the labels mean something else now, seal a new holdout."
+        )
+    if share := dealing.usual_share(labels, old, own) if chosen is None else chosen:
         assert finder.identity.rows is not None
         unit_keys = groups.keys[groups.codes] if groups else finder.identity.rows.keys
         search = dealing.draw_lots(service.own_cipher(), unit_keys, share)
-        complete = [each for each in others.values() if each.is_complete and chosen is None]
-        if (kept := dealing.keep_parts(labels, search, complete)) is not None:
-            search = kept
-        if own and (search := dealing.keep_parts(labels, search, [own])) is None:
-            raise InvalidRequest(_REGROUPED)
+        search = dealing.keep_parts(labels, search, others if chosen is None else {}, own)
     for ledger, overlap in others.items():
         if (snapshot := service.ledgers.snapshot(ledger)) and snapshot.account.closed:
             search = dealing.without_closed(labels, search, overlap)
