@@ -52,6 +52,7 @@ def spending_limit(
     account = snapshot.account
     reserve = 0 if may_use_reserve else account.reserve
     left = {"holdout": account.total - account.spent - reserve}
+    reserve = 0 if grant.is_searcher else reserve
     if grant.allowance is not None:
         left["token"] = grant.allowance - snapshot.token_spent - reserve
     if run_left is not None:

@@ -22,6 +22,7 @@ local function affordable()
   local needed = plan.needed + (plan.may_use_reserve and 0 or reserve)
   if needed > total - spent then return false end
   if not plan.allowance then return true end
+  if plan.is_searcher then needed = plan.needed end
   return needed <= plan.allowance - (tonumber(redis.call('ZSCORE', spent_by_token, plan.spender)) or 0)
 end
 

@@ -141,6 +141,7 @@ class Ledgers:
             "token_id": grant.id,
             "spender": grant.spender,
             "allowance": grant.allowance,
+            "is_searcher": grant.is_searcher,
             "expires": grant.expires_ms,
             "digest": author.digest if author.idempotency else None,
             "replay_ms": _REPLAY_MS,

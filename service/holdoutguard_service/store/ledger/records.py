@@ -99,6 +99,11 @@ class Grant:
     vault_allowance: int | None = None
 
     @property
+    def is_searcher(self) -> bool:
+        """It cannot certify, so none of its allowance is kept back for that."""
+        return self.role == "searcher"
+
+    @property
     def spender(self) -> str:
         """Its name in the running sums."""
         return f"{self.id} {self.name}"
