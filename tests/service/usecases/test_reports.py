@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn import metrics as reference
 
 from holdoutguard import (
@@ -84,9 +85,40 @@ def test_a_repeat_is_free_and_each_certificate_can_be_looked_up(holdout, scores,
     assert list(again) == list(card)
     assert holdout.budget().spent == pytest.approx(card.cost_bits)
     assert all(holdout.certificate(each.id) == each for each in card)
-    assert not holdout.report(scores, ["roc_auc", "brier"], by=regions[::-1]).repeated
-    assert holdout.certify(scores[::-1], "roc_auc").number == 3
     assert_verifies(holdout)
+
+
+def test_only_what_no_report_has_answered_is_paid_for(holdout, scores, regions):
+    first = holdout.report(scores, ["roc_auc", "brier"], by=regions)
+
+    fewer = holdout.report(scores, "brier")
+    more = holdout.report(scores, ["brier", "f1"], by=regions)
+    otherwise = holdout.report(scores, "brier", by=regions[::-1])
+
+    assert (fewer.cost_bits, list(fewer)) == (0, [first["brier"]])
+    assert more["brier", "north"].id == first["brier", "north"].id
+    assert [each.repeated for each in more] == [True] * 3 + [False] * 3
+    assert more.details["questions"] == 3
+    assert [each.repeated for each in otherwise] == [True, False, False]
+    assert holdout.certify(scores[::-1], "roc_auc").number == 4
+    assert_verifies(holdout)
+
+
+def test_two_hundred_intervals_hold_together(seal, rng):
+    """With a certificate's whole risk for each, about nine in ten of these would have a miss."""
+    cuts, misses = np.arange(1, 9) / 9, 0
+    metrics = [Metric("error", threshold=cut) for cut in cuts]
+    truths = dict(zip(cuts, cuts**2 / 2 + (1 - cuts) ** 2 / 2, strict=True))
+    for _ in range(4):
+        scores = rng.random(24_000)
+        holdout = seal(rng.random(len(scores)) < scores, budget_bits=10_000)
+        card = holdout.report(scores, metrics, by=np.arange(len(scores)) % 24)
+        assert len(card.certificates) == 200
+        misses += any(
+            not each.low <= truths[each.parameters["threshold"]] <= each.high for each in card
+        )
+
+    assert misses <= 1  # at the 2.5% that a first report may risk, more has a chance of 0.4%
 
 
 def test_with_a_baseline_it_reports_gains(holdout, labels, scores, regions):
@@ -165,6 +197,9 @@ def test_a_sealed_attribute_s_levels_are_the_search_rows_and_are_paid_for(
     assert naming == pytest.approx(to_bits(levels_price(card.segments)))
     assert naming > 50
     assert holdout.budget().vault_bits == pytest.approx(sum(each.vault_cost_bits for each in card))
+    assert holdout.report(scores, "roc_auc", by="region").cost_bits == 0
+    later = holdout.report(scores**2, "brier", by="region")
+    assert later.cost_bits == pytest.approx(sum(each.cost_bits for each in later))
     assert_verifies(holdout)
 
 
@@ -205,7 +240,9 @@ def test_a_small_budget_answers_what_it_can_and_says_what_it_left(seal, labels, 
     with pytest.raises(BudgetExhausted):
         holdout.report(scores[::-1], "roc_auc")
     holdout.set_budget(1000)
-    assert holdout.report(scores, list(SKLEARN), by=regions).is_complete
+    finished = holdout.report(scores, list(SKLEARN), by=regions)
+    assert finished.is_complete
+    assert finished.details["questions"] == len(card.details["unanswered"])
     assert_verifies(holdout)
 
 
@@ -248,7 +285,7 @@ def test_verify_counts_the_questions_and_checks_what_was_named(seal, labels, sco
         price(questions=2)
     with pytest.raises(Discrepancy, match="should be"):
         price(questions=8, unanswered=[{"segment": None}] * 2)
-    with pytest.raises(Discrepancy, match="did not pay"):
+    with pytest.raises(Discrepancy, match="not paid for"):
         price(levels=["north"])
 
 
@@ -288,6 +325,14 @@ def test_closing_scores_the_vault_of_a_used_holdout_and_ends_it(holdout, labels,
     forged = Closing(finals.details | {"all_rows": True})
     with pytest.raises(Discrepancy, match="had been used"):
         forged.price(History(holdout.description, spent=1))
+
+
+def test_final_error_rates_have_exact_binomial_intervals_that_share_all_the_risk(holdout, labels):
+    finals = holdout.close({str(wrong): labels ^ (np.arange(ROWS) < wrong) for wrong in (90, 700)})
+
+    for wrong, found in finals.items():
+        exact = stats.binomtest(int(wrong), ROWS).proportion_ci(1 - 0.05 / 2)
+        assert (found.low, found.high) == pytest.approx(exact, rel=2e-3)
 
 
 def test_closing_joins_the_weights_and_groups_of_both_parts(seal, labels, scores, rng):

@@ -10,7 +10,13 @@ from holdoutguard_core.errors import InvalidRequest
 
 def sendable_by(aligner: Aligner, predictions: Any, by: Any, ids: Any) -> Any:
     """A sealed attribute's name as it is, or each row's value in the holdout's order."""
-    return by if by is None or isinstance(by, str) else aligner.beside(predictions, by, ids)
+    if by is None or isinstance(by, str):
+        return by
+    dtype = getattr(by, "dtype", None)
+    kind = getattr(getattr(dtype, "categories", by), "dtype", None)
+    if str(kind).startswith(("interval", "period")):  # from pandas' `cut` or `to_period`
+        by = by.astype(str)
+    return aligner.beside(predictions, by, ids)
 
 
 def sendable_models(aligner: Aligner, models: Any, ids: Any, classes: Any) -> dict[str, Any]:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 
-_MARKDOWN_SIGNS = re.compile(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])")
+_MARKDOWN_SIGNS = re.compile(r"[\\`*|<&~$]|\](?=[(\[])|(?<![^\W_])_|_(?![^\W_])")
 _FIGURES = ("value", "low", "high")
 
 
@@ -47,7 +47,13 @@ class _Scores:
         return str("all rows" if row[self._part] is None else row[self._part])
 
     def _table(self) -> tuple[list[str], list[list[str]]]:
-        headers = ["metric", self._part, "value", f"{self.details['confidence']:.0%} interval", ""]
+        headers = [
+            "metric",
+            self._part,
+            "value",
+            f"{self.details['confidence']:.0%} interval",
+            "bound",
+        ]
         lines = []
         for title, row in self._rows():
             cells = ["", _gap(row), ""]
@@ -92,7 +98,7 @@ class _Scores:
         records = []
         for _, row in self._rows():
             found = {} if _gap(row) else vars(Certificate.parse(row))
-            record = {"metric": str(Metric.from_log(row)), self._part: row[self._part]}
+            record = {"metric": str(Metric.from_log(row)), self._part: self._name(row)}
             record |= {name: found.get(name, math.nan) for name in _FIGURES}
             records.append(record | {name: found.get(name) for name in ("exact", "id")})
             records[-1]["note"] = _gap(row) or results.advice(row)

@@ -3,6 +3,7 @@
 import string
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from holdoutguard_core import results
 from holdoutguard_core.description import Description
@@ -19,43 +20,48 @@ _USUAL, _OTHER, _END_OF_NAME = 0.7 / len(_USUAL_BYTES), 0.15 / 256, 0.15
 class _Together(VaultAnswer):
     """Its `questions` share one certificate's risk. Some may have been left `unanswered`."""
 
-    is_numbered = True
+    is_numbered, is_final = True, False
     read, worst_case = staticmethod(Certificate.read), staticmethod(Certificate.worst_case)
 
     def questions(self, description: Description) -> Sequence[tuple[Terms, Details]]:
         details = self.details
-        answered = [each for each in details["certificates"] if not each.get("too_small")]
+        answered = issued_in(details)
         count = len(answered) + len(details.get("unanswered", ()))
         if details["questions"] != count:
             raise Discrepancy(f"it lists {count} questions, not {details['questions']}")
-        shared = {"questions": count, "is_final": isinstance(self, Closing)}
-        return [
-            (replace(terms_of(description, each), is_segment=_is_segment(each), **shared), each)  # type: ignore[arg-type]
-            for each in answered
-        ]
+
+        def terms(each: Details) -> Terms:
+            alone, is_segment = terms_of(description, each), each["segment"] is not None
+            return replace(alone, questions=count, is_segment=is_segment, is_final=self.is_final)
+
+        return [(terms(each), each) for each in answered]
 
 
-def _is_segment(details: Details) -> bool:
-    return details["segment"] is not None
+def issued_in(details: Details) -> list[dict[str, Any]]:
+    """Its certificates, without those that were `too_small` or that an earlier report issued."""
+    return [each for each in details["certificates"] if not {"too_small", "repeated"} & each.keys()]
+
+
+class _PaidLevels(set[tuple[str, str]]):
+    """Each sealed attribute and level that a report has named."""
 
 
 class Report(_Together):
-    """One by a sealed attribute names its `levels`, or has None if they could not be paid for."""
+    """The first by a sealed attribute pays to name its `levels`, or has None if it could not."""
 
     name = "report"
 
     def summary(self) -> str:
-        model, scores = self.details["model"], counted(self.details["questions"], "score")
+        model, scores = self.details["model"], counted(len(self.details["certificates"]), "score")
         return f"{model}: {scores}" if model else scores
 
     def price(self, history: History) -> int:
-        details = self.details
-        if "levels" not in details:
-            return super().price(history)
-        listed = [*details["certificates"], *details["unanswered"]]
-        if not {each["segment"] for each in listed} <= {None, *(details["levels"] or ())}:
-            raise Discrepancy("it names a segment that it did not pay for")
-        cost = levels_price(details["levels"])
+        details, by, paid = self.details, self.details["by"], history.kept(_PaidLevels)
+        paid.update((by, name) for name in details.get("levels") or ())
+        named = {each["segment"] for each in (*details["certificates"], *details["unanswered"])}
+        if by in history.description.columns and {(by, name) for name in named - {None}} - paid:
+            raise Discrepancy("it names a sealed attribute's level that was not paid for")
+        cost = levels_price(details["levels"]) if "levels" in details else 0
         history.charge_vault(0, cost)
         return cost + super().price(history)
 
@@ -75,7 +81,7 @@ def levels_price(names: Sequence[str] | None) -> int:
 class Closing(_Together):
     """If the budget could not pay for it, it raised that from `before` to `after`."""
 
-    name = "closing"
+    name, is_final = "closing", True
 
     def summary(self) -> str:
         first, *others = results.certificates_in(self.details)
@@ -87,7 +93,8 @@ class Closing(_Together):
         return super().questions(all_rows(description) if self.details["all_rows"] else description)
 
     def price(self, history: History) -> int:
-        if self.details["all_rows"] and (history.spent or history.vault_spent):
+        is_used = history.spent or history.vault_spent
+        if self.details["all_rows"] and history.description.vault_rows and is_used:
             raise Discrepancy("it read the search rows, although the holdout had been used")
         return super().price(history)
 

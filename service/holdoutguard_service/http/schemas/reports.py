@@ -58,7 +58,7 @@ class _Together(Schema):
     """Each certificate has the fields of a single one, but for those that are given here."""
 
     id = documented(fields.String, "To look it up by.", "r-0d6e3b71a59c24f8")
-    questions = documented(fields.Integer, "How many intervals share its risk.", 7)
+    questions = documented(fields.Integer, "How many new intervals share its risk.", 7)
     certificates = fields.List(fields.Nested(Question), required=True)
 
     class Meta:
@@ -76,7 +76,7 @@ class Report(_Together):
     levels = fields.List(
         fields.String(),
         allow_none=True,
-        metadata=f.about("A sealed attribute's. Null if too little budget was left to name them."),
+        metadata=f.about("A sealed attribute's, if first named now. Null if that was too dear."),
     )
     unanswered = fields.List(
         fields.Nested(Question), required=True, metadata=f.about("Too little was left for these.")

@@ -3,6 +3,7 @@
 import secrets
 from collections import defaultdict
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,16 @@ from numpy.typing import NDArray
 from holdoutguard_core import limits
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.labels import Labels
-from holdoutguard_core.log.entries.reports import Closing, Report, all_rows, levels_price
+from holdoutguard_core.log.entries.reports import Closing, Report, all_rows, issued_in, levels_price
 from holdoutguard_core.metrics.measuring import Bound, Measurement
 from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.pricing.codes import to_amount, to_bits
 from holdoutguard_core.vault import certifying
-from holdoutguard_core.vault.answers import Cost
 from holdoutguard_core.vault.reports import choose_metrics, most_demanding
 from holdoutguard_core.wire import Categorical
 from holdoutguard_service.store.ledger import changes
 from holdoutguard_service.store.ledger.changes import Change
+from holdoutguard_service.store.ledger.log import count_entries
 from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.admin import holdouts
 from holdoutguard_service.usecases.session import Reply, Session
@@ -32,41 +33,49 @@ _RANDOM = secrets.SystemRandom()
 
 
 def report(session: Session, request: Request) -> Reply:
-    """Questions are answered in turn, overall ones first, for as long as they can be paid for."""
+    """Questions are answered in turn, overall ones first, for as long as they can be paid for.
+
+    One that an earlier report answered gets that answer again, free.
+    """
     record, by = session.record, request.get("by")
     metrics = choose_metrics(request.get("metrics", ()), record, request.get("pos_label"))
     _check_size(session, len(metrics), 1 + (by is not None))
-    if (is_sealed := isinstance(by, str)) and not record.vault_rows:
+    if isinstance(by, str) and not record.vault_rows:
         raise InvalidRequest(
             "This holdout has no vault, so naming a sealed attribute's levels would widen all its "
             "later intervals. Give `by` a value for each row."
         )
     leader, asked = _questions(session, request, metrics)
-    most = limits.QUESTIONS // len(metrics) - 1
+    most = min(limits.QUESTIONS // len(metrics) - 1, segments.MOST_LEVELS)
     parts = segments.segments_of(session, by, request.get("ids"), most)
     _check_size(session, len(metrics), 1 + len(parts))
-    identity = {name: leader.identity[name] for name in ("digest", "baseline")}
-    identity |= {"by": segments.identity(by, parts), "chosen_cap": request.get("cap")}
-    identity["metrics"] = list(map(str, metrics))
-    tag = f"report-digest:{identity['digest']}"
+    models = {name: leader.identity[name] for name in ("digest", "baseline")}
+    subject = models | {"by": segments.identity(by, parts), "metrics": list(map(str, metrics))}
+    tag = f"report-digest:{models['digest']}"
+    levels_tag = f"levels:{record.edition}:{most}:{subject['by']}"
 
     def decide() -> Change | Reply:
-        payment = Payment(session, Report)
-        needs = [Report.worst_case(payment.current(each.terms)) for each in asked]
-        for earlier in questions.earlier_answers(session, tag, identity):
-            if not _could_go_further(earlier, payment.available, needs[0]):
-                listed = list(map(questions.repeated, earlier["certificates"]))
-                return earlier | {"certificates": listed}
-        spare = levels_price(None) * is_sealed
-        payment.require(needs[0]._replace(budget=needs[0].budget + spare))
-        fields = identity | leader.names
-        if is_sealed:
-            names = [each.name for each in parts]
-            left = payment.available.budget - sum(each.budget for each in (*needs, needs[0]))
-            fields["levels"] = names if levels_price(names) <= left else None
-            payment.add_cost(levels_price(fields["levels"]))
-        fields |= _answers(payment, asked, parts if fields.get("levels", True) else [])
-        return _change(payment, fields, tag, *leader.tags)
+        payment, fields, tags = Payment(session, Report), dict[str, Any](subject), [tag]
+        backend = session.service.backend
+        if isinstance(by, str) and not count_entries(backend, session.ledger, levels_tag)[0]:
+            fields["levels"] = _paid_levels(payment, asked, parts)
+            tags += [levels_tag] * (fields["levels"] is not None)
+        earlier = list(questions.earlier_answers(session, tag, models))
+        known = [
+            each
+            for found in earlier
+            for each in found["certificates"]
+            if each["segment"] is None or found["by"] == fields["by"]
+            if each.get("value") is not None
+        ]
+        fields |= _answers(payment, asked, parts if fields.get("levels", True) else [], known)
+        if "levels" in fields or fields["questions"] > len(fields["unanswered"]):
+            return _change(payment, fields | leader.names, *tags, *leader.tags)
+        # Nothing is new, so nothing is logged. With no score to show either, it is refused.
+        if not any("value" in each for each in fields["certificates"]):
+            payment.require(Report.worst_case(payment.current(asked[0].terms)))
+        alike = [each for each in earlier if subject.items() <= each.items()]
+        return (alike or earlier)[-1] | fields | {"levels": []}
 
     return questions.answer_in_turn(session, decide, lambda: None)
 
@@ -111,43 +120,48 @@ def _likeliest(scores: NDArray[Any], read_by: Metric, metric: Metric) -> NDArray
     return scores > 0.5
 
 
-def _could_go_further(earlier: Reply, available: Cost, needed: Cost) -> bool:
-    """Whether an earlier report stopped short, and more can be spent now than it had."""
-    if not earlier["unanswered"] and earlier.get("levels", ()) is not None:
-        return False
-    spent = (
-        sum(to_amount(each.get(name, 0)) for each in earlier["certificates"])
-        for name in ("cost_bits", "vault_cost_bits")
-    )
-    return all(
-        left >= paid + more for left, paid, more in zip(available, spent, needed, strict=True)
-    )
+def _paid_levels(payment: Payment, asked: list[Question], parts: list[Segment]) -> list[str] | None:
+    """A sealed attribute's, or None if naming them would leave too little to score any."""
+    needs = [Report.worst_case(payment.current(each.terms)) for each in (*asked, asked[0])]
+    payment.require(needs[0]._replace(budget=needs[0].budget + levels_price(None)))
+    names, left = [each.name for each in parts], payment.available.budget
+    levels = names if levels_price(names) + sum(each.budget for each in needs) <= left else None
+    payment.add_cost(levels_price(levels))
+    return levels
 
 
-def _answers(payment: Payment, asked: list[Question], parts: list[Segment]) -> Reply:
-    count = len(asked) * (1 + sum(not each.too_small for each in parts))
+def _answers(
+    payment: Payment, asked: list[Question], parts: list[Segment], known: list[Reply]
+) -> Reply:
+    """All that is new is listed first, so that its risks are fixed before the vault is read."""
+    certificates, new, unanswered = [], [], []
+    for part, question in product((None, *parts), asked):
+        subject = question.identity | {"segment": part and part.name}
+        if earlier := next((each for each in known if subject.items() <= each.items()), None):
+            subject = questions.repeated(earlier)
+        elif part and part.too_small:
+            subject["too_small"] = True
+        else:
+            new.append((part, question, subject))
+        certificates.append(subject)
     # Two names for one loss, such as error and accuracy, get one shift, and so the same answer.
     shifts: dict[tuple[str, Segment | None], float] = defaultdict(_RANDOM.random)
-    certificates, unanswered = [], []
-    for part in (None, *parts):
-        for question in asked:
-            subject = question.identity | {"segment": part and part.name}
-            terms = payment.current(replace(question.terms, questions=count, is_segment=bool(part)))
-            needed, available = Report.worst_case(terms), payment.available
-            if part and part.too_small:
-                certificates.append(subject | {"too_small": True})
-            elif needed.budget > available.budget or needed.vault > available.vault:
-                unanswered.append(subject)
-            else:
-                shift = shifts[terms.series, part]
-                answer = certifying.certify(terms, *question.bounds_on(part), shift, available)
-                certificates.append(subject | payment.add(terms, answer.disclosed()))
-    return {"questions": count, "certificates": certificates, "unanswered": unanswered}
+    for part, question, subject in new:
+        terms = payment.current(replace(question.terms, questions=len(new), is_segment=bool(part)))
+        needed, available = Report.worst_case(terms), payment.available
+        if needed.budget > available.budget or needed.vault > available.vault:
+            certificates.remove(subject)
+            unanswered.append(subject)
+            continue
+        shift = shifts[terms.series, part]
+        answer = certifying.certify(terms, *question.bounds_on(part), shift, available)
+        subject.update(payment.add(terms, answer.disclosed()))
+    return {"questions": len(new), "certificates": certificates, "unanswered": unanswered}
 
 
 def _change(payment: Payment, fields: Reply, *tags: str) -> Change:
     """Each certificate gets an id, by which the entry is found too."""
-    issued = [each for each in fields["certificates"] if not each.get("too_small")]
+    issued = issued_in(fields)
     for each in issued:
         each["id"] = f"c-{secrets.token_hex(8)}"
     change = payment.change(fields, *tags, *(f"certificate:{each['id']}" for each in issued))
@@ -165,8 +179,8 @@ def close(session: Session, request: Request) -> Reply:
     def decide() -> Change:
         session.require_active()
         account, payment = session.account, Payment(session, Closing)
-        is_unused = not (account.spent or account.vault_spent or account.linked)
-        reads_all = is_unused and bool(session.record.vault_rows)
+        is_used = account.spent or account.vault_spent or account.linked
+        joins_parts = bool(session.record.vault_rows) and not is_used
         certificates, tags = [], set()
         for name, predictions in models.items():
             try:
@@ -174,17 +188,18 @@ def close(session: Session, request: Request) -> Reply:
             except InvalidRequest as error:
                 raise type(error)(f"model {name!r:.80}, {error}", **error.details) from None
             terms = payment.current(replace(question.terms, questions=len(models), is_final=True))
-            if reads_all:
+            if joins_parts:
                 terms = replace(terms, description=all_rows(terms.description))
-            bound = _on_all_rows(session, question) if reads_all else question.bounds[0]
+            bound = _on_all_rows(session, question) if joins_parts else question.bounds[0]
             answer = certifying.certify(terms, bound, None, 0.0).disclosed()
             subject = question.identity | {"model": name, "segment": None}
             certificates.append(subject | payment.add(terms, answer))
             tags |= {*question.tags, f"closing-digest:{subject['digest']}"}
+        reads_all = joins_parts or not session.record.vault_rows
         fields = {"questions": len(models), "all_rows": reads_all, "certificates": certificates}
         change = _change(payment, fields, *tags)
         change.effects += changes.close()
-        change.needed = 0
+        change.needed, change.tags = 0, (*change.tags, f"certificate:{change.details['id']}")
         if account.spent + change.cost > account.total:
             change.total = account.spent + change.cost
             change.details |= {"before": to_bits(account.total), "after": to_bits(change.total)}

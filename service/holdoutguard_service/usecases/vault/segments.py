@@ -18,8 +18,9 @@ from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.session import Session
 
 FEWEST_ROWS = attributes.SEALED_MIN_SIZE
-MOST_SEGMENTS = 50
-_MOST_PLAIN_NUMBERS = 24
+MOST_LEVELS = 24
+"""Of a sealed attribute, and of numbers that are not put into bins."""
+_MOST_SEGMENTS = 50
 _MISSING = "(missing)"
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -41,7 +42,7 @@ class Segment:
 
 
 def segments_of(
-    session: Session, by: Any, ids: Any = None, most: int = MOST_SEGMENTS
+    session: Session, by: Any, ids: Any = None, most: int = MOST_LEVELS
 ) -> list[Segment]:
     """`by` is a value for each row, in the order of `ids`, or the name of a sealed attribute.
 
@@ -98,14 +99,14 @@ def _levels(column: Column) -> list[Level]:
     if isinstance(column, Categorical):
         used = np.flatnonzero(np.bincount(np.add(column.codes, 1, dtype=np.intp))[1:])
         remedy = "Merge the rare values of `by`, or pass numbers, which are put into bins."
-        limits.check(len(used), MOST_SEGMENTS, "segments", remedy)
+        limits.check(len(used), _MOST_SEGMENTS, "segments", remedy)
         values = [column.categories[code] for code in used]
         values.sort(key=lambda value: (isinstance(value, str), value))
         longest = max((len(str(value)) for value in values), default=0)
         limits.check(longest, limits.TEXT_LENGTH, "characters in a value of `by`", "Shorten it.")
     else:
         distinct = np.unique(column[~np.isnan(column)])
-        if len(distinct) > _MOST_PLAIN_NUMBERS:
+        if len(distinct) > MOST_LEVELS:
             bins = attributes.DEFAULT_BINS
             binned = attributes.bin_attribute("", column, bins=bins, min_size=FEWEST_ROWS)
             return [value.conditions for value in binned.values]
