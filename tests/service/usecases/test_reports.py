@@ -260,6 +260,7 @@ def test_a_vault_allowance_is_never_exceeded(holdout, join, scores, regions):
         ({"by": np.arange(ROWS) % 24, "metrics": [f"f1:top=0.{k}" for k in range(1, 10)]},
          LimitExceeded, "Too many questions: 225"),
         ({"by": "region"}, InvalidRequest, "No attribute 'region'"),
+        ({"by": [1, "1"] * (ROWS // 2)}, InvalidRequest, "read alike"),
         ({"by": [1, 2]}, InvalidRequest, "2 rows"),
         ({"metrics": ["f1:threshold=0.2", "accuracy"]}, InvalidRequest, "accuracy:threshold=0.5"),
         ({"metrics": ["f1:pos_label=0", "recall:pos_label=1"]}, InvalidRequest, "different pos"),

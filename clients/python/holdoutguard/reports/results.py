@@ -33,7 +33,8 @@ class _Scores:
         rows = results.certificates_in(details)
         rows += ({**each, "is_unanswered": True} for each in details.get("unanswered", ()))
         self._by_metric: dict[str, list[Row]] = {}
-        for row in rows:
+        order = [None, *(row[self._part] for row in rows)]  # the same under each metric
+        for row in sorted(rows, key=lambda row: order.index(row[self._part])):
             self._by_metric.setdefault(results.subject(row | {"segment": None}), []).append(row)
 
     @property

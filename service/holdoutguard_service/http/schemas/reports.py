@@ -46,8 +46,7 @@ class ClosingRequest(MetricChoice, RowLayout):
 
 
 class Question(Schema):
-    class Meta:
-        unknown = "include"
+    """One that was answered has a certificate's other fields too, but for those that all share."""
 
     metric = documented(fields.String, "What was asked for.", "error")
     segment = documented(fields.String, "Null for all rows.", None, allow_none=True)
@@ -55,19 +54,11 @@ class Question(Schema):
 
 
 class _Together(Schema):
-    """Each certificate has the fields of a single one, but for those that are given here."""
-
     id = documented(fields.String, "To look it up by.", "r-0d6e3b71a59c24f8")
     questions = documented(fields.Integer, "How many new intervals share its risk.", 7)
     certificates = fields.List(fields.Nested(Question), required=True)
-
-    class Meta:
-        include = {  # noqa: RUF012
-            name: field
-            for name, field in certificates.VaultAnswer().fields.items()
-            if name.endswith(("cost_bits", "full_bits"))
-            or name in ("holdout", "confidence", "edition", "period", "notices", "issued")
-        }
+    cost_bits = documented(fields.Float, "What it all took from the budget.", 158.2)
+    vault_cost_bits = documented(fields.Float, "What it all counts against the vault.", 26.1)
 
 
 class Report(_Together):

@@ -69,6 +69,8 @@ def segments_of(
         matcher = RowMatcher(record.rows, lambda: sealed_data.sealed_ids(session))
         [column] = matcher.columns({"by": to_column(by, "by")}, ids).values()
         levels = _levels(column)
+        if len(set(map(_name, levels))) < len(levels):
+            raise InvalidRequest('Two values of `by` read alike, as 1 and "1" do. Merge them.')
 
     scale, segments = sealed_data.vault_labels(session).units / search_labels.units, []
     for level in levels:
