@@ -259,6 +259,32 @@ def test_a_revoked_token_stays_revoked_and_a_lost_holdout_s_rows_stay_spent(rig,
     assert [each for each in verify_all(client) if not each.ok] == []
 
 
+def test_a_recount_of_a_lost_holdout_corrects_what_others_inherited(rig, holdout, labels):
+    rig.copy()
+    rig.first.client().seal("lost", labels[1:], budget_bits=77)
+    rig.put_back()
+    lost = rig.first.client().holdout("lost")
+    assert holdout.recount(0).spent == 77
+
+    lost.recount(5)
+
+    assert (holdout.budget().spent, holdout.budget().vault_bits) == (5, 5)
+    assert verify(holdout).problems == verify(lost).problems == []
+
+
+def test_rows_of_a_lost_edition_inherit_the_loss_when_they_come_again(rig, holdout, rng):
+    fresh = {"labels": rng.integers(0, 2, 2000), "keys": range(5000, 7000)}
+    rig.copy()
+    spend(holdout.refresh(**fresh), fresh["labels"])
+    rig.put_back()
+
+    again = holdout.refresh(**fresh)
+
+    assert again.budget().vault_bits == BUDGET
+    with pytest.raises(Conflict, match="refreshed since"):
+        again.recount(0)
+
+
 def test_a_holdout_that_is_listed_but_lost_comes_back_retired(rig, holdout):
     copying.erase(Backend(rig.redis.url), holdout.id)
 
