@@ -71,6 +71,13 @@ def test_with_ids_every_feature_may_change(split, frame, rng):
     assert "is empty" in split(blank, refresh=first, refused=True)
 
 
+def test_a_column_of_numbered_ids_may_gain_one_in_words(split, frame, rng):
+    frame = frame.assign(code=[*map(str, rng.permutation(10**6)[:1199]), "new"])
+    first = split(frame[:1000], "--id", "code")
+
+    assert_sides_kept(first, split(frame, refresh=first))
+
+
 def test_ids_that_were_given_out_afresh_are_noticed(split, frame):
     split(frame.assign(id=range(1200)), "--id", "id")
 

@@ -144,6 +144,7 @@ class LabelledFile:
             table.refuse(recipe.id, pl.Series(repeats), problem)
         if groups is not None and recipe.group in self.withheld:
             groups = scramble(groups).view(np.int64)  # what these ids tell no longer matters
+        known = self.keys_to_send(recipe, rows)
         attributes = {
             column: take(variable(table, column, na=self.na or "value"), rows)
             for column in recipe.attributes
@@ -152,7 +153,7 @@ class LabelledFile:
             "labels": take(self.labels, rows),
             "classes": self.classes or None,
             "ids": ids,
-            "keys": self.keys_to_send(recipe, rows),
+            "keys": None if isinstance(known, pl.Series) and known.name == recipe.id else known,
             "groups": None if groups is None else groups[rows],
             "weights": table.numbers(recipe.weight)[rows] if recipe.weight else None,
             "attributes": attributes or None,

@@ -27,6 +27,7 @@ _SIDES = (*_KEY, "group", "time", "fraction")
 _FOLLOWED = (*_SIDES, "id", "time_format", "independent", "duplicates", "despite")
 _REFRESHED = (*_FOLLOWED, "weight", "attributes", "drop")
 _LONGEST_KEY = 40_000  # characters of column names, since a recipe must be small
+_FEW_COLUMNS = 3
 _FEW_COPIES = 0.01
 _MOST_HELD = 0.8
 _MOST_QUESTIONS = 12
@@ -125,14 +126,22 @@ def _follow(data: LabelledFile, earlier: list[Earlier], names: Collection[str]) 
     if followed:
         old = replace(followed.recipe, drop=[*filter(table.find, followed.recipe.drop)])
         data.recipe = data.recipe.following(old, names).in_file(table)
-    if data.recipe.id and not data.recipe.key:
-        data.recipe = replace(data.recipe, key=[data.recipe.id], key_is_id=True)
-    elif not data.recipe.key:
-        # Never a withheld column, or a row's side would tell analysts of its value.
-        shown = [name for name in data.shown if not id_columns.is_line_number(table, name)]
-        fitting = sum(length < _LONGEST_KEY for length in accumulate(len(n) + 4 for n in shown))
-        data.recipe = replace(data.recipe, key=shown[:fitting], key_is_id=False)
+    if not data.recipe.key:
+        recipe = data.recipe
+        key = [recipe.id] if recipe.id else _key_columns(data)
+        data.recipe = replace(recipe, key=key, key_is_id=bool(recipe.id))
     return followed
+
+
+def _key_columns(data: LabelledFile) -> list[str]:
+    """Never a withheld column, or a row's side would tell analysts of its value."""
+    shown = [name for name in data.shown if not id_columns.is_line_number(data.table, name)]
+    if dealt_by := [name for name in shown if name in (data.recipe.time, data.recipe.group)]:
+        # Keys then decide no side, and the fewer columns they rest on, the more may change.
+        few = [*dict.fromkeys(dealt_by + keys.most_varied(data.table, shown)[:_FEW_COLUMNS])]
+        if not keys.any_repeat(data.keys(few)):
+            return few
+    return shown[: sum(total < _LONGEST_KEY for total in accumulate(len(n) + 4 for n in shown))]
 
 
 def _asking_once(data: LabelledFile, attempt: Callable[[], Outcome]) -> Outcome:
