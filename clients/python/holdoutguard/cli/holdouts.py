@@ -151,12 +151,15 @@ def split(
     click.echo(f"Wrote {paths[0]}: {len(train):,} training rows.")
     click.echo(f"Wrote {paths[1]}: the holdout's features, in the order to predict them.")
     columns = f"the columns {data.recipe.id} and prediction" if data.recipe.id else "one column"
+    model = "next --baseline champion.csv" if refreshed else "first"
     click.echo(
         f"\nNext, train a model on {paths[0]}, and save its predictions for {paths[1]}\n"
         f"as predictions.csv, with {columns}. Then promote it, and get its model card:\n"
-        f"  holdoutguard promote {holdout.name} predictions.csv --model first\n"
+        f"  holdoutguard promote {holdout.name} predictions.csv --model {model}\n"
         f"  holdoutguard report {holdout.name} predictions.csv"
     )
+    if refreshed:
+        click.echo(f"champion.csv must hold the champion's predictions for {paths[1]} too.")
 
 
 @click.command()
