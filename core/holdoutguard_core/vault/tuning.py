@@ -202,8 +202,9 @@ class Layout:
         for side, last in enumerate(terms.memory.margins or (None, None)):
             skew = 0.2 * max(hinted) + 0.2 * hinted[side] * terms.is_unbounded
             spread = 0.3 + 40 / math.sqrt(rows) + skew
-            is_main = terms.questions == 1 and not terms.memory.windows
-            stride = max(round(spread / 3), 1) if is_main else round(1.5 * spread + 1)
+            stride = round(spread + 1) if terms.questions > 1 else max(round(spread / 3), 1)
+            if terms.memory.windows or terms.is_segment:
+                stride = round(1.5 * spread + 1)
             lists.append(
                 (_USUAL_MARGIN + stride // 2 if last is None else last, stride, spread / stride)
             )
