@@ -215,6 +215,12 @@ def test_levels_that_cannot_be_paid_for_are_withheld(seal, labels, scores, regio
     assert_verifies(holdout)
 
 
+def test_an_attribute_without_a_common_level_says_so(seal, labels, scores):
+    holdout = seal(labels, attributes={"name": [f"n{row}" for row in range(ROWS)]})
+
+    assert "No value of `by` has enough rows" in repr(holdout.report(scores, "brier", by="name"))
+
+
 def test_the_code_for_levels_sums_to_at_most_one():
     def chance(names):
         return 2 ** -to_bits(levels_price(names))

@@ -78,6 +78,8 @@ class _Scores:
                 f"Too little was left to pay for {left}. Ask for fewer, or ask a custodian for a "
                 "larger budget or allowance."
             )
+        elif details.get("by") and all(row["segment"] is None for row in rows):
+            notes.append("No value of `by` has enough rows to be a segment.")
         advice = (results.advice(row) for row in rows if not _gap(row))
         return [*notes, *dict.fromkeys(filter(None, advice)), *details["notices"]]
 
