@@ -220,7 +220,7 @@ def test_promote_drives_ci_by_its_exit_status(cli, holdout, labels, tmp_path):
     assert cli("champion", holdout.name).exit_code == 1
     jobs = [("v1",), ("v2", "v1"), ("v3", "v1"), ("v3", "v1"), ("v4", "v1")]
     assert [promote(*job).exit_code for job in jobs] == [0, 1, 0, 0, 2]
-    assert "v2 was not promoted over v3 in error. It gained" in promote("v2", "v3").output
+    assert "v2 was not promoted over v3, judged by error. It gained" in promote("v2", "v3").output
     assert json.loads(promote("v1", None, "--force", "--format", "json").stdout)["promoted"]
     assert cli("champion", holdout.name).stdout == "v1\n"
     assert json.loads(cli("champion", holdout.name, "--format", "json").stdout)["metric"] == "error"

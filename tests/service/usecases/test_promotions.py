@@ -57,7 +57,7 @@ def test_only_a_better_model_replaces_the_champion(seal, labels, models, vault):
     )
 
     assert (worse.promoted, better.promoted, holdout.champion().model) == (False, True, "v3")
-    assert str(better).startswith("v3 was promoted over v2 in error. It did better")
+    assert str(better).startswith("v3 was promoted over v2, judged by error. It did better")
     assert list(holdout.promotions())[:2] == [better, worse]
     assert list(holdout.promotions(digest=worse.digest)) == [worse]
     assert holdout.certify(models["v3"]).number == 1

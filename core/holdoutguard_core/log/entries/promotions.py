@@ -18,7 +18,7 @@ class Promotion(VaultAnswer):
         outcome = "promoted" if details["promoted"] else "not promoted"
         against = details["baseline"] and f" over {details['baseline_model'] or 'the baseline'}"
         model = details["model"] or "the model"
-        return f"{model} was {outcome}{against or ''} in {results.metric_name(details)}"
+        return f"{model} was {outcome}{against or ''}, judged by {results.metric_name(details)}"
 
     @classmethod
     def series(cls, terms: Terms) -> str:
