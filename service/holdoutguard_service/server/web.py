@@ -47,6 +47,7 @@ STALL_SECONDS = 60
 READY_THREADS = 48
 _THREAD_LIFE_SECONDS = 60
 _OWN_FILES = 64
+_STACK_BYTES = 2 << 20  # the usual 8 MiB for each thread would count against `ulimit -d`
 _M_ARENA_MAX = -8  # from malloc.h
 # A small query gives up the GIL a dozen times, and by default waits 5 ms each time to get it back.
 _SWITCH_SECONDS = 0.001
@@ -134,6 +135,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
 
     def init_process(self) -> None:
         sys.setswitchinterval(_SWITCH_SECONDS)
+        threading.stack_size(_STACK_BYTES)
         # glibc would give threads their own heaps, each keeping what its largest request used.
         with suppress(AttributeError):
             ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
