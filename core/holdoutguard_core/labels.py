@@ -48,6 +48,12 @@ class Labels:
         squares = self.weights**2
         return float(squares @ self.weights / squares.sum())
 
+    @cached_property
+    def large_group(self) -> float:
+        """The root mean square of the groups' numbers of rows, as a multiple of their mean."""
+        sizes = np.ones(1) if self.groups is None else np.bincount(self.groups)
+        return float(np.linalg.norm(sizes) * len(sizes) ** 0.5 / sizes.sum())
+
     def take(self, rows: NDArray[np.bool_]) -> "Labels":
         """These rows alone, with their weights rescaled and their groups renumbered."""
         weights = None if self.weights is None else self.weights[rows]

@@ -219,11 +219,11 @@ class Bound:
 
     @cached_property
     def _bad_units(self) -> list[tuple[float, float]]:
-        """On each side: an average unit with all rows at their worst, and one from the tail."""
+        """On each side: a largish unit with all rows at their worst, and one from the tail."""
         labels, found = self._labels, []
         for side, possible in zip((LOWER, UPPER), self._influence.possible, strict=True):
             mean = labels.mean(possible.take(labels.values)) if possible.ndim else float(possible)
-            wholly_wrong = 0.0 if self._tails else side * mean
+            wholly_wrong = 0.0 if self._tails else side * mean * labels.large_group
             found.append((wholly_wrong, Tail.of(self.pulls, side).worst_group()))
         return found
 

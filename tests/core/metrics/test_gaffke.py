@@ -78,10 +78,10 @@ def test_claim_5_compression_widens_limits_and_only_a_little(shape, units, rng):
     values = SHAPES[shape](rng, units)
     values -= values.mean()
 
-    for side, few in zip((-1, 1), facing_each_side(values, None, 1.0), strict=True):
+    for side, few in zip((-1, 1), facing_each_side(values, None, 2.0), strict=True):
         worst = (side * values).max()
         for z in (2, 5):
-            full = whole(side * values).upper_limit(worst, 1, z)
+            full = whole(np.tile(side * values, 2)).upper_limit(worst, 1, z)
 
             assert len(few.values) < 400
             # The grid is coarsest for the short side of a sample with one huge value.

@@ -334,7 +334,11 @@ def grouped_error(wrong, groups=GROUPS):
 
 
 def test_claim_8_groups_that_are_all_right_allow_for_one_that_is_all_wrong():
-    assert_is_gaffkes(grouped_error(GROUPS < 0), UPPER, [0] * 50 + [1])
+    sizes = np.repeat([1, 7], 25)  # their root mean square is 5
+
+    found = grouped_error(np.zeros(200, bool), np.repeat(np.arange(50), sizes))
+
+    assert_is_gaffkes(found, UPPER, [0] * 50 + [5], np.append(sizes, 5))
 
 
 def test_claim_8_a_group_that_is_all_wrong_has_the_usual_mix_of_classes():
