@@ -1,11 +1,11 @@
-"""Time and memory of sealing and refreshing, and what many earlier holdouts add to them.
+"""Processor time and memory of sealing and refreshing, and what many earlier holdouts add to them.
 
 python -m benchmarks.sealing [--rows 1000000] [--holdouts 500]
 """
 
 import argparse
+import os
 import re
-import time
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +19,33 @@ from holdoutguard_service.store.redis.keys import SERVICE, key
 EDITIONS = 4
 
 
+def family(pid):
+    """A process and all its descendants. Linux only."""
+    listings = Path(f"/proc/{pid}/task").glob("*/children")
+    return [
+        pid,
+        *(
+            each
+            for found in listings
+            for child in found.read_text().split()
+            for each in family(child)
+        ),
+    ]
+
+
 def peak_mib(pid):
-    """The most memory that a process or any of its descendants has held. Linux only."""
-    own = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-    children = Path(f"/proc/{pid}/task").glob("*/children")
-    pids = [child for listing in children for child in listing.read_text().split()]
-    return max([int(own[1]) / 1024, *map(peak_mib, pids)])
+    statuses = (Path(f"/proc/{each}/status").read_text() for each in family(pid))
+    return max(int(re.search(r"VmHWM:\s+(\d+)", status)[1]) for status in statuses) / 1024
+
+
+def processor_seconds():
+    """Of this process, the service and its Redis."""
+    stats = (
+        path
+        for pid in family(os.getpid())
+        for path in Path(f"/proc/{pid}/task").glob("*/schedstat")
+    )
+    return sum(int(path.read_text().split()[0]) for path in stats) / 1e9
 
 
 def bytes_of_marks(service):
@@ -41,8 +62,8 @@ def cases(rows, rng):
 
 
 def timed(call, *arguments, **options):
-    began = time.perf_counter()
-    return call(*arguments, **options), time.perf_counter() - began
+    began = processor_seconds()
+    return call(*arguments, **options), processor_seconds() - began
 
 
 def large(rows, rng):

@@ -26,18 +26,14 @@ def search(holdout, labels):
     return holdout.budget().spent - before
 
 
-def certify_until_discounted(holdout, labels):
-    """Returns what these certificates cost the vault in full, which is more than was counted."""
-    full = counted = 0
-    for number in range(100):
+def certify_twice(holdout, labels):
+    """Returns what that cost the vault in full, before the discount that it mostly gets."""
+    for error in (0.2, 0.22):
         holdout.certify(
-            0.1 + 0.8 * with_error(labels, 0.1 + number % 7 / 9 + number / 999), "brier"
+            np.where(holdout.search_mask(), *(with_error(labels, e) for e in (0.2, error)))
         )
-        logged = next(holdout.audit(kind="certificate", newest_first=True)).details
-        full, counted = full + logged["vault_full_bits"], counted + logged["vault_cost_bits"]
-        if full > counted + 0.01:
-            return full
-    raise AssertionError("no certificate had a discount")
+    logged = list(holdout.audit(kind="certificate"))[-2:]
+    return sum(each.details["vault_full_bits"] for each in logged)
 
 
 class Memory:

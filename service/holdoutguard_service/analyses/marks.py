@@ -27,7 +27,7 @@ _PAYLOAD, _WHOLE_HASH = np.uint64(63), np.uint64(64)
 _EVIDENCE_BITS = 24
 _DOUBT_BITS = 4
 _LEAST_SHARE_EXPLAINED = 0.05
-_LARGEST_MERGE = 1 << 21
+_LARGE_BATCH, _LARGEST_MERGE = 1 << 17, 1 << 21
 
 
 def hash_keys(kind: str, keys: NDArray[Any]) -> Hashes:
@@ -86,7 +86,7 @@ class Index:
     """All stored marks, in sorted runs. Small runs are merged, so a search visits few of them."""
 
     def __init__(self) -> None:
-        self._runs: list[_Run] = []
+        self._stacks: dict[int | None, list[_Run]] = {}
         self._owners = self._editions = np.empty(0, np.intp)
 
     def add(self, marks: Hashes, owner: int, edition: int) -> None:
@@ -94,18 +94,21 @@ class Index:
         run = _Run(marks, np.full(len(marks), len(self._owners), np.int32), frozenset([owner]))
         self._owners = np.append(self._owners, owner)
         self._editions = np.append(self._editions, edition)
-        while self._runs and len(self._runs[-1].marks) <= 2 * len(run.marks) <= _LARGEST_MERGE:
-            pair = self._runs.pop(), run
+        # A large holdout stays apart, so that a search which ignores it can skip it.
+        runs = self._stacks.setdefault(owner if len(marks) > _LARGE_BATCH else None, [])
+        while runs and len(runs[-1].marks) <= 2 * len(run.marks) <= _LARGEST_MERGE:
+            pair = runs.pop(), run
             joined = np.concatenate([each.marks for each in pair])
             order = np.argsort(joined, kind="stable")  # which merges sorted stretches
             batches = np.concatenate([each.batches for each in pair])
             run = _Run(joined[order], batches[order], pair[0].owners | run.owners)
-        self._runs.append(run)
+        runs.append(run)
 
     def find(self, hashes: Hashes, ignored: Collection[int] = ()) -> Matches:
         """The marks with these hashes, which should be sorted. It may skip `ignored` owners."""
         found: list[tuple[Any, ...]] = [(hashes[:0], np.empty(0, np.int32), np.empty(0, np.intp))]
-        for run in (each for each in self._runs if each.owners.difference(ignored)):
+        runs = (each for stack in self._stacks.values() for each in stack)
+        for run in (each for each in runs if each.owners.difference(ignored)):
             places, items = _places(run.marks, hashes)
             found.append((run.marks[places], run.batches[places], items))
         marks, batches, items = map(np.concatenate, zip(*found, strict=True))

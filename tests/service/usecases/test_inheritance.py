@@ -10,7 +10,7 @@ import pytest
 from holdoutguard import BudgetExhausted, Client, InvalidRequest, verification
 from tests.support.commands import admin
 from tests.support.faults import service_on
-from tests.support.overlaps import certify_until_discounted, search
+from tests.support.overlaps import certify_twice, search
 from tests.support.sample import SAMPLES
 from tests.support.servers import Server
 
@@ -100,7 +100,7 @@ def test_a_moving_window_sheds_holdouts_that_it_no_longer_overlaps(again, labels
 
 def test_anothers_certificates_count_without_their_discount(again, labels, ids):
     first = again(labels, ids=ids)
-    full = certify_until_discounted(first, labels)
+    full = certify_twice(first, labels)
 
     second = again(labels, ids=ids)
 

@@ -6,7 +6,7 @@ import pytest
 
 from holdoutguard import Client, Conflict, Forbidden, InvalidRequest, verification
 from tests.support.helpers import with_error
-from tests.support.overlaps import certify_until_discounted, search
+from tests.support.overlaps import certify_twice, search
 
 
 @pytest.fixture
@@ -59,10 +59,7 @@ def test_an_edition_inherits_what_the_vault_told_since_its_oldest_row_came(seal,
     holdout, told = seal(**stream(slice(0, 2000))), []
     for start in (0, 700, 1400):
         rows = stream(slice(start, start + 2000))
-        if told:
-            told.append(certify(holdout, rows).vault_cost_bits)  # a count has no discount
-        else:
-            told.append(certify_until_discounted(holdout, rows["labels"]))
+        told.append(certify_twice(holdout, rows["labels"]))
         search(holdout, rows["labels"])
         holdout = holdout.refresh(**stream(slice(start + 700, start + 2700)))
 
