@@ -47,7 +47,7 @@ class SealedCache:
             return item[0]
         finally:
             with self._lock, suppress(ValueError):  # larger than the whole cache
-                # It is gone if the ledger was forgotten meanwhile.
+                # It is missing if the ledger was forgotten meanwhile.
                 if self._loading.get(key) is loading and self._loading.pop(key) and item:
                     self._items[key] = item
             loading.set_result(item)  # None after a failure, which may be this caller's alone

@@ -25,6 +25,7 @@ api = Api("Holdouts")
     reply=schemas.Holdout,
     status=201,
     example={"name": "churn", "labels": examples.LABELS, "ids": examples.IDS, "budget_bits": 500},
+    second_example={"name": "orders", "labels": examples.LABELS[4:], "ids": examples.IDS[4:]},
 )
 def seal(session: Session, body: dict[str, Any]) -> Reply:
     """Seal a holdout.
@@ -42,12 +43,13 @@ def seal(session: Session, body: dict[str, Any]) -> Reply:
     reply=schemas.Holdout,
     status=201,
     example={"labels": examples.LABELS, "ids": examples.IDS},
+    path_examples={"name": "orders"},
 )
 def refresh_holdout(session: Session, body: dict[str, Any]) -> Reply:
     """Refresh a holdout, from all its current rows.
 
     Rows that are left out are erased. Later predictions must come with `ids`, or state their
-    edition in the path, as in `/holdouts/churn@2/certificates`. It needs a service-wide token.
+    edition in the path, as in `/holdouts/orders@2/certificates`. It needs a service-wide token.
     """
     return refresh.refresh(session, body)
 

@@ -300,6 +300,6 @@ def test_a_table_that_is_sealed_again_inherits_what_is_spent(service, client, na
 
 
 def test_the_same_data_get_the_same_noise(client, table, frame):
-    twin = client.seal_table(f"{table.name}-again", frame)
+    again = client.seal_table(f"{table.name}-again", frame)
 
-    pd.testing.assert_frame_equal(table.infer("mood").to_frame(), twin.infer("mood").to_frame())
+    pd.testing.assert_frame_equal(table.infer("mood").to_frame(), again.infer("mood").to_frame())
