@@ -137,6 +137,13 @@ def with_disasters(population, rng, share):
     )
 
 
+def wild_baseline(population):
+    """The baseline's errors are half the model's, except on one row in 3,000."""
+    errors = population.models[0] - population.labels
+    wild = 100 * (np.arange(_ROWS) % 3000 == 0)
+    return replace(population, models=[population.models[0], population.labels + errors / 2 + wild])
+
+
 def grouped(rng, sigma, error_rates):
     """Groups of about ten rows, with lognormal sizes. Each has one of the `error_rates`."""
     sizes = np.ceil(10 * rng.lognormal(-(sigma**2) / 2, sigma, _ROWS // 10)).astype(int)
@@ -175,6 +182,8 @@ def cases(rng):
     yield "lognormal, sigma 0.3", "r2", 200, mild
     for metric in ("rmse", "r2"):
         yield "gain over a constant, sigma 0.3", metric, 300, targets(rng, 0.3, 1, 0)
+    yield "gain over a constant, sigma 1", "rmse", 300, targets(rng, 1, 1, 0)
+    yield "gain over a model with rare disasters", "rmse", 300, wild_baseline(normal)
     yield "gain over a like model, sigma 1", "mse", 1000, targets(rng, 1, 1, 0.8)
     yield "calibrated", "log_loss", 200, usual
     yield "nearly separable", "log_loss", 300, scored(rng, 0.4, 5, 0)
@@ -232,7 +241,7 @@ def main():
         for side in (UPPER, LOWER):
             rates, errors = miss_rates(population, metric, units, side, options.samples, rng)
             for rate, error in zip(rates / RISKS, errors / RISKS, strict=True):
-                row.append(f"{rate:.2f} ± {error:.2f}" if rate > 1 else f"{rate:.2f}")
+                row.append(f"{rate:,.1f} ± {error:,.1f}" if rate > 1 else f"{rate:.2f}")
         table.append(row)
     headers = [f"{end} {risk:.0e}" for end in ("flatters", "belittles") for risk in RISKS]
     print(

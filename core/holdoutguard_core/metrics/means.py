@@ -13,7 +13,15 @@ from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.labels import Floats
 from holdoutguard_core.metrics.base import Scorer
 from holdoutguard_core.metrics.grids import GeometricGrid, Grid
-from holdoutguard_core.metrics.influence import Counts, Influence, Models, pair, spaced
+from holdoutguard_core.metrics.influence import (
+    LOWER,
+    UPPER,
+    Counts,
+    Influence,
+    Models,
+    pair,
+    spaced,
+)
 from holdoutguard_core.wording import short
 
 if TYPE_CHECKING:
@@ -359,17 +367,26 @@ class RootMeanSquaredError(AbsoluteError):
         )
 
     def measure(self, models: Models, counts: Counts) -> Influence:
+        """A gain is a ratio: the gain in MSE over the sum of the roots' tangents (claim 6)."""
         measured = super().measure(models, counts)
+        if not measured.parts:
+            return measured
+        model, baseline = measured.parts
 
         def curve(shift: float) -> float:
-            """A root falls faster than its tangent, so take all of the shift to be a fall."""
-            root, size = measured.parts[shift > 0].value, abs(shift)
-            fall = (
-                size + root / 2 if 2 * size > root else root - math.sqrt(root * (root - 2 * size))
-            )
-            return math.copysign(fall, shift)
+            """Tangents shrink the ratio towards 0, most of all if one root falls. Undo that."""
+            side = UPPER if shift > 0 else LOWER
+            ratio = side * (measured.value + shift)
+            if ratio <= 0:
+                return shift
+            stays, falls = measured.blamed(side).value, measured.blamed(-side).value
+            at_bottom = stays * stays / (stays + falls / 2 or 1.0)
+            left = max(at_bottom - ratio, 0) * (2 * stays + falls) * (falls / (2 * falls + ratio))
+            gap = stays - math.sqrt(left) + max(ratio - at_bottom, 0)
+            return side * max(gap, ratio) - measured.value
 
-        return replace(measured, curve=curve) if measured.parts else measured
+        sizes = 1 + (model.rows + baseline.rows) / (model.value + baseline.value or 1.0)
+        return replace(measured, sizes=sizes, curve=curve, worst_sizes=(0.5, 0.5))
 
     def row_loss(self, influence: Influence, side: int, pull: float) -> float:
         return math.sqrt(super().row_loss(influence, side, pull - side * influence.value / 2))

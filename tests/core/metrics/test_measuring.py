@@ -188,13 +188,15 @@ def test_rmse_is_the_root_of_the_limits_on_mse(rng):
     assert bound("rmse", labels, labels, labels, cap=3).limit(UPPER, 2.5) > 0.9
 
 
-def test_a_gain_in_rmse_that_rests_on_one_row_is_not_trusted():
+@pytest.mark.parametrize("error", [1.0, 3.0])
+def test_claim_6_a_gain_in_rmse_that_rests_on_one_row_is_not_trusted(error):
     labels, baseline = np.zeros(100), np.append(100.0, np.ones(99))
 
-    found = bound("rmse", labels, np.ones(100), baseline)
+    found = bound("rmse", labels, np.full(100, error), baseline)
 
     # If that row has a chance of 1 in 10,000, one sample in 100 has it.
-    assert found.limit(UPPER, stats.norm.isf(0.01)) >= 1 - math.sqrt(2)
+    assert found.limit(UPPER, stats.norm.isf(0.01)) == pytest.approx(error - math.sqrt(2), abs=0.3)
+    assert found.limit(UPPER, stats.norm.isf(0.01)) >= error - math.sqrt(2)
 
 
 @pytest.mark.parametrize(
