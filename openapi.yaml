@@ -86,59 +86,106 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/SealRequest'
-            example:
-              name: churn
-              labels:
-              - 'no'
-              - 'yes'
-              - 'no'
-              - 'no'
-              - 'yes'
-              - 'no'
-              - 'no'
-              - 'no'
-              - 'yes'
-              - 'yes'
-              - 'no'
-              - 'no'
-              - 'no'
-              - 'yes'
-              - 'no'
-              - 'yes'
-              - 'no'
-              - 'no'
-              - 'no'
-              - 'no'
-              - 'yes'
-              - 'yes'
-              - 'no'
-              - 'yes'
-              ids:
-              - 101
-              - 102
-              - 103
-              - 104
-              - 105
-              - 106
-              - 107
-              - 108
-              - 109
-              - 110
-              - 111
-              - 112
-              - 113
-              - 114
-              - 115
-              - 116
-              - 117
-              - 118
-              - 119
-              - 120
-              - 121
-              - 122
-              - 123
-              - 124
-              budget_bits: 500
+            examples:
+              churn:
+                value:
+                  name: churn
+                  labels:
+                  - 'no'
+                  - 'yes'
+                  - 'no'
+                  - 'no'
+                  - 'yes'
+                  - 'no'
+                  - 'no'
+                  - 'no'
+                  - 'yes'
+                  - 'yes'
+                  - 'no'
+                  - 'no'
+                  - 'no'
+                  - 'yes'
+                  - 'no'
+                  - 'yes'
+                  - 'no'
+                  - 'no'
+                  - 'no'
+                  - 'no'
+                  - 'yes'
+                  - 'yes'
+                  - 'no'
+                  - 'yes'
+                  ids:
+                  - 101
+                  - 102
+                  - 103
+                  - 104
+                  - 105
+                  - 106
+                  - 107
+                  - 108
+                  - 109
+                  - 110
+                  - 111
+                  - 112
+                  - 113
+                  - 114
+                  - 115
+                  - 116
+                  - 117
+                  - 118
+                  - 119
+                  - 120
+                  - 121
+                  - 122
+                  - 123
+                  - 124
+                  budget_bits: 500
+              orders:
+                value:
+                  name: orders
+                  labels:
+                  - 'yes'
+                  - 'no'
+                  - 'no'
+                  - 'no'
+                  - 'yes'
+                  - 'yes'
+                  - 'no'
+                  - 'no'
+                  - 'no'
+                  - 'yes'
+                  - 'no'
+                  - 'yes'
+                  - 'no'
+                  - 'no'
+                  - 'no'
+                  - 'no'
+                  - 'yes'
+                  - 'yes'
+                  - 'no'
+                  - 'yes'
+                  ids:
+                  - 105
+                  - 106
+                  - 107
+                  - 108
+                  - 109
+                  - 110
+                  - 111
+                  - 112
+                  - 113
+                  - 114
+                  - 115
+                  - 116
+                  - 117
+                  - 118
+                  - 119
+                  - 120
+                  - 121
+                  - 122
+                  - 123
+                  - 124
     get:
       operationId: list_holdouts
       tags:
@@ -168,7 +215,7 @@ paths:
       - Holdouts
       summary: Refresh a holdout, from all its current rows.
       description: 'Rows that are left out are erased. Later predictions must come
-        with `ids`, or state their edition in the path, as in `/holdouts/churn@2/certificates`.
+        with `ids`, or state their edition in the path, as in `/holdouts/orders@2/certificates`.
         It needs a service-wide token. Roles: custodian.'
       parameters:
       - name: name
@@ -177,7 +224,7 @@ paths:
         schema:
           type: string
           minLength: 1
-        example: churn
+        example: orders
       - name: Idempotency-Key
         in: header
         description: A retry with this key gets the stored reply, for 24 hours.
@@ -6386,7 +6433,7 @@ components:
           type: integer
           minimum: 1
           maximum: 4
-          description: 'Literals in a slice: by default 2, or 3 in a tree.'
+          description: 'Conditions in a slice: 2, or 3 in a tree.'
         min_size:
           type: integer
           default: 30
@@ -6590,7 +6637,7 @@ components:
           type: integer
           minimum: 1
           maximum: 4
-          description: 'Literals in a slice: by default 2, or 3 in a tree.'
+          description: 'Conditions in a slice: 2, or 3 in a tree.'
         min_size:
           type: integer
           default: 30
@@ -6632,6 +6679,17 @@ components:
           description: The loss.
           examples:
           - error
+        parameters:
+          type: object
+          description: Those of the metric.
+          additionalProperties: {}
+        pos_label:
+          type:
+          - string
+          - number
+          - boolean
+          - 'null'
+          description: The positive class, if one was chosen.
         cap:
           type: number
           description: The cap on one row's loss.
@@ -7484,7 +7542,7 @@ components:
       required:
       - metric
       - segment
-      additionalProperties: true
+      additionalProperties: false
     Report:
       type: object
       properties:
@@ -7495,65 +7553,23 @@ components:
           - r-0d6e3b71a59c24f8
         questions:
           type: integer
-          description: How many intervals share its risk.
+          description: How many new intervals share its risk.
           examples:
           - 7
         certificates:
           type: array
           items:
             $ref: '#/components/schemas/Question'
-        holdout:
-          type: string
-          description: The holdout's name.
-          examples:
-          - churn
-        confidence:
-          type: number
-          description: For all of a holdout's answers at once.
-          examples:
-          - 0.95
         cost_bits:
           type: number
-          description: What it took from the budget.
+          description: What it all took from the budget.
           examples:
-          - 12.4
+          - 158.2
         vault_cost_bits:
-          type:
-          - number
-          - 'null'
-          description: What it counts against the vault.
+          type: number
+          description: What it all counts against the vault.
           examples:
-          - 2.3
-        vault_full_bits:
-          type:
-          - number
-          - 'null'
-          description: What it counts against later editions.
-          examples:
-          - 2.9
-        edition:
-          type: integer
-          description: The holdout's edition that answered.
-          examples:
-          - 1
-        period:
-          type:
-          - array
-          - 'null'
-          description: The times it covers.
-          items:
-            type: string
-        notices:
-          type: array
-          description: What a reader should know.
-          items:
-            type: string
-        issued:
-          type: string
-          format: date-time
-          description: When.
-          examples:
-          - '2027-01-04T09:30:00.000Z'
+          - 26.1
         metrics:
           type: array
           description: Those asked for.
@@ -7570,8 +7586,8 @@ components:
           type:
           - array
           - 'null'
-          description: A sealed attribute's. Null if too little budget was left to
-            name them.
+          description: A sealed attribute's, if first named now. Null if that was
+            too dear.
           items:
             type: string
         unanswered:
@@ -7581,15 +7597,12 @@ components:
             $ref: '#/components/schemas/Question'
       required:
       - certificates
-      - confidence
       - cost_bits
-      - edition
-      - holdout
       - id
-      - issued
       - metrics
       - questions
       - unanswered
+      - vault_cost_bits
       additionalProperties: false
     ClosingRequest:
       type: object
@@ -7753,65 +7766,23 @@ components:
           - r-0d6e3b71a59c24f8
         questions:
           type: integer
-          description: How many intervals share its risk.
+          description: How many new intervals share its risk.
           examples:
           - 7
         certificates:
           type: array
           items:
             $ref: '#/components/schemas/Question'
-        holdout:
-          type: string
-          description: The holdout's name.
-          examples:
-          - churn
-        confidence:
-          type: number
-          description: For all of a holdout's answers at once.
-          examples:
-          - 0.95
         cost_bits:
           type: number
-          description: What it took from the budget.
+          description: What it all took from the budget.
           examples:
-          - 12.4
+          - 158.2
         vault_cost_bits:
-          type:
-          - number
-          - 'null'
-          description: What it counts against the vault.
+          type: number
+          description: What it all counts against the vault.
           examples:
-          - 2.3
-        vault_full_bits:
-          type:
-          - number
-          - 'null'
-          description: What it counts against later editions.
-          examples:
-          - 2.9
-        edition:
-          type: integer
-          description: The holdout's edition that answered.
-          examples:
-          - 1
-        period:
-          type:
-          - array
-          - 'null'
-          description: The times it covers.
-          items:
-            type: string
-        notices:
-          type: array
-          description: What a reader should know.
-          items:
-            type: string
-        issued:
-          type: string
-          format: date-time
-          description: When.
-          examples:
-          - '2027-01-04T09:30:00.000Z'
+          - 26.1
         all_rows:
           type: boolean
           description: Whether the search rows were scored too.
@@ -7834,13 +7805,10 @@ components:
       required:
       - all_rows
       - certificates
-      - confidence
       - cost_bits
-      - edition
-      - holdout
       - id
-      - issued
       - questions
+      - vault_cost_bits
       additionalProperties: false
   responses:
     malformed_request:
