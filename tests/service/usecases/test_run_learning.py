@@ -254,6 +254,15 @@ def test_a_searcher_has_runs_of_its_own(holdout, labels, join, verifies):
     verifies(holdout)
 
 
+def test_none_of_a_searchers_allowance_is_kept_back_for_a_certificate(labels, join):
+    run = join("agent", role="searcher", allowance_bits=20).start_run(metric="f1")
+
+    with pytest.raises(BudgetExhausted, match="To go on, ask a custodian") as stop:
+        run.query_many([labels] * 9, [0.0, 0.3, 0.6] * 3)
+
+    assert stop.value.answers
+
+
 def test_a_refresh_ends_a_run_and_frees_its_name(seal, rng, verifies):
     labels, ids = rng.integers(0, 2, 3000), [f"row-{each}" for each in range(3000)]
     old = seal(labels[:2000], ids=ids[:2000])

@@ -1,11 +1,12 @@
 """Grid and randomised search over hyperparameters, checked on a sealed holdout."""
 
 import math
+import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from copy import deepcopy
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn import get_config
@@ -30,6 +31,14 @@ from holdoutguard.sklearn.scoreboard import Scoreboard, sign_of
 from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
 from holdoutguard_core.metrics.metric import MetricLike
 from holdoutguard_core.wire import Label
+
+_BATCH_SECONDS = 0.25
+
+
+class _Fitted(NamedTuple):
+    candidate: int
+    model: Any
+    predictions: Predictions
 
 
 def _delegated(name: str) -> Any:
@@ -178,13 +187,36 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def _ask(
         self, candidates: list[Any], data: TrainingData, guard: Guard, X: Any, board: Scoreboard
     ) -> Any:
-        """The winning model. Workers only fit, so no refusal can be mistaken for a bad fit.
+        """The winning model. Workers only fit, so no refusal can be mistaken for a bad fit."""
+        fitted = self._fit_in_turn(candidates, data, guard.predictor, X, board)
+        winner = None
+        with closing(fitted):
+            # With estimates, each answer decides whether the next fit is needed.
+            for batch in _batches(fitted, 0 if data.folds else _BATCH_SECONDS):
+                estimates = (
+                    [board.estimate(each.candidate) for each in batch] if data.folds else None
+                )
+                try:
+                    answers = guard.run.query_many([each.predictions for each in batch], estimates)
+                except BudgetExhausted as refusal:
+                    answers, board.refusal = refusal.answers, refusal
+                for each, answer in zip(batch, answers, strict=False):
+                    board.record(each.candidate, answer)
+                    winner = each.model if board.leader == each.candidate else winner
+        return winner
 
-        Once the board closes no more fits start, and those under way are left to end.
-        """
-        queue, winner = board.most_promising_first(), None
+    def _fit_in_turn(
+        self,
+        candidates: list[Any],
+        data: TrainingData,
+        predictor: Predictor,
+        X: Any,
+        board: Scoreboard,
+    ) -> Generator[_Fitted, None, None]:
+        """Once the board closes no more fits start, and those under way are left to end."""
+        queue = board.most_promising_first()
         fits = Parallel(self.n_jobs, return_as="generator", pre_dispatch="n_jobs")(
-            delayed(_attempt)(_fit_and_predict, candidates[index], data, guard.predictor, X)
+            delayed(_attempt)(_fit_and_predict, candidates[index], data, predictor, X)
             for index in queue
             if board.is_open
         )
@@ -193,13 +225,7 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
                 if isinstance(result, Exception):
                     board.failures[index] = result
                 elif board.is_open:
-                    model, predictions = result
-                    try:
-                        board.record(index, guard.run.query(predictions, board.estimate(index)))
-                    except BudgetExhausted as refusal:
-                        board.refusal = refusal
-                    winner = model if board.leader == index else winner
-        return winner
+                    yield _Fitted(index, *result)
 
     predict = _delegated("predict")
     predict_proba = _delegated("predict_proba")
@@ -250,6 +276,18 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         if tags.classifier_tags:
             tags.classifier_tags.multi_label = False
         return tags
+
+
+def _batches(fitted: Iterable[_Fitted], seconds: float) -> Iterator[list[_Fitted]]:
+    """Quick fits share a request. Slow ones, whose models may be large, do not pile up."""
+    batch, due = [], time.monotonic() + seconds
+    for each in fitted:
+        batch.append(each)
+        if time.monotonic() >= due:
+            yield batch
+            batch, due = [], time.monotonic() + seconds
+    if batch:
+        yield batch
 
 
 def _attempt(work: Callable[..., Any], *arguments: Any) -> Any:

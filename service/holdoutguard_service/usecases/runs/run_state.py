@@ -27,7 +27,7 @@ def open_run(session: Session, name: str) -> str:
 
     A searcher's runs are stored under its token's id, so no name can reach another's run.
     """
-    logged = f"{name}@{session.grant.id}" if session.grant.role == "searcher" else name
+    logged = f"{name}@{session.grant.id}" if session.grant.is_searcher else name
     if session.call.document != document_name(logged):
         session.open_document(document_name(logged))
     return logged

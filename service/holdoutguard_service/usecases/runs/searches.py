@@ -49,7 +49,7 @@ def start(session: Session, request: Request) -> Reply:
         scoring = Scoring.of(session, requested_metric(session, given), given.get("cap"))
         settings = _new_settings(kind, scoring, given)
         settings["prior"] = [0, 0]
-        if logged == name:  # the counts would tell a searcher about others' runs
+        if not session.grant.is_searcher:  # the counts would tell a searcher about others' runs
             ledgers = session.service.ledgers
             settings["prior"] = answer_counts.read(ledgers, session.ledger, kind.name)
         mechanism = kind.start(scoring.scale, settings, system_noise())
