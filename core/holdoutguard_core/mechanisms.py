@@ -1,8 +1,7 @@
 """What a run under each mechanism takes. Code asks these fields, and never compares names."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 
@@ -30,15 +29,6 @@ class RunInputs:
     settings: tuple[str, ...] = ()
     vetoes: bool = False
     shifts: bool = False
-
-    @classmethod
-    def parse(cls, takes: Mapping[str, Any]) -> Self:
-        known: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value
-            for name, value in takes.items()
-            if name in cls.__dataclass_fields__
-        }
-        return cls(**known)
 
 
 DEFAULT_MECHANISM = "thresholdout"

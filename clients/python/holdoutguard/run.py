@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from holdoutguard.inputs import containers
 from holdoutguard.results.answers import Answer, Winner
 from holdoutguard_core import limits
 from holdoutguard_core.errors import BudgetExhausted
-from holdoutguard_core.mechanisms import RunInputs, check_estimates
+from holdoutguard_core.mechanisms import INPUTS, check_estimates
 from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.pricing.shift import Shift
 
@@ -38,7 +39,7 @@ class Run:
         self.metric = holdout.metric(Metric.from_log(description))
         self.cap: float = description["cap"]
         self.chosen_cap: float | None = description["chosen_cap"]
-        self.takes = RunInputs.parse(description["takes"])
+        self.takes = INPUTS[self.mechanism]
         self._aligner = holdout.search_aligner(self.metric)
         self._leader: NDArray[Any] | None = None
 
@@ -177,17 +178,18 @@ class Run:
         """Placeholders would tie, and a greedy search would drift. So those most like the best
         candidate come first, which takes nothing from the holdout.
         """
-        answers = []
-        for index, reply in enumerate(received):
-            answer = Answer.parse(reply, estimates[index] if estimates else None)
-            if answer.improved and self.takes.estimates == "optional":
-                self._leader = batch[index].copy()
-            elif answer.placeholder and self._leader is not None:
+        claimed: Iterable[float | None] = estimates or repeat(None)
+        answers = list(map(Answer.parse, received, claimed))
+        if self.takes.estimates != "optional":
+            return answers
+        if bests := [index for index, answer in enumerate(answers) if answer.improved]:
+            self._leader = batch[bests[-1]].copy()
+        for index, answer in enumerate(answers):
+            if answer.placeholder:
                 loss = self.metric.to_loss(answer.value)
                 loss = min(loss, self.metric.worst_loss / (1 + _TIE_BREAK))
                 loss *= 1 + _TIE_BREAK * self._unlikeness(batch[index])
-                answer = answer._replace(value=self.metric.from_loss(loss))
-            answers.append(answer)
+                answers[index] = answer._replace(value=self.metric.from_loss(loss))
         return answers
 
     def _unlikeness(self, predictions: NDArray[Any]) -> float:
@@ -196,7 +198,7 @@ class Run:
         if leader is None or leader.shape != predictions.shape:
             return 1.0
         if self.metric.takes in ("labels", "texts"):
-            return np.count_nonzero(predictions != leader) / leader.size
+            return int(np.count_nonzero(predictions != leader)) / leader.size
         apart = float(np.linalg.norm(np.subtract(predictions, leader, dtype=float)))
         return 1 / (1 + float(np.linalg.norm(leader)) / apart) if apart else 0.0
 

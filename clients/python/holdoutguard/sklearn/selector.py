@@ -19,12 +19,12 @@ from holdoutguard.integrations.feature_tables import HoldoutFeatures, by_column,
 from holdoutguard.integrations.guard import certify
 from holdoutguard.integrations.training import Fold, folds_for
 from holdoutguard.run import Run
-from holdoutguard.sklearn.selection import history, models, settings
+from holdoutguard.sklearn.selection import models, settings
 from holdoutguard.sklearn.selection.data import Data
 from holdoutguard.sklearn.selection.features import Features
 from holdoutguard.sklearn.selection.journal import Journal
 from holdoutguard.sklearn.selection.step_rules import StepRule, ThresholdRule, VetoRule
-from holdoutguard.sklearn.selection.stepwise import Goal, Stepwise
+from holdoutguard.sklearn.selection.stepwise import Goal, Stepwise, history_of, plot_history
 from holdoutguard.sklearn.selection.trials import Evaluator, Trials
 from holdoutguard_core.errors import BudgetExhausted
 from holdoutguard_core.mechanisms import INPUTS
@@ -152,7 +152,7 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
     def plot_history(self, ax: Any = None) -> Any:
         """Draw the guarded value at each step on matplotlib axes, and return them."""
         check_is_fitted(self)
-        return history.plot(self.history_, self.metric_, self.certificate_, ax)
+        return plot_history(self.history_, self.metric_, self.certificate_, ax)
 
     def _open_journal(self, fingerprint: str) -> Journal:
         earlier: Journal | None = getattr(self, "_unfinished", None)
@@ -203,7 +203,7 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
         finally:
             self.support_ = np.isin(np.arange(self.n_features_in_), features.columns(search.best))
             self.n_features_to_select_, self.cost_bits_ = len(search.best), search.spent
-            self.history_ = history.history_of(search, features)
+            self.history_ = history_of(search, features)
         if search.refusal is not None and len(search.steps) == 1 and not search.spent:
             raise search.refusal
         return search

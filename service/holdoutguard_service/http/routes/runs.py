@@ -7,13 +7,12 @@ from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.schemas import runs as schemas
 from holdoutguard_service.usecases.authentication import ROLES, SPENDERS
 from holdoutguard_service.usecases.runs import searches
-from holdoutguard_service.usecases.runs.run_state import document_name
 from holdoutguard_service.usecases.session import Reply, Session
 
 api = Api("Runs")
 
 _RUN = "/holdouts/<name>/runs/<run>"
-_DOCUMENT = document_name("{run}")
+_DOCUMENT = searches.document_name("{run}")
 _BATCH = {"candidates": [examples.PREDICTIONS, examples.BASELINE], "estimates": [0.21, 0.3]}
 
 
