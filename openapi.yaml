@@ -5071,24 +5071,6 @@ components:
           description: The holdout's name.
           examples:
           - churn
-        metric:
-          type: string
-          description: What was measured.
-          examples:
-          - error
-        pos_label:
-          type:
-          - string
-          - number
-          - boolean
-          - 'null'
-          description: The positive class, where the metric has one.
-        parameters:
-          type: object
-          description: The metric's other parameters.
-          examples:
-          - {}
-          additionalProperties: {}
         model:
           type:
           - string
@@ -5103,11 +5085,6 @@ components:
           description: The baseline's name.
           examples:
           - null
-        digest:
-          type: string
-          description: The SHA-256 of the predictions.
-          examples:
-          - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         baseline:
           type:
           - string
@@ -5120,35 +5097,6 @@ components:
           description: For all of a holdout's answers at once.
           examples:
           - 0.95
-        exact:
-          type: boolean
-          description: Whether its bound is a theorem, or approximate.
-          examples:
-          - true
-        cap:
-          type:
-          - number
-          - 'null'
-          description: The chosen cap, or the worst row that it allowed for.
-          examples:
-          - null
-        chosen_cap:
-          type:
-          - number
-          - 'null'
-          description: Null unless a user chose the cap.
-          examples:
-          - null
-        number:
-          type: integer
-          description: One more than the certificates before it.
-          examples:
-          - 1
-        disclosed_bits:
-          type: number
-          description: What had counted against the vault before.
-          examples:
-          - 0.0
         cost_bits:
           type: number
           description: What it took from the budget.
@@ -5180,14 +5128,6 @@ components:
           description: The times it covers.
           items:
             type: string
-        disclosed:
-          type:
-          - object
-          - 'null'
-          description: Its choices, from which `verify` reprices it.
-          examples:
-          - {}
-          additionalProperties: {}
         notices:
           type: array
           description: What a reader should know.
@@ -5206,6 +5146,66 @@ components:
           description: When.
           examples:
           - '2027-01-04T09:30:00.000Z'
+        metric:
+          type: string
+          description: What was measured.
+          examples:
+          - error
+        pos_label:
+          type:
+          - string
+          - number
+          - boolean
+          - 'null'
+          description: The positive class, where the metric has one.
+        parameters:
+          type: object
+          description: The metric's other parameters.
+          examples:
+          - {}
+          additionalProperties: {}
+        digest:
+          type: string
+          description: The SHA-256 of the predictions.
+          examples:
+          - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
+        exact:
+          type: boolean
+          description: Whether its bound is a theorem, or approximate.
+          examples:
+          - true
+        cap:
+          type:
+          - number
+          - 'null'
+          description: The chosen cap, or the worst row that it allowed for.
+          examples:
+          - null
+        chosen_cap:
+          type:
+          - number
+          - 'null'
+          description: Null unless a user chose the cap.
+          examples:
+          - null
+        number:
+          type: integer
+          description: One more than the certificates before it.
+          examples:
+          - 1
+        disclosed_bits:
+          type: number
+          description: What had counted against the vault before.
+          examples:
+          - 0.0
+        disclosed:
+          type:
+          - object
+          - 'null'
+          description: Its choices, from which `verify` reprices it.
+          examples:
+          - {}
+          additionalProperties: {}
         value:
           type:
           - number
@@ -5461,24 +5461,6 @@ components:
           description: The holdout's name.
           examples:
           - churn
-        metric:
-          type: string
-          description: What was measured.
-          examples:
-          - error
-        pos_label:
-          type:
-          - string
-          - number
-          - boolean
-          - 'null'
-          description: The positive class, where the metric has one.
-        parameters:
-          type: object
-          description: The metric's other parameters.
-          examples:
-          - {}
-          additionalProperties: {}
         model:
           type:
           - string
@@ -5493,11 +5475,6 @@ components:
           description: The baseline's name.
           examples:
           - null
-        digest:
-          type: string
-          description: The SHA-256 of the predictions.
-          examples:
-          - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         baseline:
           type:
           - string
@@ -5510,35 +5487,6 @@ components:
           description: For all of a holdout's answers at once.
           examples:
           - 0.95
-        exact:
-          type: boolean
-          description: Whether its bound is a theorem, or approximate.
-          examples:
-          - true
-        cap:
-          type:
-          - number
-          - 'null'
-          description: The chosen cap, or the worst row that it allowed for.
-          examples:
-          - null
-        chosen_cap:
-          type:
-          - number
-          - 'null'
-          description: Null unless a user chose the cap.
-          examples:
-          - null
-        number:
-          type: integer
-          description: One more than the certificates before it.
-          examples:
-          - 1
-        disclosed_bits:
-          type: number
-          description: What had counted against the vault before.
-          examples:
-          - 0.0
         cost_bits:
           type: number
           description: What it took from the budget.
@@ -5570,14 +5518,6 @@ components:
           description: The times it covers.
           items:
             type: string
-        disclosed:
-          type:
-          - object
-          - 'null'
-          description: Its choices, from which `verify` reprices it.
-          examples:
-          - {}
-          additionalProperties: {}
         notices:
           type: array
           description: What a reader should know.
@@ -5596,6 +5536,66 @@ components:
           description: When.
           examples:
           - '2027-01-04T09:30:00.000Z'
+        metric:
+          type: string
+          description: What was measured.
+          examples:
+          - error
+        pos_label:
+          type:
+          - string
+          - number
+          - boolean
+          - 'null'
+          description: The positive class, where the metric has one.
+        parameters:
+          type: object
+          description: The metric's other parameters.
+          examples:
+          - {}
+          additionalProperties: {}
+        digest:
+          type: string
+          description: The SHA-256 of the predictions.
+          examples:
+          - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
+        exact:
+          type: boolean
+          description: Whether its bound is a theorem, or approximate.
+          examples:
+          - true
+        cap:
+          type:
+          - number
+          - 'null'
+          description: The chosen cap, or the worst row that it allowed for.
+          examples:
+          - null
+        chosen_cap:
+          type:
+          - number
+          - 'null'
+          description: Null unless a user chose the cap.
+          examples:
+          - null
+        number:
+          type: integer
+          description: One more than the certificates before it.
+          examples:
+          - 1
+        disclosed_bits:
+          type: number
+          description: What had counted against the vault before.
+          examples:
+          - 0.0
+        disclosed:
+          type:
+          - object
+          - 'null'
+          description: Its choices, from which `verify` reprices it.
+          examples:
+          - {}
+          additionalProperties: {}
         passed:
           type: boolean
           description: Whether it is shown to be better than the limit.
@@ -5836,24 +5836,6 @@ components:
           description: The holdout's name.
           examples:
           - churn
-        metric:
-          type: string
-          description: What was measured.
-          examples:
-          - error
-        pos_label:
-          type:
-          - string
-          - number
-          - boolean
-          - 'null'
-          description: The positive class, where the metric has one.
-        parameters:
-          type: object
-          description: The metric's other parameters.
-          examples:
-          - {}
-          additionalProperties: {}
         model:
           type:
           - string
@@ -5868,11 +5850,6 @@ components:
           description: The baseline's name.
           examples:
           - null
-        digest:
-          type: string
-          description: The SHA-256 of the predictions.
-          examples:
-          - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         baseline:
           type:
           - string
@@ -5885,35 +5862,6 @@ components:
           description: For all of a holdout's answers at once.
           examples:
           - 0.95
-        exact:
-          type: boolean
-          description: Whether its bound is a theorem, or approximate.
-          examples:
-          - true
-        cap:
-          type:
-          - number
-          - 'null'
-          description: The chosen cap, or the worst row that it allowed for.
-          examples:
-          - null
-        chosen_cap:
-          type:
-          - number
-          - 'null'
-          description: Null unless a user chose the cap.
-          examples:
-          - null
-        number:
-          type: integer
-          description: One more than the certificates before it.
-          examples:
-          - 1
-        disclosed_bits:
-          type: number
-          description: What had counted against the vault before.
-          examples:
-          - 0.0
         cost_bits:
           type: number
           description: What it took from the budget.
@@ -5945,14 +5893,6 @@ components:
           description: The times it covers.
           items:
             type: string
-        disclosed:
-          type:
-          - object
-          - 'null'
-          description: Its choices, from which `verify` reprices it.
-          examples:
-          - {}
-          additionalProperties: {}
         notices:
           type: array
           description: What a reader should know.
@@ -5971,6 +5911,66 @@ components:
           description: When.
           examples:
           - '2027-01-04T09:30:00.000Z'
+        metric:
+          type: string
+          description: What was measured.
+          examples:
+          - error
+        pos_label:
+          type:
+          - string
+          - number
+          - boolean
+          - 'null'
+          description: The positive class, where the metric has one.
+        parameters:
+          type: object
+          description: The metric's other parameters.
+          examples:
+          - {}
+          additionalProperties: {}
+        digest:
+          type: string
+          description: The SHA-256 of the predictions.
+          examples:
+          - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
+        exact:
+          type: boolean
+          description: Whether its bound is a theorem, or approximate.
+          examples:
+          - true
+        cap:
+          type:
+          - number
+          - 'null'
+          description: The chosen cap, or the worst row that it allowed for.
+          examples:
+          - null
+        chosen_cap:
+          type:
+          - number
+          - 'null'
+          description: Null unless a user chose the cap.
+          examples:
+          - null
+        number:
+          type: integer
+          description: One more than the certificates before it.
+          examples:
+          - 1
+        disclosed_bits:
+          type: number
+          description: What had counted against the vault before.
+          examples:
+          - 0.0
+        disclosed:
+          type:
+          - object
+          - 'null'
+          description: Its choices, from which `verify` reprices it.
+          examples:
+          - {}
+          additionalProperties: {}
         promoted:
           type: boolean
           description: Whether the model became the champion.
@@ -7542,7 +7542,7 @@ components:
       required:
       - metric
       - segment
-      additionalProperties: false
+      additionalProperties: true
     Report:
       type: object
       properties:
@@ -7551,6 +7551,86 @@ components:
           description: To look it up by.
           examples:
           - r-0d6e3b71a59c24f8
+        holdout:
+          type: string
+          description: The holdout's name.
+          examples:
+          - churn
+        model:
+          type:
+          - string
+          - 'null'
+          description: The model's name.
+          examples:
+          - v42
+        baseline_model:
+          type:
+          - string
+          - 'null'
+          description: The baseline's name.
+          examples:
+          - null
+        baseline:
+          type:
+          - string
+          - 'null'
+          description: The SHA-256 of the baseline's predictions.
+          examples:
+          - null
+        confidence:
+          type: number
+          description: For all of a holdout's answers at once.
+          examples:
+          - 0.95
+        cost_bits:
+          type: number
+          description: What it took from the budget.
+          examples:
+          - 12.4
+        vault_cost_bits:
+          type:
+          - number
+          - 'null'
+          description: What it counts against the vault.
+          examples:
+          - 2.3
+        vault_full_bits:
+          type:
+          - number
+          - 'null'
+          description: What it counts against later editions.
+          examples:
+          - 2.9
+        edition:
+          type: integer
+          description: The holdout's edition that answered.
+          examples:
+          - 1
+        period:
+          type:
+          - array
+          - 'null'
+          description: The times it covers.
+          items:
+            type: string
+        notices:
+          type: array
+          description: What a reader should know.
+          items:
+            type: string
+        repeated:
+          type:
+          - boolean
+          - 'null'
+          description: True if it was asked before, and so is free.
+          examples:
+          - true
+        issued:
+          type: string
+          format: date-time
+          description: When.
+          examples:
+          - '2027-01-04T09:30:00.000Z'
         questions:
           type: integer
           description: How many new intervals share its risk.
@@ -7560,16 +7640,11 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Question'
-        cost_bits:
-          type: number
-          description: What it all took from the budget.
+        digest:
+          type: string
+          description: The SHA-256 of the predictions.
           examples:
-          - 158.2
-        vault_cost_bits:
-          type: number
-          description: What it all counts against the vault.
-          examples:
-          - 26.1
+          - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         metrics:
           type: array
           description: Those asked for.
@@ -7597,12 +7672,16 @@ components:
             $ref: '#/components/schemas/Question'
       required:
       - certificates
+      - confidence
       - cost_bits
+      - digest
+      - edition
+      - holdout
       - id
+      - issued
       - metrics
       - questions
       - unanswered
-      - vault_cost_bits
       additionalProperties: false
     ClosingRequest:
       type: object
@@ -7764,6 +7843,86 @@ components:
           description: To look it up by.
           examples:
           - r-0d6e3b71a59c24f8
+        holdout:
+          type: string
+          description: The holdout's name.
+          examples:
+          - churn
+        model:
+          type:
+          - string
+          - 'null'
+          description: The model's name.
+          examples:
+          - v42
+        baseline_model:
+          type:
+          - string
+          - 'null'
+          description: The baseline's name.
+          examples:
+          - null
+        baseline:
+          type:
+          - string
+          - 'null'
+          description: The SHA-256 of the baseline's predictions.
+          examples:
+          - null
+        confidence:
+          type: number
+          description: For all of a holdout's answers at once.
+          examples:
+          - 0.95
+        cost_bits:
+          type: number
+          description: What it took from the budget.
+          examples:
+          - 12.4
+        vault_cost_bits:
+          type:
+          - number
+          - 'null'
+          description: What it counts against the vault.
+          examples:
+          - 2.3
+        vault_full_bits:
+          type:
+          - number
+          - 'null'
+          description: What it counts against later editions.
+          examples:
+          - 2.9
+        edition:
+          type: integer
+          description: The holdout's edition that answered.
+          examples:
+          - 1
+        period:
+          type:
+          - array
+          - 'null'
+          description: The times it covers.
+          items:
+            type: string
+        notices:
+          type: array
+          description: What a reader should know.
+          items:
+            type: string
+        repeated:
+          type:
+          - boolean
+          - 'null'
+          description: True if it was asked before, and so is free.
+          examples:
+          - true
+        issued:
+          type: string
+          format: date-time
+          description: When.
+          examples:
+          - '2027-01-04T09:30:00.000Z'
         questions:
           type: integer
           description: How many new intervals share its risk.
@@ -7773,16 +7932,6 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Question'
-        cost_bits:
-          type: number
-          description: What it all took from the budget.
-          examples:
-          - 158.2
-        vault_cost_bits:
-          type: number
-          description: What it all counts against the vault.
-          examples:
-          - 26.1
         all_rows:
           type: boolean
           description: Whether the search rows were scored too.
@@ -7805,10 +7954,13 @@ components:
       required:
       - all_rows
       - certificates
+      - confidence
       - cost_bits
+      - edition
+      - holdout
       - id
+      - issued
       - questions
-      - vault_cost_bits
       additionalProperties: false
   responses:
     malformed_request:

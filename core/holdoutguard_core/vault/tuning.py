@@ -1,7 +1,8 @@
 """Lays a certificate out: its forecast, its window's step, and which answers are likely.
 
 All of it follows from the terms and from the *hints*, which outline the model on the search rows.
-A poor choice here makes intervals wider or dearer, and never false.
+A poor choice here makes intervals wider or dearer, and never false. `verify` reprices stored
+answers with it, so it may change only together with the stored format.
 """
 
 import math

@@ -71,8 +71,8 @@ def operation_for(endpoint, description):
 
 
 def kept(endpoints):
-    """Retiring would end the scene for the tests after it; its example is checked below."""
-    return [each for each in endpoints if each.view.__name__ != "retire"]
+    """The others would end the scene for the tests after them. They are checked below."""
+    return [each for each in endpoints if each.view.__name__ not in ("retire", "close")]
 
 
 def test_the_replies_to_the_examples_match_the_description(service, description):

@@ -269,9 +269,11 @@ def test_a_narrow_interval_is_printed_with_the_digits_that_it_needs(seal, target
 
 def test_a_search_that_spends_the_budget_changes_nothing_in_the_certificate(seal, rng):
     labels = (rng.random(3000) < 0.12) * 1
-    scores, holdout = 1.7 * labels + rng.normal(size=3000), seal(labels, budget_bits=300)
+    scores, holdout = 1.7 * labels + rng.normal(size=3000), seal(labels, budget_bits=100)
     with pytest.raises(BudgetExhausted):
-        holdout.start_run(metric="roc_auc").query_many([scores] * 200, rng.uniform(0, 1, 200))
+        holdout.start_run(metric="roc_auc").query_many(
+            [scores, -scores] * 500, rng.uniform(0, 1, 1000)
+        )
 
     holdout.certify(scores, "roc_auc")
 

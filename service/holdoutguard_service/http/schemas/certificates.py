@@ -48,31 +48,34 @@ def optional(kind: Any, description: str, example: Any) -> Any:
     return documented(kind, description, example, required=False, allow_none=True)
 
 
-class VaultAnswer(Schema):
+class VaultEntry(Schema):
     id = documented(fields.String, "To look it up by.", "c-0d6e3b71a59c24f8")
     holdout = documented(fields.String, "The holdout's name.", "churn")
-    metric = documented(fields.String, "What was measured.", "error")
-    pos_label = f.Label("The positive class, where the metric has one.", allow_none=True)
-    parameters = documented(fields.Dict, "The metric's other parameters.", {})
     model = optional(fields.String, "The model's name.", "v42")
     baseline_model = optional(fields.String, "The baseline's name.", None)
-    digest = documented(fields.String, "The SHA-256 of the predictions.", "5e" * 32)
     baseline = optional(fields.String, "The SHA-256 of the baseline's predictions.", None)
     confidence = documented(fields.Float, "For all of a holdout's answers at once.", 0.95)
-    exact = documented(fields.Boolean, "Whether its bound is a theorem, or approximate.", True)
-    cap = optional(fields.Float, "The chosen cap, or the worst row that it allowed for.", None)
-    chosen_cap = optional(fields.Float, "Null unless a user chose the cap.", None)
-    number = documented(fields.Integer, "One more than the certificates before it.", 1)
-    disclosed_bits = documented(fields.Float, "What had counted against the vault before.", 0.0)
     cost_bits = documented(fields.Float, "What it took from the budget.", 12.4)
     vault_cost_bits = optional(fields.Float, "What it counts against the vault.", 2.3)
     vault_full_bits = optional(fields.Float, "What it counts against later editions.", 2.9)
     edition = documented(fields.Integer, "The holdout's edition that answered.", 1)
     period = fields.List(fields.String(), allow_none=True, metadata=f.about("The times it covers."))
-    disclosed = optional(fields.Dict, "Its choices, from which `verify` reprices it.", {})
     notices = fields.List(fields.String(), metadata=f.about("What a reader should know."))
     repeated = optional(fields.Boolean, "True if it was asked before, and so is free.", True)
     issued = documented(fields.DateTime, "When.", "2027-01-04T09:30:00.000Z")
+
+
+class VaultAnswer(VaultEntry):
+    metric = documented(fields.String, "What was measured.", "error")
+    pos_label = f.Label("The positive class, where the metric has one.", allow_none=True)
+    parameters = documented(fields.Dict, "The metric's other parameters.", {})
+    digest = documented(fields.String, "The SHA-256 of the predictions.", "5e" * 32)
+    exact = documented(fields.Boolean, "Whether its bound is a theorem, or approximate.", True)
+    cap = optional(fields.Float, "The chosen cap, or the worst row that it allowed for.", None)
+    chosen_cap = optional(fields.Float, "Null unless a user chose the cap.", None)
+    number = documented(fields.Integer, "One more than the certificates before it.", 1)
+    disclosed_bits = documented(fields.Float, "What had counted against the vault before.", 0.0)
+    disclosed = optional(fields.Dict, "Its choices, from which `verify` reprices it.", {})
 
 
 class Certificate(VaultAnswer):

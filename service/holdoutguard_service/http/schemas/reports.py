@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from marshmallow import Schema, fields, validate
+from marshmallow import INCLUDE, Schema, fields, validate
 
 from holdoutguard_service.http.schemas import certificates
 from holdoutguard_service.http.schemas import fields as f
-from holdoutguard_service.http.schemas.certificates import optional
+from holdoutguard_service.http.schemas.certificates import VaultEntry, optional
 from holdoutguard_service.http.schemas.fields import documented
 from holdoutguard_service.http.schemas.predictions import (
     MetricChoice,
@@ -48,20 +48,22 @@ class ClosingRequest(MetricChoice, RowLayout):
 class Question(Schema):
     """One that was answered has a certificate's other fields too, but for those that all share."""
 
+    class Meta:
+        unknown = INCLUDE
+
     metric = documented(fields.String, "What was asked for.", "error")
     segment = documented(fields.String, "Null for all rows.", None, allow_none=True)
     too_small = optional(fields.Boolean, "True if the segment has too few rows to score.", True)
 
 
-class _Together(Schema):
+class _Together(VaultEntry):
     id = documented(fields.String, "To look it up by.", "r-0d6e3b71a59c24f8")
     questions = documented(fields.Integer, "How many new intervals share its risk.", 7)
     certificates = fields.List(fields.Nested(Question), required=True)
-    cost_bits = documented(fields.Float, "What it all took from the budget.", 158.2)
-    vault_cost_bits = documented(fields.Float, "What it all counts against the vault.", 26.1)
 
 
 class Report(_Together):
+    digest = documented(fields.String, "The SHA-256 of the predictions.", "5e" * 32)
     metrics = fields.List(fields.String(), required=True, metadata=f.about("Those asked for."))
     by = optional(fields.String, "A sealed attribute, or the SHA-256 of the segments.", None)
     levels = fields.List(
