@@ -530,8 +530,7 @@ paths:
       tags:
       - Holdouts
       summary: Set the budget.
-      description: 'Spending more widens later certificates, and never invalidates
-        one. Roles: custodian.'
+      description: 'Raising it never makes a certificate false. Roles: custodian.'
       parameters:
       - name: name
         in: path
@@ -3107,6 +3106,31 @@ paths:
                 - 'no'
                 - 'no'
                 - 'no'
+              ids:
+              - 101
+              - 102
+              - 103
+              - 104
+              - 105
+              - 106
+              - 107
+              - 108
+              - 109
+              - 110
+              - 111
+              - 112
+              - 113
+              - 114
+              - 115
+              - 116
+              - 117
+              - 118
+              - 119
+              - 120
+              - 121
+              - 122
+              - 123
+              - 124
 tags:
 - name: Holdouts
 - name: Tokens
@@ -3585,12 +3609,12 @@ components:
           type: number
           description: Search rows, allowing for weights and groups.
           examples:
-          - 3341
+          - 3341.0
         vault_effective_rows:
           type: number
           description: The same for the vault.
           examples:
-          - 6659
+          - 6659.0
         classes:
           type: array
           items:
@@ -4008,7 +4032,7 @@ components:
           type: integer
           minimum: 0
           maximum: 1000000000000
-          description: Its certificates and gates then. By default, the most.
+          description: Its certificates then. By default, the most.
       required:
       - spent
       additionalProperties: false
@@ -4082,7 +4106,7 @@ components:
           - 'null'
           description: The most vault bits it may spend.
           examples:
-          - null
+          - 1.0
         created:
           type: string
           format: date-time
@@ -4096,7 +4120,7 @@ components:
           format: date-time
           description: When it expires.
           examples:
-          - null
+          - '2027-01-04T09:30:00.000Z'
         revoked:
           type: boolean
           description: Whether it was revoked.
@@ -4149,7 +4173,7 @@ components:
           - 'null'
           description: The most vault bits it may spend.
           examples:
-          - null
+          - 1.0
         created:
           type: string
           format: date-time
@@ -4163,7 +4187,7 @@ components:
           format: date-time
           description: When it expires.
           examples:
-          - null
+          - '2027-01-04T09:30:00.000Z'
         revoked:
           type: boolean
           description: Whether it was revoked.
@@ -4567,7 +4591,7 @@ components:
           - 'null'
           description: The cap, if one was asked for.
           examples:
-          - null
+          - 1.0
         shift:
           type: number
           description: What it now adds to the loss of an estimate.
@@ -4594,7 +4618,7 @@ components:
           - 'null'
           description: The models to calibrate on.
           examples:
-          - null
+          - starting_model
         answers:
           type: integer
           description: Answers so far.
@@ -4760,7 +4784,7 @@ components:
           - 'null'
           description: Null where it is hidden.
           examples:
-          - null
+          - 1.0
         cost_bits:
           type: number
           description: What this answer cost.
@@ -5084,14 +5108,14 @@ components:
           - 'null'
           description: The baseline's name.
           examples:
-          - null
+          - v41
         baseline:
           type:
           - string
           - 'null'
           description: The SHA-256 of the baseline's predictions.
           examples:
-          - null
+          - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         confidence:
           type: number
           description: For all of a holdout's answers at once.
@@ -5180,14 +5204,14 @@ components:
           - 'null'
           description: The chosen cap, or the worst row that it allowed for.
           examples:
-          - null
+          - 1.0
         chosen_cap:
           type:
           - number
           - 'null'
           description: Null unless a user chose the cap.
           examples:
-          - null
+          - 1.0
         number:
           type: integer
           description: One more than the certificates before it.
@@ -5233,14 +5257,14 @@ components:
           - 'null'
           description: The margin that was asked for.
           examples:
-          - null
+          - 1.0
         cell:
           type:
           - integer
           - 'null'
           description: The value's cell, in a certificate from release 0.1.0.
           examples:
-          - null
+          - 1
       required:
       - confidence
       - cost_bits
@@ -5271,7 +5295,7 @@ components:
           - 'null'
           description: Null on the last page.
           examples:
-          - null
+          - 1798968600000-4
       required:
       - certificates
       - cursor
@@ -5474,14 +5498,14 @@ components:
           - 'null'
           description: The baseline's name.
           examples:
-          - null
+          - v41
         baseline:
           type:
           - string
           - 'null'
           description: The SHA-256 of the baseline's predictions.
           examples:
-          - null
+          - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         confidence:
           type: number
           description: For all of a holdout's answers at once.
@@ -5570,14 +5594,14 @@ components:
           - 'null'
           description: The chosen cap, or the worst row that it allowed for.
           examples:
-          - null
+          - 1.0
         chosen_cap:
           type:
           - number
           - 'null'
           description: Null unless a user chose the cap.
           examples:
-          - null
+          - 1.0
         number:
           type: integer
           description: One more than the certificates before it.
@@ -5635,7 +5659,7 @@ components:
           - 'null'
           description: Null on the last page.
           examples:
-          - null
+          - 1798968600000-4
       required:
       - cursor
       - gates
@@ -5849,14 +5873,14 @@ components:
           - 'null'
           description: The baseline's name.
           examples:
-          - null
+          - v41
         baseline:
           type:
           - string
           - 'null'
           description: The SHA-256 of the baseline's predictions.
           examples:
-          - null
+          - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         confidence:
           type: number
           description: For all of a holdout's answers at once.
@@ -5945,14 +5969,14 @@ components:
           - 'null'
           description: The chosen cap, or the worst row that it allowed for.
           examples:
-          - null
+          - 1.0
         chosen_cap:
           type:
           - number
           - 'null'
           description: Null unless a user chose the cap.
           examples:
-          - null
+          - 1.0
         number:
           type: integer
           description: One more than the certificates before it.
@@ -5987,7 +6011,7 @@ components:
           - 'null'
           description: The sealed attribute, or a digest of the segments.
           examples:
-          - null
+          - region
       required:
       - confidence
       - cost_bits
@@ -6017,7 +6041,7 @@ components:
           - 'null'
           description: Null on the last page.
           examples:
-          - null
+          - 1798968600000-4
       required:
       - cursor
       - promotions
@@ -6182,7 +6206,7 @@ components:
           - 'null'
           description: Null on the last page; earlier ones may be short.
           examples:
-          - null
+          - 1798968600000-4
       required:
       - cursor
       - entries
@@ -6225,7 +6249,7 @@ components:
           - 'null'
           description: Null on the last page.
           examples:
-          - null
+          - 1798968600000-4
       required:
       - answers
       - cursor
@@ -7095,7 +7119,7 @@ components:
           - 'null'
           description: Why it is no discovery, if only the check failed.
           examples:
-          - null
+          - '...'
       required:
       - discovery
       - estimate
@@ -7177,7 +7201,7 @@ components:
           - 'null'
           description: Why there are no coefficients.
           examples:
-          - null
+          - '...'
         coefficients:
           type: array
           items:
@@ -7531,7 +7555,7 @@ components:
           - 'null'
           description: Null for all rows.
           examples:
-          - null
+          - north
         too_small:
           type:
           - boolean
@@ -7569,14 +7593,14 @@ components:
           - 'null'
           description: The baseline's name.
           examples:
-          - null
+          - v41
         baseline:
           type:
           - string
           - 'null'
           description: The SHA-256 of the baseline's predictions.
           examples:
-          - null
+          - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         confidence:
           type: number
           description: For all of a holdout's answers at once.
@@ -7656,7 +7680,7 @@ components:
           - 'null'
           description: A sealed attribute, or the SHA-256 of the segments.
           examples:
-          - null
+          - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         levels:
           type:
           - array
@@ -7861,14 +7885,14 @@ components:
           - 'null'
           description: The baseline's name.
           examples:
-          - null
+          - v41
         baseline:
           type:
           - string
           - 'null'
           description: The SHA-256 of the baseline's predictions.
           examples:
-          - null
+          - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         confidence:
           type: number
           description: For all of a holdout's answers at once.
@@ -7943,14 +7967,14 @@ components:
           - 'null'
           description: The budget, if it had to be raised to pay for this.
           examples:
-          - null
+          - 1.0
         after:
           type:
           - number
           - 'null'
           description: What the budget was then raised to.
           examples:
-          - null
+          - 1.0
       required:
       - all_rows
       - certificates

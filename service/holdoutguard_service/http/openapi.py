@@ -15,9 +15,9 @@ from marshmallow import Schema, fields
 from holdoutguard_core import errors, limits, wire
 from holdoutguard_service.http import problems
 from holdoutguard_service.http.api import IDEMPOTENCY_KEY_PATTERN, Endpoint
+from holdoutguard_service.http.fields import documented
 from holdoutguard_service.http.routes import APIS
-from holdoutguard_service.http.schemas.fields import documented
-from holdoutguard_service.http.schemas.runs import Answer
+from holdoutguard_service.http.routes.runs import Answer
 
 _PARAMETER = re.compile(r"<(?:\w+:)?(\w+)>")
 _PATH_EXAMPLES = {"name": "churn", "run": "search", "token": "nightly"}
@@ -68,15 +68,13 @@ _FRAME = {"schema": {"type": "string", "contentMediaType": wire.MEDIA_TYPE}}
 
 
 class Problem(Schema):
-    type = documented(
-        fields.String, "A URI for the code.", "urn:holdoutguard:problem:invalid_request"
-    )
-    title = documented(fields.String, "The code in words.", "Invalid request")
-    status = documented(fields.Integer, "The HTTP status.", 422)
-    code = documented(fields.String, "Stable; docs/http.md lists them.", "invalid_request")
-    detail = documented(fields.String, "Cause and remedy.", "predictions, row 7: it is missing.")
-    candidate = documented(fields.Integer, "The faulty candidate, from 0.", 3, required=False)
-    row = documented(fields.Integer, "The faulty row, from 0.", 7, required=False)
+    type = documented("A URI for the code.", "urn:holdoutguard:problem:invalid_request")
+    title = documented("The code in words.", "Invalid request")
+    status = documented("The HTTP status.", 422)
+    code = documented("Stable; docs/http.md lists them.", "invalid_request")
+    detail = documented("Cause and remedy.", "predictions, row 7: it is missing.")
+    candidate = documented("The faulty candidate, from 0.", 3, required=False)
+    row = documented("The faulty row, from 0.", 7, required=False)
     answers = fields.List(fields.Nested(Answer), metadata={"description": "Paid before the cut."})
 
     class Meta:

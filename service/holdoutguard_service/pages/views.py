@@ -12,8 +12,7 @@ from holdoutguard_core.errors import InvalidRequest, NotFound
 from holdoutguard_core.log.entries import KINDS
 from holdoutguard_core.log.references import find_reference, not_on_record
 from holdoutguard_core.standing import CONDITIONS, by_urgency, condition
-from holdoutguard_service.http.routes.audit import download
-from holdoutguard_service.http.schemas.audit import ExportQuery, LogQuery
+from holdoutguard_service.http.routes.audit import ExportQuery, LogQuery, download
 from holdoutguard_service.pages import charts
 from holdoutguard_service.pages.sign_in import open_session
 from holdoutguard_service.store.ledger.records import Entry

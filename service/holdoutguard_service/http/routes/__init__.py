@@ -1,11 +1,10 @@
-"""The routes under /v1."""
+"""The routes under /v1. Marshmallow checks their requests, and only documents their replies."""
 
 from holdoutguard_service.http.routes import (
     audit,
     certificates,
     holdouts,
     promotions,
-    recounts,
     reports,
     runs,
     slices,
@@ -13,16 +12,5 @@ from holdoutguard_service.http.routes import (
     tokens,
 )
 
-_MODULES = (
-    holdouts,
-    recounts,
-    tokens,
-    runs,
-    certificates,
-    promotions,
-    audit,
-    slices,
-    tables,
-    reports,
-)
+_MODULES = (holdouts, tokens, runs, certificates, promotions, audit, slices, tables, reports)
 APIS = [module.api for module in _MODULES]

@@ -4,24 +4,105 @@ from itertools import chain
 from typing import Any
 
 from flask import Response
+from marshmallow import Schema, fields, validate
 
 from holdoutguard_core.log import export
-from holdoutguard_core.log.references import find_reference
+from holdoutguard_core.log.references import ANSWER_KINDS, find_reference
+from holdoutguard_service.http import fields as f
 from holdoutguard_service.http.api import Api
-from holdoutguard_service.http.schemas import audit as schemas
+from holdoutguard_service.http.fields import documented, nullable
 from holdoutguard_service.usecases.admin import answers, audit
 from holdoutguard_service.usecases.admin.holdouts import timestamp
 from holdoutguard_service.usecases.authentication import OVERSEERS, ROLES, VAULT_READERS
 from holdoutguard_service.usecases.session import Reply, Session
 
+
+class LogFilter(Schema):
+    token = fields.String(metadata=f.about("Only entries of tokens with this name."))
+    run = fields.String(metadata=f.about("Only entries of this run."))
+    kind = fields.String(metadata=f.about("Only entries of this kind."))
+    model = fields.String(metadata=f.about("Only entries that involve the model of this name."))
+    since = fields.DateTime(metadata=f.about("From this time on; UTC unless it has an offset."))
+    until = fields.DateTime(metadata=f.about("Before this time."))
+    order = f.choice("Which come first.", ("oldest", "newest"), load_default="oldest")
+
+
+class ExportQuery(LogFilter):
+    format = f.choice("`json` is JSON Lines.", export.MEDIA_TYPES, load_default="json")
+
+
+class LogQuery(LogFilter):
+    cursor = f.cursor()
+    limit = f.page_limit()
+
+
+class Entry(Schema):
+    sequence = documented("Its place in the log, from 1.", 4)
+    time = documented("When it was committed.", f.TIME)
+    kind = documented("What happened.", "query")
+    token = documented("The name of the token that did it.", "nightly")
+    token_id = documented("That token's id.", "9c41e07ab2d5")
+    run = nullable("The run, if any.", "search")
+    answers = documented("How many answers it holds.", 1)
+    unit = documented("Of cost, spent and total.", "bits")
+    cost = documented("Its charge.", 1.0)
+    spent = documented("All charges so far.", 1.0)
+    total = documented("The budget then.", 800.0)
+    details = documented("What was disclosed or changed.", {"answers": []})
+
+
+class LogPage(Schema):
+    entries = fields.List(fields.Nested(Entry), required=True)
+    cursor = nullable("Null on the last page; earlier ones may be short.", "1798968600000-4")
+
+
+class AnswersQuery(Schema):
+    reference = fields.String(metadata=f.about("Only those with this id, or predictions' digest."))
+    model = fields.String(metadata=f.about("Or only those that involve the model of this name."))
+    cursor = f.cursor()
+    limit = f.page_limit()
+
+
+class ListedAnswer(Schema):
+    kind = documented(f"One of {', '.join(ANSWER_KINDS)}.", "certificate")
+    time = documented("When it was given.", f.TIME)
+    details = documented("The answer.", {"id": "c-0d6e3b71a59c24f8"})
+
+
+class ListedAnswers(Schema):
+    answers = fields.List(fields.Nested(ListedAnswer), required=True)
+    cursor = nullable("Null on the last page.", "1798968600000-4")
+
+
+class TotalsQuery(Schema):
+    by = f.choice(
+        "`name` adds up tokens of one name.", ("token", "name", "run"), load_default="token"
+    )
+    limit = f.page_limit()
+    offset = fields.Integer(
+        load_default=0, validate=validate.Range(0, 10**9), metadata=f.about("Rows to skip.")
+    )
+
+
+class Total(Schema):
+    name = documented("The token's or the run's name.", "nightly")
+    id = nullable("The token's id.", "9c41e07ab2d5")
+    spent = documented("Its charges, in the budget's unit.", 31.4)
+    answers = documented("Its answers.", 200)
+    tokens = documented("How many tokens it adds up; 0 for a run.", 1)
+    revoked = documented("How many of those are revoked.", 0)
+
+
+class Totals(Schema):
+    totals = fields.List(fields.Nested(Total), required=True)
+
+
 api = Api("Audit")
 
-_EXPORT = {"query": schemas.ExportQuery(), "media_types": tuple(export.MEDIA_TYPES.values())}
+_EXPORT = {"query": ExportQuery(), "media_types": tuple(export.MEDIA_TYPES.values())}
 
 
-@api.route(
-    "GET", "/holdouts/<name>/audit", roles=ROLES, query=schemas.LogQuery(), reply=schemas.LogPage
-)
+@api.route("GET", "/holdouts/<name>/audit", roles=ROLES, query=LogQuery(), reply=LogPage)
 def read_log(session: Session, query: dict[str, Any]) -> Reply:
     """Read a page of a holdout's log.
 
@@ -43,8 +124,8 @@ def export_log(session: Session, query: dict[str, Any]) -> Response:
     "GET",
     "/holdouts/<name>/answers",
     roles=VAULT_READERS,
-    query=schemas.AnswersQuery(),
-    reply=schemas.ListedAnswers,
+    query=AnswersQuery(),
+    reply=ListedAnswers,
 )
 def list_answers(session: Session, query: dict[str, Any]) -> Reply:
     """List all that the vault has answered, newest first.
@@ -65,15 +146,15 @@ def list_answers(session: Session, query: dict[str, Any]) -> Reply:
     "GET",
     "/holdouts/<name>/totals",
     roles=OVERSEERS,
-    query=schemas.TotalsQuery(),
-    reply=schemas.Totals,
+    query=TotalsQuery(),
+    reply=Totals,
 )
 def read_totals(session: Session, query: dict[str, Any]) -> Reply:
     """Read the spending by token, by tokens' name or by run, largest first."""
     return {"totals": audit.totals(session, **query)}
 
 
-@api.route("GET", "/audit", roles=OVERSEERS, query=schemas.LogQuery(), reply=schemas.LogPage)
+@api.route("GET", "/audit", roles=OVERSEERS, query=LogQuery(), reply=LogPage)
 def read_service_log(session: Session, query: dict[str, Any]) -> Reply:
     """Read a page of the service's own log: sealings and service-wide tokens."""
     session.require_service_wide()

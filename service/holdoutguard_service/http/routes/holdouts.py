@@ -1,18 +1,200 @@
-"""Routes that seal, describe, fund and retire holdouts."""
+"""Routes that seal, refresh, describe, fund and retire holdouts."""
 
 from typing import Any
 
 import numpy as np
+import orjson
+from marshmallow import Schema, ValidationError, fields, validate
 
+from holdoutguard_core import limits
+from holdoutguard_core.inputs.labels import TASKS
 from holdoutguard_service.http import examples
+from holdoutguard_service.http import fields as f
 from holdoutguard_service.http.api import Api
-from holdoutguard_service.http.schemas import budget
-from holdoutguard_service.http.schemas import holdouts as schemas
+from holdoutguard_service.http.fields import documented, nullable
 from holdoutguard_service.usecases import sealed_data
-from holdoutguard_service.usecases.admin import holdouts
+from holdoutguard_service.usecases.admin import holdouts, recount
 from holdoutguard_service.usecases.authentication import CUSTODIANS, ROLES, SPENDERS
 from holdoutguard_service.usecases.sealing import holders, refresh, sealing
+from holdoutguard_service.usecases.sealing.checks import CHECKS
 from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.standing.status import STATUSES
+
+
+class BudgetRequest(Schema):
+    total = f.number("The new total, in the budget's unit.", 0, limits.BUDGET, required=True)
+
+
+class Budget(Schema):
+    status = documented(f"One of {', '.join(STATUSES)}.", "fresh")
+    verdict = documented(
+        "Whether its results hold, how precise the next would be, and what to do.",
+        "Its 3 certificates hold, with 95% confidence, whatever searches came before. ...",
+    )
+    notices = fields.List(
+        fields.String(), required=True, metadata=f.about("Overrides, inheritance and restores.")
+    )
+    spending = documented("The figures, explained.", "31.4 of 800 bits spent. ...")
+    unit = documented("`bits`, or `alpha` for a table.", "bits")
+    total = documented("The whole budget.", 800.0)
+    spent = documented("The sum of the log's charges.", 31.4)
+    remaining = documented("Total less spent.", 768.6)
+    reserve = documented("What runs must leave for a certificate.", 10.95)
+    vault_bits = nullable(
+        "The part that widens intervals. Null for a table, and for a searcher.", 4.2
+    )
+    allowance = nullable("The most that this token may spend, if limited.", 60.0)
+    allowance_remaining = nullable("What is left of that.", 28.6)
+    vault_allowance_bits = nullable("This token's limit on vault bits, if any.", 10.0)
+    vault_allowance_remaining = nullable("What is left of that.", 5.8)
+    margin = nullable(
+        "How far the next certificate would reach from its value, for a model like the latest "
+        "certified, or else at worst. Null if there can be none.",
+        0.017,
+    )
+    margin_metric = nullable("The margin's metric.", "error")
+    margin_of_gain = documented("Whether it is of a gain over a baseline.", False)
+    margin_at_worst = documented("Whether it is a worst case.", False)
+    wear = documented("0 when unused, and worn from 1 on.", 0.34)
+    doubtful = documented("Whether its results may be false. See `notices`.", False)
+    closed = documented("Whether it was retired by giving final scores.", False)
+    certificates = nullable("How many are on record. Null for a searcher.", 3)
+    gates = nullable("How many are on record. Null for a searcher.", 0)
+    gates_passed = nullable("How many of those passed.", 0)
+
+
+_NOTE_LENGTH = 2_000
+_ADDRESS_LENGTH = 1_000
+_RECIPE_BYTES = 65_536
+
+
+def _free_text(description: str, longest: int) -> fields.String:
+    fits = validate.Length(max=longest, error=f"Use at most {longest:,} characters.")
+    # Control characters could rewrite a terminal that shows the text.
+    printable = validate.Regexp(
+        r"^[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]*$", error="Remove its control characters."
+    )
+    return fields.String(validate=[fits, printable], metadata=f.about(description))
+
+
+def _check_recipe(recipe: dict[str, Any]) -> None:
+    try:
+        fits = len(orjson.dumps(recipe)) <= _RECIPE_BYTES
+    except TypeError:
+        fits = False
+    if not fits:
+        raise ValidationError(f"Use plain JSON of at most {_RECIPE_BYTES:,} bytes.")
+
+
+class SealRequest(Schema):
+    name = f.path_name("The holdout's name.", required=True)
+    labels = f.Array(f.LABEL, "A class, a number or a text for each row.", required=True)
+    task = f.choice("Inferred from the labels by default, but never as text.", TASKS)
+    classes = f.Classes("In the order of probability columns.")
+    ids = f.Array({"type": ["string", "integer"]}, "An id for each row, to align predictions by.")
+    keys = f.Array({"type": ["string", "integer"]}, "What to recognise rows by, if not their ids.")
+    groups = f.Array(f.LABEL, "Each row's group, such as its customer, if rows are related.")
+    vault = f.number(
+        "The share of rows or groups that only certificates read. By default 2/3, or less if "
+        "they are few. With 0, searches and certificates both read all rows.",
+        0,
+        0.99,
+    )
+    weights = f.Array(f.NUMBER, "A weight for each row, used by every metric.")
+    attributes = f.Columns("Columns to find slices by, which analysts may not see.")
+    loss_cap = f.number(
+        "The most that one row counts: its log-loss, or in regression its absolute error.",
+        1 / limits.LABEL_MAGNITUDE,
+        limits.LABEL_MAGNITUDE * 10,
+    )
+    budget_bits = f.number("By default up to 30 sqrt(rows).", 0, limits.BUDGET)
+    note = _free_text("What the labels mean, for whoever gets a token.", _NOTE_LENGTH)
+    features = _free_text("Where the features are. The service never fetches it.", _ADDRESS_LENGTH)
+    features_digest = _free_text("A digest of the features' file.", limits.TEXT_LENGTH)
+    recipe = fields.Dict(validate=_check_recipe, metadata=f.about("How `split` chose the rows."))
+    period = fields.List(
+        _free_text("A time.", limits.TEXT_LENGTH),
+        validate=validate.Length(equal=2, error="Give the first time and the last."),
+        metadata=f.about("The first and the last time that the rows cover."),
+    )
+    override = fields.List(
+        f.choice("A check.", CHECKS), metadata=f.about("Checks to override. The log records it.")
+    )
+
+
+class RefreshRequest(SealRequest):
+    class Meta:
+        exclude = ("name", "task", "vault")
+
+
+class HoldersRequest(SealRequest):
+    class Meta:
+        fields = ("labels", "task", "keys", "groups")
+
+
+class Holdout(Schema):
+    id = documented("Never changes, and works as a name.", "h-5f0c2a9e41d7b386")
+    name = documented("Free again once the holdout is retired.", "churn")
+    task = documented("classification, regression, text or table.", "classification")
+    rows = documented("How many rows are sealed.", 10000)
+    groups = documented("How many groups they form, or 0 without groups.", 0)
+    vault = documented("The share that was dealt to the vault.", 2 / 3)
+    search_rows = documented("The rows that searches read.", 3341)
+    vault_rows = documented("The rows that only certificates read.", 6659)
+    effective_rows = documented("Search rows, allowing for weights and groups.", 3341.0)
+    vault_effective_rows = documented("The same for the vault.", 6659.0)
+    classes = f.Classes("In the order of probability columns.", required=True)
+    classes_declared = documented("Whether the custodian listed them.", False)
+    loss_cap_chosen = documented("Whether the custodian set `loss_cap`.", False)
+    loss_cap = documented("The cap on a row's log-loss or absolute error.", 10.0)
+    balance = documented("1 for equally common classes; a power of 2.", 0.5)
+    has_ids = documented("Whether rows have ids.", False)
+    weighted = documented("Whether rows have weights.", False)
+    columns = fields.List(fields.String(), required=True, metadata=f.about("Sealed columns."))
+    note = nullable("The custodian's note.", "Left in 30 days?")
+    features = nullable("Where the features are.", "s3://ml/a.csv")
+    features_digest = nullable("Their file's digest.", "9f86d0")
+    notices = fields.List(
+        fields.String(), required=True, metadata=f.about("What readers of its results should know.")
+    )
+    recipe = nullable("How `split` chose the rows.", {})
+    period = fields.List(
+        fields.String(), required=True, allow_none=True, metadata=f.about("First and last time.")
+    )
+    edition = documented("1 at first, and one more after each refresh.", 1)
+    vault_edition = documented("The last edition with new vault rows.", 1)
+    first_edition = nullable("Its facts, after a refresh.", {})
+    extra = documented("More about a table.", {})
+    created = documented("When it was sealed.", f.TIME)
+    updated = documented("The time of its last log entry.", f.TIME)
+    entries = documented("The length of its log.", 204)
+    answers = documented("Answers given, certificates included.", 201)
+    certificates = nullable("Null for a searcher.", 1)
+    refusals = documented("Requests refused for lack of budget.", 0)
+    budget = fields.Nested(Budget, required=True)
+
+
+class Holdouts(Schema):
+    holdouts = fields.List(fields.Nested(Holdout), required=True)
+
+
+class Holders(Holdouts):
+    held = documented("By holdout's id: for each row, whether it is sealed there.", {})
+    former = documented("The same for rows that have left, or were retired.", {})
+    complete = fields.List(
+        fields.String(), required=True, metadata=f.about("Those whose flags miss no shared row.")
+    )
+
+
+class SearchRows(Schema):
+    mask = f.Array({"type": "boolean"}, "For each row, whether searches read it.", required=True)
+
+
+class RowKeys(Schema):
+    keys = f.Array(
+        {"type": "integer"}, "Integer ids as they are; strings by XXH3-64.", required=True
+    )
+
 
 api = Api("Holdouts")
 
@@ -21,8 +203,8 @@ api = Api("Holdouts")
     "POST",
     "/holdouts",
     roles=CUSTODIANS,
-    body=schemas.SealRequest(),
-    reply=schemas.Holdout,
+    body=SealRequest(),
+    reply=Holdout,
     status=201,
     example={"name": "churn", "labels": examples.LABELS, "ids": examples.IDS, "budget_bits": 500},
     second_example={"name": "orders", "labels": examples.LABELS[4:], "ids": examples.IDS[4:]},
@@ -39,8 +221,8 @@ def seal(session: Session, body: dict[str, Any]) -> Reply:
     "POST",
     "/holdouts/<name>/editions",
     roles=CUSTODIANS,
-    body=schemas.RefreshRequest(),
-    reply=schemas.Holdout,
+    body=RefreshRequest(),
+    reply=Holdout,
     status=201,
     example={"labels": examples.LABELS, "ids": examples.IDS},
     path_examples={"name": "orders"},
@@ -58,8 +240,8 @@ def refresh_holdout(session: Session, body: dict[str, Any]) -> Reply:
     "POST",
     "/holders",
     roles=CUSTODIANS,
-    body=schemas.HoldersRequest(),
-    reply=schemas.Holders,
+    body=HoldersRequest(),
+    reply=Holders,
     binary_reply=True,
     example={"labels": examples.LABELS, "keys": examples.IDS},
 )
@@ -71,19 +253,19 @@ def find_holders(session: Session, body: dict[str, Any]) -> Reply:
     return holders.find_holders(session, body)
 
 
-@api.route("GET", "/holdouts", roles=ROLES, reply=schemas.Holdouts)
+@api.route("GET", "/holdouts", roles=ROLES, reply=Holdouts)
 def list_holdouts(session: Session) -> Reply:
     """List the holdouts and tables that the token may see."""
     return {"holdouts": holdouts.list_holdouts(session)}
 
 
-@api.route("GET", "/holdouts/<name>", roles=ROLES, reply=schemas.Holdout)
+@api.route("GET", "/holdouts/<name>", roles=ROLES, reply=Holdout)
 def describe_holdout(session: Session) -> Reply:
     """Describe a holdout."""
     return holdouts.describe(session)
 
 
-@api.route("DELETE", "/holdouts/<name>", roles=CUSTODIANS, reply=schemas.Holdout)
+@api.route("DELETE", "/holdouts/<name>", roles=CUSTODIANS, reply=Holdout)
 def retire(session: Session) -> Reply:
     """Retire a holdout.
 
@@ -92,7 +274,7 @@ def retire(session: Session) -> Reply:
     return holdouts.retire(session)
 
 
-@api.route("GET", "/holdouts/<name>/budget", roles=ROLES, reply=budget.Budget)
+@api.route("GET", "/holdouts/<name>/budget", roles=ROLES, reply=Budget)
 def read_budget(session: Session) -> Any:
     """Read the budget."""
     return holdouts.describe(session)["budget"]
@@ -102,20 +284,20 @@ def read_budget(session: Session) -> Any:
     "PUT",
     "/holdouts/<name>/budget",
     roles=CUSTODIANS,
-    body=budget.BudgetRequest(),
-    reply=budget.Budget,
+    body=BudgetRequest(),
+    reply=Budget,
     example={"total": 500},
 )
 def set_budget(session: Session, body: dict[str, Any]) -> Any:
     """Set the budget.
 
-    Spending more widens later certificates, and never invalidates one.
+    Raising it never makes a certificate false.
     """
     holdouts.set_budget(session, body["total"])
     return holdouts.describe(session)["budget"]
 
 
-@api.route("GET", "/holdouts/<name>/ids", roles=SPENDERS, reply=schemas.RowKeys, binary_reply=True)
+@api.route("GET", "/holdouts/<name>/ids", roles=SPENDERS, reply=RowKeys, binary_reply=True)
 def read_ids(session: Session) -> Reply:
     """Read the rows' ids, in order.
 
@@ -128,7 +310,7 @@ def read_ids(session: Session) -> Reply:
     "GET",
     "/holdouts/<name>/search-rows",
     roles=ROLES,
-    reply=schemas.SearchRows,
+    reply=SearchRows,
     binary_reply=True,
 )
 def read_search_rows(session: Session) -> Reply:
@@ -138,3 +320,27 @@ def read_search_rows(session: Session) -> Reply:
     """
     mask = sealed_data.search_mask(session)
     return {"mask": np.ones(session.record.rows, bool) if mask is None else mask}
+
+
+class RecountRequest(Schema):
+    spent = f.number("All that had been spent by the loss.", 0, limits.BUDGET, required=True)
+    vault_bits = f.number("Its `vault_bits` then. By default, the most.", 0, limits.BUDGET)
+    certificates = f.integer("Its certificates then. By default, the most.", 0, 10**12)
+
+
+@api.route(
+    "POST",
+    "/holdouts/<name>/recounts",
+    roles=CUSTODIANS,
+    body=RecountRequest(),
+    reply=Budget,
+    example={"spent": 297.4, "vault_bits": 9.1, "certificates": 3},
+)
+def record_recount(session: Session, body: dict[str, Any]) -> Any:
+    """Record what was truly spent before a loss or a restore.
+
+    Until then, the most that could have been spent counts. A figure that is too low makes later
+    certificates too narrow, so it is logged and shown on each of them.
+    """
+    recount.recount(session, **body)
+    return holdouts.describe(session)["budget"]

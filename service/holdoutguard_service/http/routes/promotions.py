@@ -2,14 +2,62 @@
 
 from typing import Any
 
-from holdoutguard_core.log.entries.promotions import Promotion
+from marshmallow import Schema, fields
+
+from holdoutguard_core.log import entries
 from holdoutguard_service.http import examples
+from holdoutguard_service.http import fields as f
 from holdoutguard_service.http.api import Api
-from holdoutguard_service.http.schemas import promotions as schemas
-from holdoutguard_service.http.schemas.certificates import CertificateQuery
+from holdoutguard_service.http.fields import documented, nullable, optional
+from holdoutguard_service.http.routes.certificates import (
+    Certificate,
+    CertificateQuery,
+    VaultAnswer,
+    VaultRequest,
+)
+from holdoutguard_service.http.routes.reports import By
 from holdoutguard_service.usecases.authentication import VAULT_ASKERS, VAULT_READERS
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.vault import certificates, promotions
+
+
+class PromotionRequest(VaultRequest):
+    by = By("Segments, in none of which the model may be clearly worse.")
+    force = fields.Boolean(metadata=f.about("For custodians: promote it with no comparison."))
+
+
+class Promotion(VaultAnswer):
+    promoted = documented("Whether the model became the champion.", True)
+    reason = documented("Why, in a sentence.", "It did better on the holdout.")
+    by = optional("The sealed attribute, or a digest of the segments.", "region")
+
+
+class Promotions(Schema):
+    promotions = fields.List(fields.Nested(Promotion), required=True)
+    cursor = nullable("Null on the last page.", "1798968600000-4")
+
+
+class Champion(VaultAnswer):
+    class Meta:
+        fields = (
+            "metric",
+            "pos_label",
+            "parameters",
+            "model",
+            "digest",
+            "since",
+            "promotion",
+            "certificate",
+        )
+
+    since = documented("When it was promoted.", f.TIME)
+    promotion = documented("That promotion's id.", "p-0d6e3b71a59c24f8")
+    certificate = fields.Nested(Certificate, allow_none=True, metadata=f.about("Its latest."))
+
+
+class Champions(Schema):
+    champions = fields.List(fields.Nested(Champion), required=True)
+
 
 api = Api("Promotions")
 
@@ -20,8 +68,8 @@ _PATH = "/holdouts/<name>/promotions"
     "POST",
     _PATH,
     roles=VAULT_ASKERS,
-    body=schemas.PromotionRequest(),
-    reply=schemas.Promotion,
+    body=PromotionRequest(),
+    reply=Promotion,
     status=201,
     example={"predictions": examples.PREDICTIONS, "baseline": examples.BASELINE, "model": "v43"},
 )
@@ -34,13 +82,13 @@ def promote(session: Session, body: dict[str, Any]) -> Reply:
     return promotions.promote(session, body)
 
 
-@api.route("GET", _PATH, roles=VAULT_READERS, query=CertificateQuery(), reply=schemas.Promotions)
+@api.route("GET", _PATH, roles=VAULT_READERS, query=CertificateQuery(), reply=Promotions)
 def list_promotions(session: Session, query: dict[str, Any]) -> Reply:
     """List decisions, newest first, whether or not they promoted."""
-    return certificates.list_answers(session, Promotion, query)
+    return certificates.list_answers(session, entries.promotions.Promotion, query)
 
 
-@api.route("GET", "/holdouts/<name>/champions", roles=VAULT_READERS, reply=schemas.Champions)
+@api.route("GET", "/holdouts/<name>/champions", roles=VAULT_READERS, reply=Champions)
 def list_champions(session: Session) -> Reply:
     """List each metric's champion."""
     return {"champions": promotions.champions(session.service, session.ledger)}

@@ -2,12 +2,90 @@
 
 from typing import Any
 
+from marshmallow import INCLUDE, Schema, fields, validate
+
 from holdoutguard_service.http import examples
+from holdoutguard_service.http import fields as f
 from holdoutguard_service.http.api import Api
-from holdoutguard_service.http.schemas import reports as schemas
+from holdoutguard_service.http.fields import documented, nullable, optional
+from holdoutguard_service.http.routes import certificates
+from holdoutguard_service.http.routes.certificates import VaultEntry
+from holdoutguard_service.http.routes.predictions import (
+    MetricChoice,
+    MetricField,
+    RowLayout,
+    predictions,
+)
 from holdoutguard_service.usecases.authentication import CUSTODIANS, VAULT_ASKERS
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.vault import reports
+
+
+class By(f.Array):
+    """A value for each row, or the name of a sealed attribute."""
+
+    def __init__(self, description: str) -> None:
+        super().__init__(f.CELL, f"{description} A value for each row, or a sealed attribute.")
+        self.metadata = {**self.metadata, "type": ["array", "string"]}
+
+    def _deserialize(self, value: Any, attr: str | None, data: Any, **options: Any) -> Any:
+        return value if isinstance(value, str) else super()._deserialize(value, attr, data)
+
+
+class ReportRequest(certificates.VaultRequest):
+    class Meta:
+        exclude = ("metric",)
+
+    metrics = fields.List(MetricField("A metric."), metadata=f.about("By default, error or mse."))
+    by = By("Scores each segment too.")
+
+
+class ClosingRequest(MetricChoice, RowLayout):
+    models = fields.Dict(
+        certificates.model_name("A model's name."),
+        predictions(),
+        required=True,
+        validate=validate.Length(min=1, error="Give at least one model."),
+        metadata=f.about("The final models' predictions, by name."),
+    )
+
+
+class Question(Schema):
+    """One that was answered has a certificate's other fields too, but for those that all share."""
+
+    class Meta:
+        unknown = INCLUDE
+
+    metric = documented("What was asked for.", "error")
+    segment = nullable("Null for all rows.", "north")
+    too_small = optional("True if the segment has too few rows to score.", True)
+
+
+class _Together(VaultEntry):
+    id = documented("To look it up by.", "r-0d6e3b71a59c24f8")
+    questions = documented("How many new intervals share its risk.", 7)
+    certificates = fields.List(fields.Nested(Question), required=True)
+
+
+class Report(_Together):
+    digest = documented("The SHA-256 of the predictions.", "5e" * 32)
+    metrics = fields.List(fields.String(), required=True, metadata=f.about("Those asked for."))
+    by = optional("A sealed attribute, or the SHA-256 of the segments.", "5e" * 32)
+    levels = fields.List(
+        fields.String(),
+        allow_none=True,
+        metadata=f.about("A sealed attribute's, if first named now. Null if that was too dear."),
+    )
+    unanswered = fields.List(
+        fields.Nested(Question), required=True, metadata=f.about("Too little was left for these.")
+    )
+
+
+class Closing(_Together):
+    all_rows = documented("Whether the search rows were scored too.", False)
+    before = optional("The budget, if it had to be raised to pay for this.", 1.0)
+    after = optional("What the budget was then raised to.", 1.0)
+
 
 api = Api("Reports")
 
@@ -16,8 +94,8 @@ api = Api("Reports")
     "POST",
     "/holdouts/<name>/reports",
     roles=VAULT_ASKERS,
-    body=schemas.ReportRequest(),
-    reply=schemas.Report,
+    body=ReportRequest(),
+    reply=Report,
     status=201,
     example={"predictions": examples.PREDICTIONS, "metrics": ["accuracy", "f1"]},
 )
@@ -34,10 +112,13 @@ def report(session: Session, body: dict[str, Any]) -> Reply:
     "POST",
     "/holdouts/<name>/closing",
     roles=CUSTODIANS,
-    body=schemas.ClosingRequest(),
-    reply=schemas.Closing,
+    body=ClosingRequest(),
+    reply=Closing,
     status=201,
-    example={"models": {"final": examples.PREDICTIONS, "constant": examples.BASELINE}},
+    example={
+        "models": {"final": examples.PREDICTIONS, "constant": examples.BASELINE},
+        "ids": examples.IDS,
+    },
 )
 def close(session: Session, body: dict[str, Any]) -> Reply:
     """End a holdout with final scores, which are exact to about one row.

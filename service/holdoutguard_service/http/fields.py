@@ -1,8 +1,9 @@
 """Fields that several schemas share."""
 
+from functools import partial
 from typing import Any
 
-from marshmallow import ValidationError, fields, validate
+from marshmallow import Schema, ValidationError, fields, validate
 
 from holdoutguard_core import limits
 from holdoutguard_core.wire import ARRAY_TYPES
@@ -10,6 +11,8 @@ from holdoutguard_core.wire import ARRAY_TYPES
 LABEL = {"type": ["string", "number", "boolean"]}
 NUMBER = {"type": "number"}
 CELL = {"type": ["string", "number", "boolean", "null"]}
+TIME = "2027-01-04T09:30:00.000Z"
+_REPLY_FIELDS: dict[type, Any] = Schema.TYPE_MAPPING | {dict: fields.Dict}
 PREDICTION = {"anyOf": [LABEL, {"type": "array", "items": NUMBER}]}
 
 
@@ -129,7 +132,12 @@ def page_limit(default: int = 100) -> fields.Integer:
     return fields.Integer(load_default=default, validate=span, metadata=about("At most this many."))
 
 
-def documented(kind: Any, description: str, example: Any, **options: Any) -> Any:
-    """A field of a reply, always present unless `required=False`."""
+def documented(description: str, example: Any, **options: Any) -> Any:
+    """A field of a reply, of its example's type. It is always there, unless `required=False`."""
+    kind = fields.DateTime if example is TIME else _REPLY_FIELDS[type(example)]
     metadata = {"description": description, "examples": [example]}
     return kind(**{"required": True, **options}, metadata=metadata)
+
+
+nullable = partial(documented, allow_none=True)
+optional = partial(nullable, required=False)

@@ -7,7 +7,7 @@ from marshmallow import Schema, ValidationError, fields
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.metrics.metric import METRICS, Metric
 from holdoutguard_core.metrics.parameters import PARAMETERS
-from holdoutguard_service.http.schemas import fields as f
+from holdoutguard_service.http import fields as f
 
 _LARGE = 1e120
 

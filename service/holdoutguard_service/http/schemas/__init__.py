@@ -1,1 +1,0 @@
-"""The shapes of requests, which marshmallow checks, and of replies, which it only documents."""
