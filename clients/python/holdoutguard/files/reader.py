@@ -30,7 +30,7 @@ with requires("files"):
 
 FILE_LIMITS = {"rows": 20_000_000, "cells": 250_000_000, "bytes of text": 1 << 31}
 
-_PIECE = 1 << 22  # characters, and more than any header has
+_START, _PIECE = 1 << 22, 1 << 16  # characters: more than any header has, and what a cache holds
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _OTHER_FORMATS = (".zst", ".7z", ".tar", ".xls", ".xlsx", ".feather", ".pkl", ".npy", ".npz")
 _DAMAGED = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError)
@@ -147,7 +147,7 @@ def _with_pandas_index(frame: pl.DataFrame, path: Path) -> pl.DataFrame:
 def _read_csv(path: Path, dialect: Dialect) -> tuple[pl.DataFrame, list[str]]:
     """The rows, and the cells of the first line."""
     with _open_text(path, dialect.encoding) as stream:
-        start = io.StringIO(stream.read(_PIECE))
+        start = io.StringIO(stream.read(_START))
         lines = itertools.dropwhile(lambda line: not line.strip(",;\t \n"), start)
         head = list(itertools.islice(lines, _SNIFFED_LINES))
         if not head:

@@ -180,3 +180,20 @@ def test_the_label_under_another_name_is_refused_but_a_good_feature_is_not(split
     done = split.as_advised(frame.assign(alive=frame.y.map({0: "no", 1: "yes"})), "--time", "t")
 
     assert list(done.held) == ["x", "z", "t", "guess"]
+
+
+def test_lags_and_copies_are_judged_on_all_of_a_long_file(split, rng):
+    frame = pd.DataFrame({"x": rng.normal(size=24_000), "t": range(24_000), "source": "web"})
+    sales = frame.assign(y=rng.normal(size=24_000))
+    shuffled = sales.assign(before=sales.y.shift()).sample(frac=1, random_state=0)
+
+    assert "--drop 'before'" in split(shuffled, "--time", "t", refused=True)
+    assert "source" in split(frame.drop(columns="t").assign(y=frame.t // 12_000)).held
+
+
+def test_the_target_on_another_scale_is_refused_but_a_trait_of_its_group_is_not(split, frame, rng):
+    farm = frame.index // 20
+    prices, acres = rng.lognormal(size=(2, 60))[:, farm]
+    frame = frame.assign(farm=rng.permutation(60)[farm], acres=acres, y=prices, log=np.log(prices))
+
+    assert split.as_advised(frame, "--group", "farm").refusal.endswith("add: --drop log\n")

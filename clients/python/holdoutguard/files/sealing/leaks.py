@@ -16,7 +16,7 @@ from holdoutguard_core.hashing import scramble
 from holdoutguard_core.inputs.ids import Keys
 from holdoutguard_core.label_leaks import names_give_away, order_gives_away
 
-_ROWS_CHECKED = 10_000
+_ROWS_CHECKED, _ROWS_COMPARED = 10_000, 4000
 _FEWEST_IDS = 30
 _LAGS = (*range(1, 32), 48, 52, 96, 168, 364, 365)
 _FEWEST_MATCHES = 20
@@ -68,26 +68,45 @@ def _revealing_ids(data: LabelledFile, cases: Keys, times: NDArray[Any] | None) 
 
 def _copies_of_labels(data: LabelledFile, times: NDArray[Any] | None) -> Iterator[tuple[str, str]]:
     """Columns that hold a row's own label under any name, or the label of a row nearby."""
-    label, shown = data.recipe.label, data.shown
-    for rows in _neighbourhoods(data, times):
-        sample, order = data.table.take(np.sort(rows)), np.argsort(np.argsort(rows))
+    label, table, suspects = data.recipe.label, data.table, []
+    some = np.arange(0, len(table), 1 + len(table) // _ROWS_COMPARED)
+    spread, every_label = table.take(some), np.sort(cell_keys(table, label))
+    labels = cell_keys(spread, label)
+    counts = np.unique_counts(labels).counts
+    has_classes = bool(data.classes) and np.count_nonzero(counts >= _FEWEST_MATCHES) > 1
+    by_size = np.argsort(spread.parsed(label).to_numpy(), kind="stable")
+    # A target that only ever grows ranks rows as anything else that grows does.
+    has_sizes = data.task == "regression" and (
+        times is None or not _is_sorted(times[some][by_size])
+    )
+    for name in data.shown:
+        cells = cell_keys(spread, name)
+        one_to_one = len(np.unique(cells)) == len(counts) == len(np.unique(cells * 3 + labels))
+        rescaled = one_to_one and has_sizes and table.is_plain(name)
+        rescaled = rescaled and _is_sorted(spread.parsed(name).to_numpy()[by_size])
+        if len(counts) > 1 and (
+            rescaled or (one_to_one and has_classes) or (cells == labels).all()
+        ):
+            yield name, "holds each row's own label, perhaps renamed or on another scale"
+        elif cells.any() and _share_among(cells[cells != 0], every_label) > _NEARLY_ALL:
+            suspects.append(name)
+    for rows in _neighbourhoods(data, times) if suspects else ():
+        sample = data.table.only([label, *suspects]).take(np.sort(rows))
+        order = np.argsort(np.argsort(rows))
         labels = cell_keys(sample, label)[order]
-        distinct, top = np.unique(labels), sample.head(500)
-        for name in shown:
-            start = cell_keys(top, name)
-            start = start[start != 0]
-            renames = len(np.unique(start)) == len(distinct) <= len(start) / _FEWEST_MATCHES
-            if not (renames or (len(start) and np.isin(start, distinct).mean() > 0.5)):
-                continue
-            cells = cell_keys(sample, name)[order]
-            pairs = len(np.unique(cells * 3 + labels))
-            if np.array_equal(cells, labels) or (renames and pairs == len(distinct)):
-                yield name, "holds each row's own label"
-            elif lag := _lag(cells, labels):
+        for name in list(suspects):
+            if lag := _lag(cell_keys(sample, name)[order], labels):
+                suspects.remove(name)
                 yield name, f"holds the label of the row {lag} away, which may be a held-out one"
-            else:
-                continue
-            shown = [other for other in shown if other != name]
+
+
+def _is_sorted(numbers: NDArray[Any]) -> bool:
+    steps = np.diff(numbers)
+    return bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def _share_among(keys: Keys, ordered: Keys) -> float:
+    return float(np.mean(ordered.take(ordered.searchsorted(keys), mode="clip") == keys))
 
 
 def _neighbourhoods(data: LabelledFile, times: NDArray[Any] | None) -> Iterator[Rows]:
