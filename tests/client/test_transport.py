@@ -50,7 +50,9 @@ def test_a_run_works_in_joblib_under_its_own_token(service, holdout, labels, bac
 
 
 def test_an_error_comes_back_whole_from_a_spawned_worker(seal, labels):
-    run = seal(labels, budget_bits=25).start_run()
+    holdout = seal(labels)
+    run = holdout.start_run()
+    holdout.set_budget(holdout.budget().reserve + 14)  # which pays for one correction
 
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         refusal = pool.submit(run.query_many, [1 - labels] * 3, [0.0] * 3).exception()
