@@ -158,7 +158,9 @@ class Coefficient(Schema):
     low = nullable("Null if unbounded.", 4.27)
     high = nullable("Null if unbounded.", 7.01)
     discovery = documented("After correction, and a robust check.", True)
-    withheld = nullable("Why it is no discovery, if only the check failed.", "...")
+    withheld = nullable(
+        "Why it is no discovery, if only the check failed.", "It is significant only if ..."
+    )
 
 
 class _ModelAnalysis(_Analysis):
@@ -173,7 +175,7 @@ class Inference(_ModelAnalysis):
     penalty = nullable("The lasso's λ.", 1925.0)
     standardized = nullable("Whether λ is for scaled X.", True)
     sigma = nullable("The noise, given or estimated.", 54.2)
-    note = nullable("Why there are no coefficients.", "...")
+    note = nullable("Why there are no coefficients.", "No variable was selected.")
     coefficients = fields.List(fields.Nested(Coefficient), required=True)
 
 
