@@ -7119,7 +7119,7 @@ components:
           - 'null'
           description: Why it is no discovery, if only the check failed.
           examples:
-          - '...'
+          - It is significant only if ...
       required:
       - discovery
       - estimate
@@ -7201,7 +7201,7 @@ components:
           - 'null'
           description: Why there are no coefficients.
           examples:
-          - '...'
+          - No variable was selected.
         coefficients:
           type: array
           items:
