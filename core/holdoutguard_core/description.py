@@ -31,7 +31,7 @@ class Description:
     """`effective_rows`, `loss_cap` and `balance` describe the search rows.
 
     `recipe` is how `split` chose the rows, and `period` their first and last time. `edition` rises
-    with each refresh, and `vault_edition` is the last one in which rows entered the vault.
+    with each refresh, and `vault_edition` is the last that added or edited rows of the vault.
     After a refresh, `first_edition` has the facts from which the log's prices start.
     """
 

@@ -27,23 +27,18 @@ def cipher(session: Session) -> Cipher:
     return session.service.keyring.cipher(session.ledger, session.account.wrapped_key or b"")
 
 
-def load(service: Service, ledger: str, account: Account, name: str) -> dict[str, Any] | None:
+def frame(service: Service, ledger: str, account: Account, name: str) -> bytes | None:
     """A sealed part of the edition that `account` is in. None if it has none, or it is erased."""
-    frame = _frame(service, ledger, account, name)
-    return wire.decode(frame) if frame else None
-
-
-def _frame(service: Service, ledger: str, account: Account, name: str) -> bytes | None:
     field = in_edition(name, account.edition_id)
     ciphertext = service.ledgers.sealed(ledger, field)
-    return ciphertext and service.keyring.cipher(ledger, account.wrapped_key).decrypt(
-        field, ciphertext
-    )
+    if ciphertext is None:
+        return None
+    return service.keyring.cipher(ledger, account.wrapped_key).decrypt(field, ciphertext)
 
 
 def cached(session: Session, name: str, make: Callable[[], tuple[T, int]]) -> T:
     """What `make` works out from this edition's rows. It gives that, and its size in bytes."""
-    cipher(session)
+    cipher(session)  # so that nothing cached is served once the data key cannot be had
     session.require_edition()
     field = in_edition(name, session.account.edition_id)
     return session.service.cache.get(session.ledger, field, make)
@@ -53,13 +48,13 @@ def read(session: Session, name: str, build: Callable[[dict[str, Any]], T]) -> T
     """A sealed part, as `build` makes it from the stored arrays. The worker caches it."""
 
     def make() -> tuple[T, int]:
-        frame = _frame(session.service, session.ledger, session.account, name)
-        if frame is None:
+        stored = frame(session.service, session.ledger, session.account, name)
+        if stored is None:
             session.refresh()
             session.require_active()
             session.require_edition()
             raise NotFound(f"No {name} were sealed with {session.record.name!r}.")
-        return build(wire.decode(frame)), len(frame) + session.record.rows
+        return build(wire.decode(stored)), len(stored) + session.record.rows
 
     return cached(session, name, make)
 

@@ -1,10 +1,18 @@
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from holdoutguard import Client, Conflict, Forbidden, InvalidRequest, verification
+from holdoutguard_service.server.private_redis import socket_url
+from holdoutguard_service.store.ledger.keyring import Keyring
+from holdoutguard_service.store.ledger.registry import Registry
+from holdoutguard_service.store.redis.connection import Backend
+from holdoutguard_service.usecases.sealing.refresh import refresh as refresh_in_process
+from holdoutguard_service.usecases.service import Service
+from holdoutguard_service.usecases.session import Call, Session
 from tests.support.helpers import with_error
 from tests.support.overlaps import certify_twice, search
 
@@ -121,6 +129,30 @@ def test_corrected_labels_end_the_replays(seal, stream):
     assert second.certify(predictions).value == pytest.approx(0.1, abs=0.03)
 
 
+def test_corrected_attributes_end_the_replays(seal, stream):
+    rows, sides = stream(slice(0, 2000)), np.array(["left", "right"]).repeat(1000)
+    predictions = rows["labels"] ^ (sides == "right") * (np.arange(2000) % 5 < 2)
+    first = seal(**rows, attributes={"side": sides})
+    first.report(predictions, ["error"], by="side")
+
+    same = first.refresh(**rows, attributes={"side": sides})
+    swapped = same.refresh(**rows, attributes={"side": sides[::-1]})
+
+    assert same.description.vault_edition == 1
+    assert swapped.report(predictions, ["error"], by="side")["error", "left"].value > 0.25
+
+
+def test_the_same_rows_in_another_order_get_no_new_risk(seal, stream, rng):
+    first, shuffled = seal(**stream(slice(0, 2000))), stream(rng.permutation(2000))
+    certify(first, stream(slice(0, 2000)))
+
+    second = first.refresh(**shuffled)
+
+    assert second.overview["certificates"] == 1
+    assert certify(second, shuffled).value == pytest.approx(0.2, abs=0.04)
+    assert verification.verify(second).ok
+
+
 def test_searches_of_a_holdout_that_had_no_vault_count_against_its_first(seal, stream):
     first = seal(**stream(slice(0, 250)))
     spent = search(first, stream(slice(0, 250))["labels"])
@@ -214,6 +246,44 @@ def test_a_link_ends_once_the_shared_rows_have_left(seal, client, name, stream):
     assert moving.budget().vault_bits == 0
     assert fixed.budget().spent == pytest.approx(own + before)
     assert verification.verify(moving).ok
+
+
+def test_an_edition_that_lost_entries_still_counts_once_its_rows_have_left(
+    seal, client, service, name, stream
+):
+    old = stream(slice(0, 2000))
+    moving, fixed = seal(**old), client.seal(name, **old, override="duplicate")
+    spent = search(moving, old["labels"])
+    with socket_url(service.state_dir) as url:
+        Registry(Backend(url)).set_in_account(moving.id, "losses", 1)
+
+    moving = moving.refresh(**stream(slice(2000, 4000)))
+    assert fixed.budget().spent == pytest.approx(spent)
+    search(moving.refresh(**stream(slice(4000, 6000))), stream(slice(4000, 6000))["labels"])
+    assert fixed.budget().spent == pytest.approx(spent)
+
+
+def test_a_refresh_that_fails_halfway_gives_nothing_back(
+    seal, client, service, name, stream, monkeypatch
+):
+    source = seal(**stream(slice(0, 2000)))
+    certify(source, stream(slice(0, 2000)))
+    source.refresh(**stream(slice(1000, 3000)))
+    heir = client.seal(name, **stream(slice(1500, 2500)))
+    before, later = heir.budget(), stream(slice(2000, 3000))
+
+    monkeypatch.setattr(f"{refresh_in_process.__module__}._change", Mock(side_effect=MemoryError))
+    token, sealing_key = (
+        (service.state_dir / each).read_text().strip() for each in ("admin-token", "sealing-key")
+    )
+    with socket_url(service.state_dir) as url:
+        worker = Service(Backend(url), Keyring([sealing_key]))
+        with pytest.raises(MemoryError):
+            refresh_in_process(Session(worker, Call(token, heir.id), ["custodian"]), later)
+
+    assert heir.budget().vault_bits == before.vault_bits > 0
+    assert heir.budget().spent == before.spent
+    assert heir.refresh(**later).budget().vault_bits == 0
 
 
 def test_a_later_holdout_inherits_only_since_its_rows_came(seal, client, name, stream):

@@ -53,9 +53,10 @@ class _Earlier:
 
 
 class Refresh(Oversight):
-    """The next edition. If rows entered the vault, its `vault_bits` start again.
+    """The next edition. If the vault has changed, its `vault_bits` start again.
 
     They are then at least all that the vault has told since its `oldest_edition`, undiscounted.
+    Only `new_vault_rows` start the count of certificates again.
     """
 
     name = "refresh"
@@ -78,6 +79,7 @@ class Refresh(Oversight):
         least, stated = history.vault_spent, to_amount(details["vault_bits"])
         if new.vault_edition == new.edition:
             least = history.vault_full - earlier.told[details["oldest_edition"] - 1] + earlier.vault
+        if details["new_vault_rows"]:
             history.certificates = 0
         history.description, history.vault_spent = new, stated
         if stated < least:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from holdoutguard_core import wire
 from holdoutguard_core.log.entries.sealing import Lookup
 from holdoutguard_service.analyses.marks import Flags
 from holdoutguard_service.analyses.row_keys import Keys
@@ -46,8 +47,8 @@ def held(service: Service, ledger: str, overlap: Overlap, keys: Keys) -> Flags:
     while (snapshot := service.ledgers.snapshot(ledger)) and not snapshot.account.retired:
         if not snapshot.account.edition_id:
             return overlap.rows
-        if part := sealed_data.load(service, ledger, snapshot.account, "keys"):
-            current, wanted = part["hashes"], short_hashes(keys)
+        if frame := sealed_data.frame(service, ledger, snapshot.account, "keys"):
+            current, wanted = wire.decode(frame)["hashes"], short_hashes(keys)
             found = np.empty(len(wanted), bool)
             found[keys.order] = current.take(current.searchsorted(wanted), mode="clip") == wanted
             return overlap.rows & found

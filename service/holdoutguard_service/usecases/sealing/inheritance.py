@@ -98,9 +98,17 @@ def _disclosed(service: Service, source: str, link: Link) -> tuple[int, int]:
     record = service.ledgers.record(source, snapshot.account)
     now = own_spending(record, snapshot.account)
     first = service.ledgers.edition_start(source, link.since) or now
-    last = (link.until and service.ledgers.edition_start(source, link.until + 1)) or now
+    last = (link.until and _edition_end(service, source, link.until)) or now
     spent = max(0, last.spent - first.spent)
     return spent, spent if link.searches else max(0, last.vault - first.vault)
+
+
+def _edition_end(service: Service, ledger: str, edition: int) -> EditionStart | None:
+    """None until it has ended. One that lost entries ends with the next, which shares its start."""
+    start, end = (service.ledgers.edition_start(ledger, each) for each in (edition, edition + 1))
+    if start and end and start.losses != end.losses:
+        return _edition_end(service, ledger, edition + 1)
+    return end
 
 
 def _change(service: Service, ledger: str, account: Account) -> Change | None:
@@ -114,6 +122,8 @@ def _change(service: Service, ledger: str, account: Account) -> Change | None:
     affordable = max(0, account.total - account.spent - account.reserve)
     cost = min(sum(spent for spent, _ in owed) - account.inherited_spent, affordable)
     vault = sum(vault for _, vault in owed) if record.budget_unit.certifies else 0
+    if account.next_edition != account.edition_id:  # the links are for a refresh that may fail
+        cost, vault = max(cost, 0), max(vault, account.inherited_vault)
     vault_cost = vault - account.inherited_vault
     if not (cost or vault_cost):
         return None

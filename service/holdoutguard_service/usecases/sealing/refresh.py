@@ -10,8 +10,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-import numpy as np
-
+from holdoutguard_core import wire
 from holdoutguard_core.errors import Conflict, InvalidRequest
 from holdoutguard_core.log.entries.sealing import Refresh, Seal
 from holdoutguard_core.pricing.codes import to_amount, to_bits
@@ -35,9 +34,9 @@ def refresh(session: Session, request: Mapping[str, Any]) -> Reply:
 
     def decide() -> Change:
         session.require_active()
-        new, oldest, writes = listed()
+        new, writes = listed()
         _require_turn(session, edition_id)
-        change = _change(session, new, oldest, edition_id, request.get("budget_bits"))
+        change = _change(session, new, edition_id, request.get("budget_bits"))
         change.effects += writes
         return change
 
@@ -64,8 +63,8 @@ def _completed(session: Session, request: Mapping[str, Any]) -> dict[str, Any]:
 
 def _list_rows(
     session: Session, request: Mapping[str, Any], edition_id: str
-) -> tuple[Sealing, int, list[Effect]]:
-    """The next edition, the one in which its oldest row came, and the writes of its parts."""
+) -> tuple[Sealing, list[Effect]]:
+    """The next edition, and the writes of its sealed parts."""
     session.stated_edition = ""  # it brings all its rows, so an old handle will do
     session.require_edition()
     service, old = session.service, session.record
@@ -74,17 +73,17 @@ def _list_rows(
     keys = new.finder.identity.rows
     assert keys is not None
     new.parts["keys"] = {"hashes": holders.short_hashes(keys)}
-    was_in_vault = np.zeros(new.record.rows, bool)
+    entering = new.dealt & CERTIFIED > 0
     if own:
-        was_in_vault = own.parts[CERTIFIED:].any(0) & holders.held(service, old.id, own, keys)
-    is_same = was_in_vault[new.dealt & CERTIFIED > 0].all() and not _is_relabelled(session, new)
+        entering &= ~(own.parts[CERTIFIED:].any(0) & holders.held(service, old.id, own, keys))
+    oldest = min(own.since, edition) if own else edition
+    new.details |= {"oldest_edition": oldest, "new_vault_rows": bool(entering.any())}
     new.record = replace(
         new.record,
         edition=edition,
-        vault_edition=old.vault_edition if is_same else edition,
+        vault_edition=edition if entering.any() or _is_edited(session, new) else old.vault_edition,
         first_edition=old.first_edition or Seal.facts(old),
     )
-    oldest = min(own.since, edition) if own else edition
     writes = sealing.sealed_writes(new, sealed_data.cipher(session), edition_id)
     service.registry.set_in_account(old.id, "next_edition", edition_id)
     at_service = Session(service, Call(session.call.token), CUSTODIANS)
@@ -98,17 +97,19 @@ def _list_rows(
         return Change(Refresh, details | {"edition": edition}, effects)
 
     transact(at_service, decide)
-    return new, oldest, writes
+    return new, writes
 
 
-def _is_relabelled(session: Session, new: Sealing) -> bool:
-    """Whether a vault that lost no rows has other labels now, or has them in another order."""
-    before, now = sealed_data.vault_labels(session), new.parts.get("vault", new.parts["labels"])
-    if len(now["values"]) < len(before.values):
+def _is_edited(session: Session, new: Sealing) -> bool:
+    """Whether a vault that lost no rows has other labels or attributes now, or another order."""
+    old, record = session.record, new.record
+    if (record.vault_rows or record.rows) < (old.vault_rows or old.rows):
         return False
-    pairs = ((getattr(before, name), values) for name, values in now.items())
-    is_equal = all(np.array_equal(*each) for each in pairs)
-    return not is_equal or new.record.classes != session.record.classes
+    for name in ("vault", "vault_columns") if record.vault_rows else ("labels", "columns"):
+        frame = b"".join(wire.encode(new.parts[name])) if name in new.parts else None
+        if frame != sealed_data.frame(session.service, old.id, session.account, name):
+            return True
+    return record.classes != old.classes
 
 
 def _require_turn(session: Session, edition_id: str) -> None:
@@ -117,10 +118,9 @@ def _require_turn(session: Session, edition_id: str) -> None:
         raise Conflict("Another refresh of this holdout got in first. Try again if yours is newer.")
 
 
-def _change(
-    session: Session, new: Sealing, oldest: int, edition_id: str, budget: float | None
-) -> Change:
+def _change(session: Session, new: Sealing, edition_id: str, budget: float | None) -> Change:
     old, account, record = session.record, session.account, new.record
+    oldest = new.details["oldest_edition"]
 
     def start_of(edition: int) -> EditionStart:
         return session.service.ledgers.edition_start(old.id, edition) or start
@@ -130,10 +130,10 @@ def _change(
     if current.losses != account.losses:  # the entries that were lost may have read these new rows
         start = current._replace(losses=account.losses)
     searches = now.vault - account.vault_full
-    against_vault, certificates = account.vault_spent + searches, account.certificates
+    against_vault = account.vault_spent + searches
     if record.vault_edition == record.edition:
         against_vault = now.vault - start_of(oldest).vault + account.inherited_vault
-        certificates = 0
+    certificates = 0 if new.details["new_vault_rows"] else account.certificates
     # What was spent before the oldest row came no longer counts against the budget.
     size = account.total - start_of(current.oldest).spent
     if budget is not None or size == to_amount(old.default_budget):
@@ -154,7 +154,6 @@ def _change(
         **new.details,
         "overridden": new.overridden,
         "facts": Seal.facts(record),
-        "oldest_edition": oldest,
         "vault_bits": to_bits(against_vault),
         "before": to_bits(account.total),
         "after": to_bits(total),

@@ -114,7 +114,8 @@ def _sealed_rows(service: Service, ledger: str) -> tuple[row_keys.Identity, Inte
         return None
 
     def part(name: str) -> dict[str, Any]:
-        return (snapshot and sealed_data.load(service, ledger, snapshot.account, name)) or {}
+        frame = snapshot and sealed_data.frame(service, ledger, snapshot.account, name)
+        return wire.decode(frame) if frame else {}
 
     if table := part("variables"):
         columns = dict(zip(table["names"], table["values"], strict=True))
