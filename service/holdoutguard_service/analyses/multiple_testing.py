@@ -4,7 +4,6 @@ A NaN p-value marks a hypothesis that cannot be tested. It does not count toward
 family, costs no α-wealth, and is never rejected.
 """
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -32,31 +31,19 @@ def reject(
         p, method = _weigh_by_group(p, groups), "bh"
     # A p-value above alpha is never rejected and rescues no other, so it need not be sorted.
     smallest = np.sort(p[p <= alpha])
-    passed = np.count_nonzero(_adjust_sorted(smallest, _family_size(p), method) <= alpha)
-    return p <= (smallest[passed - 1] if passed else -1.0)
-
-
-def _family_size(p: Floats) -> int:
-    return p.size - int(np.count_nonzero(np.isnan(p)))
-
-
-def _adjust_sorted(smallest: Floats, size: int, method: Correction) -> Floats:
-    """Adjusts the smallest p-values, ascending, of a family of `size`."""
-    rank = np.arange(1.0, len(smallest) + 1)
+    size, rank = np.count_nonzero(~np.isnan(p)), np.arange(1.0, len(smallest) + 1)
     match method:
         case "bonferroni":
-            return smallest * size
+            passes = smallest * size <= alpha
         case "holm":
-            return np.maximum.accumulate(smallest * (size - rank + 1))
+            passes = np.logical_and.accumulate(smallest * (size - rank + 1) <= alpha)
         case "hochberg":
-            scaled = smallest * (size - rank + 1)
+            passes = smallest * (size - rank + 1) <= alpha
         case "bh":
-            scaled = smallest * (size / rank)
+            passes = smallest * (size / rank) <= alpha
         case "by":
-            scaled = smallest * (size / rank) * np.sum(1 / np.arange(1.0, size + 1))
-        case _:
-            raise ValueError(f"{method!r} has no adjusted p-values.")
-    return np.minimum.accumulate(scaled[::-1])[::-1]
+            passes = smallest * (size / rank) * np.sum(1 / np.arange(1.0, size + 1)) <= alpha
+    return np.asarray(p <= smallest[passes].max(initial=-1.0))
 
 
 def _weigh_by_group(p: Floats, groups: ArrayLike | None) -> Floats:
@@ -80,39 +67,26 @@ def _weigh_by_group(p: Floats, groups: ArrayLike | None) -> Floats:
     return weighted
 
 
-@dataclass(frozen=True)
-class Investor:
-    """α-investing (Foster and Stine, 2008): a rejection earns `alpha`, a miss costs its stake.
+def invest_at_once(
+    p: Floats, stakes: Floats, wealth: float, alpha: float
+) -> tuple[NDArray[np.bool_], float]:
+    """α-investing (Foster and Stine, 2008): a rejection earns `alpha`, and a miss costs its stake.
 
-    From a wealth of at most `alpha`, E[false discoveries] <= alpha * (E[discoveries] + 1) at
-    any stopping time, if each p-value is valid given the outcomes before it.
+    Returns the rejections and the new wealth. `stakes` must sum to at most `wealth`. From a first
+    wealth of `alpha`, E[false discoveries] <= alpha * (E[discoveries] + 1) at any stopping time,
+    if each p-value is valid given the outcomes before it.
     """
-
-    alpha: float
-    wealth: float
-
-    @classmethod
-    def start(cls, alpha: float) -> "Investor":
-        """An investor who has tested nothing."""
-        return cls(alpha, wealth=alpha)
-
-    def test_batch(
-        self, p_values: ArrayLike, stakes: ArrayLike
-    ) -> tuple[NDArray[np.bool_], "Investor"]:
-        """Tests a batch at once. Its `stakes`, one a hypothesis, must sum to at most the wealth."""
-        p = np.asarray(p_values, dtype=np.float64)
-        staked = np.where(np.isnan(p), 0.0, stakes)
-        rejected = (staked > 0) & (p <= staked / (1 + staked))
-        left = max(self.wealth - float(staked[~rejected].sum()), 0.0)
-        return rejected, Investor(self.alpha, left + int(rejected.sum()) * self.alpha)
+    staked = np.where(np.isnan(p), 0.0, stakes)
+    rejected = (staked > 0) & (p <= staked / (1 + staked))
+    left = max(wealth - float(staked[~rejected].sum()), 0.0)
+    return rejected, left + int(rejected.sum()) * alpha
 
 
-def invest(p_values: ArrayLike, alpha: float) -> NDArray[np.bool_]:
+def invest(p: Floats, alpha: float) -> NDArray[np.bool_]:
     """Which hypotheses α-investing rejects, taking them in the order given.
 
     It stakes half its wealth, then a third of the rest, and so on until the next rejection.
     """
-    p = np.asarray(p_values, dtype=np.float64)
     rejected = np.zeros(len(p), dtype=np.bool_)
     testable = np.flatnonzero(~np.isnan(p))
     wealth, misses = alpha, 0

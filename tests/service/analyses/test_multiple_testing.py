@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from statsmodels.stats.multitest import multipletests
 
-from holdoutguard_service.analyses.multiple_testing import Investor, invest, reject
+from holdoutguard_service.analyses.multiple_testing import invest_at_once, reject
 
 STATSMODELS = {
     "bonferroni": "bonferroni",
@@ -63,14 +63,18 @@ def test_group_bh_finds_more_than_bh_when_discoveries_share_a_group():
 
 def test_investing_stakes_less_after_each_miss_and_more_after_a_rejection():
     # The stakes are 0.025, 0.025 / 3, 0.0167 / 4, and then (0.0167 + 0.05) / 2.
-    assert invest([0.03, 0.009, 0.004, 0.03], 0.05).tolist() == [False, False, True, True]
+    rejected = reject([0.03, 0.009, 0.004, 0.03], 0.05, "alpha_investing")
+
+    assert rejected.tolist() == [False, False, True, True]
 
 
 def test_a_batch_pays_for_each_miss_and_earns_for_each_rejection():
-    rejected, after = Investor.start(0.05).test_batch([0.001, 0.02, np.nan, 0.5, 0.9], stakes=0.005)
+    p = np.array([0.001, 0.02, np.nan, 0.5, 0.9])
+
+    rejected, wealth = invest_at_once(p, stakes=0.005, wealth=0.05, alpha=0.05)
 
     assert rejected.tolist() == [True, False, False, False, False]
-    assert after.wealth == pytest.approx(0.05 - 3 * 0.005 + 0.05)
+    assert wealth == pytest.approx(0.05 - 3 * 0.005 + 0.05)
 
 
 def test_alpha_investing_holds_the_marginal_rate():

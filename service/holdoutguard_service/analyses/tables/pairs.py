@@ -1,5 +1,6 @@
 """Tests every factor against every outcome, with a few matrix products."""
 
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,7 +9,6 @@ from numpy.typing import NDArray
 
 from holdoutguard_service.analyses.multiple_testing import Floats
 from holdoutguard_service.analyses.tables import robust
-from holdoutguard_service.analyses.tables.tails import two_sided
 from holdoutguard_service.analyses.tables.variables import (
     MIN_EFFECTIVE_ROWS,
     MIN_ROWS,
@@ -22,6 +22,11 @@ Test = Literal["correlation", "means", "pearson", "student"]
 SMALL = 0.2  # a p-value above this is no finding, and is left as Student's t gives it
 SKEWED = 0.3
 NOT_NORMAL = 12.0  # the most that Jarque and Bera's statistic may be in a column taken as normal
+
+# Of the table from which a large grid's p-values are read.
+KNOTS = 1 << 15
+LAST_KNOT = 40.0  # as a normal score; a float's p-value is zero well before it
+BLOCK = 1 << 14  # values at a time, so that the steps between stay in cache
 
 
 class Comparison(NamedTuple):
@@ -151,7 +156,7 @@ def _allow_for_heavy_tails(p: Floats, r: Floats, of_x: Moments, of_y: Moments) -
 
     Student's t is exact if either is normal. If neither is, one shared extreme row gives a tiny
     p-value by chance. Over all permutations of the rows, r has the product of the two skews and
-    of the two kurtoses, so a gamma tail as heavy as that stands in for it.
+    of the two kurtoses, so a gamma tail as heavy as that approximates it.
     """
     odd_x, odd_y = _is_far_from_normal(of_x), _is_far_from_normal(of_y)
     if not (odd_x.any() and odd_y.any()):
@@ -212,3 +217,31 @@ def _is_far_from_normal(of: Moments) -> NDArray[np.bool_]:
 def _is_two_valued(of: Moments) -> NDArray[np.bool_]:
     """Nearly so, as a flag is whose few gaps hold its mean."""
     return of.kurtosis + 2 - of.skew**2 < 0.06 * (of.kurtosis + 3)
+
+
+def two_sided(t: Floats, df: Floats) -> Floats:
+    """P(|T| > |t|) to seven digits, NaN where `t` is. `df` broadcasts against `t`."""
+    if t.size < KNOTS or df.min() != df.max():
+        return np.asarray(2 * scipy.special.stdtr(df, -np.abs(t)))
+    flat, p = t.ravel(), np.empty(t.size)
+    for start in range(0, t.size, BLOCK):
+        p[start : start + BLOCK] = _interpolate(flat[start : start + BLOCK], float(df.flat[0]))
+    return p.reshape(t.shape)
+
+
+def _interpolate(t: Floats, df: float) -> Floats:
+    """On the scale sqrt(df log(1 + t² / df)), log p is nearly a parabola, so a table serves."""
+    heights, slopes = _table(df)
+    position = np.sqrt(np.log1p(t * t / df)) * (np.sqrt(df) * KNOTS / LAST_KNOT)
+    knot = np.fmin(position, KNOTS - 1).astype(np.intp)  # fmin maps NaN to the last knot
+    return np.asarray(np.exp(heights[knot] + slopes[knot] * (position - knot)))
+
+
+@lru_cache(maxsize=16)
+def _table(df: float) -> tuple[Floats, Floats]:
+    scores = np.linspace(0, LAST_KNOT, KNOTS + 1)
+    t = np.sqrt(df * np.expm1(scores**2 / df))
+    # Where p underflows, go on falling, so that an infinite t gives 0.
+    with np.errstate(divide="ignore"):
+        heights = np.maximum(np.log(2 * scipy.special.stdtr(df, -t)), -750 - scores)
+    return heights, np.diff(heights)

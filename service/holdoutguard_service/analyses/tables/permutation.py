@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard_service.analyses.multiple_testing import Floats
-from holdoutguard_service.analyses.tables.noise import decoy_count
 from holdoutguard_service.analyses.tables.selection import COLLINEAR
+from holdoutguard_service.analyses.tables.single_rows import decoy_count
 from holdoutguard_service.analyses.tables.variables import (
     RowGroups,
     standardize,

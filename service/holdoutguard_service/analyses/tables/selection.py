@@ -125,6 +125,8 @@ def forward(gram: Floats, scores: Floats, *, steps: int, stop: Stop, sigma: floa
         left -= basis[step] ** 2
         residual -= basis[step] * along[-1]
     basis = basis[: len(active)]
+    if not active:
+        return Selection([], np.empty(0), np.empty(0), np.empty(0), np.empty((0, 0)))
     blocks = [
         _step_constraints(basis, step, along[step], *rival) for step, rival in enumerate(rivals)
     ]
@@ -152,9 +154,6 @@ def _step_constraints(
 def _in_terms_of_coefficients(
     active: list[int], basis: Floats, along: Floats, blocks: list[Block], stop: Stop
 ) -> Selection:
-    if not active:
-        nothing = np.empty(0)
-        return Selection([], nothing, nothing, nothing, np.empty((0, 0)))
     triangle = basis[:, active]
     if stop == "sequential":
         contrasts = np.diag(1 / np.diag(triangle))

@@ -1,13 +1,20 @@
-"""Makes a table's means and covariances safe to disclose, once, when it is sealed.
+"""Keeps the results of analyses from giving away single rows.
 
 Analysts can work out every covariance, and so that of any sum of variables with any other. If such
-a sum is constant outside a few rows, that covariance is those rows' own values.
+a sum is constant outside a few rows, that covariance is those rows' own values. `protect` removes
+such sums once, when a table is sealed.
+
+Some results say more than covariances do. A minimum of flags is their AND, and a gap is a filter,
+so either can pick out one row. These are computed with decoys: made-up rows of independent noise,
+among which that row hides.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from holdoutguard_service.analyses.multiple_testing import Floats
@@ -25,6 +32,9 @@ FEW = MIN_CELL - 1
 DITHER = 0.002  # standard deviations, either way
 VARIABLES_AT_ONCE = 500
 _ROWS_COMPARED = 4_000
+FEWEST_DECOYS = 10
+# Spending this much α on one row, in however many analyses, is like asking once with one decoy.
+ALPHA_OF_ONE_DECOY = 0.5
 
 
 def protect(variables: Variables, secret: str) -> Variables:
@@ -139,3 +149,34 @@ def _residuals(first: Floats, second: Floats, usable: NDArray[np.bool_]) -> Floa
     x, y = (v - v.sum(axis=1, where=usable, keepdims=True) / count for v in (second, first))
     products, squares = ((x * v).sum(axis=1, where=usable, keepdims=True) for v in (y, x))
     return np.asarray(y - x * products / np.maximum(squares, 1e-30))
+
+
+def decoy_count(alpha: float) -> int:
+    """A cheap analysis has more decoys, since it can be repeated more often."""
+    return max(FEWEST_DECOYS, math.ceil(ALPHA_OF_ONE_DECOY / alpha))
+
+
+def row_influence(values: Floats) -> float:
+    """How far from the mean the rows lie that carry the variance: 1 for a flag, σ if normal."""
+    if is_binary(values):
+        return float(np.nanmax(values) - np.nanmin(values))
+    standardized = standardize(values[None])
+    squares = standardized.scores[0] ** 2
+    kurtosis = squares @ squares / max(squares.sum(), 1)
+    return float(standardized.scale[0]) * math.sqrt(max(kurtosis - 2, 1))
+
+
+def jitter(support: Floats | float, normal: Floats | float) -> Floats:
+    """A random factor, mostly just above 1, for a standard error that rests on `support` rows.
+
+    Robust errors use third and fourth moments, and those of a sum of flags hold their products.
+    This hides one row's part in them. Half of `normal`'s variance should be fixed by the
+    variables, so that asking again does not average it away, and half by the question, so that
+    two questions do not cancel it.
+    """
+    return np.asarray(np.exp((1 + normal) / (4 * np.sqrt(support))))
+
+
+def weakened(p_value: Floats, factor: Floats) -> Floats:
+    """The two-sided p-value, had the standard error been larger by `factor`."""
+    return np.asarray(2 * scipy.special.ndtr(scipy.special.ndtri(p_value / 2) / factor))

@@ -50,11 +50,7 @@ class Variables:
         rows: Columns = {}
         of_column = {}
         for name, column in columns.items():
-            made = (
-                _indicators(name, column, groups)
-                if isinstance(column, Categorical)
-                else {name: column}
-            )
+            made = _variables_of(name, column, groups)
             if taken := [each for each in made if each in rows]:
                 raise InvalidRequest(
                     f"Two columns both give the variable {taken[0]!r}. Rename one."
@@ -96,9 +92,9 @@ class Variables:
 
         The others move away from the mean by just enough to leave covariances unbiased.
         """
-        values = self.values[self.position[name]]
+        values = self.row(name)
         if self.is_empty(name) or not (missing := self.missing[self.position[name]]):
-            return np.asarray(values)
+            return values
         mean = np.nanmean(values)
         return np.asarray(mean + np.nan_to_num(values - mean) / (1 - missing / len(values)))
 
@@ -110,9 +106,9 @@ class Variables:
         """A copy of these variables' values."""
         return self.values[[self.position[name] for name in names]]
 
-    def is_binary(self, name: str) -> bool:
-        """Whether this variable takes just two values."""
-        return is_binary(self.values[self.position[name]])
+    def row(self, name: str) -> Floats:
+        """This variable's values, not copied."""
+        return np.asarray(self.values[self.position[name]])
 
     def resolve(self, name: str) -> list[str]:
         """The variables of a column, or this one variable. Raises InvalidRequest if neither."""
@@ -155,7 +151,9 @@ def named_levels(column: Categorical, groups: RowGroups = None) -> list[int]:
     return [int(level) for level in commonest if counts[level] >= MIN_CELL]
 
 
-def _indicators(name: str, column: Categorical, groups: RowGroups) -> Columns:
+def _variables_of(name: str, column: Column, groups: RowGroups) -> Columns:
+    if not isinstance(column, Categorical):
+        return {name: column}
     levels = named_levels(column, groups)
     if not levels:
         return {name: np.full(len(column.codes), np.nan)}

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from holdoutguard_core.log import entries
 from holdoutguard_core.tables import limits as table_limits
 from holdoutguard_service.analyses.tables import inference, permutation, selection
 from holdoutguard_service.analyses.tables.hierarchy import variables_under
-from holdoutguard_service.analyses.tables.variables import FEW_GAPS, Variables
+from holdoutguard_service.analyses.tables.variables import FEW_GAPS, Variables, is_binary
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.tables.analysis import Question
 from holdoutguard_service.usecases.tables.sealing import sealed_variables
@@ -26,15 +25,8 @@ _WITHHELD = (
 )
 
 
-@dataclass(frozen=True, repr=False)
-class _Model:
-    variables: Variables
-    outcome: str
-    features: list[str]
-
-
-def _read_model(session: Session, request: Mapping[str, Any]) -> _Model:
-    variables = sealed_variables(session)
+def _read_model(variables: Variables, request: Mapping[str, Any]) -> tuple[str, list[str]]:
+    """The outcome, and the features to select from."""
     outcome, *others = variables.resolve(request["outcome"])
     if others:
         raise InvalidRequest(
@@ -45,11 +37,8 @@ def _read_model(session: Session, request: Mapping[str, Any]) -> _Model:
             f"{outcome!r} is untestable: it is nearly empty, nearly constant, or ruled by one row. "
             "Choose another outcome."
         )
-    return _Model(variables, outcome, _features(variables, outcome, request.get("features")))
-
-
-def _features(variables: Variables, outcome: str, given: list[str] | None) -> list[str]:
     own = next(names for names in variables.of_column.values() if outcome in names)
+    given = request.get("features")
     names = variables_under(given or variables.of_column, {}, variables)
     if given and set(own) & set(names):
         raise InvalidRequest(f"{outcome!r} is the outcome. Take it out of the features.")
@@ -64,30 +53,30 @@ def _features(variables: Variables, outcome: str, given: list[str] | None) -> li
     features = [name for name in names if name not in left_out and not variables.is_empty(name)]
     if not features:
         raise InvalidRequest("No feature is testable. Choose others; the description lists them.")
-    return features
+    return outcome, features
 
 
 def infer(session: Session, request: Mapping[str, Any]) -> Reply:
-    model = _read_model(session, request)
-    variables, count = model.variables, len(model.features)
-    rows = variables.values.shape[1]
-    if model.outcome in variables.with_many_gaps:
+    variables = sealed_variables(session)
+    outcome, features = _read_model(variables, request)
+    rows, count = variables.values.shape[1], len(features)
+    if outcome in variables.with_many_gaps:
         raise InvalidRequest(
-            f"{model.outcome!r} is missing in over {FEW_GAPS:.0%} of the rows. A model of the "
+            f"{outcome!r} is missing in over {FEW_GAPS:.0%} of the rows. A model of the "
             "others, set against one of all rows, could single a row out. Use explore, or ask "
             "the custodian to seal only the rows that have it."
         )
     rule = _read_rule(request, rows, count)
     question = Question(session, entries.tables.Inference, request)
     with turn((rows + 10 * count) * (count + 300) * count / 2e10):
-        features, outcome = variables.rows(model.features), variables.filled(model.outcome)
+        x, y = variables.rows(features), variables.filled(outcome)
         rng = variables.noise(question.digest)
-        fixed = variables.noise("fixed", model.outcome).normal(size=(len(variables.names), 2))
-        fixed = fixed[[variables.position[name] for name in model.features]]
-        found = inference.infer(features, outcome, rule, rng, variables.groups, fixed)
+        fixed = variables.noise("fixed", outcome).normal(size=(len(variables.names), 2))
+        fixed = fixed[[variables.position[name] for name in features]]
+        found = inference.infer(x, y, rule, rng, variables.groups, fixed)
     coefficients = [
         {
-            "variable": model.features[each.feature],
+            "variable": features[each.feature],
             "estimate": each.estimate,
             "p_value": each.p_value,
             "low": each.low,
@@ -98,7 +87,7 @@ def infer(session: Session, request: Mapping[str, Any]) -> Reply:
         for each in found.coefficients
     ]
     summary = {
-        "outcome": model.outcome,
+        "outcome": outcome,
         "method": rule.method,
         "stop": rule.stop if rule.method == "forward" else None,
         "rows": rows,
@@ -139,18 +128,23 @@ def _read_rule(request: Mapping[str, Any], rows: int, count: int) -> inference.R
 
 
 def permutation_test(session: Session, request: Mapping[str, Any]) -> Reply:
-    model = _read_model(session, request)
-    variables, alpha = model.variables, request["alpha"]
-    outcome = variables.rows([model.outcome])[0]
-    present = ~np.isnan(outcome)
+    variables, alpha = sealed_variables(session), request["alpha"]
+    outcome, features = _read_model(variables, request)
+    labels = variables.row(outcome)
+    if not is_binary(labels):
+        raise InvalidRequest(
+            f"{outcome!r} takes more than two values, and the search fits a classifier. "
+            "Choose a binary outcome, or use infer."
+        )
+    present = ~np.isnan(labels)
     rows = int(present.sum())
-    work = _check_search(model, rows, request["permutations"], alpha)
+    work = _check_search(len(features), rows, request["permutations"], alpha)
     question = Question(session, entries.tables.PermutationTest, request)
     with turn(work / 5e8):
         groups = variables.groups
         found = permutation.permutation_test(
-            variables.rows(model.features)[:, present],
-            outcome[present] == np.nanmax(outcome),
+            variables.rows(features)[:, present],
+            labels[present] == np.nanmax(labels),
             folds=request["folds"],
             permutations=request["permutations"],
             alpha=alpha,
@@ -158,12 +152,12 @@ def permutation_test(session: Session, request: Mapping[str, Any]) -> Reply:
             groups=None if groups is None else np.unique(groups[present], return_inverse=True)[1],
         )
     summary = {
-        "outcome": model.outcome,
+        "outcome": outcome,
         "rows": rows,
-        "subsets": 2 ** len(model.features) - 1,
+        "subsets": 2 ** len(features) - 1,
         "folds": request["folds"],
         "permutations": request["permutations"],
-        "subset": [model.features[feature] for feature in found.subset],
+        "subset": [features[feature] for feature in found.subset],
         "error": found.errors / rows,
         "p_value": found.p_value,
         "discovery": found.p_value <= alpha,
@@ -174,21 +168,16 @@ def permutation_test(session: Session, request: Mapping[str, Any]) -> Reply:
     return {**question.pay(summary), "alpha": alpha, **summary, **histogram}
 
 
-def _check_search(model: _Model, rows: int, permutations: int, alpha: float) -> int:
+def _check_search(features: int, rows: int, permutations: int, alpha: float) -> int:
     """The search's work, in predictions or their equivalent in time."""
-    if not model.variables.is_binary(model.outcome):
-        raise InvalidRequest(
-            f"{model.outcome!r} takes more than two values, and the search fits a classifier. "
-            "Choose a binary outcome, or use infer."
-        )
     if 1 / (permutations + 1) > alpha:
         raise InvalidRequest(
             f"With {permutations} permutations no p-value reaches {alpha:g}. "
             f"Ask for at least {math.ceil(1 / alpha) - 1}."
         )
     remedy = "Name fewer in `features`, as each doubles the search"
-    limits.check(len(model.features), table_limits.SEARCH_FEATURES, "features", f"{remedy}.")
-    work: int = (2 ** len(model.features) + 8) * (rows + 100) * (permutations + 25)
+    limits.check(features, table_limits.SEARCH_FEATURES, "features", f"{remedy}.")
+    work: int = (2**features + 8) * (rows + 100) * (permutations + 25)
     what = "predictions (about subsets × rows × permutations)"
     limits.check(
         work, table_limits.SEARCH_WORK, what, f"{remedy}, or ask for fewer `permutations`."

@@ -23,6 +23,7 @@ from holdoutguard_service.analyses.tables.variables import (
     Columns,
     RowGroups,
     Variables,
+    is_binary,
     named_levels,
 )
 from holdoutguard_service.usecases import sealed_data
@@ -44,7 +45,8 @@ def seal_table(session: Session, request: Mapping[str, Any]) -> Reply:
     variables = Variables.from_columns(columns, groups)
     canonical_form = np.sort(variables.values, axis=1).tobytes()
     # The same values get the same noise, so sealing them again cannot average it away.
-    variables = protect(variables, _secret(session, xxh3_128_digest(canonical_form)))
+    secret = sealed_data.cipher(session).fingerprint(b"noise " + xxh3_128_digest(canonical_form))
+    variables = protect(variables, secret)
     record = Description(
         sealing.new_id(),
         request["name"],
@@ -73,10 +75,6 @@ def sealed_variables(session: Session) -> Variables:
         )
 
     return sealed_data.read(session, _PART, lambda part: Variables(**part))
-
-
-def _secret(session: Session, subject: bytes) -> str:
-    return sealed_data.cipher(session).fingerprint(b"noise " + subject)
 
 
 def _checked_groups(given: Any, rows: int) -> RowGroups:
@@ -119,15 +117,13 @@ def _check_values(count: int) -> None:
 
 
 def _describe(variables: Variables) -> list[dict[str, Any]]:
-    """All that a refusal may depend on is public from the start, so no refusal tells more."""
-
-    def describe(column: str, name: str) -> dict[str, Any]:
-        if variables.is_empty(name):
-            return {"variable": name, "column": column, "kind": "untestable", "missing": None}
-        kind = "binary" if variables.is_binary(name) else "number"
-        missing = int(variables.missing[variables.position[name]])
-        return {"variable": name, "column": column, "kind": kind, "missing": missing}
-
-    return [
-        describe(column, name) for column, names in variables.of_column.items() for name in names
-    ]
+    """Refusals of analyses depend only on this public description, so they leak nothing."""
+    described = []
+    for column, names in variables.of_column.items():
+        for name in names:
+            kind, missing = "untestable", None
+            if not variables.is_empty(name):
+                kind = "binary" if is_binary(variables.row(name)) else "number"
+                missing = int(variables.missing[variables.position[name]])
+            described.append({"variable": name, "column": column, "kind": kind, "missing": missing})
+    return described

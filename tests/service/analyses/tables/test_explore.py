@@ -6,8 +6,12 @@ import pandas as pd
 import pytest
 
 from holdoutguard_core.errors import InvalidRequest
-from holdoutguard_service.analyses.tables.explore import ExplorationPlan, expand, explore
-from holdoutguard_service.analyses.tables.grid import Aggregator
+from holdoutguard_service.analyses.tables.explore import (
+    Aggregator,
+    ExplorationPlan,
+    expand,
+    explore,
+)
 from holdoutguard_service.analyses.tables.hierarchy import (
     Hierarchy,
     build,
@@ -71,7 +75,7 @@ def test_expanding_tests_the_members_keeps_the_rest_and_earns_wealth(study):
 
     assert after.rows == ["f.0.0", "f.0.1", "f.0.2", "f.0.3", "f.1", "f.2"]
     assert after.discovery[:, 0].tolist() == [True] * 4 + before.discovery[1:, 0].tolist()
-    assert after.investor.wealth == pytest.approx(0.05 * 5)
+    assert after.wealth == pytest.approx(0.05 * 5)
     with pytest.raises(InvalidRequest, match="not a group that this exploration shows"):
         expand(variables, after, "f.0")
 
@@ -83,7 +87,7 @@ def test_opening_everything_on_noise_never_stakes_more_than_the_wealth():
 
     for group in ["f.0", "o.1", "f.0.1", "f.1", "f.0.0", "f.1.0", "o.0", "f.1.1"]:
         before, (shown, _) = shown, expand(variables, shown, group)
-        assert 0 < shown.investor.wealth < before.investor.wealth
+        assert 0 < shown.wealth < before.wealth
 
 
 def test_following_promising_groups_holds_the_rate_where_the_plain_rules_do_not():

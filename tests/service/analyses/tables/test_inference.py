@@ -4,8 +4,7 @@ import statsmodels.api as sm
 from scipy import stats
 from sklearn.datasets import load_diabetes
 
-from holdoutguard_service.analyses.tables.inference import Rule, infer
-from holdoutguard_service.analyses.tables.truncated import Truncated
+from holdoutguard_service.analyses.tables.inference import Rule, Truncated, infer
 from tests.support.selective_inference import forward_choice, lasso_choice, reference_tails
 from tests.support.tables_data import NOISE
 

@@ -6,8 +6,8 @@ from scipy import special, stats
 from holdoutguard_core.wire import Categorical
 from holdoutguard_service.analyses.multiple_testing import reject
 from holdoutguard_service.analyses.tables import robust
-from holdoutguard_service.analyses.tables.pairs import compare
-from holdoutguard_service.analyses.tables.tails import log_tail, two_sided
+from holdoutguard_service.analyses.tables.inference import log_tail
+from holdoutguard_service.analyses.tables.pairs import compare, two_sided
 from holdoutguard_service.analyses.tables.variables import Variables
 
 SCIPY = {"pearson": stats.pearsonr, "means": stats.ttest_rel, "student": stats.ttest_ind}
