@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import orjson
@@ -55,15 +56,8 @@ def _json_line(row: Row) -> bytes:
     return orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
 
 
-class _Echo:
-    """A file for `csv.writer` that hands each line back."""
-
-    def write(self, line: str) -> bytes:
-        return line.encode()
-
-
 def _csv_lines(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[bytes]:
-    writer = csv.writer(_Echo())
+    writer = csv.writer(SimpleNamespace(write=str.encode))  # so `writerow` returns the line
     yield writer.writerow(columns)
     for row in rows:
         yield writer.writerow([_cell(row[column]) for column in columns])

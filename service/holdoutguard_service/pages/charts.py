@@ -2,17 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import pairwise
-from typing import Any
 
 from holdoutguard_core import results
+from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_core.results import Details
+from holdoutguard_service.store.ledger.log import Balance
 from holdoutguard_service.store.ledger.records import Entry
-
-Point = Mapping[str, Any]
 
 _ENDS = ("value", "high", "low")
 _BUDGET_OUT_OF_SIGHT = 20  # a budget this many times the spending would flatten the curve
@@ -56,15 +55,18 @@ class ScoreChart:
     levels: list[tuple[float, str]]
 
 
-def spending(history: Sequence[Point]) -> Chart:
-    spent, total = history[-1]["spent"], history[-1]["total"]
+def spending(history: Sequence[Balance]) -> Chart:
+    spent, total = to_bits(history[-1].spent), to_bits(history[-1].total)
     in_sight = not spent or total < _BUDGET_OUT_OF_SIGHT * spent
     highest = (total if in_sight else spent) or 1
     step = _round_step(highest / 4)
     steps = math.floor(highest / step) + 1
     levels = [(100 - 100 * i / steps, f"{i * step:,.6g}") for i in range(steps + 1)]
-    line, limit = (_steps(history, name, steps * step) for name in ("spent", "total"))
-    first_ms, span_ms = _period(history)
+    first_ms = history[0].time_ms
+    span_ms = 1.03 * (history[-1].time_ms - first_ms) or 1  # with room to show the last entry
+    across = [100 * (each.time_ms - first_ms) / span_ms for each in history]
+    line = _staircase(across, [each.spent for each in history], steps * step)
+    limit = _staircase(across, [each.total for each in history], steps * step)
     times = _times([(100 * share, first_ms + share * span_ms) for share in (0, 0.5, 1)])
     return Chart(line, limit, times, levels)
 
@@ -130,20 +132,10 @@ def _score_chart(title: str, dated: list[tuple[int, Details]], champions: Set[st
     return ScoreChart(title, marks, height(0.0) if is_gain else None, editions, times, levels)
 
 
-def _period(history: Sequence[Point]) -> tuple[int, float]:
-    """Its start and its length, which goes a little past the last entry so that this shows."""
-    first = history[0]["time_ms"]
-    return first, 1.03 * (history[-1]["time_ms"] - first) or 1
-
-
-def _steps(history: Sequence[Point], series: str, top: float) -> str:
+def _staircase(across: list[float], amounts: list[int], top: float) -> str:
     """A balance holds until the next entry, so the line never slopes."""
-    first, span = _period(history)
-    heights = [max(100 - 100 * point[series] / top, -10) for point in history]
-    moves = (
-        f"H{100 * (point['time_ms'] - first) / span:.2f}V{height:.2f}"
-        for point, height in zip(history, heights, strict=True)
-    )
+    heights = [max(100 - 100 * to_bits(amount) / top, -10) for amount in amounts]
+    moves = (f"H{x:.2f}V{y:.2f}" for x, y in zip(across, heights, strict=True))
     return f"M0 {heights[0]:.2f}{''.join(moves)}H100"
 
 

@@ -94,7 +94,7 @@ def answer_list(name: str | None = None) -> str:
 @blueprint.get("/holdouts/<name>/log")
 def log(name: str | None = None) -> ResponseReturnValue:
     """A mistyped filter is explained beside the form, so that it can be corrected there."""
-    session = open_session(name) if name else _service_wide()
+    session = _open_log(name)
     shown: dict[str, Any] = {"title": name and session.record.name, "filters": _given(*_FILTERS)}
     try:
         query = _load(LogQuery(), {"order": "newest"} | _given(*_FILTERS, "cursor", "order"))
@@ -108,7 +108,7 @@ def log(name: str | None = None) -> ResponseReturnValue:
 @blueprint.get("/holdouts/<name>/export")
 @blueprint.get("/log/export")
 def export(name: str | None = None) -> Response:
-    session = open_session(name) if name else _service_wide()
+    session = _open_log(name)
     return download(session, _load(ExportQuery(), _given(*_FILTERS, "format")))
 
 
@@ -123,9 +123,11 @@ def elsewhere(rest: str) -> ResponseReturnValue:
     return redirect(f"{path}?{query}" if query else path)
 
 
-def _service_wide() -> Session:
-    session = open_session()
-    session.require_service_wide()
+def _open_log(name: str | None) -> Session:
+    """A holdout's log, or else the service's own."""
+    session = open_session(name)
+    if name is None:
+        session.require_service_wide()
     return session
 
 

@@ -142,6 +142,24 @@ def test_gates_baselines_and_the_custodians_note_are_shown_as_text(seal, labels,
     assert cli("certificate", f"g-{'0' * 16}", "--holdout", holdout.name).exit_code == 1
 
 
+def test_a_closings_id_is_earned_by_each_of_its_models_and_no_other(holdout, labels, cli, tmp_path):
+    models = {
+        name: with_error(labels, error) for name, error in [("a", 0.1), ("b", 0.2), ("c", 0.3)]
+    }
+    holdout.close({name: models[name] for name in "ab"})
+    [closing] = (entry.details for entry in holdout.audit(kind="closing"))
+
+    def status(reference, name):
+        path = tmp_path / f"{name}.csv"
+        np.savetxt(path, models[name], "%d", header="prediction", comments="")
+        return cli(
+            "certificate", reference, "--holdout", holdout.name, "--predictions", path
+        ).exit_code
+
+    assert [status(closing["id"], name) for name in "abc"] == [0, 0, 1]
+    assert [status(closing["certificates"][1]["id"], name) for name in "ab"] == [1, 0]
+
+
 def test_a_token_that_was_issued_again_is_one_spender(used, join, labels, cli):
     used.revoke_token("bob")
     join("bob").start_run().query(labels, 0.5)
@@ -170,7 +188,7 @@ def test_an_analyst_is_shown_no_one_else(used, cli):
     assert "bob" not in shown.stdout
 
 
-def test_an_old_log_does_not_name_a_twin_to_one_holdouts_auditor(holdout, store, cli):
+def test_an_old_log_does_not_name_a_duplicate_to_one_holdouts_auditor(holdout, store, cli):
     log = f"holdoutguard:{{{holdout.id}}}:log"
     [(entry_id, fields)] = store.xrange(log)
     details = packing.unpack(fields[b"details"]) | {"twin": "other-team"}

@@ -15,6 +15,7 @@ from holdoutguard_core import results
 from holdoutguard_service.pages import charts, figure
 from holdoutguard_service.server.private_redis import socket_url
 from holdoutguard_service.store.ledger import sign_ins
+from holdoutguard_service.store.ledger.log import Balance
 from holdoutguard_service.store.ledger.records import Entry
 from holdoutguard_service.store.redis.connection import Backend
 from tests.support.helpers import with_error
@@ -219,6 +220,19 @@ def test_a_page_and_the_command_open_with_the_champion(contest, get, cli):
     assert shown.startswith(f"The champion in error is v2, since {champion.since:%Y-%m-%d}.")
     assert interval in shown.partition(f"{contest.name} is")[0]
     assert re.search(f"{contest.name} [^±]* v2 error", words(get("/audit")))
+    assert re.search(rf"{contest.name} +\w+ +v2 in error +±", cli("audit").stdout)
+
+
+def test_the_overviews_tell_apart_champions_of_one_metric(seal, labels, get, cli):
+    holdout = seal(labels)
+    for positive in (0, 1):
+        holdout.promote(with_error(labels, 0.2), "f1", pos_label=positive, model=f"m{positive}")
+
+    page, shown = words(get("/audit")), cli("audit").stdout
+
+    for positive in (0, 1):
+        assert f"m{positive} f1 of class {positive}" in page
+        assert f"m{positive} in f1 of class {positive}" in shown
 
 
 def test_champions_are_charted_apart_from_challengers_and_gates_are_not(contest, labels, get):
@@ -433,8 +447,8 @@ def test_figures_are_short_and_plain(number, shown):
 def test_a_chart_keeps_its_line_inside_and_its_labels_apart(steps):
     history, now, spent = [], 1_800_000_000_000, 0
     for wait, cost in steps:
-        now, spent = now + wait, spent + cost / 1e6
-        history.append({"time_ms": now, "spent": spent, "total": 1e7})
+        now, spent = now + wait, spent + cost
+        history.append(Balance(now, spent, 10**13, 0, 0, 0))
 
     chart = charts.spending(history)
 

@@ -1,4 +1,4 @@
-"""`holdoutguard audit`."""
+"""The auditors' commands: `audit`, `verify` and `certificate`."""
 
 import re
 import textwrap
@@ -7,21 +7,27 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from datetime import datetime
 from itertools import islice
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
+import orjson
 
+from holdoutguard.cli import options
 from holdoutguard.cli.connection import with_client
-from holdoutguard.cli.verify import certificate, verify
+from holdoutguard.cli.predictions import predictions_options, read_models
 from holdoutguard.client import Client
+from holdoutguard.holdout import Holdout
 from holdoutguard.http.handles import Ledger, Sealed
 from holdoutguard.results.budget import Budget
 from holdoutguard.results.display import format_table, printable
 from holdoutguard_core import results
-from holdoutguard_core.errors import Forbidden
+from holdoutguard_core.errors import Forbidden, InvalidRequest
 from holdoutguard_core.log import export
 from holdoutguard_core.log.entries import summarise
 from holdoutguard_core.log.export import Row
+from holdoutguard_core.log.references import find_reference, not_on_record
+from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.standing import (
     about_tokens,
     by_urgency,
@@ -29,7 +35,11 @@ from holdoutguard_core.standing import (
     contents,
     next_certificate,
 )
+from holdoutguard_core.vault.reports import most_demanding
 from holdoutguard_core.wording import counted
+
+if TYPE_CHECKING:
+    from holdoutguard.verification import Verdict
 
 _LATEST_ENTRIES = 20
 _LARGEST_SPENDERS = _LATEST_ANSWERS = 5
@@ -39,6 +49,14 @@ _OVERVIEW_COLUMNS = (
     *("name", "id", "task", "rows", "status", "unit", "spent", "total", "remaining"),
     *("margin", "margin_metric", "answers", "certificates", "refusals", "created", "updated"),
     *("gates", "vault_bits", "verdict", "notices", "gates_passed", "doubtful", "closed"),
+)
+
+_format_option = click.option(
+    "--format",
+    "output_format",
+    default="text",
+    type=click.Choice(["text", "json"]),
+    help="json is JSON Lines.",
 )
 
 
@@ -119,33 +137,35 @@ def audit(
 
 
 def _show_overview(client: Client, output_format: str) -> None:
-    described = [sealed.overview for sealed in client.all_sealed()]
-    if output_format != "table":
-        flat = (
+    by_id = {sealed.id: sealed for sealed in client.all_sealed()}
+    described = [sealed.overview for sealed in by_id.values()]
+    if output_format == "csv":
+        described = [
             {**each, **each["budget"], "notices": " ".join(each["notices"])} for each in described
-        )
-        _write(
-            export.rows_as(
-                output_format, _OVERVIEW_COLUMNS, flat if output_format == "csv" else described
-            )
-        )
+        ]
+    if output_format != "table":
+        _write(export.rows_as(output_format, _OVERVIEW_COLUMNS, described))
     elif described:
-        headers = ["name", "status", "next certificate", "used", "spent", "budget", "unit"]
-        rows = map(_overview_row, by_urgency(described))
-        click.echo(format_table([*headers, "answers", "certificates", "gates passed"], rows))
+        headers = ["name", "status", "champion", "next certificate", "used", "spent", "budget"]
+        rows = (_overview_row(by_id[each["id"]]) for each in by_urgency(described))
+        click.echo(
+            format_table([*headers, "unit", "answers", "certificates", "gates passed"], rows)
+        )
         if any(each["notices"] for each in described):
             click.echo("* has a note, which `holdoutguard audit NAME` shows.")
     else:
         click.echo("Nothing is sealed yet. Start with `holdoutguard split` or `holdoutguard seal`.")
 
 
-def _overview_row(described: Row) -> list[Any]:
+def _overview_row(sealed: Sealed) -> list[Any]:
+    described = sealed.overview
     budget = Budget.parse(described["budget"])
     share = budget.spent / budget.total if budget.total else 1.0
     filled = round(share * _GAUGE_WIDTH)
     return [
         described["name"],
         condition(described["budget"]) + "*" * bool(budget.notices),
+        "; ".join(f"{_model(each)} in {results.metric_name(each)}" for each in _champions(sealed)),
         " ".join(next_certificate(described["budget"])).strip(),
         f"{'#' * filled:.<{_GAUGE_WIDTH}} {share:4.0%}",
         budget.spent,
@@ -159,10 +179,8 @@ def _overview_row(described: Row) -> list[Any]:
 
 def _show_summary(sealed: Sealed) -> None:
     described = sealed.overview
-    shows_vault = described["budget"]["vault_bits"] is not None  # not a table, nor a searcher
-    champions = sealed._request("GET", "/champions")["champions"] if shows_vault else []
     verdict = f"{sealed.name} is {Budget.parse(described['budget'])}"
-    for line in (*map(_about_champion, champions), *verdict.splitlines()):
+    for line in (*map(_about_champion, _champions(sealed)), *verdict.splitlines()):
         click.echo(textwrap.fill(printable(line), _TEXT_WIDTH, break_on_hyphens=False))
     counts = [counted(described[f"{noun}s"], noun) for noun in ("answer", "refusal")]
     click.echo(f"\n{contents(described)}; {', '.join(counts)}")
@@ -170,7 +188,7 @@ def _show_summary(sealed: Sealed) -> None:
         if described[field]:
             click.echo(f"{field.replace('_', ' ')}: {printable(described[field])}")
     click.echo()
-    if shows_vault:
+    if _may_show_results(sealed):
         _show_latest_answers(sealed)
     for by, heading in (("name", "token"), ("run", "run")):
         query = {"by": by, "limit": _LARGEST_SPENDERS + 1}
@@ -183,12 +201,25 @@ def _show_summary(sealed: Sealed) -> None:
             click.echo(f"{_totals_table(heading, totals[:_LARGEST_SPENDERS])}{more}\n")
 
 
+def _may_show_results(sealed: Sealed) -> bool:
+    """A table has no vault, and a searcher may not read it."""
+    return bool(sealed.overview["answers"]) and sealed.overview["budget"]["vault_bits"] is not None
+
+
+def _champions(sealed: Sealed) -> list[Row]:
+    return sealed._request("GET", "/champions")["champions"] if _may_show_results(sealed) else []
+
+
+def _model(champion: Row) -> str:
+    return str(champion["model"] or champion["promotion"])
+
+
 def _about_champion(held: Row) -> str:
-    name, score = held["model"] or held["promotion"], "It has no certified score yet"
+    score = "It has no certified score yet"
     if certified := held["certificate"]:
         score = f"Certified: {results.summary(certified | {'model': None})}"
     metric, since = results.metric_name(held), held["since"][:10]
-    return f"The champion in {metric} is {name}, since {since}. {score}."
+    return f"The champion in {metric} is {_model(held)}, since {since}. {score}."
 
 
 def _show_latest_answers(sealed: Sealed) -> None:
@@ -246,6 +277,144 @@ def _when(entry: Row) -> str:
 def _write(pieces: Iterable[bytes]) -> None:
     for piece in pieces:
         click.echo(piece, nl=False)
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option(
+    "--checkpoint",
+    "checkpoints",
+    multiple=True,
+    help="One that was printed earlier, to see if history was changed or cut since. Repeatable.",
+)
+@_format_option
+@with_client
+def verify(
+    client: Client, name: str | None, checkpoints: tuple[str, ...], output_format: str
+) -> None:
+    """Recompute every charge from the log, and print a checkpoint.
+
+    With no NAME, check every log. The exit status is 1 if anything is amiss.
+    """
+    from holdoutguard import verification
+
+    verdicts = (
+        verification.verify_all(client, *checkpoints)
+        if name is None
+        else [verification.verify(client.sealed(name), *checkpoints)]
+    )
+    sound = True
+    for verdict in verdicts:
+        sound &= verdict.ok
+        if output_format == "json":
+            click.echo(orjson.dumps({"ok": verdict.ok, **asdict(verdict)}))
+        else:
+            click.echo("\n  ".join(_verdict_lines(verdict, checkpoints)))
+    if not sound:
+        raise SystemExit(1)
+
+
+def _verdict_lines(verdict: "Verdict", earlier: tuple[str, ...]) -> Iterator[str]:
+    if verdict.ok:
+        charges = (
+            f"; their charges come to {verdict.repriced:,} {verdict.unit}, as the balance says"
+        )
+        yield f"{verdict.name}: ok. {verdict.entries:,} entries{charges if verdict.unit else ''}."
+        ledger = str(verdict.checkpoint).split(":")[1]
+        if any(f":{ledger}:" in each for each in earlier):
+            yield "Nothing up to the earlier checkpoint was changed or cut."
+    else:
+        yield f"{verdict.name}: FAILED"
+        yield from verdict.problems
+    if verdict.before_upgrade:
+        yield (
+            f"Its first {verdict.before_upgrade:,} entries are from before an upgrade. They match "
+            "the upgrade's checkpoint, and their charges are taken as logged."
+        )
+    for time in verdict.restorations:
+        yield f"A backup was restored at {time}, or entries were found lost. See the log."
+    if verdict.checkpoint:
+        yield f"checkpoint {verdict.checkpoint}"
+
+
+def _id_or_digest(text: str) -> str:
+    try:
+        return find_reference(text)
+    except InvalidRequest as error:
+        raise click.BadParameter(str(error)) from None
+
+
+@click.command()
+@click.argument("id_or_digest", type=_id_or_digest)
+@click.option("--holdout", metavar="NAME", help="Where to look.  [default: every holdout]")
+@click.option("--predictions", type=options.FILE, help="Also check that this file earned it.")
+@predictions_options
+@_format_option
+@with_client
+def certificate(
+    client: Client,
+    id_or_digest: str,
+    holdout: str | None,
+    predictions: Path | None,
+    output_format: str,
+    **layout: Any,
+) -> None:
+    """Look up a certificate, gate, promotion or report, by its id or its predictions' digest.
+
+    This is free. The exit status is 1 if none is on record, or if other predictions earned it.
+    """
+    holdouts = client.holdouts() if holdout is None else [client.holdout(holdout)]
+    found = [
+        (sealed, answer)
+        for sealed in holdouts
+        if sealed.overview["answers"]
+        for answer in sealed._pages("/answers", "answers", reference=id_or_digest)
+    ]
+    if not found:
+        _refute(not_on_record(id_or_digest))
+    for sealed, answer in found:
+        details = answer["details"]
+        # Notes that the holdout has gained since apply too.
+        details["notices"] = [
+            *dict.fromkeys(details.get("notices", []) + sealed.overview["notices"])
+        ]
+        click.echo(
+            orjson.dumps(details) if output_format == "json" else _describe_answer(sealed, answer)
+        )
+    if predictions is not None:
+        sealed, details = found[0][0], found[0][1]["details"]
+        held = results.certificates_in(details) or [details]
+        # A closing's own id stands for every model in it.
+        meant = [each for each in held if id_or_digest in (each["id"], each["digest"])] or held
+        metric = sealed.metric(Metric.from_log(meant[0]))
+        if "metrics" in details:  # a report's scores all come from one set of predictions
+            meant, metric = [details], most_demanding(list(map(sealed.metric, details["metrics"])))
+        (model,) = read_models(sealed, metric, predictions, **layout)
+        if sealed.digest(model.predictions, metric) not in {each["digest"] for each in meant}:
+            _refute(f"Other predictions earned it, not those in {predictions}.")
+        click.echo(f"The predictions in {predictions} earned it.", err=output_format == "json")
+
+
+def _refute(message: str) -> NoReturn:
+    click.echo(message, err=True)
+    raise SystemExit(1)
+
+
+def _describe_answer(holdout: Holdout, answer: dict[str, Any]) -> str:
+    details, budget = answer["details"], holdout.overview["budget"]
+    is_single = answer["kind"] in ("certificate", "gate")
+    result = results.sentence(details | {"notices": ()}) if is_single else summarise(answer)
+    lines = f"{details.get('id', answer['kind'])}: {result}".splitlines()
+    if "reason" in details:
+        lines.append(f"  {details['reason']}")
+    if not is_single:
+        lines += (f"  {results.summary(each)}" for each in results.certificates_in(details))
+    lines += (f"  Note: {notice}" for notice in details["notices"])
+    ended = f", which is now {condition(budget)}" * (budget["status"] == "retired")
+    lines.append(f"  issued {_when(answer)} UTC on {holdout.name}{ended}")
+    digests = {"predictions": details.get("digest"), "baseline": details.get("baseline")}
+    lines += (f"  {name:11} {digest}" for name, digest in digests.items() if digest)
+    return "\n".join(map(printable, lines))
 
 
 COMMANDS: list[click.Command] = [audit, certificate, verify]

@@ -1,7 +1,7 @@
 """The audit log and its totals. They hold only what was disclosed."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -10,12 +10,13 @@ from holdoutguard_core import limits
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.log.entries import KINDS
 from holdoutguard_core.pricing.codes import to_bits
-from holdoutguard_service.store.ledger.log import LogFilter, Sum, count_entries
+from holdoutguard_service.store.ledger.log import Balance, LogFilter, Sum, count_entries
 from holdoutguard_service.store.ledger.records import Entry, Grant
 from holdoutguard_service.store.redis.keys import SERVICE
 from holdoutguard_service.usecases.admin.holdouts import timestamp
 from holdoutguard_service.usecases.authentication import OVERSEERS, VAULT_READERS
 from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.standing.past import every_entry
 from holdoutguard_service.usecases.upgrade.old_entries import as_shown
 
 Grouping = Literal["token", "name", "run"]
@@ -27,8 +28,8 @@ _RUNS_COMPARED = 10_000
 
 def read_log(session: Session, query: Mapping[str, Any]) -> Reply:
     """A page of the log. Analysts and searchers see only the entries of their own token."""
-    entries, cursor = _page(session, _selection(session, query))
-    return {"entries": entries, "cursor": cursor}
+    page = session.service.log.page(session.ledger, _selection(session, query))
+    return {"entries": list(_shown(session, page.entries)), "cursor": page.cursor}
 
 
 def stream_log(session: Session, query: Mapping[str, Any]) -> Iterator[Reply]:
@@ -37,12 +38,7 @@ def stream_log(session: Session, query: Mapping[str, Any]) -> Iterator[Reply]:
     It ends where the log did when the token was checked, however slowly it is read.
     """
     log_filter = replace(_selection(session, query), last_sequence=session.account.entries)
-    while True:
-        entries, cursor = _page(session, log_filter)
-        yield from entries
-        if cursor is None:
-            return
-        log_filter = replace(log_filter, cursor=cursor)
+    return _shown(session, every_entry(session.service.log, session.ledger, log_filter))
 
 
 def _selection(session: Session, query: Mapping[str, Any]) -> LogFilter:
@@ -86,18 +82,17 @@ def _as_logged(session: Session, field: str, typed: str) -> str:
     return alike[0] if len(alike) == 1 else typed
 
 
-def _page(session: Session, log_filter: LogFilter) -> tuple[list[Reply], str | None]:
-    page = session.service.log.page(session.ledger, log_filter)
+def _shown(session: Session, entries: Iterable[Entry]) -> Iterator[Reply]:
     grant, unit = session.grant, session.record.unit
-    visible = (entry for entry in page.entries if _may_see(grant, entry))
-    return [describe_entry(as_shown(entry, grant), unit) for entry in visible], page.cursor
+    visible = (entry for entry in entries if _may_see(grant, entry))
+    return (describe_entry(as_shown(entry, grant), unit) for entry in visible)
 
 
 def _may_see(grant: Grant, entry: Entry) -> bool:
-    """Tokens may share a name, which is all that the index goes by."""
+    """The log's index selects by name, which tokens may share, so this checks the token's id."""
     if grant.role in OVERSEERS:
         return True
-    # Any request can cause an inheritance, which tells what other holdouts' vaults have answered.
+    # A searcher's request can log an inheritance, which shows what other vaults have answered.
     return entry.token_id == grant.id and (grant.role in VAULT_READERS or entry.kind != "inherit")
 
 
@@ -152,16 +147,10 @@ def _grants(session: Session) -> list[Grant]:
     return [grant for ledger in {session.ledger, SERVICE} for grant in grants(ledger)]
 
 
-def history(session: Session) -> list[Reply]:
+def history(session: Session) -> list[Balance]:
     """The balance from sealing to the last entry, sampled evenly in time."""
-    account = session.account
-    balances = session.service.log.history(
-        session.ledger, account.created_ms, account.updated_ms, _HISTORY_POINTS
-    )
-    return [
-        {"time_ms": each.time_ms, "spent": to_bits(each.spent), "total": to_bits(each.total)}
-        for each in balances
-    ]
+    log, account = session.service.log, session.account
+    return log.history(session.ledger, account.created_ms, account.updated_ms, _HISTORY_POINTS)
 
 
 def _milliseconds(moment: datetime | None) -> int | None:

@@ -1,16 +1,24 @@
-"""A holdout's status, from its precision and from what is left to spend."""
+"""A holdout's status, from the margin of its next certificate and what is left to spend."""
 
-from dataclasses import dataclass
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 
 from holdoutguard_core import limits
 from holdoutguard_core.description import Description
+from holdoutguard_core.log.entries.vault import terms_of
 from holdoutguard_core.log.references import ANSWER_KINDS
-from holdoutguard_core.metrics.metric import choose_metric
+from holdoutguard_core.metrics.metric import METRICS, choose_metric
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing.codes import to_amount
 from holdoutguard_core.pricing.run_code import worst_first_answer
 from holdoutguard_core.pricing.vault_bits import counted_against_vault
+from holdoutguard_core.vault import outlook
+from holdoutguard_core.vault.outlines import Outline
+from holdoutguard_core.vault.risk import Wear
+from holdoutguard_core.vault.terms import Terms
+from holdoutguard_core.vault.tuning import count_hint
 from holdoutguard_service.store.ledger import vault_memory
 from holdoutguard_service.store.ledger.log import LogFilter, count_entries
 from holdoutguard_service.store.ledger.records import Account, Grant, Snapshot
@@ -23,10 +31,81 @@ from holdoutguard_service.usecases.standing.past import (
     every_entry,
     past_of,
 )
-from holdoutguard_service.usecases.standing.precision import ExpectedMargin, precision_of
 
 STATUSES = ("fresh", "worn", "exhausted", "retired")
 _WORN_SHARE = 0.75
+_LATEST_CERTIFICATES = LogFilter(("kind:certificate",), newest_first=True, limit=5)
+
+# The margins from which a certificate is too wide to tell most models apart.
+_WIDE_RATE, _WIDE_SHARE_OF_LOSS, _WIDE_AT_WORST = 0.05, 0.25, 0.1
+# With normal errors, the margin of MAE as a share of MAE is this times that of a 50% error rate.
+_NORMAL_ERRORS = 2.0
+
+
+@dataclass(frozen=True)
+class ExpectedMargin:
+    """`margin` is for a model like the latest certified, or else `at_worst`, for any model.
+
+    `coarseness` is the margin as a multiple of one that is too wide. A regression's worst case is
+    far off, so it has a likelier `share_of_loss` too.
+    """
+
+    margin: float
+    metric: str
+    coarseness: float
+    is_gain: bool = False
+    at_worst: bool = False
+    share_of_loss: float | None = None
+
+
+@lru_cache(maxsize=REMEMBERED_HOLDOUTS)
+def _precision(
+    service: Service, ledger: str, edition: int, number: int, vault_amount: int, losses: int
+) -> ExpectedMargin:
+    """The margin of certificate `number`. `edition` and `losses` only key the cache."""
+    description = service.ledgers.record(ledger)
+    usual = Terms(description, METRICS["error"], wear=Wear(number - 1, vault_amount))
+    for entry in service.log.page(ledger, _LATEST_CERTIFICATES).entries:
+        # A damaged entry is for `verify` to name, and it needs the budget to do so.
+        with suppress(LookupError, TypeError, ValueError):
+            terms = replace(terms_of(description, entry.details), margin=None, wear=usual.wear)
+            memory = vault_memory.read(service.backend, ledger, terms.series)
+            if found := _like(usual, replace(terms, memory=memory), entry.details["value"]):
+                return found
+    return _before_any_certificate(usual)
+
+
+def _like(usual: Terms, terms: Terms, value: float) -> ExpectedMargin | None:
+    """For a model like the series' last, whose value was `value`. None if nothing bounds it."""
+    loss = terms.to_loss(value)
+    hints = Outline._make(terms.memory.outline) if terms.memory.outline else None
+    if terms.counted_rows:
+        hints = count_hint(terms, loss)
+        terms = replace(terms, memory=replace(terms.memory, gap=0.0))
+    margin = max(outlook.next_reaches(terms, hints)) if hints else math.inf
+    if math.isinf(margin):
+        return None
+    # A margin is narrow enough if it is so on any scale that suits the metric.
+    kind, scales = terms.metric.definition, []
+    if not (kind.relative and kind.takes_cap):  # a rate, or R²
+        scales.append(_WIDE_RATE)
+    if terms.is_relative and loss:
+        scales.append(_WIDE_SHARE_OF_LOSS * loss)
+    coarseness = margin / max(scales) if scales else _before_any_certificate(usual).coarseness
+    return ExpectedMargin(margin, terms.metric.name, coarseness, terms.paired)
+
+
+def _before_any_certificate(terms: Terms) -> ExpectedMargin:
+    """The worst case: as a share of its cap, no loss varies more than a 50% error rate does."""
+    rows = math.ceil(terms.rows)
+    as_plain = replace(terms.description, weighted=False, groups=0, vault_rows=0, rows=rows)
+    plain = replace(terms, description=as_plain)
+    reach = max(outlook.next_reaches(plain, count_hint(plain, 0.5)))
+    found = ExpectedMargin(reach, terms.metric.name, reach / _WIDE_AT_WORST, at_worst=True)
+    if terms.description.task != "regression":
+        return found
+    margin, share = reach * terms.description.loss_cap, reach * _NORMAL_ERRORS
+    return replace(found, margin=margin, metric="mae", share_of_loss=share)
 
 
 def vault_amount(record: Description, account: Account) -> int:
@@ -111,7 +190,7 @@ class Standing:
         if account.retired or not self.shows_vault:
             return None
         counts = account.certificates + 1, vault_amount(record, account), account.losses
-        return precision_of(self.service, record.id, record.edition, *counts)
+        return _precision(self.service, record.id, record.edition, *counts)
 
     @property
     def is_coarse(self) -> bool:
@@ -119,9 +198,9 @@ class Standing:
 
     @property
     def wear(self) -> float:
-        """It is worn from 1 on. Spending counts against the first budget, so no raise lowers it.
+        """From 1 on, the holdout is worn. Raising the budget does not lower this.
 
-        What was spent before its oldest row came does not count.
+        Spending counts against the first budget, from when the oldest present row was sealed.
         """
         record, before = self.record, 0
         first = self.past.sealed_budget or to_amount(record.default_budget)
@@ -157,7 +236,7 @@ class Standing:
 
     @property
     def awaits_recount(self) -> bool:
-        """Whether the most that could have been lost counts, for want of the true figure."""
+        """Whether lost entries still count at their highest possible cost, until a recount."""
         if not self.account.losses:
             return False
         loss = LostSpending(self.service.ledgers, self.record.id, self.snapshot).latest
