@@ -132,7 +132,7 @@ def _open_log(name: str | None) -> Session:
 
 
 def _given(*names: str) -> dict[str, str]:
-    """A form sends its empty fields too."""
+    """The query's parameters, without the empty ones that a form sends too."""
     return {name: request.args[name] for name in names if request.args.get(name)}
 
 

@@ -188,7 +188,7 @@ def _show_summary(sealed: Sealed) -> None:
         if described[field]:
             click.echo(f"{field.replace('_', ' ')}: {printable(described[field])}")
     click.echo()
-    if _may_show_results(sealed):
+    if _has_readable_results(sealed):
         _show_latest_answers(sealed)
     for by, heading in (("name", "token"), ("run", "run")):
         query = {"by": by, "limit": _LARGEST_SPENDERS + 1}
@@ -201,13 +201,15 @@ def _show_summary(sealed: Sealed) -> None:
             click.echo(f"{_totals_table(heading, totals[:_LARGEST_SPENDERS])}{more}\n")
 
 
-def _may_show_results(sealed: Sealed) -> bool:
+def _has_readable_results(sealed: Sealed) -> bool:
     """A table has no vault, and a searcher may not read it."""
     return bool(sealed.overview["answers"]) and sealed.overview["budget"]["vault_bits"] is not None
 
 
 def _champions(sealed: Sealed) -> list[Row]:
-    return sealed._request("GET", "/champions")["champions"] if _may_show_results(sealed) else []
+    return (
+        sealed._request("GET", "/champions")["champions"] if _has_readable_results(sealed) else []
+    )
 
 
 def _model(champion: Row) -> str:

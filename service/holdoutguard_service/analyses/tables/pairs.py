@@ -209,13 +209,13 @@ def _allow_for_unequal_variances(
 
 
 def _is_far_from_normal(of: Moments) -> NDArray[np.bool_]:
-    """By Jarque and Bera's statistic. The fewer the rows, the less it takes."""
+    """By Jarque and Bera's statistic, with a lower threshold for small tables."""
     statistic = of.rows / 6 * (of.skew**2 + of.kurtosis**2 / 4)
     return (statistic > np.minimum(of.rows / 12, NOT_NORMAL)) | _is_two_valued(of)
 
 
 def _is_two_valued(of: Moments) -> NDArray[np.bool_]:
-    """Nearly so, as a flag is whose few gaps hold its mean."""
+    """It is approximate, so that a flag still counts when a few gaps hold its mean."""
     return of.kurtosis + 2 - of.skew**2 < 0.06 * (of.kurtosis + 3)
 
 

@@ -49,7 +49,7 @@ class Slopes(NamedTuple):
     variance_trend: Floats
 
     def p_value(self, reverse: NDArray[np.bool_], skew_of_y: Floats) -> Floats:
-        """The fit is sharper for a large effect, and the sum for a regressor with long tails."""
+        """The smaller of two: the fit's suits large effects, the self-normalized long tails."""
         t, support = np.where(reverse, self.reverse, self.forward)
         # Rows with a wide, skewed spread often all miss its long tail, and then seem to agree.
         misled = t * self.variance_trend * skew_of_y < 0
@@ -84,7 +84,7 @@ def complete_slopes(
 
 
 def slopes(x: Floats, y: Floats, pairs: Pairs, groups: RowGroups) -> Slopes:
-    """The same from the rows that each pair shares. It is slower."""
+    """For any values, from the rows that each pair shares. It is slower than `complete_slopes`."""
     by_group = group_summer(groups)
 
     def measure(x: Floats, y: Floats) -> Iterator[Floats]:

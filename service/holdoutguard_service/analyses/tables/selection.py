@@ -13,14 +13,14 @@ from holdoutguard_service.analyses.multiple_testing import Floats
 
 Stop = Literal["aic", "fixed", "sequential"]
 
-# Of a feature's variance, left after regressing it on those selected. Less is only the dither.
+# A feature is redundant if those selected leave less of its variance: the dither alone leaves some.
 COLLINEAR = 1e-4
 MAX_SELECTED = 200
 MAX_STEPS = 50
 
 
 class NoInference(Exception):
-    """The data leave nothing to infer. That says something of them, so it is an answer."""
+    """The data leave nothing to infer. That reveals something, so it is charged as an answer."""
 
 
 @dataclass(frozen=True)

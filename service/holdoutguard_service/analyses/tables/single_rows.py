@@ -44,7 +44,7 @@ def protect(variables: Variables, secret: str) -> Variables:
     binary = np.array([is_binary(each) for each in values])
     _pad_thin_overlaps(values, binary, rng)
     standardized = standardize(values)
-    # Flags come first, so that they meet in one block: they are what analysts know of a person.
+    # Analysts can identify a person by flags, so these come first and are checked in one block.
     kept = np.argsort(~binary, kind="stable")
     kept = _safe(standardized.scores, kept[standardized.scale[kept] > 0])
     if groups is not None:
@@ -95,7 +95,7 @@ def _without(find: Callable[[Floats], Positions], scores: Floats, chosen: Positi
 
 
 def _revealing_share(rows: int) -> float:
-    """Of a sum's variance, on a few rows. In a small table, chance alone puts 95% there."""
+    """The share of a sum's variance that a few rows may hold. In small tables 95% is common."""
     return 0.95 if rows >= 50 else 0.999
 
 

@@ -44,7 +44,7 @@ def charge(
 
 
 class Question:
-    """An analysis, known by what it asks. Making one checks that the budget covers it.
+    """An analysis, identified by its request. Making one checks that the budget covers it.
 
     Its answer is a function of the question, so asking again risks no new error and is free.
     For the same reason no answer is stored: a retry computes it again.
