@@ -5,6 +5,7 @@ import secrets
 import warnings
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -20,6 +21,7 @@ from holdoutguard.integrations.guard import certify
 from holdoutguard.integrations.training import Fold, folds_for
 from holdoutguard.run import Run
 from holdoutguard.sklearn.selection import models, settings
+from holdoutguard.sklearn.selection.chance import plain_tol
 from holdoutguard.sklearn.selection.data import Data
 from holdoutguard.sklearn.selection.features import Features
 from holdoutguard.sklearn.selection.journal import Journal
@@ -130,6 +132,8 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
         stratify = bool(self.holdout.classes)
         folds = folds_for(self.cv, X, data.y, groups, stratify=stratify, seed=self.random_state)
         journal = self._open_journal(settings.fingerprint(self, data, X_holdout, folds))
+        if journal.has_first_format and goal.tol is None:
+            goal = replace(goal, tol=plain_tol(len(data.y)))
         with closing(self._trials(data, X_holdout, folds, features, metric)) as trials:
             run = self._start_run(journal, features, metric, certified_on)
             rule: StepRule = (VetoRule if run.takes.vetoes else ThresholdRule)(run, trials, journal)

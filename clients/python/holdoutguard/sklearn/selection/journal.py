@@ -18,7 +18,7 @@ from holdoutguard_core.errors import Conflict, InvalidRequest
 
 T = TypeVar("T")
 
-_FORMAT = "holdoutguard feature selection 2"
+_FIRST_FORMAT, _FORMAT = "holdoutguard feature selection 1", "holdoutguard feature selection 2"
 _CHOSEN = "chosen_so_far"
 
 
@@ -27,6 +27,8 @@ class Journal:
 
     def __init__(self, fingerprint: str, path: Path | None = None) -> None:
         self.fingerprint, self._path = fingerprint, path
+        self.has_first_format = False
+        """Such a search stops by a fixed `tol`, and its records fit no other rule."""
         try:
             self._records: list[Any] = [] if path is None else self._load(path)
         except OSError as error:
@@ -99,7 +101,7 @@ class Journal:
             first, *records = map(orjson.loads, lines)
         except ValueError:
             first = None
-        if not isinstance(first, dict) or first.get("format") != _FORMAT:
+        if not isinstance(first, dict) or first.get("format") not in (_FIRST_FORMAT, _FORMAT):
             raise InvalidRequest(
                 f"{path} is no checkpoint that this release reads. Name a new file."
             )
@@ -108,6 +110,7 @@ class Journal:
                 f"{path} is the checkpoint of a fit with other data, settings or holdout. "
                 "Delete it, or name a new file."
             )
+        self.has_first_format = first["format"] == _FIRST_FORMAT
         os.truncate(path, len(content) - len(torn))
         return [each for each in records if not (isinstance(each, dict) and _CHOSEN in each)]
 
