@@ -14,7 +14,7 @@ from holdoutguard_core.pricing import codes
 
 _OPENING_ANSWERS = 10  # these get a band however far they trail, to give a search its bearings
 _NEAR_BANDS = 3  # 7 cells, or about 3.5 standard errors
-_FRUGAL_SHARE = 1 / 8
+_FRUGAL_PARTS = 8  # values get one of them
 
 _NEW_BEST = 0  # the outcome after it is band 0, which is the rest of the best one's cell
 _MEMORY = 0.97  # a search moves on, so old outcomes fade
@@ -45,6 +45,9 @@ class RankingCode:
     """`bests_in_cell` counts the new bests within `best_cell`, and `highest` is the worst value.
 
     `far` and `near` weigh whether candidates get a value, and `seen` the outcomes of those that do.
+
+    Once the run has spent more than `frugal_after_bits`, it is frugal. Each request logs that
+    figure for the next one, so the terms of an answer are on record before its candidate is seen.
     """
 
     answers: int = 0
@@ -55,10 +58,19 @@ class RankingCode:
     far: float = 0.0
     near: float = 0.0
     seen: list[float] = field(default_factory=list)
+    frugal_after_bits: float | None = None
 
-    def should_be_frugal(self, available: int) -> bool:
-        """Whether values have had their share of the budget. The rest is for new bests."""
-        return self.spent > _FRUGAL_SHARE * (self.spent + available)
+    def terms(self, grid: Grid, candidates: int | None) -> RankingTerms:
+        """Those of the next answer."""
+        share = self.frugal_after_bits
+        return RankingTerms(
+            grid, share is not None and self.spent > codes.to_amount(share), candidates
+        )
+
+    def set_share(self, available: int) -> dict[str, float]:
+        """Give values their share of the budget, and return what to log. New bests get the rest."""
+        self.frugal_after_bits = codes.to_bits((self.spent + available) // _FRUGAL_PARTS)
+        return {"frugal_after_bits": self.frugal_after_bits}
 
     def worst(self, terms: RankingTerms) -> int:
         named = codes.uniform(terms.candidates or 1)

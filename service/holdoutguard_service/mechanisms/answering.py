@@ -12,7 +12,6 @@ import numpy as np
 from holdoutguard_core.log.entries.runs import Query, Step
 from holdoutguard_core.metrics import Candidates
 from holdoutguard_core.pricing.codes import to_bits, worst_cell
-from holdoutguard_core.pricing.ranking_code import RankingTerms
 from holdoutguard_core.pricing.run_history import Priced, RunHistory
 from holdoutguard_service.mechanisms import Mechanism, Move
 from holdoutguard_service.mechanisms.base import Noise
@@ -134,7 +133,7 @@ class Answering:
     ) -> Disclosure | None:
         """The answer for a candidate with no estimate, or None if the budget does not cover it."""
         code, grid = self.history.ranking, self.history.scale.grid
-        terms = RankingTerms(grid, code.should_be_frugal(self.available - self.cost), candidates)
+        terms = code.terms(grid, candidates)
         worst, margin = code.worst(terms), 0.0
         if not self._covers(worst):
             return None

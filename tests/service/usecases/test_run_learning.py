@@ -1,12 +1,18 @@
 """What runs learn from their own answers: a shift, the best so far, and cheaper prices."""
 
+import time
+
 import numpy as np
 import pytest
 
 from holdoutguard import BudgetExhausted, Conflict, InvalidRequest, Metric, NotFound, Unavailable
 from holdoutguard_core import limits
 from holdoutguard_core.description import Description
+from holdoutguard_core.errors import LimitExceeded
+from holdoutguard_core.log.entries import KINDS
+from holdoutguard_core.log.entries.base import Discrepancy, History
 from holdoutguard_core.mechanisms import INPUTS
+from holdoutguard_service.store.redis.keys import Part, key
 from holdoutguard_service.usecases.upgrade.runs import carry_on
 from tests.support.helpers import with_error
 
@@ -252,6 +258,65 @@ def test_a_searcher_has_runs_of_its_own(holdout, labels, join, verifies):
     assert ann.start_run(name="tuning").describe()["answers"] == 1
     assert (shared.describe()["mechanism"], shared.describe()["answers"]) == ("thresholdout", 1)
     verifies(holdout)
+
+
+def test_searchers_cannot_take_all_of_a_holdouts_runs(holdout, join, store):
+    ann, bob = join("ann", role="searcher"), join("bob", role="searcher")
+    first = ann.start_run(name="first").describe()["name_in_log"]
+    index, now_ms = key(holdout.id, Part.DOCUMENTS), time.time() * 1000
+    anns = [f"run:{number}{first}" for number in range(limits.SEARCHER_RUNS - 1)]
+    store.zadd(index, dict.fromkeys(anns, now_ms))
+
+    with pytest.raises(LimitExceeded, match="runs of this token: 1,001"):
+        ann.start_run()
+    assert ann.start_run(name="first").name == "first"
+    bob.start_run()
+
+    store.zadd(index, {anns[0]: now_ms - (limits.RUN_IDLE_DAYS + 1) * 86_400_000})
+    ann.start_run()
+
+    room = limits.RUNS - limits.SEARCHER_RUNS - store.zcard(index)
+    store.zadd(index, dict.fromkeys(range(room - 1), now_ms))
+    bob.start_run()
+    with pytest.raises(LimitExceeded, match="no room for more runs of searchers"):
+        bob.start_run()
+    join("analyst").start_run()
+
+
+def test_a_raised_budget_gives_a_frugal_run_its_values_back(seal, labels, verifies):
+    holdout = seal(labels, budget_bits=100)
+    run, batch = holdout.start_run(), [with_error(labels, 0.2)] * 30
+    assert run.query_many(batch)[-1].placeholder
+
+    holdout.set_budget(10_000)
+
+    assert [run.query(batch[0]).placeholder for _ in range(2)] == [True, False]
+    verifies(holdout)
+
+
+@pytest.mark.parametrize("kind", ["query", "step"])
+def test_terms_that_are_chosen_once_the_outcome_is_known_do_not_verify(holdout, labels, kind):
+    """A new best is cheaper on frugal terms, so picking them afterwards would undercharge."""
+    run = holdout.start_run()
+    for rate in (0.4, 0.1):
+        predictions = with_error(labels, rate)
+        run.query(predictions) if kind == "query" else run.step([predictions])
+    start, first, second = (entry.details for entry in holdout.audit(run=run.name))
+
+    def last_price():
+        history = History(holdout.description)
+        KINDS["run"](start, run.name).price(history)
+        return [KINDS[kind](each, run.name).price(history) for each in (first, second)][-1]
+
+    honest = last_price()
+    second.get("answers", [second])[0]["frugal"] = True
+
+    for claimed in (second["frugal_after_bits"], 0.0):
+        second["frugal_after_bits"] = claimed
+        with pytest.raises(Discrepancy, match="frugal"):
+            last_price()
+    first["frugal_after_bits"] = 0.0
+    assert last_price() < honest
 
 
 def test_none_of_a_searchers_allowance_is_kept_back_for_a_certificate(labels, join):

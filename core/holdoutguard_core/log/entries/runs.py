@@ -5,7 +5,6 @@ from collections import Counter
 from holdoutguard_core.log.entries.base import Details, Discrepancy, History, LogEntry, same
 from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.pricing import codes
-from holdoutguard_core.pricing.ranking_code import RankingTerms
 from holdoutguard_core.pricing.run_history import RunHistory
 from holdoutguard_core.wording import counted
 
@@ -33,6 +32,7 @@ class RunStart(LogEntry):
                 raise Discrepancy("its prior counts answers that were never given")
         # An expired run starts anew under its old name.
         history.kept(_Runs)[self.run] = run
+        _follow_share(run, self.details)
         return 0
 
     @staticmethod
@@ -63,7 +63,9 @@ class Query(LogEntry):
 
     def price(self, history: History) -> int:
         run = history.kept(_Runs)[self.run]
-        return sum(_reprice(each, run, history, in_query=True) for each in self.details["answers"])
+        cost = sum(_reprice(each, run, history, in_query=True) for each in self.details["answers"])
+        _follow_share(run, self.details)
+        return cost
 
     @staticmethod
     def worst_case(run: RunHistory) -> int:
@@ -89,7 +91,9 @@ class Step(LogEntry):
                 [None] if winner["cell"] is None else range(winner["candidates"])
             ):
                 raise Discrepancy("it names a winner that was not paid for")
-            return _reprice(winner, run, history, in_query=False)
+            cost = _reprice(winner, run, history, in_query=False)
+            _follow_share(run, winner)
+            return cost
         cost = run.code.rank(winner["rank"], winner["contenders"])
         if not run.takes.vetoes:
             return cost + _reprice(winner, run, history, in_query=False)
@@ -101,6 +105,11 @@ class Step(LogEntry):
     def worst_case(run: RunHistory, contenders: int) -> int:
         value = 0 if run.takes.vetoes else Query.worst_case(run)
         return run.code.worst_rank(contenders) + value
+
+
+def _follow_share(run: RunHistory, details: Details) -> None:
+    """Any share gives valid prices, since it holds only for later entries."""
+    run.ranking.frugal_after_bits = details.get("frugal_after_bits", run.ranking.frugal_after_bits)
 
 
 def _reprice(logged: Details, run: RunHistory, history: History, *, in_query: bool) -> int:
@@ -115,7 +124,9 @@ def _reprice(logged: Details, run: RunHistory, history: History, *, in_query: bo
         counts[run.mechanism, True] += 1
         cost, answer = run.correct(logged["estimate"], logged["cell"], in_query=in_query)
     elif run.takes.estimates == "optional":
-        terms = RankingTerms(run.scale.grid, "frugal" in logged, logged.get("candidates"))
+        terms = run.ranking.terms(run.scale.grid, logged.get("candidates"))
+        if logged.get("frugal", False) != terms.frugal:
+            raise Discrepancy("its `frugal` does not follow from what the run had spent")
         cost, answer = run.rank(terms, logged["cell"], improved=logged["improved"])
     else:
         counts[run.mechanism, logged["improved"]] += 1

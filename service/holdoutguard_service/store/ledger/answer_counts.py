@@ -1,12 +1,19 @@
-"""How a holdout's runs were answered so far, for each mechanism: a new run's prior.
+"""What a new run needs to know of the others: which are live, and how they were answered.
 
-Runs only add to the counts and read them once, at their start, so they never contend for them.
+The counts of answers, by mechanism, are its prior. Runs only add to them and read them once, at
+their start, so they never contend for them.
 """
 
 from holdoutguard_core.mechanisms import INPUTS
-from holdoutguard_service.store.ledger.changes import Effect, Write
+from holdoutguard_service.store.ledger.changes import IDLE_MS, Effect, Write
 from holdoutguard_service.store.ledger.ledgers import Ledgers
 from holdoutguard_service.store.redis.keys import Part, key
+
+
+def live_runs(ledgers: Ledgers, ledger: str, now_ms: int) -> list[str]:
+    """The names of their documents."""
+    command = ("ZRANGEBYSCORE", key(ledger, Part.DOCUMENTS), now_ms - IDLE_MS, "+inf")
+    return [name.decode() for name in ledgers.backend.call(ledger, command)[0]]
 
 
 def read(ledgers: Ledgers, ledger: str, mechanism: str) -> list[int]:

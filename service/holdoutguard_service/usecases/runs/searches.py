@@ -9,7 +9,13 @@ import numpy as np
 import orjson
 
 from holdoutguard_core import limits
-from holdoutguard_core.errors import BudgetExhausted, Conflict, InvalidRequest, NotFound
+from holdoutguard_core.errors import (
+    BudgetExhausted,
+    Conflict,
+    InvalidRequest,
+    LimitExceeded,
+    NotFound,
+)
 from holdoutguard_core.log import entries
 from holdoutguard_core.log.entries.base import LogEntry
 from holdoutguard_core.mechanisms import DEFAULT_MECHANISM, INPUTS, check_estimates
@@ -124,6 +130,7 @@ class Run:
             "shift": self.history.shift.amount,
             "relative": self.history.shift.relative,
             "spent_bits": to_bits(self.spent),
+            "frugal_after_bits": self.history.ranking.frugal_after_bits,
         }
 
 
@@ -141,15 +148,30 @@ def start(session: Session, request: Request) -> Reply:
         scoring = Scoring.of(session, requested_metric(session, given), given.get("cap"))
         settings = _new_settings(kind, scoring, given)
         settings["prior"] = [0, 0]
-        if not session.grant.is_searcher:  # the counts would tell a searcher about others' runs
+        if session.grant.is_searcher:  # it gets no prior, which would tell it about others' runs
+            _require_room_for_searcher(session)
+        else:
             ledgers = session.service.ledgers
             settings["prior"] = answer_counts.read(ledgers, session.ledger, kind.name)
         mechanism = kind.start(scoring.scale, settings, system_noise())
         run = Run(logged, settings, mechanism, RunHistory(scoring.metric, scoring.scale, settings))
+        if mechanism.takes.estimates == "optional":
+            limit = session.spending_limit(run_left=run.allowance_left)
+            run.history.ranking.set_share(limit.available)
         effects = run.save(session, mechanism) + _reserve_a_certificate(session, scoring)
         return Change(entries.runs.RunStart, run.describe(), effects, run=run.name)
 
     return transact(session, decide)
+
+
+def _require_room_for_searcher(session: Session) -> None:
+    """Starting a run is free, so no allowance stops searchers from taking all the places."""
+    live = answer_counts.live_runs(session.service.ledgers, session.ledger, session.snapshot.now_ms)
+    own = sum(name.endswith(f"@{session.grant.id}") for name in live)
+    remedy = f"Join an existing one; each expires after {limits.RUN_IDLE_DAYS} idle days."
+    limits.check(own + 1, limits.SEARCHER_RUNS, "runs of this token", remedy)
+    if len(live) >= limits.RUNS - limits.SEARCHER_RUNS:
+        raise LimitExceeded(f"This holdout has no room for more runs of searchers. {remedy}")
 
 
 def _new_settings(kind: type[Mechanism], scoring: Scoring, given: Request) -> dict[str, Any]:
@@ -280,9 +302,11 @@ def _advance(
         run = _reload(session, name, settings)
         limit = session.spending_limit(run_left=run.allowance_left)
         code, max_reveals = run.history.code, run.settings.get("max_reveals")
-        stood, revealed = code.stood, code.revealed
+        stood, revealed, ranked = code.stood, code.revealed, run.history.ranking.answers
         search = Answering(run.mechanism, run.history, system_noise(), limit.available, max_reveals)
         details, answers = proceed(search, limit)
+        if run.history.ranking.answers > ranked:
+            details |= run.history.ranking.set_share(limit.available - search.cost)
         run.spent += search.cost
         run.answers += answers
         effects = run.save(session, search.mechanism) + answer_counts.add(
