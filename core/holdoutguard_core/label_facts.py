@@ -90,7 +90,7 @@ def describe(
 
 
 def _vault_classes(counts: NDArray[Any], numbered: bool) -> int:
-    """How many to pay for. That numbers have no gap is one fact, however many gaps it fills."""
+    """How many classes only the vault has. Gaps among consecutive numbers count as one."""
     inner = np.trim_zeros(counts)
     gaps = int(np.sum(inner == 0))
     return len(counts) - len(inner) + (min(gaps, 1) if numbered else gaps)

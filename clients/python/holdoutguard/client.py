@@ -91,26 +91,9 @@ class Client(Ledger):
         before, unless `override` names that check: "order", "weights" or "duplicate".
         docs/holdouts.md explains the other arguments.
         """
-        body = labelled_rows(
-            labels,
-            name=name,
-            task=task,
-            classes=classes,
-            ids=ids,
-            keys=keys,
-            groups=groups,
-            vault=vault,
-            weights=weights,
-            attributes=attributes,
-            loss_cap=loss_cap,
-            budget_bits=budget_bits,
-            note=note,
-            features=features,
-            features_digest=features_digest,
-            recipe=recipe,
-            period=period,
-            override=override,
-        )
+        arguments = dict(locals())
+        del arguments["self"]
+        body = labelled_rows(**arguments)
         return Holdout(self._transport, self._request("POST", "/holdouts", body))
 
     def holders(

@@ -93,7 +93,7 @@ class PredictionFormat:
         return -checked if self.takes == "scores" else np.stack([1 - checked, checked], axis=-1)
 
     def checked_bytes(self, candidates: Any) -> int:
-        """What `many` would return at most. Bits and lone columns swell on the way."""
+        """The most bytes that `many` could return, which may be far more than were sent."""
         if not hasattr(candidates, "__len__") or self.takes in ("labels", "texts"):
             return 0
         columns = len(self.classes) if len(self.classes) > 2 else 1
@@ -120,12 +120,10 @@ class PredictionFormat:
         items = self._flat(values).tolist() if isinstance(values, np.ndarray) else values
         items = items.items if isinstance(items, Texts) else items
         self._require_rows((len(items),) if isinstance(items, list) else ())
-        if set(map(type, items)) == {str}:
-            return answer_keys(items)
-        for row, item in enumerate(items):
-            if not isinstance(item, str):
-                problem = 'it is not text. Give each answer as a string, and "" for none.'
-                raise refusal(_SUBJECT, row, problem)
+        if not all(issubclass(kind, str) for kind in set(map(type, items))):
+            row = next(row for row, item in enumerate(items) if not isinstance(item, str))
+            problem = 'it is not text. Give each answer as a string, and "" for none.'
+            raise refusal(_SUBJECT, row, problem)
         return answer_keys(items)
 
     def _codes(self, values: Any) -> NDArray[Any]:
@@ -262,7 +260,7 @@ def stacked(checked: list[NDArray[Any]]) -> NDArray[Any]:
 
 
 def for_candidate(error: InvalidRequest, index: int) -> InvalidRequest:
-    """`error`, said of one candidate in a batch."""
+    """`error`, naming the candidate of a batch that caused it."""
     return type(error)(f"candidate {index}, {error}", **error.details, candidate=index)
 
 

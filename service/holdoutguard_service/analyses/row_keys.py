@@ -87,7 +87,7 @@ class Keys:
 
 
 class Stretches:
-    """Hashes of `length` items in a row. Only those that occur once tell anything.
+    """Hashes of `length` items in a row. Only those that occur once identify rows.
 
     How often they repeat here says how often unrelated data of this sort would match one.
     """
@@ -109,7 +109,7 @@ class Stretches:
         self._extension = min(0.9, max(0.01, (self._chance / count) ** (1 / length)))
 
     def are_many(self, found: Matches, stored: NDArray[Any]) -> Flags:
-        """For each owner, who `stored` so many of this kind, whether those `found` are no fluke."""
+        """For each owner, whether more were `found` than chance explains, given those `stored`."""
         counts = np.bincount(found.owners, minlength=len(stored))
         return marks.beyond_chance(counts, self._chance * stored, self._extension)
 
@@ -161,7 +161,8 @@ def of_holdout(
     elif values.max() > 1:  # with many classes, a few runs would already span many rows
         stretches += [Stretches(f"{n} labels", scramble(values), n, tags) for n in (_SHORT, _LONG)]
     stretches += [Stretches(f"{n} runs", scramble(gaps), n, tags[starts]) for n in (_SHORT, _LONG)]
-    # The shortest that seldom repeat best survive dropped rows. The longest stand out in any file.
+    # Short stretches best survive dropped rows, so keep most of the shortest that seldom repeat.
+    # A few of the longest are kept too, since those seldom repeat in any file.
     best = next((each for each in stretches if each.repeats < _FEW_REPEATS), stretches[-1])
     kept = {stretches[-1].kind: min(_GLANCE, len(values) // 16)}
     kept[best.kind] = min(_MOST_STRETCHES, len(values) * 3 // 8)
@@ -190,7 +191,7 @@ def of_table(columns: Mapping[str, Column], whole: bytes) -> Identity:
 
 
 def have_new_keys(before: Hashes, now: Hashes) -> Flags:
-    """For marks of the same stretches: has the first row surely another key, and its group too?"""
+    """For pairs of marks of one stretch: whether its first row has a new key and a new group."""
     changed = marks.tags_of(before ^ now)
     new: Flags = (changed & _OF_ROW > 0) & (changed & _OF_GROUP > 0) & ~marks.is_short(before)
     return new
@@ -208,7 +209,7 @@ def _numbered(keys: ids.Keys) -> ids.Keys:
 
 
 def _wholes(values: NDArray[Any], by_key: Integers) -> Iterator[bytes]:
-    """They are the same after renaming classes, or moving rows along with their keys."""
+    """Forms of all labels that survive renaming classes, or moving rows along with their keys."""
     if values.dtype.itemsize == 8:
         if len(np.unique(values)) > min(64, len(values) / 2):
             yield (np.sort(values) + 0.0).tobytes()

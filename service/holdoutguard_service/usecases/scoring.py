@@ -42,10 +42,7 @@ class Scoring:
 
     def one(self, request: Mapping[str, Any]) -> NDArray[Any]:
         """The search rows' `predictions`, checked and in order. The request may hold all rows."""
-        checked = self._format(search=True).one(request["predictions"], request.get("classes"))
-        return take(
-            checked, self._matcher(request, search=True).order(request.get("ids"), len(checked))
-        )
+        return self._in_order(request, "predictions", search=True)
 
     def many(self, request: Mapping[str, Any]) -> NDArray[Any]:
         """The same for the request's `candidates`."""
@@ -60,10 +57,7 @@ class Scoring:
 
     def all_rows(self, request: Mapping[str, Any], field: str = "predictions") -> NDArray[Any]:
         """Every row's prediction, checked and in order, for certificates and gates."""
-        checked = self._format(search=False).one(request[field], request.get("classes"))
-        return take(
-            checked, self._matcher(request, search=False).order(request.get("ids"), len(checked))
-        )
+        return self._in_order(request, field, search=False)
 
     def columns(self, given: Mapping[str, Column], request: Mapping[str, Any]) -> dict[str, Column]:
         """The search rows, in order, of columns that came with the request."""
@@ -72,9 +66,14 @@ class Scoring:
     def scorer(self) -> Scorer:
         return scorer_for(self.scale, sealed_data.search_labels(self.session))
 
+    def _in_order(self, request: Mapping[str, Any], field: str, *, search: bool) -> NDArray[Any]:
+        checked = self._format(search=search).one(request[field], request.get("classes"))
+        order = self._matcher(request, search=search).order(request.get("ids"), len(checked))
+        return take(checked, order)
+
     def _format(self, *, search: bool) -> PredictionFormat:
         record, metric = self.session.record, self.metric
-        search_rows = record.rows - record.vault_rows if search else None
+        search_rows = record.search_rows if search else None
         return PredictionFormat(
             metric.takes, record.rows, record.classes, metric.positive, search_rows
         )
@@ -90,4 +89,4 @@ class Scoring:
         if not search:
             return RowMatcher(record.rows, ids)
         mask = partial(sealed_data.search_mask, self.session)
-        return RowMatcher(record.rows, ids, record.rows - record.vault_rows, mask)
+        return RowMatcher(record.rows, ids, record.search_rows, mask)

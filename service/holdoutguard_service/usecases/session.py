@@ -12,7 +12,7 @@ from holdoutguard_service.store.ledger.records import Account, Snapshot
 from holdoutguard_service.store.redis.keys import SERVICE
 from holdoutguard_service.usecases import authentication
 from holdoutguard_service.usecases.service import Service
-from holdoutguard_service.usecases.spending_limit import SpendingLimit, spending_limit
+from holdoutguard_service.usecases.spending_limit import SpendingLimit
 
 Reply = dict[str, Any]
 
@@ -91,7 +91,16 @@ class Session:
         self, *, may_use_reserve: bool = False, run_left: int | None = None
     ) -> SpendingLimit:
         """What this caller may spend now."""
-        return spending_limit(self.snapshot, self.grant, self.record, may_use_reserve, run_left)
+        account, grant = self.account, self.grant
+        reserve = 0 if may_use_reserve else account.reserve
+        left = {"holdout": account.total - account.spent - reserve}
+        reserve = 0 if grant.is_searcher else reserve
+        if grant.allowance is not None:
+            left["token"] = grant.allowance - self.snapshot.token_spent - reserve
+        if run_left is not None:
+            left["run"] = run_left
+        scope = min(left, key=left.__getitem__)
+        return SpendingLimit(max(left[scope], 0), scope, reserve, self.record.budget_unit)
 
     def open_document(self, name: str) -> None:
         """Make `name` the stored document, such as a run, that `snapshot` holds."""

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-from holdoutguard_core.description import Description
 from holdoutguard_core.errors import BudgetExhausted
 from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_core.units import Unit
-from holdoutguard_service.store.ledger.records import Grant, Snapshot
 
 _REMEDIES = {
     "holdout": "ask its custodian to raise the budget or to seal unseen data",
@@ -40,22 +38,3 @@ class SpendingLimit:
             needed=to_bits(needed),
             remaining=to_bits(self.available),
         )
-
-
-def spending_limit(
-    snapshot: Snapshot,
-    grant: Grant,
-    record: Description,
-    may_use_reserve: bool,
-    run_left: int | None,
-) -> SpendingLimit:
-    account = snapshot.account
-    reserve = 0 if may_use_reserve else account.reserve
-    left = {"holdout": account.total - account.spent - reserve}
-    reserve = 0 if grant.is_searcher else reserve
-    if grant.allowance is not None:
-        left["token"] = grant.allowance - snapshot.token_spent - reserve
-    if run_left is not None:
-        left["run"] = run_left
-    scope = min(left, key=left.__getitem__)
-    return SpendingLimit(max(left[scope], 0), scope, reserve, record.budget_unit)

@@ -15,6 +15,10 @@ from holdoutguard_core.errors import ConfigurationError, HoldoutGuardError, Unav
 
 _CONNECT_SECONDS = 5
 _CONNECTIONS = 64
+_PROXY_LOGIN = (
+    "The proxy wants a login. Put it in HTTPS_PROXY or HTTP_PROXY, as in "
+    "http://user:password@proxy:3128, or add the service to NO_PROXY."
+)
 
 
 class _PlainConnection(HTTPConnection):
@@ -33,7 +37,7 @@ class _PlainConnection(HTTPConnection):
             super()._tunnel()
         except OSError as error:
             if str(error).startswith("Tunnel connection failed: 407"):
-                raise proxy_refusal() from None
+                raise ConfigurationError(_PROXY_LOGIN) from None
             raise
 
 
@@ -80,14 +84,28 @@ def _is_local(host: str) -> bool:
     return host == "localhost"
 
 
-def proxy_refusal() -> ConfigurationError:
-    return ConfigurationError(
-        "The proxy wants a login. Put it in HTTPS_PROXY or HTTP_PROXY, as in "
-        "http://user:password@proxy:3128, or add the service to NO_PROXY."
-    )
+def send(
+    pool: urllib3.HTTPConnectionPool,
+    url: str,
+    method: str,
+    target: str,
+    body: Any,
+    headers: dict[str, str],
+) -> urllib3.BaseHTTPResponse:
+    if pool.proxy and url.lower().startswith("http:"):  # https goes through a tunnel
+        target = f"http://{urlsplit(url).netloc}{target}"
+    try:
+        response = pool.urlopen(
+            method, target, body, headers, retries=False, redirect=False, assert_same_host=False
+        )
+    except exceptions.HTTPError as error:
+        raise _explain(error, url, proxied=bool(pool.proxy)) from None
+    if response.status == 407:
+        raise ConfigurationError(_PROXY_LOGIN)
+    return response
 
 
-def explain(error: exceptions.HTTPError, url: str, *, proxied: bool) -> HoldoutGuardError:
+def _explain(error: exceptions.HTTPError, url: str, *, proxied: bool) -> HoldoutGuardError:
     """Unavailable if a retry may help, as after a hang-up in the TLS handshake."""
     failure = error.original_error if isinstance(error, exceptions.ProxyError) else error
     hang_ups = (ssl.SSLEOFError, ssl.SSLZeroReturnError, ssl.SSLSyscallError)

@@ -1,16 +1,20 @@
 """HTTP with keep-alive, timeouts, and retries that never pay twice."""
 
+import atexit
+import hashlib
 import os
 import random
+import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import SplitResult, unquote, urlencode, urlsplit
 
 import orjson
 
-from holdoutguard.http.pickled_token import PickledToken
 from holdoutguard_core import limits, wire
 from holdoutguard_core.errors import (
     PROBLEM_TYPE,
@@ -31,6 +35,7 @@ _FIRST_CONTACT_SECONDS = 2  # a service that never answered is more likely absen
 _LONGEST_PAUSE_SECONDS = 1
 _JOINED_BYTES = 1 << 16  # below this, one write beats one for each array
 _PIECE_BYTES = 1 << 18  # the timeout bounds the sending of each piece, not of the whole body
+_SEED_BYTES = 32
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
@@ -44,15 +49,11 @@ class Transport:
         if not (token.isascii() and token.isprintable()):
             raise ConfigurationError("The token holds characters that no token has. Copy it anew.")
         self.url, self._prefix = url.rstrip("/"), address.path.rstrip("/") + "/v1"
-        self._token, self._timeout, self._patience, self._ca_certs = (
-            token,
-            timeout,
-            patience,
-            ca_certs,
-        )
+        self._token, self._ca_certs = token, ca_certs
+        self._timeout, self._patience = timeout, patience
         self._pickled_token: PickledToken | None = None
         self._pool: tuple[int, urllib3.HTTPConnectionPool] | None = None
-        self._has_answered = False
+        self._patience_now = min(patience, _FIRST_CONTACT_SECONDS)
         self._receipts = Receipts()
 
     def request(
@@ -83,12 +84,7 @@ class Transport:
             try:
                 return self._attempt(method, target, content, headers)
             except (Unavailable, RateLimited):
-                patience = (
-                    self._patience
-                    if self._has_answered
-                    else min(self._patience, _FIRST_CONTACT_SECONDS)
-                )
-                give_up = give_up or time.monotonic() + patience
+                give_up = give_up or time.monotonic() + self._patience_now
                 if time.monotonic() >= give_up:
                     raise
             time.sleep(random.uniform(pause / 2, pause))
@@ -97,28 +93,10 @@ class Transport:
     def _attempt(
         self, method: str, target: str, content: Any, headers: dict[str, str]
     ) -> dict[str, Any]:
-        import urllib3
+        from holdoutguard.http.connections import send
 
-        from holdoutguard.http import connections
-
-        pool = self._connections()
-        if pool.proxy and self.url.lower().startswith("http:"):  # https goes through a tunnel
-            target = f"http://{urlsplit(self.url).netloc}{target}"
-        try:
-            response = pool.urlopen(
-                method,
-                target,
-                content,
-                headers,
-                retries=False,
-                redirect=False,
-                assert_same_host=False,
-            )
-        except urllib3.exceptions.HTTPError as error:
-            raise connections.explain(error, self.url, proxied=bool(pool.proxy)) from None
-        if response.status == 407:
-            raise connections.proxy_refusal()
-        self._has_answered = True
+        response = send(self._connections(), self.url, method, target, content, headers)
+        self._patience_now = self._patience
         self._receipts.keep(target, response.headers)
         return _read_reply(response, self.url)
 
@@ -150,10 +128,8 @@ class Transport:
         vars(self).update(state)
         self._token = self._pickled_token.token() if self._pickled_token else ""
         if not self._token:
-            self._pickled_token, self._token = (
-                None,
-                os.environ.get("HOLDOUTGUARD_TOKEN", "").strip(),
-            )
+            self._pickled_token = None
+            self._token = os.environ.get("HOLDOUTGUARD_TOKEN", "").strip()
 
 
 def _read_reply(response: "urllib3.BaseHTTPResponse", url: str) -> dict[str, Any]:
@@ -161,10 +137,10 @@ def _read_reply(response: "urllib3.BaseHTTPResponse", url: str) -> dict[str, Any
     media_type = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
     if media_type == wire.MEDIA_TYPE:
         return wire.decode(response.data)
-    try:
-        document = orjson.loads(response.data) if media_type.endswith("json") else None
-    except orjson.JSONDecodeError:
-        document = None
+    document = None
+    if media_type.endswith("json"):
+        with suppress(orjson.JSONDecodeError):
+            document = orjson.loads(response.data)
     if isinstance(document, dict) and response.status < 300:
         return document
     if isinstance(document, dict) and str(document.get("type")).startswith(PROBLEM_TYPE):
@@ -214,3 +190,40 @@ def _encode(body: Mapping[str, Any], headers: dict[str, str]) -> bytes | list[wi
         for piece in pieces
         for start in range(0, len(piece), _PIECE_BYTES)
     ]
+
+
+@dataclass(frozen=True, repr=False)
+class PickledToken:
+    """Gets a token to worker processes under a one-time pad, since no pickle may hold it.
+
+    The pad's seed is in a file that only this user can read, and that goes when this process ends.
+    """
+
+    seed_path: str
+    masked: bytes
+
+    @classmethod
+    def of(cls, token: str) -> "PickledToken":
+        seed = os.urandom(_SEED_BYTES)
+        descriptor, path = tempfile.mkstemp(prefix="holdoutguard-", suffix=".pad")
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(seed)
+        atexit.register(_remove, path, os.getpid())
+        return cls(path, _mask(token.encode(), seed))
+
+    def token(self) -> str:
+        """The token, or "" on another machine or after its process has ended."""
+        try:
+            return _mask(self.masked, Path(self.seed_path).read_bytes()).decode("ascii")
+        except (OSError, UnicodeError):
+            return ""
+
+
+def _mask(data: bytes, seed: bytes) -> bytes:
+    pad = hashlib.shake_256(seed).digest(len(data))
+    return bytes(a ^ b for a, b in zip(data, pad, strict=True))
+
+
+def _remove(path: str, owner: int) -> None:
+    if os.getpid() == owner:
+        Path(path).unlink(missing_ok=True)

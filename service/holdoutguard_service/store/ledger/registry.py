@@ -13,6 +13,7 @@ from holdoutguard_service.store.ledger.records import Grant
 from holdoutguard_service.store.redis import keys
 from holdoutguard_service.store.redis.connection import Backend
 from holdoutguard_service.store.redis.keys import SERVICE, Part, key
+from holdoutguard_service.store.redis.node_connection import pairs
 
 MARKS = "marks"
 """A hash in the service's ledger: an id, an edition and a nonce -> an encrypted batch of marks."""
@@ -99,5 +100,4 @@ class Registry:
                 self.abandon(ledger)
 
     def _all(self, part: str) -> dict[str, str]:
-        [flat] = self._backend.call(SERVICE, ("HGETALL", key(SERVICE, part)))
-        return {a.decode(): b.decode() for a, b in zip(flat[::2], flat[1::2], strict=True)}
+        return pairs(self._backend.call(SERVICE, ("HGETALL", key(SERVICE, part)))[0])

@@ -9,17 +9,49 @@ from numpy.typing import NDArray
 from holdoutguard_core.description import Description
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.hashing import scramble
+from holdoutguard_core.inputs.groups import Groups
 from holdoutguard_core.label_facts import FEWEST_GROUPS, VAULT_GROUPS, default_vault
 from holdoutguard_core.labels import Labels
 from holdoutguard_service.analyses.marks import CERTIFIED, SEARCHED, Flags
-from holdoutguard_service.store.ledger.keyring import Cipher
-from holdoutguard_service.usecases.sealing.overlap import Overlap
+from holdoutguard_service.usecases.sealing.overlap import Overlap, OverlapFinder
+from holdoutguard_service.usecases.service import Service
 
 _FEWEST_UNITS = 2
 
 
-def usual_share(labels: Labels, old: Description | None, own: Overlap | None) -> float:
-    """The vault's. It grows with a refreshed holdout, unless it was chosen or rows could move."""
+def choose(
+    service: Service,
+    labels: Labels,
+    groups: Groups | None,
+    finder: OverlapFinder,
+    chosen: float | None,
+    old: Description | None,
+) -> tuple[float, Flags | None]:
+    """The vault's share, and which rows are search rows, unless there is no vault."""
+    others, search = finder.find(), None
+    own = others.pop(old.id, None) if old else None
+    if own and not own.is_matched:
+        raise InvalidRequest(
+            "These rows do not have the keys that they had in the last edition, so they could not "
+            "keep their part. Pass `ids` or `keys` that stay with each row, unlike row numbers. If "
+            "the labels mean something else now, seal a new holdout."
+        )
+    if share := _usual_share(labels, old, own) if chosen is None else chosen:
+        assert finder.identity.rows is not None
+        unit_keys = groups.keys[groups.codes] if groups else finder.identity.rows.keys
+        search = _draw_lots(service, unit_keys, share)
+        search = _keep_parts(labels, search, others if chosen is None else {}, own)
+    for ledger, overlap in others.items():
+        if (snapshot := service.ledgers.snapshot(ledger)) and snapshot.account.closed:
+            search = _without_closed(labels, search, overlap)
+    return share, search
+
+
+def _usual_share(labels: Labels, old: Description | None, own: Overlap | None) -> float:
+    """A refreshed holdout's share grows with its size, unless the custodian chose the share.
+
+    It also stays if only a sample of the old keys is known, since the other rows would change part.
+    """
     share = default_vault(labels.units, grouped=labels.groups is not None)
     if old is None:
         return share
@@ -27,22 +59,19 @@ def usual_share(labels: Labels, old: Description | None, own: Overlap | None) ->
     return max(share, old.vault) if was_usual and not (own and own.sample) else old.vault
 
 
-def draw_lots(cipher: Cipher, unit_keys: NDArray[Any], share: float) -> Flags:
-    """Which units are for searches, by their keys alone. The vault gets `share` of them.
-
-    `cipher` has the service's data key, which a rotation rewraps but does not change.
-    """
-    secret = cipher.fingerprint(b"dealing")
+def _draw_lots(service: Service, unit_keys: NDArray[Any], share: float) -> Flags:
+    """Which units are for searches, by their keys alone. A key rotation does not change that."""
+    secret = service.own_cipher().fingerprint(b"dealing")
     hashes = scramble(scramble(unit_keys, int(secret[:16], 16)), int(secret[16:32], 16))
     return hashes >> np.uint64(48) >= share * (1 << 16)
 
 
-def keep_parts(
+def _keep_parts(
     labels: Labels, search: Flags, others: Mapping[str, Overlap], own: Overlap | None
 ) -> Flags:
     """`search`, changed so that rows and groups keep the part that they had in earlier holdouts.
 
-    Groups that cut across the old parts would leave little of the vault. Then only `own` binds.
+    If groups cut across the old parts, little of the vault is left. Then only `own` parts are kept.
     """
     kept = _kept(labels, search, [each for each in others.values() if each.is_complete])
     kept = _kept(labels, search if kept is None else kept, [own] if own else [])
@@ -62,7 +91,7 @@ def _kept(labels: Labels, search: Flags, earlier: Collection[Overlap]) -> Flags 
     return kept if 3 * np.count_nonzero(~kept) >= np.count_nonzero(~search) else None
 
 
-def without_closed(labels: Labels, search: Flags | None, closed: Overlap) -> Flags:
+def _without_closed(labels: Labels, search: Flags | None, closed: Overlap) -> Flags:
     """A closing showed its rows' scores exactly, so they may be search rows and no more."""
     if search is not None and closed.is_complete:
         search = search | _whole_units(labels, np.logical_or.reduce(closed.parts))

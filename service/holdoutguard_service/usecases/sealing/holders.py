@@ -38,7 +38,7 @@ def find_holders(session: Session, request: Mapping[str, Any]) -> Reply:
 
 
 def short_hashes(keys: Keys) -> NDArray[np.int32]:
-    """They are enough to tell, among the rows that a holdout has had, those that it has now."""
+    """Half of each key's hash: enough to tell a holdout's current rows from its former ones."""
     return ((keys.hashes >> np.uint64(32)).astype(np.int64) - (1 << 31)).astype(np.int32)
 
 

@@ -62,7 +62,7 @@ def link(
 
 
 def catch_up(session: Session) -> None:
-    """Call this once a request has arrived whole: nothing disclosed later can have shaped it."""
+    """Call it once the whole request has arrived, so that all which could have shaped it counts."""
     if inherit(session.service, session.ledger, session.account):
         session.refresh()
 
@@ -84,7 +84,7 @@ def inherit(service: Service, ledger: str, account: Account) -> bool:
 
 
 def own_spending(record: Description, account: Account) -> EditionStart:
-    """What it has disclosed itself so far. With no vault, searches tell of certified rows too."""
+    """What it has disclosed itself so far. With no vault, its searches count as the vault's."""
     searches = 0 if record.vault_rows else account.spent - account.vault_paid
     own = account.spent - account.inherited_spent
     return EditionStart(own, account.vault_full + searches, account.losses)
@@ -92,7 +92,7 @@ def own_spending(record: Description, account: Account) -> EditionStart:
 
 def _disclosed(service: Service, source: str, link: Link) -> tuple[int, int]:
     """What the heir's budget owes for `source`, and what counts against its vault."""
-    snapshot = service.ledgers.snapshot(source)  # which counts any spending that it has lost
+    snapshot = service.ledgers.snapshot(source)  # reading it also counts any lost spending
     if snapshot is None:
         return 0, 0
     record = service.ledgers.record(source, snapshot.account)

@@ -27,8 +27,8 @@ class Overlap:
     """What one earlier ledger shares with the new data, first in its edition `since`.
 
     `rows` flags the new rows whose keys it has had. `parts[part]` flags those which it dealt to
-    that part, themselves or their groups. `renumbered` rows are there under other keys, so those
-    flags miss them, as they do if only a `sample` of its keys is known.
+    that part, themselves or their groups. Both miss some shared rows if those were `renumbered`,
+    or if only a `sample` of its keys is known.
     """
 
     rows: Flags

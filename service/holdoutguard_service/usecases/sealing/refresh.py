@@ -1,7 +1,7 @@
 """Makes the next edition of a holdout from all its current labels.
 
-Its new rows are first listed with the service. That alone can only make more count against it. One
-commit to its own ledger then replaces the edition.
+First the service's ledger takes note of the new rows and their overlaps. One commit to the
+holdout's own ledger then replaces the edition. If that fails, the old edition goes on whole.
 """
 
 import secrets

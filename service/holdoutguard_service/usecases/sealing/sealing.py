@@ -22,7 +22,7 @@ from holdoutguard_core.metrics.metric import choose_metric
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.wire import Categorical, Label
 from holdoutguard_service.analyses import row_keys
-from holdoutguard_service.analyses.marks import CERTIFIED, SEARCHED, Flags, Integers
+from holdoutguard_service.analyses.marks import CERTIFIED, SEARCHED, Integers
 from holdoutguard_service.store.ledger import changes
 from holdoutguard_service.store.ledger.changes import Change, Effect
 from holdoutguard_service.store.ledger.keyring import Cipher
@@ -31,7 +31,6 @@ from holdoutguard_service.store.redis.keys import HOLDOUT_ID, in_edition
 from holdoutguard_service.usecases.admin import holdouts
 from holdoutguard_service.usecases.sealing import checks, dealing, inheritance
 from holdoutguard_service.usecases.sealing.overlap import OverlapFinder
-from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.transaction import transact
 
@@ -111,7 +110,8 @@ def prepare(
     overridden = checks.check_labels(labels, given.ids[1], given.groups, override)
     ledger = old.id if old else new_id()
     finder = OverlapFinder(session.service, given.identity(), ledger)
-    share, mask = _choose_search_rows(session.service, given, finder, request.get("vault"), old)
+    chosen = request.get("vault")
+    share, mask = dealing.choose(session.service, labels, given.groups, finder, chosen, old)
     search, vault, dealt = labels, None, np.full(rows, SEARCHED | CERTIFIED, np.uint8)
     parts: dict[str, dict[str, Any]] = {}
     if mask is not None:
@@ -171,33 +171,6 @@ def prepare(
     )
 
 
-def _choose_search_rows(
-    service: Service,
-    given: Rows,
-    finder: OverlapFinder,
-    chosen: float | None,
-    old: Description | None,
-) -> tuple[float, Flags | None]:
-    """The vault's share, and which rows are search rows, unless there is no vault."""
-    labels, groups, others, search = given.labels, given.groups, finder.find(), None
-    own = others.pop(old.id, None) if old else None
-    if own and not own.is_matched:
-        raise InvalidRequest(
-            "These rows do not have the keys that they had in the last edition, so they could not "
-            "keep their part. Pass `ids` or `keys` that stay with each row, unlike row numbers. If "
-            "the labels mean something else now, seal a new holdout."
-        )
-    if share := dealing.usual_share(labels, old, own) if chosen is None else chosen:
-        assert finder.identity.rows is not None
-        unit_keys = groups.keys[groups.codes] if groups else finder.identity.rows.keys
-        search = dealing.draw_lots(service.own_cipher(), unit_keys, share)
-        search = dealing.keep_parts(labels, search, others if chosen is None else {}, own)
-    for ledger, overlap in others.items():
-        if (snapshot := service.ledgers.snapshot(ledger)) and snapshot.account.closed:
-            search = dealing.without_closed(labels, search, overlap)
-    return share, search
-
-
 def _stored(labels: Labels) -> dict[str, Any]:
     return {"values": labels.values, "weights": labels.weights, "groups": labels.groups}
 
@@ -247,7 +220,7 @@ def seal(session: Session, sealing: Sealing) -> Reply:
             stored = True
             registry.abandon_stalled(began_ms)
             registry.begin(record.id, began_ms)
-            # This log's readers may have a token for this holdout alone, so it names no other.
+            # A reader of this log may have a token for this holdout alone, so it names no other.
             _open_ledger(session, sealing, details | {"overlaps": bool(details["overlaps"])})
         if details["overlaps"]:
             registry.set_in_account(record.id, "linked", 1)
@@ -278,7 +251,7 @@ def listing(session: Session, sealing: Sealing, oldest: int = 1) -> tuple[Reply,
     sealing.record = replace(record, notices=notices)
     details = {"id": record.id, "name": record.name, "overridden": sealing.overridden}
     return details | {"overlaps": sorted(overlaps)}, [
-        changes.expect_account("entries", session.account.entries),  # or it missed an overlap
+        changes.expect_account("entries", session.account.entries),  # no sealing got in between
         *sealing.finder.remember(record.edition, sealing.dealt),
         *inheritance.link(service, record, overlaps, sealing.dealt, oldest),
     ]

@@ -29,7 +29,7 @@ _FINGERPRINTS, _SKETCHES = "fingerprints", "sketches"
 
 
 def carry_inheritance(service: Service, ledger: str, snapshot: Snapshot, change: Change) -> None:
-    """What its own answers cost the budget is at least what they told of the vault."""
+    """Older formats lack `vault_full`. What its own answers cost the budget is an upper bound."""
     account, inherited = snapshot.account, change.details.get("inherited", {})
     vault = to_amount(inherited.get("vault_bits", 0))
     full = max(
