@@ -3,7 +3,7 @@
 import numpy as np
 import redis
 
-from holdoutguard_service.analyses.marks import CERTIFIED
+from holdoutguard_service.analyses.row_keys import CERTIFIED
 from holdoutguard_service.server.private_redis import socket_url
 from holdoutguard_service.store.ledger.keyring import Cipher
 from holdoutguard_service.store.ledger.registry import MARKS

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from holdoutguard_core.inputs import arrays
-from holdoutguard_service.analyses import marks, row_keys
+from holdoutguard_service.analyses import row_keys
 from tests.support.overlaps import Memory, identity_of
 
 ROWS = 2000
@@ -121,11 +121,11 @@ def test_nor_do_the_same_customers_with_another_target(rng):
 
 
 def test_the_index_finds_what_a_plain_search_finds(rng):
-    index, batches = marks.Index(), []
+    index, batches = row_keys.Index(), []
     for owner, size in enumerate(rng.integers(1, 400, 30)):
-        batches.append(np.sort(marks.hash_keys("row", rng.permutation(900)[:size])))
+        batches.append(np.sort(row_keys.hash_keys("row", rng.permutation(900)[:size])))
         index.add(batches[-1], owner, 1)
-    wanted = np.sort(marks.hash_keys("row", np.arange(500, 1200)))
+    wanted = np.sort(row_keys.hash_keys("row", np.arange(500, 1200)))
 
     found = index.find(wanted)
 

@@ -12,7 +12,7 @@ from holdoutguard_core.hashing import scramble
 from holdoutguard_core.inputs.groups import Groups
 from holdoutguard_core.label_facts import FEWEST_GROUPS, VAULT_GROUPS, default_vault
 from holdoutguard_core.labels import Labels
-from holdoutguard_service.analyses.marks import CERTIFIED, SEARCHED, Flags
+from holdoutguard_service.analyses.row_keys import CERTIFIED, SEARCHED, Flags
 from holdoutguard_service.usecases.sealing.overlap import Overlap, OverlapFinder
 from holdoutguard_service.usecases.service import Service
 

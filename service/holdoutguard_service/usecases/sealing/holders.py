@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from holdoutguard_core import wire
 from holdoutguard_core.log.entries.sealing import Lookup
-from holdoutguard_service.analyses.marks import Flags
-from holdoutguard_service.analyses.row_keys import Keys
+from holdoutguard_service.analyses.row_keys import Flags, Keys
 from holdoutguard_service.store.ledger.changes import Change
 from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.admin import holdouts

@@ -10,7 +10,7 @@ import orjson
 from holdoutguard_core.description import Description
 from holdoutguard_core.log.entries.sealing import Inheritance
 from holdoutguard_core.pricing.codes import to_bits
-from holdoutguard_service.analyses.marks import CERTIFIED, SEARCHED, Integers
+from holdoutguard_service.analyses.row_keys import CERTIFIED, SEARCHED, Integers
 from holdoutguard_service.store.ledger import changes
 from holdoutguard_service.store.ledger.changes import Change, Effect
 from holdoutguard_service.store.ledger.records import Account, EditionStart

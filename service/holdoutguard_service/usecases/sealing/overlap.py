@@ -11,9 +11,15 @@ import numpy as np
 
 from holdoutguard_core import limits, wire
 from holdoutguard_core.hashing import Hashes
-from holdoutguard_service.analyses import marks
-from holdoutguard_service.analyses.marks import Flags, Index, Integers, Matches
-from holdoutguard_service.analyses.row_keys import Identity, have_new_keys
+from holdoutguard_service.analyses import row_keys
+from holdoutguard_service.analyses.row_keys import (
+    Flags,
+    Identity,
+    Index,
+    Integers,
+    Matches,
+    have_new_keys,
+)
 from holdoutguard_service.store.ledger.changes import PIECE_BYTES, Effect, Write
 from holdoutguard_service.store.ledger.registry import MARKS
 from holdoutguard_service.usecases.service import Service
@@ -120,9 +126,9 @@ class OverlapFinder:
         for keys in filter(None, (identity.rows, identity.groups)):
             for _, overlap, shared in each(keys.kind, keys.find(index, len(ledgers), own)):
                 parts = np.zeros((4, len(keys.order)), bool)
-                parts[marks.parts_of(shared.marks), keys.order[shared.items]] = True
+                parts[row_keys.parts_of(shared.marks), keys.order[shared.items]] = True
                 overlap.has_keys = True
-                overlap.sample |= bool(marks.is_short(shared.marks).any())
+                overlap.sample |= bool(row_keys.is_short(shared.marks).any())
                 if keys is identity.rows:
                     overlap.parts[:], overlap.rows[:] = parts, parts.any(0)
                 else:
@@ -131,7 +137,7 @@ class OverlapFinder:
                 if keys is identity.given:
                     overlap.renumbered = keys.were_renumbered(shared)
         for stretches in identity.stretches:
-            highest = np.uint64(catalogue.highest[stretches.kind]) | marks.LOW_HALF
+            highest = np.uint64(catalogue.highest[stretches.kind]) | row_keys.LOW_HALF
             found = index.find(stretches.marks[: stretches.marks.searchsorted(highest)])
             stored, counts = np.zeros(len(ledgers)), catalogue.counts[stretches.kind]
             stored[list(counts)] = list(counts.values())
@@ -149,8 +155,8 @@ class OverlapFinder:
         by_kind = self.identity.to_marks(parts) | {"whole": self._wholes}
         for kind, found in self._own_matches.items():
             new = by_kind[kind]
-            known = found.take((found.items < len(new)) & ~marks.is_short(found.marks))
-            same_part = marks.parts_of(known.marks ^ new[known.items]) == 0
+            known = found.take((found.items < len(new)) & ~row_keys.is_short(found.marks))
+            same_part = row_keys.parts_of(known.marks ^ new[known.items]) == 0
             by_kind[kind] = np.delete(new, known.items[same_part])
         return store_marks(self._service, self._own, edition, by_kind)
 
@@ -158,7 +164,7 @@ class OverlapFinder:
 def whole_marks(fingerprints: list[str]) -> Hashes:
     """From keyed hashes of all labels."""
     numbers = np.array([int(each[:16], 16) for each in fingerprints], np.uint64)
-    return np.unique(marks.hash_keys("whole", numbers))
+    return np.unique(row_keys.hash_keys("whole", numbers))
 
 
 def store_marks(

@@ -14,7 +14,7 @@ from holdoutguard_core import wire
 from holdoutguard_core.errors import Conflict, InvalidRequest
 from holdoutguard_core.log.entries.sealing import Refresh, Seal
 from holdoutguard_core.pricing.codes import to_amount, to_bits
-from holdoutguard_service.analyses.marks import CERTIFIED
+from holdoutguard_service.analyses.row_keys import CERTIFIED
 from holdoutguard_service.store.ledger import changes
 from holdoutguard_service.store.ledger.changes import Change, Effect
 from holdoutguard_service.store.ledger.records import EditionStart

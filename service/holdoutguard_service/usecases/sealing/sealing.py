@@ -22,7 +22,7 @@ from holdoutguard_core.metrics.metric import choose_metric
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.wire import Categorical, Label
 from holdoutguard_service.analyses import row_keys
-from holdoutguard_service.analyses.marks import CERTIFIED, SEARCHED, Integers
+from holdoutguard_service.analyses.row_keys import CERTIFIED, SEARCHED, Integers
 from holdoutguard_service.store.ledger import changes
 from holdoutguard_service.store.ledger.changes import Change, Effect
 from holdoutguard_service.store.ledger.keyring import Cipher

@@ -13,8 +13,8 @@ from holdoutguard_core import wire
 from holdoutguard_core.description import Description
 from holdoutguard_core.hashing import Hashes
 from holdoutguard_core.pricing.codes import to_amount
-from holdoutguard_service.analyses import marks, row_keys
-from holdoutguard_service.analyses.marks import CERTIFIED, SEARCHED, Integers
+from holdoutguard_service.analyses import row_keys
+from holdoutguard_service.analyses.row_keys import CERTIFIED, SEARCHED, Integers
 from holdoutguard_service.store.ledger import changes
 from holdoutguard_service.store.ledger.changes import Change, Effect, Write
 from holdoutguard_service.store.ledger.records import Snapshot
@@ -89,9 +89,9 @@ def _sampled_marks(service: Service, ledger: str, fingerprints: list[str]) -> li
 
 def _short_marks(kind: str, sample: Any, record: Description) -> Hashes:
     """An item was a hash's high half, then a label's symbol, then the lot that decided its part."""
-    hashes = (sample.view(np.uint64) ^ marks.salt_of(kind)) & ~marks.LOW_HALF
+    hashes = (sample.view(np.uint64) ^ row_keys.salt_of(kind)) & ~row_keys.LOW_HALF
     parts = _parts(sample.astype(np.uint16) >= record.vault * (1 << 16), record)
-    return marks.to_marks(hashes, (sample >> 16) % marks.TAGS, parts)
+    return row_keys.to_marks(hashes, (sample >> 16) % row_keys.TAGS, parts)
 
 
 def _mark_sealed_rows(service: Service, ledger: str) -> None:
