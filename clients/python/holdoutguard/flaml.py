@@ -174,19 +174,15 @@ class _GuardedMetric:
         *others: Any,
     ) -> tuple[float, Logged]:
         run, model = self._guard.run, _Decoded(self._automl, estimator, takes_encoded=True)
-        predictor, scorer = (
-            self._guard.predictor,
-            self._guard.scorer(model.labels(y_val), weight_val),
-        )
+        predictor = self._guard.predictor
+        scorer = self._guard.scorer(model.labels(y_val), weight_val)
         began = time.perf_counter()
         predictions, classes = predictor.raw(model, X_val)
         logged = {"pred_time": (time.perf_counter() - began) / len(y_val)}
-        diverged = predictions.dtype.kind == "f" and not np.isfinite(predictions).all()
-        loss = (
-            math.inf
-            if diverged
-            else run.metric.to_loss(scorer.value(predictor.check(predictions, classes)))
-        )
+        if predictions.dtype.kind == "f" and not np.isfinite(predictions).all():
+            loss = math.inf  # the fit diverged
+        else:
+            loss = run.metric.to_loss(scorer.value(predictor.check(predictions, classes)))
         if self._state.eval_method == "cv":
             return loss, logged | {"estimator": estimator}
         return self._ask(estimator, loss, logged)
@@ -200,9 +196,7 @@ class _GuardedMetric:
         if self.refusal or math.isinf(loss):
             return math.inf, logged
         predictor, estimate = self._guard.predictor, self._guard.metric.from_loss(loss)
-        predictions = predictor.sendable(
-            predictor.checked(_Decoded(self._automl, estimator), self._X_search)
-        )
+        predictions = predictor.predictions(_Decoded(self._automl, estimator), self._X_search)
         try:
             answer = self._guard.run.query(predictions, estimate)
         except BudgetExhausted as refusal:

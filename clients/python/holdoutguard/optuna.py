@@ -166,8 +166,7 @@ class GuardedObjective:
             _require_direction(trial.study, self.run.metric)
         estimator = self._build(trial)
         estimate, model = self._data.estimate(estimator), self._data.fit(estimator)
-        predictor = self._guard.predictor
-        predictions = predictor.sendable(predictor.checked(model, self._features.search_rows))
+        predictions = self._guard.predictor.predictions(model, self._features.search_rows)
         return ask(trial, self.run, predictions, estimate)
 
     def certify(

@@ -38,12 +38,6 @@ class RunCode:
         worst = codes.price(reveals) + cell_price
         return worst if reveals < 0.5 else max(worst, codes.price(self._outcome(revealed=False)[0]))
 
-    def ceiling(self, cell_price: int, answers: int) -> int:
-        """At least `worst`, for each of the next `answers`, however they turn out."""
-        return (
-            codes.adaptive(0, sum(self.prior) + self.stood + self.revealed + answers) + cell_price
-        )
-
     def stand(self) -> int:
         """Record and price "the estimate stands"."""
         chance, self.trust = self._outcome(revealed=False)

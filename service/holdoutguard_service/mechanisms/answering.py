@@ -11,7 +11,7 @@ import numpy as np
 
 from holdoutguard_core.log.entries.runs import Query, Step
 from holdoutguard_core.metrics import Candidates
-from holdoutguard_core.pricing.codes import to_bits, worst_cell
+from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_core.pricing.run_history import Priced, RunHistory
 from holdoutguard_service.mechanisms import Mechanism, Move
 from holdoutguard_service.mechanisms.base import Noise
@@ -45,12 +45,10 @@ class Answering:
     def query(self, candidates: Candidates, estimates: list[float] | None) -> list[Disclosure]:
         """An answer for each candidate, in order, as far as the budget goes."""
         history, answers, best = self.history, [], int(np.argmin(candidates.losses))
-        ceiling = history.code.ceiling(worst_cell(history.scale.grid.cells), len(candidates.losses))
         for index, loss in enumerate(candidates.losses):
-            is_tight = self.cost + ceiling > self.available  # only then is the exact figure needed
             if not estimates and history.takes.estimates == "optional":
                 answer = self._rank(loss, is_best_sent=index == best)
-            elif not self._covers(Query.worst_case(history) if is_tight else ceiling):
+            elif not self._covers(Query.worst_case(history)):
                 break
             elif estimates:
                 answer = self._charge(*self._check_estimate(candidates, index, estimates[index]))

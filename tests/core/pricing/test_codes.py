@@ -59,14 +59,13 @@ def answer(code, grid, cell, estimate):
 @given(PRIORS, st.lists(st.none() | CELLS), st.none() | st.floats(0, 1))
 def test_a_runs_next_answer_and_its_worst_case(prior, earlier, estimate):
     code = RunCode(prior=prior)
-    ceiling = code.ceiling(codes.worst_cell(GRID.cells), len(earlier) + 1)
     for cell in earlier:
         answer(code, GRID, cell, estimate)
 
     prices = [answer(copy.copy(code), GRID, cell, estimate) for cell in [None, *range(GRID.cells)]]
 
     assert 0.499 < mass(prices) <= 1 + 1e-12
-    assert max(prices) <= code.worst(codes.worst_cell(GRID.cells)) <= ceiling
+    assert max(prices) <= code.worst(codes.worst_cell(GRID.cells))
 
 
 @given(st.lists(st.none() | st.integers(1, 9)), st.integers(0, 200))

@@ -59,6 +59,9 @@ class Predictor:
     def checked(self, model: Any, X: Any) -> NDArray[Any]:
         return self._format(count_rows(X)).one(*self.raw(model, X))
 
+    def predictions(self, model: Any, X: Any) -> Predictions:
+        return self.sendable(self.checked(model, X))
+
     def sendable(self, checked: NDArray[Any]) -> Predictions:
         """As a run or a certificate takes them."""
         return self._format(len(checked)).sendable(checked)

@@ -27,8 +27,7 @@ def certify(
 
     It is for the plain metric, unless the user gave the run a cap on that metric.
     """
-    predictor = Predictor(metric, run.holdout.classes)
-    predictions = predictor.sendable(predictor.checked(estimator, X_holdout))
+    predictions = Predictor(metric, run.holdout.classes).predictions(estimator, X_holdout)
     cap = run.chosen_cap if metric.loss == run.metric.loss else None
     try:
         return run.holdout.certify(predictions, metric, cap=cap, model=model)

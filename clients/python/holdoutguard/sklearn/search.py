@@ -284,7 +284,7 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self, candidates: list[Any], data: TrainingData, guard: Guard, X: Any, board: Scoreboard
     ) -> Any:
         """The winning model. Workers only fit, so no refusal can be mistaken for a bad fit."""
-        fitted = self._fit_in_turn(candidates, data, guard.predictor, X, board)
+        fitted = self._fit_in_turn(candidates, data, guard, X, board)
         winner = None
         with closing(fitted):
             # With estimates, each answer decides whether the next fit is needed.
@@ -302,17 +302,12 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return winner
 
     def _fit_in_turn(
-        self,
-        candidates: list[Any],
-        data: TrainingData,
-        predictor: Predictor,
-        X: Any,
-        board: Scoreboard,
+        self, candidates: list[Any], data: TrainingData, guard: Guard, X: Any, board: Scoreboard
     ) -> Generator[_Fitted, None, None]:
         """Once the board closes no more fits start, and those under way are left to end."""
         queue = board.most_promising_first()
         fits = Parallel(self.n_jobs, return_as="generator", pre_dispatch="n_jobs")(
-            delayed(_attempt)(_fit_and_predict, candidates[index], data, predictor, X)
+            delayed(_attempt)(_fit_and_predict, candidates[index], data, guard.predictor, X)
             for index in queue
             if board.is_open
         )
@@ -398,4 +393,4 @@ def _fit_and_predict(
     estimator: Any, data: TrainingData, predictor: Predictor, X: Any
 ) -> tuple[Any, Predictions]:
     model = data.fit(estimator)
-    return model, predictor.sendable(predictor.checked(model, X))
+    return model, predictor.predictions(model, X)

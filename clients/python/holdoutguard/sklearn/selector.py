@@ -138,9 +138,10 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
             run = self._start_run(journal, features, metric, certified_on)
             rule: StepRule = (VetoRule if run.takes.vetoes else ThresholdRule)(run, trials, journal)
             search = self._search(rule, goal)
-            self.estimator_ = trials.final_model(search.best)
+            columns = features.columns(search.best)
+            self.estimator_ = trials.evaluator.final_model(columns)
         if certified_on:
-            X_chosen = take_columns(X_holdout, features.columns(search.best))
+            X_chosen = take_columns(X_holdout, columns)
             try:
                 self.certificate_ = certify(
                     run, certified_on, self.estimator_, X_chosen, self.model

@@ -7,10 +7,7 @@ from holdoutguard_core.wording import counted
 
 class Slices(LogEntry):
     name = "slices"
-
-    @staticmethod
-    def worst_case(code: slices.Code) -> int:
-        return slices.worst_price(code)
+    worst_case = staticmethod(slices.worst_price)
 
     def summary(self) -> str:
         found = self.details["slices"]

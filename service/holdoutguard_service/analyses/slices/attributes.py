@@ -51,16 +51,11 @@ class Attribute:
     cells: NDArray[np.unsignedinteger] = field(repr=False)
 
 
-def bin_attribute(name: str, column: Column, *, bins: int, min_size: int) -> Attribute:
-    """An attribute that came with the request."""
-    return _attribute(name, column, bins, min_size, sealed=False)
-
-
 def bin_sealed_attribute(
     name: str, column: Column, groups: NDArray[np.integer] | None = None
 ) -> Attribute:
     """An attribute that the analyst may not see. With `groups`, a value needs enough of those."""
-    attribute = _attribute(name, column, SEALED_BINS, SEALED_MIN_SIZE, sealed=True)
+    attribute = bin_attribute(name, column, bins=SEALED_BINS, min_size=SEALED_MIN_SIZE, sealed=True)
     if groups is None:
         return attribute
     held = np.unique(groups.astype(np.int64) * attribute.cell_count + attribute.cells)
@@ -69,7 +64,7 @@ def bin_sealed_attribute(
     return replace(attribute, values=tuple(common))
 
 
-def _attribute(name: str, column: Column, bins: int, min_size: int, *, sealed: bool) -> Attribute:
+def bin_attribute(name: str, column: Column, *, bins: int, min_size: int, sealed: bool = False) -> Attribute:
     if isinstance(column, Categorical):
         cells, sizes, values = _categories(name, column, min_size)
     else:

@@ -65,10 +65,6 @@ def stored_settings(session: Session, name: str) -> dict[str, Any]:
     return settings
 
 
-def scoring_for(session: Session, settings: dict[str, Any]) -> Scoring:
-    return Scoring.of(session, Metric.from_log(settings), settings["cap"])
-
-
 @dataclass(repr=False)
 class Run:
     """Public settings and counts, and the mechanism's secret state. `name` is that in the log."""
@@ -91,7 +87,7 @@ class Run:
             bulk = sealed_data.decrypt_document(session, "bulk", document.bulk)
             state["incumbent"] = np.frombuffer(bulk, "<f8")
         mechanism, public = MECHANISMS[settings["mechanism"]](**state), document.public
-        scoring = scoring_for(session, settings)
+        scoring = Scoring.of(session, Metric.from_log(settings), settings["cap"])
         history = RunHistory(scoring.metric, scoring.scale, settings, public)
         return cls(logged, settings, mechanism, history, public["spent"], public["answers"])
 
@@ -220,18 +216,12 @@ def describe(session: Session, name: str) -> Reply:
 
 def query(session: Session, name: str, request: Request) -> Reply:
     """Raises BudgetExhausted if the batch is cut short, after committing what it reached."""
-    _, candidates, estimates = _score(session, name, request)
 
-    def answer(search: Answering, limit: SpendingLimit) -> tuple[Reply, int]:
-        answers = search.query(candidates, estimates)
-        if search.unaffordable is None:
-            return {"answers": answers}, len(answers)
-        if not answers:
-            raise _exhausted(search, limit)
-        refusal = _exhausted(search, limit).to_problem()
-        return {"answers": answers, "cut_short": refusal}, len(answers)
+    def answer(search: Answering, sent: Candidates, estimates: list[float] | None) -> Reply | None:
+        answers = search.query(sent, estimates)
+        return {"answers": answers} if answers else None
 
-    reply = _advance(session, name, entries.runs.Query, answer)
+    reply = _advance(session, name, request, entries.runs.Query, answer)
     if "cut_short" in reply:
         refusal = BudgetExhausted.from_problem(reply["cut_short"])
         refusal.details["answers"] = reply["answers"]
@@ -240,16 +230,13 @@ def query(session: Session, name: str, request: Request) -> Reply:
 
 
 def step(session: Session, name: str, request: Request) -> Reply:
-    _, candidates, estimates = _score(session, name, request)
     adds = None if request.get("move") is None else request["move"] == "add"
 
-    def choose(search: Answering, limit: SpendingLimit) -> tuple[Reply, int]:
-        winner = search.step(candidates, estimates, Move(request.get("size"), adds))
-        if winner is None:
-            raise _exhausted(search, limit)
-        return winner | {"candidates": len(candidates.losses)}, 1
+    def choose(search: Answering, sent: Candidates, estimates: list[float] | None) -> Reply | None:
+        winner = search.step(sent, estimates, Move(request.get("size"), adds))
+        return winner and winner | {"candidates": len(sent.losses)}
 
-    return _advance(session, name, entries.runs.Step, choose)
+    return _advance(session, name, request, entries.runs.Step, choose)
 
 
 def calibrate(session: Session, name: str, request: Request) -> Reply:
@@ -271,7 +258,7 @@ def _score(
 ) -> tuple[Scoring, Candidates, list[float] | None]:
     open_run(session, name)
     settings = stored_settings(session, name)
-    scoring = scoring_for(session, settings)
+    scoring = Scoring.of(session, Metric.from_log(settings), settings["cap"])
     if "candidates" in request:
         batch, estimates = scoring.many(request), request.get("estimates")
     else:
@@ -292,10 +279,12 @@ def _reload(session: Session, name: str, scored_under: Request) -> Run:
 def _advance(
     session: Session,
     name: str,
+    request: Request,
     kind: type[LogEntry],
-    proceed: Callable[[Answering, SpendingLimit], tuple[Reply, int]],
+    proceed: Callable[[Answering, Candidates, list[float] | None], Reply | None],
 ) -> Reply:
-    """Let `proceed` take the run further, and commit its reply and its count of answers."""
+    """Let `proceed` take the run further, and commit its reply. It gives None if refused."""
+    _, candidates, estimates = _score(session, name, request)
     settings = stored_settings(session, name)
 
     def decide() -> Change:
@@ -304,7 +293,12 @@ def _advance(
         code, max_reveals = run.history.code, run.settings.get("max_reveals")
         stood, revealed, ranked = code.stood, code.revealed, run.history.ranking.answers
         search = Answering(run.mechanism, run.history, system_noise(), limit.available, max_reveals)
-        details, answers = proceed(search, limit)
+        details = proceed(search, candidates, estimates)
+        if details is None:
+            raise _exhausted(search, limit)
+        if search.unaffordable is not None:
+            details["cut_short"] = _exhausted(search, limit).to_problem()
+        answers = len(details["answers"]) if "answers" in details else 1
         if run.history.ranking.answers > ranked:
             details |= run.history.ranking.set_share(limit.available - search.cost)
         run.spent += search.cost

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -18,7 +19,6 @@ from holdoutguard.integrations.estimation import checked_weights
 from holdoutguard.integrations.feature_tables import (
     Rows,
     by_column,
-    is_sparse,
     require_one_per_row,
     take_rows,
 )
@@ -66,7 +66,7 @@ class Data:
 
 def columns_with_gaps(table: Any) -> NDArray[np.bool_]:
     """For each column, whether it holds a missing or an infinite value."""
-    if is_sparse(table):
+    if issparse(table):
         return np.ravel(~np.isfinite(table.sum(axis=0)))
     if isinstance(table, np.ndarray) and table.dtype.kind in "biuf":
         return np.asarray(~np.isfinite(table).all(axis=0))
@@ -75,7 +75,7 @@ def columns_with_gaps(table: Any) -> NDArray[np.bool_]:
 
 
 def is_constant(table: Any) -> bool:
-    if is_sparse(table):
+    if issparse(table):
         return bool((table.max(axis=0) != table.min(axis=0)).nnz == 0)
     values = np.asarray(table)
     return values.dtype.kind in "biuf" and bool((values == values[0]).all())

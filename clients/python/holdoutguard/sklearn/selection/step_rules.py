@@ -144,10 +144,8 @@ class ThresholdRule(StepRule):
         assert winner.value is not None
         outcome.cost_bits = winner.cost_bits
         if below is None or self.run.metric.to_loss(winner.value) < below:
-            outcome.feature, outcome.estimate = (
-                options[chosen[winner.index]],
-                estimates[winner.index],
-            )
+            outcome.feature = options[chosen[winner.index]]
+            outcome.estimate = estimates[winner.index]
             outcome.value, outcome.source = winner.value, winner.source
 
     def widen(self, outcome: StepOutcome, best: Step, wider: Subset, discount: float) -> None:

@@ -177,21 +177,11 @@ class Trials:
 
     def predictions(self, subsets: Sequence[Subset]) -> list[Predictions]:
         """For the search rows, in the holdout's order."""
-        ready = {
-            subset: trial.predictions
-            for subset, trial in self._latest.items()
-            if trial.predictions is not None
-        }
-        wanted = [subset for subset in subsets if subset not in ready]
-        for subset, trial in zip(
-            wanted, self._run(wanted, estimate=False, predict=True), strict=True
-        ):
-            assert trial.predictions is not None
-            ready[subset] = trial.predictions
-        return [ready[subset] for subset in subsets]
-
-    def final_model(self, subset: Subset) -> Any:
-        return self.evaluator.final_model(self.features.columns(subset))
+        ready = {subset: trial.predictions for subset, trial in self._latest.items()}
+        wanted = [subset for subset in subsets if ready.get(subset) is None]
+        found = self._run(wanted, estimate=False, predict=True)
+        ready.update(zip(wanted, (trial.predictions for trial in found), strict=True))
+        return [value for each in subsets if (value := ready[each]) is not None]
 
     def announce(self, status: str) -> None:
         self._bar.set_description(status, refresh=False)
