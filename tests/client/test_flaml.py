@@ -10,7 +10,7 @@ from sklearn.metrics import get_scorer, log_loss, roc_auc_score
 from holdoutguard import BudgetExhausted, InvalidRequest
 from holdoutguard.flaml import GuardedAutoML, _GuardedMetric
 from holdoutguard.guard import BudgetWarning
-from holdoutguard.integrations.guard import Guard
+from holdoutguard.integrations.estimation import Guard
 from tests.support.helpers import with_error
 
 QUICK = {"estimator_list": ["lgbm"], "max_iter": 4, "n_splits": 3, "n_jobs": 1, "verbose": 0}

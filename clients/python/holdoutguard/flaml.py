@@ -9,7 +9,7 @@ import numpy as np
 
 from holdoutguard.guard import warn_of_shift, warn_of_stop
 from holdoutguard.holdout import Holdout
-from holdoutguard.integrations.guard import Guard, certify
+from holdoutguard.integrations.estimation import Guard, certify
 from holdoutguard.results.answers import Answer
 from holdoutguard.run import Run
 from holdoutguard_core import extras

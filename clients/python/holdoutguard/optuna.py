@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from holdoutguard.guard import warn_of_shift, warn_of_stop
 from holdoutguard.holdout import Holdout
-from holdoutguard.integrations.guard import Guard, certify
+from holdoutguard.integrations.estimation import Guard, certify
 from holdoutguard.results.certificates import Certificate
 from holdoutguard.run import Run
 from holdoutguard_core import extras

@@ -1,10 +1,17 @@
-"""Prices a run's outcomes: whether an estimate stands, a revealed cell, and a winner's rank.
+"""Prices a run's outcomes. Each price depends only on what was disclosed before.
 
-Each price depends only on what was disclosed before.
+`RunCode` prices whether an estimate stands, a revealed cell, and a winner's rank.
+
+`RankingCode` rounds and prices candidates that come with no estimate. A search needs to know which
+is the best, and only roughly how far the others trail it. So a new best gets its own cell, and a
+candidate near it a band of 1, 2, 4... cells behind. All others share one outcome, which soon costs
+almost nothing, and get a placeholder for a value.
 """
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from holdoutguard_core.metrics.grids import Grid
 from holdoutguard_core.pricing import codes
@@ -12,6 +19,16 @@ from holdoutguard_core.pricing import codes
 # A run pays at most 0.2 bits more than if it were like earlier ones, and 3 more than on its own.
 _TRUST_IN_PRIOR = 7 / 8
 _IMAGINED_STEPS = 2
+
+_OPENING_ANSWERS = 10  # these get a band however far they trail, to give a search its bearings
+_NEAR_BANDS = 3  # 7 cells, or about 3.5 standard errors
+_FRUGAL_PARTS = 8  # values get one of them
+
+_NEW_BEST = 0  # the outcome after it is band 0, which is the rest of the best one's cell
+_MEMORY = 0.97  # a search moves on, so old outcomes fade
+_NEARNESS_MEMORY = 0.5  # it fades only at a near candidate, so a long dry spell stays cheap
+_IMAGINED_COUNT = 0.4
+_ANY_CELL_SHARE = 0.25
 
 
 @dataclass
@@ -101,3 +118,134 @@ class RunCode:
 def worst_first_answer(grid: Grid) -> int:
     """The most that a new run's first answer can cost, whatever its prior."""
     return codes.price((1 - _TRUST_IN_PRIOR) / 2) + codes.worst_cell(grid.cells)
+
+
+class Ranked(NamedTuple):
+    """`cell` is a new best's own or the first of a band, and None if `loss` is a placeholder."""
+
+    price: int
+    cell: int | None
+    loss: float
+
+
+@dataclass(frozen=True)
+class RankingTerms:
+    """A `frugal` answer tells only of a new best. A step also names one of its `candidates`."""
+
+    grid: Grid
+    frugal: bool = False
+    candidates: int | None = None
+
+
+@dataclass
+class RankingCode:
+    """`bests_in_cell` counts the new bests within `best_cell`, and `highest` is the worst value.
+
+    `far` and `near` weigh whether candidates get a value, and `seen` the outcomes of those that do.
+
+    Once the run has spent more than `frugal_after_bits`, it is frugal. Each request logs that
+    figure for the next one, so the terms of an answer are on record before its candidate is seen.
+    """
+
+    answers: int = 0
+    spent: int = 0
+    best_cell: int | None = None
+    bests_in_cell: int = 0
+    highest: float = 0.0
+    far: float = 0.0
+    near: float = 0.0
+    seen: list[float] = field(default_factory=list)
+    frugal_after_bits: float | None = None
+
+    def terms(self, grid: Grid, candidates: int | None) -> RankingTerms:
+        """Those of the next answer."""
+        share = self.frugal_after_bits
+        return RankingTerms(
+            grid, share is not None and self.spent > codes.to_amount(share), candidates
+        )
+
+    def set_share(self, available: int) -> dict[str, float]:
+        """Give values their share of the budget, and return what to log. New bests get the rest."""
+        self.frugal_after_bits = codes.to_bits((self.spent + available) // _FRUGAL_PARTS)
+        return {"frugal_after_bits": self.frugal_after_bits}
+
+    def worst(self, terms: RankingTerms) -> int:
+        named = codes.uniform(terms.candidates or 1)
+        if self.best_cell is None:
+            return named + codes.uniform(terms.grid.cells)
+        outcomes = [self._outcome_price(terms, each) for each in range(self._bands(terms) + 1)]
+        outcomes[_NEW_BEST] += codes.price(_ANY_CELL_SHARE / (self.best_cell + 1))
+        near = self._nearness_price(terms, is_near=True) + named + max(outcomes)
+        return max(near, self._nearness_price(terms, is_near=False))
+
+    def record(self, terms: RankingTerms, cell: int | None, *, improved: bool) -> Ranked:
+        """A candidate lies in `cell`, or with None, is known only to be far behind."""
+        price, cell, loss = self._new_best(terms, cell) if improved else self._behind(terms, cell)
+        if cell is not None:
+            price += codes.uniform(terms.candidates or 1)
+        self.answers, self.spent = self.answers + 1, self.spent + price
+        self.highest = max(self.highest, loss)
+        return Ranked(price, cell, loss)
+
+    def _new_best(self, terms: RankingTerms, cell: int | None) -> Ranked:
+        if cell is None or (self.best_cell is not None and cell > self.best_cell):
+            raise ValueError("a new best cannot trail the last")
+        if self.best_cell is None:
+            self.seen = [0.0] * (terms.grid.cells.bit_length() + 1)
+            price = codes.uniform(terms.grid.cells)
+        else:
+            cells = self.best_cell + 1
+            close = codes.rank_chance(cells - cell, cells)
+            chance = _ANY_CELL_SHARE / cells + (1 - _ANY_CELL_SHARE) * close
+            price = self._record_near(terms, _NEW_BEST) + codes.price(chance)
+        self.bests_in_cell = self.bests_in_cell + 1 if cell == self.best_cell else 1
+        self.best_cell = cell
+        return Ranked(price, cell, self._best_loss(terms.grid, cell))
+
+    def _behind(self, terms: RankingTerms, cell: int | None) -> Ranked:
+        """One that leads by too little to count as a new best is level with it, in band 0."""
+        grid, best, bands = terms.grid, self.best_cell, self._bands(terms)
+        if best is None or (cell is None and not self._has_placeholders(terms)):
+            raise ValueError("it must have a value")
+        band = bands if cell is None else min((max(cell - best, 0) + 1).bit_length() - 1, bands)
+        first = min(best + 2**band, grid.cells) - 1
+        last = min(first + 2**band, grid.cells) - 1
+        loss = (max(grid.edges(first)[0], self._best_loss(grid, best)) + grid.edges(last)[1]) / 2
+        if band < bands:
+            return Ranked(self._record_near(terms, band + 1), first, loss)
+        price = self._nearness_price(terms, is_near=False)
+        self.far += 1
+        return Ranked(price, None, max(loss, self.highest))
+
+    def _best_loss(self, grid: Grid, cell: int) -> float:
+        """Each new best within one cell moves toward its edge, so the lowest value is the best."""
+        edge = grid.edges(cell)[0]
+        return edge + (grid.value(cell) - edge) / self.bests_in_cell
+
+    def _has_placeholders(self, terms: RankingTerms) -> bool:
+        return terms.frugal or (terms.candidates is None and self.answers >= _OPENING_ANSWERS)
+
+    def _bands(self, terms: RankingTerms) -> int:
+        """How many bands behind the best count as near it."""
+        if not self._has_placeholders(terms):
+            return terms.grid.cells.bit_length()
+        return 0 if terms.frugal else min(_NEAR_BANDS, terms.grid.cells.bit_length())
+
+    def _nearness_price(self, terms: RankingTerms, *, is_near: bool) -> int:
+        if not self._has_placeholders(terms):
+            return 0
+        return codes.price(
+            ((self.near if is_near else self.far) + 0.5) / (self.near + self.far + 1)
+        )
+
+    def _outcome_price(self, terms: RankingTerms, outcome: int) -> int:
+        weights = [count + _IMAGINED_COUNT for count in self.seen[: self._bands(terms) + 1]]
+        return codes.price(weights[outcome] / math.fsum(weights))
+
+    def _record_near(self, terms: RankingTerms, outcome: int) -> int:
+        price = self._nearness_price(terms, is_near=True) + self._outcome_price(terms, outcome)
+        if self._has_placeholders(terms):
+            self.far, self.near = self.far * _NEARNESS_MEMORY, self.near * _NEARNESS_MEMORY + 1
+        self.seen = [count * _MEMORY for count in self.seen]
+        self.seen[outcome] += 1
+        return price

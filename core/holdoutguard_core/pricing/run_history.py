@@ -9,8 +9,7 @@ from typing import Any
 from holdoutguard_core.mechanisms import INPUTS
 from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.metrics.scales import Scale
-from holdoutguard_core.pricing.ranking_code import RankingCode, RankingTerms
-from holdoutguard_core.pricing.run_code import RunCode
+from holdoutguard_core.pricing.run_code import RankingCode, RankingTerms, RunCode
 from holdoutguard_core.pricing.shift import Shift, ShiftLearner
 
 Priced = tuple[int, dict[str, Any]]

@@ -1,10 +1,8 @@
 """The mechanisms. Each is an immutable state: scores and noise go in, a new state comes out."""
 
-from holdoutguard_service.mechanisms.aat import AutoAdjustThreshold, AutoSet
 from holdoutguard_service.mechanisms.base import Choice, Mechanism, Move
-from holdoutguard_service.mechanisms.ladder import Ladder
-from holdoutguard_service.mechanisms.thresholdout import ThresholdOut
-from holdoutguard_service.mechanisms.veto import Veto
+from holdoutguard_service.mechanisms.paired import Ladder, Veto
+from holdoutguard_service.mechanisms.thresholdout import AutoAdjustThreshold, AutoSet, ThresholdOut
 
 __all__ = ["MECHANISMS", "Choice", "Mechanism", "Move"]
 

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from holdoutguard_core.metrics.grids import ArcsineGrid, GeometricGrid
 from holdoutguard_core.pricing import codes
-from holdoutguard_core.pricing.ranking_code import RankingCode, RankingTerms
-from holdoutguard_core.pricing.run_code import RunCode
+from holdoutguard_core.pricing.run_code import RankingCode, RankingTerms, RunCode
 
 
 def mass(prices):

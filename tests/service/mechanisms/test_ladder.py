@@ -12,7 +12,7 @@ from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.metrics import Candidates, scorer_for
 from holdoutguard_core.metrics.scales import scale_for
-from holdoutguard_service.mechanisms.ladder import Ladder
+from holdoutguard_service.mechanisms.paired import Ladder
 from tests.support.helpers import with_error
 
 

@@ -16,14 +16,14 @@ from holdoutguard_core.labels import Labels
 from holdoutguard_core.metrics import Candidates, scorer_for
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_service.mechanisms import Choice, Move
-from holdoutguard_service.mechanisms.aat import (
+from holdoutguard_service.mechanisms.paired import Veto
+from holdoutguard_service.mechanisms.thresholdout import (
     AutoAdjustThreshold,
     AutoSet,
+    ThresholdOut,
     best_size,
     fitted_threshold,
 )
-from holdoutguard_service.mechanisms.thresholdout import ThresholdOut
-from holdoutguard_service.mechanisms.veto import Veto
 
 ROWS = 400
 SCALE = scale_for("error", LabelSummary(ROWS, ROWS, 2, 10.0))

@@ -117,6 +117,7 @@ def test_a_relative_shift_puts_early_and_late_answers_on_one_footing(seal, rng, 
 @pytest.mark.parametrize("metric", ["error", "accuracy"])
 def test_with_no_estimate_the_best_value_is_the_best_candidates(large, rng, verifies, metric):
     holdout, labels = large
+    holdout.set_budget(5000)  # on the default budget, the last few answers may be frugal
     wrong = rng.random((200, len(labels))) < 0.13 + rng.exponential(0.01, (200, 1))
     run, exact = holdout.start_run(metric=metric), wrong.mean(axis=1)
 

@@ -11,8 +11,7 @@ from sklearn.utils import _safe_indexing  # public and documented, despite its n
 
 from holdoutguard.holdout import Holdout
 from holdoutguard.inputs import containers
-from holdoutguard.integrations.estimation import count_rows
-from holdoutguard.integrations.guard import require_holdout
+from holdoutguard.integrations.estimation import count_rows, require_holdout
 from holdoutguard_core.errors import InvalidRequest
 
 Rows = NDArray[np.intp]
@@ -29,11 +28,16 @@ def as_rows(X: Any) -> Any:
     return X if X is None or hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
 
 
+def is_sparse(table: Any) -> bool:
+    """SciPy's own would narrow the type to a base class that has no methods."""
+    return issparse(table)
+
+
 def take_rows(table: Any, rows: Rows) -> Any:
     """It takes a column too, such as a list of texts."""
     if isinstance(table, np.ndarray) or hasattr(table, "iloc"):
         return table.take(rows, axis=0)
-    return table.tocsr()[rows] if issparse(table) else _safe_indexing(table, rows)
+    return table.tocsr()[rows] if is_sparse(table) else _safe_indexing(table, rows)
 
 
 def take_columns(table: Any, columns: list[int]) -> Any:
@@ -45,10 +49,10 @@ def take_columns(table: Any, columns: list[int]) -> Any:
 
 def by_column(X: Any, subject: str) -> Any:
     """A DataFrame, or an array or a sparse matrix that is stored by column."""
-    table: Any = as_rows(X) if containers.is_frame(X) or issparse(X) else np.asarray(X, order="F")
+    table: Any = as_rows(X) if containers.is_frame(X) or is_sparse(X) else np.asarray(X, order="F")
     if table.ndim != 2 or 0 in table.shape:
         raise InvalidRequest(f"{subject} has the shape {table.shape}. Pass rows and columns.")
-    return table.tocsc() if issparse(table) else table
+    return table.tocsc() if is_sparse(table) else table
 
 
 def require_one_per_row(values: Any, subject: str, X: Any) -> None:
@@ -119,9 +123,9 @@ def _like(X: Any, table: Any) -> Any:
             f"X has {X.shape[1]:,} columns and X_holdout has the shape {table.shape}, without its "
             "ids. Give both the same features, with no label or id among them."
         )
-    if issparse(X):
+    if is_sparse(X):
         return type(X)(table)
-    dense = table.toarray() if issparse(table) else table
+    dense = table.toarray() if is_sparse(table) else table
     if containers.is_frame(X):
         return _same_categories(X, pd.DataFrame(dense, columns=X.columns).infer_objects())
     return np.asarray(dense)

@@ -10,9 +10,8 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from holdoutguard.integrations.estimation import count_rows
+from holdoutguard.integrations.estimation import Guard, count_rows
 from holdoutguard.integrations.feature_tables import Rows, as_rows, require_one_per_row, take_rows
-from holdoutguard.integrations.guard import Guard
 from holdoutguard_core.errors import InvalidRequest
 
 Fold = tuple[Rows, Rows]

@@ -24,9 +24,8 @@ from sklearn.utils.validation import check_is_fitted
 from holdoutguard.guard import warn_of_shift, warn_of_stop
 from holdoutguard.holdout import Holdout
 from holdoutguard.inputs.alignment import Predictions
-from holdoutguard.integrations.estimation import LocalScorer, Predictor
+from holdoutguard.integrations.estimation import Guard, LocalScorer, Predictor, certify
 from holdoutguard.integrations.feature_tables import HoldoutFeatures, as_rows, require_one_per_row
-from holdoutguard.integrations.guard import Guard, certify
 from holdoutguard.integrations.training import TrainingData
 from holdoutguard.results.answers import Answer
 from holdoutguard.run import Run

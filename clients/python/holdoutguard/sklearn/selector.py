@@ -16,17 +16,21 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from holdoutguard.holdout import Holdout
+from holdoutguard.integrations.estimation import certify
 from holdoutguard.integrations.feature_tables import HoldoutFeatures, by_column, take_columns
-from holdoutguard.integrations.guard import certify
 from holdoutguard.integrations.training import Fold, folds_for
 from holdoutguard.run import Run
 from holdoutguard.sklearn.selection import models, settings
-from holdoutguard.sklearn.selection.chance import plain_tol
-from holdoutguard.sklearn.selection.data import Data
 from holdoutguard.sklearn.selection.features import Features
-from holdoutguard.sklearn.selection.journal import Journal
-from holdoutguard.sklearn.selection.step_rules import StepRule, ThresholdRule, VetoRule
-from holdoutguard.sklearn.selection.stepwise import Goal, Stepwise, history_of, plot_history
+from holdoutguard.sklearn.selection.models import Data
+from holdoutguard.sklearn.selection.step_rules import Journal, StepRule, ThresholdRule, VetoRule
+from holdoutguard.sklearn.selection.stepwise import (
+    Goal,
+    Stepwise,
+    history_of,
+    plain_tol,
+    plot_history,
+)
 from holdoutguard.sklearn.selection.trials import Evaluator, Trials
 from holdoutguard_core.errors import BudgetExhausted
 from holdoutguard_core.mechanisms import INPUTS

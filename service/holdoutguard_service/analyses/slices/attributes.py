@@ -64,7 +64,9 @@ def bin_sealed_attribute(
     return replace(attribute, values=tuple(common))
 
 
-def bin_attribute(name: str, column: Column, *, bins: int, min_size: int, sealed: bool = False) -> Attribute:
+def bin_attribute(
+    name: str, column: Column, *, bins: int, min_size: int, sealed: bool = False
+) -> Attribute:
     if isinstance(column, Categorical):
         cells, sizes, values = _categories(name, column, min_size)
     else:

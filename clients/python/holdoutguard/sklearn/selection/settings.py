@@ -8,13 +8,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 
-from holdoutguard.integrations.estimation import Predictor
-from holdoutguard.integrations.guard import require_holdout
+from holdoutguard.integrations.estimation import Predictor, require_holdout
 from holdoutguard.integrations.training import Fold
-from holdoutguard.sklearn.selection.chance import Chance
-from holdoutguard.sklearn.selection.data import Data
 from holdoutguard.sklearn.selection.features import Features
-from holdoutguard.sklearn.selection.stepwise import Goal
+from holdoutguard.sklearn.selection.models import Data
+from holdoutguard.sklearn.selection.stepwise import Chance, Goal
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.mechanisms import INPUTS
 from holdoutguard_core.metrics.metric import Metric, MetricLike

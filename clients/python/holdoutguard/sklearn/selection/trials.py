@@ -18,14 +18,14 @@ from holdoutguard.integrations.estimation import LocalScorer, Predictor
 from holdoutguard.integrations.feature_tables import take_columns, take_rows
 from holdoutguard.integrations.training import Fold, routed_groups
 from holdoutguard.sklearn.selection import models
-from holdoutguard.sklearn.selection.data import (
+from holdoutguard.sklearn.selection.features import Features, Subset
+from holdoutguard.sklearn.selection.models import (
     Data,
     FitRows,
     columns_with_gaps,
     is_constant,
     shortcuts_for,
 )
-from holdoutguard.sklearn.selection.features import Features, Subset
 from holdoutguard_core.metrics.metric import Metric
 
 _ALL_ROWS = -1  # the last part; those before it are the folds'

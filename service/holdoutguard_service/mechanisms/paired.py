@@ -1,7 +1,4 @@
-"""Veto: a one-sided, paired ThresholdOut for forward steps, which discloses only a rank.
-
-The estimates choose and the holdout can only refuse, so lucky holdout noise promotes nothing.
-"""
+"""The mechanisms that test a candidate against the best model so far, on the same rows."""
 
 import math
 from dataclasses import dataclass, replace
@@ -13,12 +10,44 @@ from holdoutguard_core.metrics.base import standard_error
 from holdoutguard_core.metrics.scales import Scale
 from holdoutguard_service.mechanisms.base import Choice, Mechanism, Move, Noise
 
+# A gain on one row equals its standard error, and must not count as more. An exact claim must
+# pass even where the standard error is zero.
+_ROUNDING = 1e-9
 _STANDARD_ERRORS = 3
-_ROUNDING = 1e-9  # an exact claim must pass even where the standard error is zero
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ladder(Mechanism):
+    """The parameter-free Ladder (Blum and Hardt, 2015), which needs no estimate.
+
+    It reports a new best only when the gain exceeds the paired standard error.
+    """
+
+    name: ClassVar[str] = "ladder"
+
+    loss: float = 0.0
+
+    def query(
+        self, candidates: Candidates, index: int, estimate: float, noise: Noise
+    ) -> tuple[float | None, Self]:
+        loss = candidates.losses[index]
+        if self.incumbent is not None and loss >= self.loss:
+            return None, self
+        influence = candidates.influence(index)
+        if self.incumbent is not None:
+            bar = standard_error(self.incumbent - influence) + _ROUNDING * self.loss
+            if self.loss - loss <= bar:
+                return None, self
+        return loss, replace(self, incumbent=influence, loss=loss)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Veto(Mechanism):
+    """A one-sided, paired ThresholdOut for forward steps, which discloses only a rank.
+
+    The estimates choose and the holdout can only refuse, so lucky holdout noise promotes nothing.
+    """
+
     name: ClassVar[str] = "veto"
 
     loss: float = 0.0
