@@ -62,24 +62,21 @@ class _ClassRatio(_OfConfusion):
         classes = np.arange(self.classes)
         return classes == self.positive if self.has_positive_class else classes >= 0
 
-    def _ratios(self, hits: Floats, missed: Floats, alarms: Floats) -> tuple[Floats, Floats]:
+    def _ratios(self, predictions: NDArray[Any]) -> tuple[Floats, Floats]:
         """Each class's ratio, and its weight in the mean over its denominator."""
+        hits, missed, alarms = self._shares(predictions)
         faults = self.counting.missed * missed + self.counting.false_alarm * alarms
         totals = faults + self.counting.hit * hits
         counted = self._averaged() & (totals > 0)
         totals = np.where(counted, totals, np.inf)
         return faults / totals, 1 / (totals * max(counted.sum(), 1))
 
-    def _loss_of(self, hits: Floats, missed: Floats, alarms: Floats) -> float:
-        ratios, weights = self._ratios(hits, missed, alarms)
-        return float(ratios[weights > 0].mean()) if weights.any() else 1.0
-
     def loss(self, predictions: NDArray[Any]) -> float:
-        return self._loss_of(*self._shares(predictions))
+        return _mean_ratio(*self._ratios(predictions))
 
     def _influence(self, predictions: NDArray[Any], counts: Counts) -> Influence:
-        shares = self._shares(predictions)
-        value, (ratios, weights) = self._loss_of(*shares), self._ratios(*shares)
+        ratios, weights = self._ratios(predictions)
+        value = _mean_ratio(ratios, weights)
         if not weights.any():
             return Influence.unknown(value, len(predictions))
         hit, missed, alarm = (weights * each for each in self.counting)
@@ -94,6 +91,11 @@ class _ClassRatio(_OfConfusion):
     def _bias(self, predictions: NDArray[Any], counts: Counts) -> float:
         """By how much the sample's loss may exceed the true one, on average."""
         return 0.0
+
+
+def _mean_ratio(ratios: Floats, weights: Floats) -> float:
+    counted = ratios[weights > 0]
+    return float(counted.sum()) / len(counted) if len(counted) else 1.0
 
 
 class BalancedAccuracy(_ClassRatio):
@@ -146,10 +148,8 @@ class Matthews(_OfConfusion):
     def _influence(self, predictions: NDArray[Any], counts: Counts) -> Influence:
         hits, missed, alarms = self._shares(predictions)
         true, predicted = hits + missed, hits + alarms
-        spreads, correlation = (
-            (_spread(true), _spread(predicted)),
-            _correlation(hits, missed, alarms),
-        )
+        spreads = _spread(true), _spread(predicted)
+        correlation = _correlation(hits, missed, alarms)
         if not all(spreads):
             return Influence.unknown(1.0, len(predictions))
         norm = math.sqrt(math.prod(spreads))

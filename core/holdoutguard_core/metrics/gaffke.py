@@ -31,11 +31,11 @@ class Units(NamedTuple):
 
     def upper_limit(self, worst: float, worst_size: float, z: float) -> float:
         """The true ratio is above this with probability Phi(-z) at most, if no unit is worse."""
-        values, sizes = np.append(self.values, worst), np.append(self.sizes, worst_size)
-        counts, is_mean = np.append(self.counts, 1.0), sizes.min() == sizes.max()
+        values, sizes, counts = np.concatenate((self, [[worst], [worst_size], [1.0]]), axis=1)
+        is_mean, total = sizes.min() == sizes.max(), float(counts @ sizes)
         # The saddlepoint is furthest off below the median (claim 4).
         z = min(max(z, -_LARGEST_Z), _LARGEST_Z) + 0.035 + 0.05 * min(max(0.75 - z, 0.0), 1.0)
-        limit = 0.0
+        limit = 0.0 if is_mean else z * math.sqrt(counts @ values**2) / total  # the normal one
         # Dinkelbach's iteration: at the limit, the quantile of `values - limit * sizes` is 0.
         for _ in range(100):
             weights = _weights_at_quantile(values - limit * sizes, counts, z)
@@ -43,7 +43,7 @@ class Units(NamedTuple):
             limit = float(weights @ values) / max(size, 1e-300)
             if abs(limit) > 1e150:
                 return limit * math.inf
-            settled = 10 * _TOLERANCE * (abs(limit) + worst / float(counts @ sizes))
+            settled = 10 * _TOLERANCE * (abs(limit) + worst / total)
             if is_mean or abs(limit - previous) <= settled:
                 return limit
         return math.inf
@@ -64,12 +64,9 @@ def facing_each_side(values: Floats, sizes: Floats | None, counts: Floats | floa
     are_even = sizes is None or math.sqrt(sizes @ sizes) < _SMALL_PULL / 4 * total
     if total > _MANY_UNITS and least < 0 < most and largest_pull < _SMALL_PULL and are_even:
         return [_two_points(end, variance, counts * total) for end in (-least, most)]
-    span = most - least or 1.0
-    steps = (
-        math.ceil(_STEPS_PER_DEVIATION * span / math.sqrt(variance))
-        if most > least and variance
-        else 1
-    )
+    span, steps = most - least or 1.0, 1
+    if most > least and variance:
+        steps = math.ceil(_STEPS_PER_DEVIATION * span / math.sqrt(variance))
     units = _on_grid(values, sizes, least, span / steps, steps)
     return [Units(side * units.values, units.sizes, counts * units.counts) for side in (-1, 1)]
 
@@ -114,19 +111,24 @@ def _weights_at_quantile(values: Floats, counts: Floats, z: float) -> Floats:
     z_of_mean = float(squares @ deviations) / (3 * spread**3)
     side = 1 if z >= z_of_mean else -1
     distance = max(abs(z - z_of_mean), _NEAR_THE_MEAN)
-    gaps = (side * deviations).max() - side * deviations
-    tilted = _tilt(gaps, counts, side * z_of_mean, distance, math.log(distance / spread))
+    tilted = _tilt(side * deviations, counts, side * z_of_mean, distance, distance / spread)
     share = abs(z - z_of_mean) / distance
     return tilted if share == 1 else even + share * (tilted - even)
 
 
-def _tilt(gaps: Floats, counts: Floats, z_of_mean: float, distance: float, guess: float) -> Floats:
+def _tilt(
+    deviations: Floats, counts: Floats, z_of_mean: float, distance: float, normal: float
+) -> Floats:
     """Weights in proportion to 1 / (1 + s × gap), at which z is `distance` above `z_of_mean`.
 
-    These are the saddlepoint's 1 / (1 + t d), so one search, for log s, finds both t and the limit.
+    A gap is the distance to the largest deviation. These are the saddlepoint's 1 / (1 + t d), so
+    one search, for log s, finds both t and the limit. `normal` is the t of a normal mean.
     """
-    total, low, high = float(counts.sum()), -60.0, 600.0
-    log_s, previous = min(guess, high), None
+    total, largest = float(counts.sum()), float(deviations.max())
+    gaps = largest - deviations
+    # Far below `normal`, r is lost to rounding, and its noise could pass for a solution.
+    low, high = math.log(normal) - 5, 600.0
+    log_s, previous = min(math.log(normal / max(1 - normal * largest, 0.1)), high), None
     for _ in range(100):
         weights = 1 / (1 + math.exp(log_s) * gaps)
         mean = float(counts @ weights) / total
@@ -144,4 +146,4 @@ def _tilt(gaps: Floats, counts: Floats, z_of_mean: float, distance: float, guess
         log_s -= miss / slope if slope > 0 else math.inf
         if not low < log_s < high:
             log_s = (low + high) / 2
-    return counts * weights / total
+    return np.asarray(counts * weights / total)

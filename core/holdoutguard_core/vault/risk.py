@@ -11,6 +11,7 @@ RISK = 0.05
 
 _LEAST_NOISE = 1e-3
 _FAR_TAIL = 30.0
+_TOLERANCE = 1e-10
 
 
 @dataclass(frozen=True)
@@ -48,16 +49,18 @@ def critical_value(nats: float, noise: float = 0.0) -> float:
     A window's rounding is such noise (claim 11).
     """
     noise = max(noise, _LEAST_NOISE)
-    low, high = 0.0, math.sqrt(2 * nats) + noise
-    for _ in range(32):
-        middle = (low + high) / 2
-        low, high = (middle, high) if _log_tail(middle, noise) > -nats else (low, middle)
-    return high
-
-
-def _log_tail(value: float, noise: float) -> float:
-    """The normal tail's mean from `value` - `noise` to `value` + `noise`, by its integral."""
+    value = math.sqrt(2 * nats) + noise
     is_far = value + noise > _FAR_TAIL
+    # The tail's log is concave, so secant steps from outside never overshoot.
+    step, before = 1.0, -nats - _log_tail(value + 1, noise, is_far)
+    while (spare := -nats - _log_tail(value, noise, is_far)) > _TOLERANCE * nats:
+        step *= spare / (before - spare)
+        value, before = value - step, spare
+    return value
+
+
+def _log_tail(value: float, noise: float, is_far: bool) -> float:
+    """The normal tail's mean from `value` - `noise` to `value` + `noise`, by its integral."""
     nearer, farther = (_log_tail_integral(value + each, is_far) for each in (-noise, noise))
     return nearer + math.log(-math.expm1(farther - nearer) / (2 * noise))
 

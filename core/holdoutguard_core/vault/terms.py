@@ -39,7 +39,7 @@ class Memory:
     trust: float = 0.7
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Terms:
     """One question, and the state of the vault that answers it.
 

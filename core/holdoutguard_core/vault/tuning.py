@@ -64,8 +64,8 @@ def outline_around(terms: Terms, bound: Bound, ends: tuple[float, float], z: flo
     error = max(bound.standard_error, least, abs(bound.value) / (20 * math.sqrt(terms.rows)))
     if terms.is_relative and bound.value > 0:
         error = min(error, bound.value / 2)
-    is_named = terms.is_unbounded and 0 < (bound.worst_row or 0) < math.inf
-    worst_row = math.floor(math.log2(bound.worst_row or 1)) if is_named else None
+    worst = bound.worst_row if terms.is_unbounded else None
+    worst_row = math.floor(math.log2(worst)) if worst and math.isfinite(worst) else None
     return Outline.of(bound.value, error)._replace(worst_row=worst_row)
 
 

@@ -97,3 +97,11 @@ def test_compression_keeps_a_huge_unit_apart_from_small_ones(units, rng):
     limit = facing_each_side(values, sizes, 1.0)[1].upper_limit(4, 1, 4)
 
     assert limit == pytest.approx(whole(values, sizes).upper_limit(4, 1, 4), rel=0.01)
+
+
+@pytest.mark.parametrize("z", [3, 5.2, 7])
+def test_claim_4_holds_for_a_ratio_that_the_worst_unit_dominates(z):
+    limit = Units(np.zeros(1), np.ones(1), np.array([30.0])).upper_limit(2000, 20, z)
+
+    share = stats.beta.isf(stats.norm.sf(z), 1, 30)
+    assert 2000 * share / (1 + 19 * share) <= limit < 100
