@@ -17,6 +17,7 @@ import numpy as np
 
 from holdoutguard.demo.child_service import temporary_service
 from holdoutguard_core.log import entries
+from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_core.pricing.run_code import RunCode
@@ -49,7 +50,7 @@ class Filler:
         self._authors = [Author(grant) for grant in Ledgers(backend).grants(self.holdout.id)]
         self._codes = {self.holdout.start_run(name=f"run-{n}").name: RunCode() for n in range(RUNS)}
         self._scale, self.answers = (
-            scale_for("error", self.holdout.description.summary),
+            scale_for(Metric("error"), self.holdout.description.summary),
             0,
         )
 

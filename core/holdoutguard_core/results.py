@@ -139,14 +139,18 @@ def advice(details: Details) -> str:
         return ""
     if ends[0] is None or math.isnan(ends[0]):
         cause = METRICS[details["metric"]].definition.wild_rows
-        return f"It is too large to describe with the budget that was left. Look for {cause}."
+        text = f"is too large to describe with the budget that was left. Look for {cause}."
+        if details.get("segment") is None:
+            return f"It {text}"
+        return f"An undefined score's segment has no weight in the vault, or the score {text}"
     remedy = "give a `cap`" if details["metric"] == "mae" else "certify `mae`, or give a `cap`"
     return f"A few errors are so large that the interval has an open end. To close it, {remedy}."
 
 
 def certificates_in(details: Details) -> list[dict[str, Any]]:
     """The certificates that an answer of any kind holds. Those of a report share its fields."""
-    shared = {name: each for name, each in details.items() if name != "certificates"}
+    lists = ("certificates", "unanswered")
+    shared = {name: each for name, each in details.items() if name not in lists}
     listed = details.get("certificates", [details] if "value" in details else [])
     return [{**shared, **each} for each in listed]
 

@@ -11,13 +11,14 @@ from holdoutguard.http.handles import Sealed, segment
 from holdoutguard.inputs.alignment import Aligner, listed
 from holdoutguard.planning import planner
 from holdoutguard.planning.plans import Plan
-from holdoutguard.reports.requests import sendable_by, sendable_models
 from holdoutguard.reports.results import Closing, Report
 from holdoutguard.results.certificates import Certificate, Gate
 from holdoutguard.results.promotions import Champion, Promotion
 from holdoutguard.results.slices import Slices
 from holdoutguard.run import Run
 from holdoutguard.sealing.request import labelled_rows
+from holdoutguard_core import limits
+from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.arrays import to_builtin
 from holdoutguard_core.inputs.ids import RowIds
 from holdoutguard_core.inputs.predictions import PredictionFormat, digest
@@ -183,8 +184,7 @@ class Holdout(Sealed):
         is not the champion.
         """
         chosen = self.metric(metric, pos_label)
-        body = self._question(predictions, baseline, chosen, ids, classes)
-        body["by"] = sendable_by(self.aligner(chosen), predictions, by, ids)
+        body = self._question(predictions, baseline, chosen, ids, classes, by)
         body |= {"model": model, "baseline_model": baseline_model, "force": force, "cap": cap}
         reply = self._request("POST", "/promotions", body, idempotency_key=idempotency_key)
         return Promotion.parse(reply)
@@ -221,10 +221,8 @@ class Holdout(Sealed):
         left unanswered, and the report says so. Raises BudgetExhausted if that would be all.
         """
         chosen = choose_metrics(metrics, self.description, pos_label)
-        leading = most_demanding(chosen)
-        body = self._question(predictions, baseline, leading, ids, classes)
+        body = self._question(predictions, baseline, most_demanding(chosen), ids, classes, by)
         body |= {"metric": None, "metrics": [each.to_json() for each in chosen]}
-        body |= {"by": sendable_by(self.aligner(leading), predictions, by, ids)}
         body |= {"model": model, "cap": cap}
         return Report(self._request("POST", "/reports", body, idempotency_key=idempotency_key))
 
@@ -245,7 +243,15 @@ class Holdout(Sealed):
         custodian, and no budget can stop it.
         """
         chosen = self.metric(metric, pos_label)
-        sendable = sendable_models(self.aligner(chosen), models, ids, classes)
+        if not isinstance(models, Mapping) or not all(isinstance(name, str) for name in models):
+            raise InvalidRequest('Give each model a name, as in close({"v42": predictions}).')
+        limits.check(len(models), limits.QUESTIONS, "models", "Close with the best of them.")
+        aligner, sendable = self.aligner(chosen), {}
+        for name, predictions in models.items():
+            try:
+                sendable[name] = aligner.sendable(aligner.one(predictions, ids, classes))
+            except InvalidRequest as error:
+                raise type(error)(f"model {name!r:.80}, {error}", **error.details) from None
         body = {"models": sendable, "metric": chosen.to_json(), "cap": cap}
         return Closing(self._request("POST", "/closing", body, idempotency_key=idempotency_key))
 
@@ -254,7 +260,7 @@ class Holdout(Sealed):
         return Certificate.parse(self._request("GET", f"/certificates{segment(certificate_id)}"))
 
     def certificates(self, *, digest: str | None = None) -> Iterator[Certificate]:
-        """Those issued, newest first; with `digest`, only those that these predictions earned."""
+        """Newest first, those of reports too; with `digest`, only what these predictions earned."""
         return map(Certificate.parse, self._pages("/certificates", "certificates", digest=digest))
 
     def gates(self, *, digest: str | None = None) -> Iterator[Gate]:
@@ -342,20 +348,10 @@ class Holdout(Sealed):
 
         The arguments are those of `holdoutguard.plan`, and `cap` that of `certify`.
         """
-        return planner.plan_for_holdout(
-            self._request("GET", ""),
-            self.metric(metric),
-            self._pages("/certificates", "certificates"),
-            value=value,
-            certificates=certificates,
-            gates=gates,
-            disagreement=disagreement,
-            queries=queries,
-            corrections=corrections,
-            bits=bits,
-            positives=positives,
-            cap=cap,
-        )
+        use = planner.checked_use(queries, corrections, bits, certificates, gates, disagreement)
+        now, issued = self._request("GET", ""), self._pages("/certificates", "certificates")
+        chosen = self.metric(metric)
+        return planner.plan_for_holdout(now, issued, chosen, use, value, positives, cap)
 
     def metric(self, metric: MetricLike | None = None, pos_label: Label | None = None) -> Metric:
         """That metric, or the default, on this holdout. Raises InvalidRequest if it is unfit."""
@@ -384,14 +380,22 @@ class Holdout(Sealed):
         return replace(aligner, expected=expected, search_mask=self.search_mask)
 
     def _question(
-        self, predictions: Any, baseline: Any, metric: Metric, ids: Any, classes: Any
+        self,
+        predictions: Any,
+        baseline: Any,
+        metric: Metric,
+        ids: Any,
+        classes: Any,
+        by: Any = None,
     ) -> dict[str, Any]:
-        """What a certificate's and a gate's requests share."""
+        """What all requests about one model share. Text in `by` names a sealed attribute."""
         aligner = self.aligner(metric)
         checked, beaten = aligner.with_baseline(predictions, baseline, ids, classes)
-        body = {"predictions": aligner.sendable(checked)}
+        body: dict[str, Any] = {"predictions": aligner.sendable(checked)}
         if beaten is not None:
             body["baseline"] = aligner.sendable(beaten)
+        if by is not None:
+            body["by"] = by if isinstance(by, str) else aligner.beside(predictions, _named(by), ids)
         return body | {"metric": metric.to_json()}
 
     def _row_ids(self) -> RowIds:
@@ -401,3 +405,10 @@ class Holdout(Sealed):
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_ids": None, "_search_mask": None}
+
+
+def _named(by: Any) -> Any:
+    """The values from pandas' `cut` or `to_period` become text."""
+    categories = getattr(getattr(by, "dtype", None), "categories", by)
+    is_span = str(getattr(categories, "dtype", None)).startswith(("interval", "period"))
+    return by.astype(str) if is_span else by

@@ -103,9 +103,8 @@ class Scorer(ABC):
     @classmethod
     def for_search(cls, metric: "Metric", summary: LabelSummary, cap: float) -> tuple[Grid, float]:
         """The grid and the default threshold."""
-        return ArcsineGrid.for_rows(summary.effective_rows, metric.worst_loss), cls.threshold(
-            summary
-        )
+        grid = ArcsineGrid.for_rows(summary.effective_rows, metric.worst_loss)
+        return grid, cls.threshold(summary)
 
     @classmethod
     def default_cap(cls, summary: LabelSummary) -> float:

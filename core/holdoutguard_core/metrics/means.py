@@ -53,8 +53,6 @@ class MeanLoss(Scorer):
         batch = self.decided(batch)
         rows_at_once = max(1, _BLOCK_BYTES // batch[0, :1].nbytes)
         candidates_at_once = max(1, rows_at_once // len(labels))
-        if weights is None and batch.nbytes <= _BLOCK_BYTES:
-            return self._from_sums(self._sums(self._row_losses(batch, labels, cap)))
         sums = np.zeros(len(batch))
         for first in range(0, len(batch), candidates_at_once):
             chosen = slice(first, first + candidates_at_once)
@@ -62,11 +60,7 @@ class MeanLoss(Scorer):
                 rows = slice(start, start + rows_at_once)
                 block = self._row_losses(batch[chosen, rows], labels[rows], cap)
                 sums[chosen] += self._sums(block) if weights is None else block @ weights[rows]
-        return self._from_sums(sums)
-
-    def _from_sums(self, sums: NDArray[Any]) -> list[float]:
-        rows = len(self.labels.values)
-        return [self._from_mean(total / rows) for total in sums.tolist()]
+        return [self._from_mean(total / len(labels)) for total in sums.tolist()]
 
     def loss(self, predictions: NDArray[Any]) -> float:
         return self.losses(predictions[np.newaxis])[0]

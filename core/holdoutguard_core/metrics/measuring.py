@@ -56,12 +56,15 @@ class Measurement:
         self._models, self._cap, self._shared = models, cap, shared or Shared()
 
     def bound(self, rows: NDArray[np.bool_] | None = None, *, units: int | None = None) -> "Bound":
-        """On all rows, or on a segment. With `units`, as if its sample had so many units."""
+        """On all rows, or on a segment. With `units`, as if its sample had so many units.
+
+        If no row has any weight, its value is NaN.
+        """
         once = self._shared.once
         labels = self._labels if rows is None else once(Labels.take, self._labels, rows)
         ends = extremes(self._metric, self._classes, len(self._models) > 1, self._cap)
         if not len(labels.values) or not (labels.weights is None or labels.weights.any()):
-            return Bound(Influence.unknown(0.0, 1), Labels(np.zeros(1)), 1.0, ends)
+            return Bound(Influence.unknown(math.nan, 1), Labels(np.zeros(1)), 1.0, ends)
         count = units / labels.units if units else 1.0
         if "top" in self._metric.parameters:
             return Bound(self._with_cut_of_all_rows(rows, count), self._labels, count, ends)

@@ -157,10 +157,8 @@ class AveragePrecision(_OfRanks):
         if not positives.share:
             return Influence.unknown(1.0, len(predictions))
         # At each positive's score: the shares of rows that are found, and that are false alarms.
-        own, among_negatives = (
-            positives.scores.searchsorted(positives.scores),
-            contest.among_negatives[0],
-        )
+        own = positives.scores.searchsorted(positives.scores)
+        among_negatives = contest.among_negatives[0]
         found = positives.share - positives.shares_before(own)
         alarms = negatives.share - negatives.shares_before(among_negatives)
         flagged, shares = np.maximum(found + alarms, 1e-100), positives.shares / positives.share

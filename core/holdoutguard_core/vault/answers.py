@@ -6,8 +6,9 @@ the budget, and not the vault. The probabilities of all answers sum to at most 1
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 from holdoutguard_core.metrics.grids import RIGHT_ANGLE, to_angle
@@ -74,9 +75,9 @@ class Answer(ABC):
     @staticmethod
     def parse(disclosed: Mapping[str, Any]) -> "Answer":
         fields = dict(disclosed)
-        for name in ("hints", "outline"):
-            if fields.get(name) is not None:
-                fields[name] = Outline(*fields[name])
+        for name, listed in disclosed.items():
+            if isinstance(listed, list):
+                fields[name] = tuple(listed) if name == "stretches" else Outline(*listed)
         return _KINDS[fields.pop("answer")](**fields)
 
     def disclosed(self) -> dict[str, Any]:
@@ -84,6 +85,7 @@ class Answer(ABC):
         listed = {name: list(each) if isinstance(each, tuple) else each for name, each in fields}
         return {"answer": self.name, **listed}
 
+    @lru_cache(maxsize=16)  # noqa: B019 - a request reads one to test it, afford it and log it
     def read(self, terms: Terms) -> Reading:
         """Raises ValueError if these terms do not offer such an answer."""
         reading = self._read(terms)
@@ -130,7 +132,7 @@ class Window(Answer):
     hints: Outline
     shift: float
     cell: int
-    stretches: Sequence[int | None]
+    stretches: tuple[int | None, ...]
     worst_step: int | None = None
 
     def _read(self, terms: Terms) -> Reading:
@@ -240,8 +242,21 @@ class Undefined(Answer):
 
     def _read(self, terms: Terms) -> Reading:
         _require(not terms.counted_rows)
-        charge = _without_hints(terms, _UNDEFINED, terms.memory.outline)
-        return Reading(math.nan, *terms.extremes, charge)
+        chance = _UNDEFINED / 2 if terms.is_segment else _UNDEFINED  # it shares with NoRows
+        return Reading(
+            math.nan, *terms.extremes, _without_hints(terms, chance, terms.memory.outline)
+        )
+
+
+@dataclass(frozen=True)
+class NoRows(Undefined):
+    """No interval: the segment has no row of any weight in the vault, which is a secret too."""
+
+    name = "no rows"
+
+    def _read(self, terms: Terms) -> Reading:
+        _require(terms.is_segment)
+        return super()._read(terms)
 
 
 @dataclass(frozen=True)

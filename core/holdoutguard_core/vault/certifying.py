@@ -26,7 +26,11 @@ def certify(
 
     `available` is what may be spent, which covers `answers.worst_case` at least.
     """
-    hints = None if search is None or terms.is_final else tuning.hints_from(terms, search)
+    if terms.is_segment and math.isnan(vault.value):
+        return answers.NoRows()
+    hints = None
+    if search and not math.isnan(search.value) and not terms.is_final:
+        hints = tuning.hints_from(terms, search)
     for answer in _valid_answers(tuning.layout_of(terms, hints), vault, shift):
         if available.covers(answer.read(terms).charge):
             return answer
@@ -47,12 +51,8 @@ def _valid_answers(layout: Layout, vault: Bound, shift: float) -> Iterator[Answe
         yield answers.OutOfReach(hints)
     if not abs(vault.value) < _LARGEST_VALUE:
         return
-    if (
-        hints
-        and layout.stand_chance
-        and _stands(layout, forecast := answers.Forecast(hints), vault)
-    ):
-        yield forecast
+    if hints and layout.stand_chance and _stands(layout, answers.Forecast(hints), vault):
+        yield answers.Forecast(hints)
     if terms.counted_rows and terms.is_final:
         yield answers.FinalCount(round(vault.value * terms.counted_rows))
     elif terms.counted_rows:
@@ -88,7 +88,7 @@ def _window_or_direct(layout: Layout, vault: Bound, shift: float) -> Iterator[An
     needed = [(centre - low) / below, (high - centre) / above]
     if not terms.is_unbounded:
         needed = [max(needed)] * 2
-    stretches = layout.steps_to(list(map(place_above, needed)))
+    stretches = tuple(layout.steps_to(list(map(place_above, needed))))
     window = answers.Window(layout.hints, shift, cell, stretches, _worst_step(layout, vault))
     is_near = abs(cell) < _FARTHEST_CELL and _is_fair(terms, centre, vault)
     if is_near and window.read(terms).charge.vault_cost <= _DEAREST_WINDOW:

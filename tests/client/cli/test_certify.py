@@ -246,3 +246,12 @@ def test_promote_takes_segments_from_a_column_of_the_file(cli, holdout, labels, 
     words += ["--baseline", file, "--baseline-column", "old"]
 
     assert [cli(*words, "--by", "north").exit_code, cli(*words).exit_code] == [1, 0]
+
+
+@pytest.mark.parametrize(("offset", "status"), [(-0.3, 1), (0, 0), (0.3, 1)])
+def test_a_limit_on_bias_holds_on_both_sides(certify, holdout, offset, status):
+    guesses = {"p": [0.5 + offset] * holdout.rows}
+
+    result = certify(holdout, guesses, "--metric", "bias", "--max-loss", 0.15)
+
+    assert result.exit_code == status

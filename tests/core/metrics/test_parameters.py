@@ -85,7 +85,7 @@ def test_scales_differ_with_the_parameters():
 
     assert small != large
     assert (small.grid.top, large.grid.top) == (1, 9)
-    assert small.threshold == scale_for("error", summary).threshold == large.threshold / 3
+    assert small.threshold == scale_for(Metric("error"), summary).threshold == large.threshold / 3
 
 
 def value(text, labels, scores, rows=None):

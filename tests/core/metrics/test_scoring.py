@@ -229,7 +229,7 @@ def test_the_paired_standard_error_matches_resampling(name, classes, rng):
 def test_with_groups_a_standard_error_goes_by_groups(rng):
     groups = np.repeat(np.arange(200), 10)
     labels, predictions = rng.random(200)[groups] < 0.3, np.zeros(2000, bool)
-    scale = scale_for("error", LabelSummary(2000, 200, 2, 10))
+    scale = scale_for(Metric("error"), LabelSummary(2000, 200, 2, 10))
 
     influence = scorer_for(scale, Labels(labels, None, groups)).influence(predictions)
 

@@ -85,6 +85,16 @@ def test_all_answers_to_one_question_sum_to_one(metric, memory):
     assert 0.96 < forecast + windows + direct + full(Undefined()) <= 1
 
 
+def test_a_segment_without_rows_shares_the_undefined_answers_chance():
+    whole, segment = (terms_for("brier", 3000, is_segment=each) for each in (False, True))
+
+    shared = [each.read(segment).charge.vault_cost for each in (Undefined(), answers.NoRows())]
+
+    assert sum(map(chance_of, shared)) <= chance_of(Undefined().read(whole).charge.vault_cost - 1)
+    with pytest.raises(ValueError, match="not on its list"):
+        answers.NoRows().read(whole)
+
+
 def held_at_most(terms, windows, truths):
     """The most that the vault's chances sum to, over the windows that hold any one value."""
     shifts, totals = (np.arange(24) + 0.5) / 24, np.zeros(len(truths))

@@ -18,6 +18,7 @@ from holdoutguard import (
     Metric,
 )
 from holdoutguard.verification import verify
+from holdoutguard_core import limits
 from holdoutguard_core.log.entries.base import Discrepancy, History
 from holdoutguard_core.log.entries.reports import Closing, Report, levels_price
 from holdoutguard_core.pricing.codes import to_bits
@@ -362,3 +363,34 @@ def test_an_exhausted_budget_does_not_stop_a_closing(holdout, scores):
     assert all(math.isfinite(each.value) for each in finals.values())
     assert holdout.budget().total == holdout.budget().spent == finals.details["after"]
     assert_verifies(holdout)
+
+
+def test_a_segment_without_weight_has_no_value_and_pays_for_that_once(seal, labels, scores, rng):
+    halves = rng.choice(["counted", "ignored"], ROWS)
+    holdout = seal(labels, weights=1.0 * (halves == "counted"))
+
+    card, again = (holdout.report(scores, ["brier", "accuracy"], by=halves) for _ in range(2))
+
+    for metric in ("brier", "accuracy"):
+        empty = card[metric, "ignored"]
+        assert math.isnan(empty.value)
+        assert (empty.low, empty.high) == (0, 1)
+        assert empty.vault_cost_bits > 5
+        assert "no weight in the vault" in str(empty)
+        assert not math.isnan(card[metric, "counted"].value)
+    assert again.cost_bits == 0
+    assert_verifies(holdout)
+
+
+def test_the_list_of_certificates_has_each_of_a_report_once(holdout, scores, regions, monkeypatch):
+    alone = holdout.certify(scores, "log_loss")
+    first = holdout.report(scores, "brier", by=regions)
+    second = holdout.report(scores, ["brier", "roc_auc"])
+    final = holdout.close({"same": scores, "other": 1 - scores}, "brier")
+    newest_first = [final["same"], final["other"], second["roc_auc"], *first, alone]
+
+    assert list(holdout.certificates()) == newest_first
+    newest_first.remove(final["other"])
+    assert list(holdout.certificates(digest=alone.digest)) == newest_first
+    monkeypatch.setattr(limits, "PAGE_ENTRIES", 1)
+    assert list(holdout.certificates(digest=alone.digest)) == newest_first

@@ -106,11 +106,14 @@ def certify(
     metric = question.metric
     limit = _limit(metric, max_loss, min_score)
     certificate = question.holdout.certify(**question.arguments, margin=margin)
+    value = certificate.value
     worst = certificate.low if metric.greater_is_better else certificate.high
+    if metric.definition.signed:  # a bias is as bad below 0 as above
+        value, worst = abs(value), max(-certificate.low, certificate.high)
     passed = None if limit is None else _meets(metric, worst, limit)
     question.report(certificate, limit=limit, passed=passed)
     if limit is not None and asked["format_"] == "text":
-        click.echo(_verdict(metric, certificate.value, worst, limit))
+        click.echo(_verdict(metric, value, worst, limit))
     if passed is False:
         raise click.exceptions.Exit(1)
 

@@ -48,10 +48,8 @@ class _Task:
 
     def search(self, choose: Callable[[Any, Any], Any]) -> Model:
         """`choose` gets the candidates' votes on the small holdout, and their training errors."""
-        parts, chosen = (
-            [self._chances(range(_TREES), rows) for rows in (_SMALL, _ESTIMATING)],
-            list[int](),
-        )
+        parts = [self._chances(range(_TREES), rows) for rows in (_SMALL, _ESTIMATING)]
+        chosen: list[int] = []
         for size in range(1, _ROUNDS + 1):
             votes, in_training = (each > size / 2 - each[chosen].sum(axis=0) for each in parts)
             chosen.append(choose(votes, (in_training != self.labels[_ESTIMATING]).mean(axis=1)))

@@ -61,7 +61,7 @@ def plan(
     _check("margin", margin, 1e-300, 1e300)
     _check("vault", vault, 0, 0.99)
     _check_positives(positives, classes)
-    use = _checked_use(queries, corrections, bits, certificates, gates, disagreement)
+    use = checked_use(queries, corrections, bits, certificates, gates, disagreement)
     task = Metric.parse(metric).task
     task = "classification" if positives is not None else task  # a bias suits both
     classes *= task == "classification"
@@ -101,16 +101,10 @@ def plan(
 
 def plan_for_holdout(
     now: Mapping[str, Any],
-    metric: Metric,
     issued: Iterable[Mapping[str, Any]],
-    *,
+    metric: Metric,
+    use: Use,
     value: float | None,
-    certificates: int,
-    gates: int,
-    disagreement: float | None,
-    queries: int,
-    corrections: int | None,
-    bits: float,
     positives: float | None,
     cap: float | None,
 ) -> Plan:
@@ -118,7 +112,6 @@ def plan_for_holdout(
     classes, budget = len(now["classes"]), now["budget"]
     _check_positives(positives, classes)
     _check("cap", cap, 0, math.inf)
-    use = _checked_use(queries, corrections, bits, certificates, gates, disagreement)
     if budget["status"] == "retired":
         raise InvalidRequest(f"{now['name']!r} is retired, and certifies nothing. Seal new data.")
     if positives is None and classes == 2:  # the balance is 4q(1 - q), to a power of 2
@@ -135,7 +128,8 @@ def _memory(terms: Terms, issued: Iterable[Mapping[str, Any]]) -> Memory:
     answers = [
         each["disclosed"].get("answer")
         for each in issued
-        if "disclosed" in each and terms_of(terms.description, each).series == terms.series
+        if "disclosed" in each and each.get("segment") is None
+        if terms_of(terms.description, each).series == terms.series
     ]
     stands, windows = answers.count("forecast"), answers.count("window") + answers.count("count")
     return Memory(windows, checks=stands + max(windows - 1, 0), stands=stands)
@@ -186,7 +180,7 @@ def _default_budget(rows: int, vault_rows: int, classes: int, positives: float |
     return described.default_budget
 
 
-def _checked_use(
+def checked_use(
     queries: int,
     corrections: int | None,
     bits: float,

@@ -124,9 +124,8 @@ class Use:
         """What must be left after the search, since each query must cover its worst case."""
         if not self.queries:
             return 0
-        surprise = codes.adaptive(0, self.queries) + run_code.worst_first_answer(
-            _search_grid(terms)
-        )
+        first_answer = run_code.worst_first_answer(_search_grid(terms))
+        surprise = codes.adaptive(0, self.queries) + first_answer
         return surprise + reserve_for(terms.description, terms.metric)
 
 

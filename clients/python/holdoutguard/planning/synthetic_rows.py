@@ -69,7 +69,8 @@ class SyntheticModel(ABC):
         summary = LabelSummary(len(order), len(order), len(shares), limits.LABEL_MAGNITUDE)
         # A bias says nothing of a model's noise, so `loss` is then its mean absolute error.
         is_signed = metric.definition.signed
-        self._scorer = scorer_for(scale_for("mae" if is_signed else metric, summary), self.labels)
+        ranked_by = Metric("mae") if is_signed else metric
+        self._scorer = scorer_for(scale_for(ranked_by, summary), self.labels)
         self._badness = self._mediocre if loss is None else self._badness_for(loss)
         self.model = self._predict(self._badness)
         self.loss = 0.0 if is_signed else self._scorer.loss(self.model) if loss is None else loss
@@ -126,9 +127,7 @@ class _Classifier(SyntheticModel):
         return min(_USUAL_DISAGREEMENT, float(f"{self._error:.2g}") or 1)
 
     def rival(self, disagreement: float) -> Predictions:
-        most = (
-            2 * self._error if self._badness <= 0.5 else 2 * self._error * (1 / self._badness - 1)
-        )
+        most = 2 * self._error * (1 if self._badness <= 0.5 else 1 / self._badness - 1)
         if disagreement > most * 1.001:
             raise InvalidRequest(
                 f"Two models with this `value` disagree on at most {most:.2g} of the rows. "

@@ -48,13 +48,8 @@ class _Scores:
         return str("all rows" if row[self._part] is None else row[self._part])
 
     def _table(self) -> tuple[list[str], list[list[str]]]:
-        headers = [
-            "metric",
-            self._part,
-            "value",
-            f"{self.details['confidence']:.0%} interval",
-            "bound",
-        ]
+        interval = f"{self.details['confidence']:.0%} interval"
+        headers = ["metric", self._part, "value", interval, "bound"]
         lines = []
         for title, row in self._rows():
             cells = ["", _gap(row), ""]

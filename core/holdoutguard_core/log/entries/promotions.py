@@ -27,11 +27,8 @@ class Promotion(VaultAnswer):
     @staticmethod
     def read(terms: Terms, disclosed: Details) -> tuple[Fields, Charge]:
         decision = promotion.Decision(**disclosed)
-        return {
-            "promoted": decision.promoted,
-            "cap": terms.chosen_cap,
-            "exact": False,
-        }, decision.charge(terms)
+        fields = {"promoted": decision.promoted, "cap": terms.chosen_cap, "exact": False}
+        return fields, decision.charge(terms)
 
 
 def contest(details: Details) -> str:

@@ -42,6 +42,13 @@ def issued_in(details: Details) -> list[dict[str, Any]]:
     return [each for each in details["certificates"] if not {"too_small", "repeated"} & each.keys()]
 
 
+def answers_in(details: Details) -> list[dict[str, Any]]:
+    """Those that any entry of the vault's issued, each whole."""
+    if "certificates" not in details:
+        return [dict(details)]
+    return results.certificates_in({**details, "certificates": issued_in(details)})
+
+
 class _PaidLevels(set[tuple[str, str]]):
     """Each sealed attribute and level that a report has named."""
 
@@ -97,6 +104,10 @@ class Closing(_Together):
         if self.details["all_rows"] and history.description.vault_rows and is_used:
             raise Discrepancy("it read the search rows, although the holdout had been used")
         return super().price(history)
+
+
+CERTIFYING: tuple[type[VaultAnswer], ...] = (Certificate, Report, Closing)
+"""The kinds of entry that issue certificates."""
 
 
 def all_rows(description: Description) -> Description:

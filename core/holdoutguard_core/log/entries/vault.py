@@ -45,6 +45,11 @@ class VaultAnswer(LogEntry):
         return terms.series
 
     @classmethod
+    def digest_tag(cls, digest: str) -> str:
+        """It finds the entries of this kind that are about those predictions."""
+        return f"digest:{digest}" if cls is Certificate else f"{cls.name}-digest:{digest}"
+
+    @classmethod
     def fields(cls, terms: Terms, disclosed: Details) -> tuple[Fields, Charge]:
         """All that `price` checks of one answer."""
         fields, charge = cls.read(terms, disclosed)
@@ -67,13 +72,11 @@ class VaultAnswer(LogEntry):
         for asked, logged in self.questions(history.description):
             series = self.series(asked)
             memory = before.get(series, Memory()) if asked.remembers else Memory()
-            fields, charge = self.fields(
-                replace(asked, wear=wear, memory=memory), logged["disclosed"]
-            )
+            terms = replace(asked, wear=wear, memory=memory)
+            fields, charge = self.fields(terms, logged["disclosed"])
             for name, right in fields.items():
-                if logged[name] != right and not (
-                    logged[name] and right and same(logged[name], right)
-                ):
+                found = logged[name]
+                if found != right and not (found and right and same(found, right)):
                     raise Discrepancy(f"its {name} should be {right}")
             if asked.remembers:
                 memories[series] = charge.memory

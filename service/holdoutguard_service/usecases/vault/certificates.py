@@ -1,14 +1,18 @@
 """Answers certificates and gates from the vault, and finds them again."""
 
+import heapq
 import secrets
+from dataclasses import replace
+from itertools import islice
 
-from holdoutguard_core import results
 from holdoutguard_core.errors import MarginOutOfReach, NotFound
+from holdoutguard_core.log.entries.reports import CERTIFYING, answers_in
 from holdoutguard_core.log.entries.vault import Certificate, Gate, MarginRefusal, VaultAnswer
 from holdoutguard_core.vault import answers, certifying, gates
 from holdoutguard_service.store.ledger.changes import Change
 from holdoutguard_service.store.ledger.log import LogFilter
 from holdoutguard_service.usecases.session import Reply, Session
+from holdoutguard_service.usecases.standing.past import every_entry
 from holdoutguard_service.usecases.vault import questions
 from holdoutguard_service.usecases.vault.questions import Payment, Question, Request
 
@@ -18,15 +22,14 @@ _RANDOM = secrets.SystemRandom()
 def certify(session: Session, request: Request) -> Reply:
     """Raises MarginOutOfReach, after charging for the hints that showed it."""
     question = Question(session, request)
-    tag, margin = _digest_tag(Certificate, question.identity["digest"]), question.terms.margin
+    tag, margin = Certificate.digest_tag(question.identity["digest"]), question.terms.margin
 
     def decide() -> Change | Reply:
         for earlier in questions.earlier_answers(session, tag, question.identity):
             if _serves(earlier, margin):
                 return earlier
         payment = Payment(session, Certificate)
-        terms = payment.current(question.terms)
-        payment.require(Certificate.worst_case(terms))
+        terms = payment.afford(question.terms)
         answer = certifying.certify(terms, *question.bounds, _RANDOM.random(), payment.available)
         tags = (tag, *question.tags)
         if isinstance(answer, answers.OutOfReach):
@@ -60,14 +63,13 @@ def gate(session: Session, request: Request) -> Reply:
     question = Question(session, request)
     limit = question.terms.checked_limit(request.get("limit"))
     identity = question.identity | {"limit": limit}
-    tag = _digest_tag(Gate, question.identity["digest"])
+    tag = Gate.digest_tag(question.identity["digest"])
 
     def decide() -> Change | Reply:
         for earlier in questions.earlier_answers(session, tag, identity):
             return earlier
         payment = Payment(session, Gate)
-        terms = payment.current(question.terms)
-        payment.require(Gate.worst_case(terms))
+        terms = payment.afford(question.terms)
         outcome = gates.gate(terms, *question.bounds, terms.to_loss(limit))
         fields = identity | question.names | payment.add(terms, vars(outcome))
         return payment.change(fields, tag, *question.tags)
@@ -75,14 +77,9 @@ def gate(session: Session, request: Request) -> Reply:
     return questions.answer_in_turn(session, decide, lambda: question.bounds)
 
 
-def _digest_tag(kind: type[VaultAnswer], digest: str) -> str:
-    return f"digest:{digest}" if kind is Certificate else f"{kind.name}-digest:{digest}"
-
-
 def find(session: Session, kind: type[VaultAnswer], answer_id: str) -> Reply:
     page = session.service.log.page(session.ledger, LogFilter((f"{kind.name}:{answer_id}",)))
-    # A report or a closing holds several.
-    logged = (each for entry in page.entries for each in results.certificates_in(entry.details))
+    logged = (each for entry in page.entries for each in answers_in(entry.details))
     found = [each for each in logged if each["id"] == answer_id]
     if not found:
         raise NotFound(
@@ -93,9 +90,19 @@ def find(session: Session, kind: type[VaultAnswer], answer_id: str) -> Reply:
 
 
 def list_answers(session: Session, kind: type[VaultAnswer], query: Request) -> Reply:
-    """Newest first; with a `digest`, only those that these predictions earned."""
-    tag = _digest_tag(kind, query["digest"]) if "digest" in query else f"kind:{kind.name}"
-    wanted = LogFilter((tag,), cursor=query.get("cursor"), newest_first=True, limit=query["limit"])
-    page = session.service.log.page(session.ledger, wanted)
-    found = questions.as_replies(session, [entry.details for entry in page.entries])
-    return {f"{kind.name}s": found, "cursor": page.cursor}
+    """Newest first; with a `digest`, only those that these predictions earned.
+
+    The certificates of a report or a closing stay together, and count as one against `limit`.
+    """
+    digest, limit = query.get("digest"), query["limit"]
+    kinds = CERTIFYING if kind is Certificate else (kind,)
+    tags = [each.digest_tag(digest) if digest else f"kind:{each.name}" for each in kinds]
+    wanted = LogFilter(cursor=query.get("cursor"), newest_first=True, limit=limit + 1)
+    log, ledger = session.service.log, session.ledger
+    by_kind = [every_entry(log, ledger, replace(wanted, tags=(tag,))) for tag in tags]
+    newest = heapq.merge(*by_kind, key=lambda entry: entry.sequence, reverse=True)
+    entries = list(islice(newest, limit + 1))
+    found = [each for entry in entries[:limit] for each in answers_in(entry.details)]
+    found = [each for each in found if digest in (None, each["digest"])]
+    cursor = entries[limit - 1].id if entries[limit:] else None
+    return {f"{kind.name}s": questions.as_replies(session, found), "cursor": cursor}

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from holdoutguard_core import limits, results
 from holdoutguard_core.errors import Conflict, InvalidRequest
 from holdoutguard_core.log.entries.promotions import Promotion, contest
+from holdoutguard_core.log.entries.reports import CERTIFYING, answers_in
 from holdoutguard_core.vault import promotion
 from holdoutguard_core.vault.promotion import Decision, Lag
-from holdoutguard_service.store.ledger import champions as stored
-from holdoutguard_service.store.ledger.champions import Champion
+from holdoutguard_service.store.ledger import vault_memory
 from holdoutguard_service.store.ledger.changes import Change
 from holdoutguard_service.store.ledger.log import LogFilter
+from holdoutguard_service.store.ledger.vault_memory import Champion
 from holdoutguard_service.usecases import authentication, sealed_data
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.session import Reply, Session
@@ -51,7 +52,7 @@ class _Challenge(Question):
     def decide(self) -> Change | Reply:
         session = self._session
         asked = self.identity | {"model": self.names["model"], "by": self._by}
-        held = stored.read(session.service.backend, session.ledger)
+        held = vault_memory.champions(session.service.backend, session.ledger)
         champion = None if self._is_forced else held.get(self._contest)
         if champion:
             if self._was_promoted(champion):
@@ -61,12 +62,11 @@ class _Challenge(Question):
         limits.check(
             len({*held, self._contest}), limits.CHAMPIONS, "champions", "Reuse an earlier metric."
         )
-        tag = f"{Promotion.name}-digest:{asked['digest']}"
+        tag = Promotion.digest_tag(self.identity["digest"])
         for earlier in questions.earlier_answers(session, tag, asked | {"promoted": False}):
             return earlier
         payment = Payment(session, Promotion)
-        terms = payment.current(self.terms)
-        payment.require(Promotion.worst_case(terms))
+        terms = payment.afford(self.terms)
         decision, lag = self._decision(champion)
         fields = asked | self.names | payment.add(terms, vars(decision))
         fields["reason"] = decision.reason(has_segments=self._by is not None)
@@ -77,7 +77,7 @@ class _Challenge(Question):
         elif champion and champion.edition < session.record.edition:
             champion = replace(champion, **self._marks("baseline"))
         if champion not in (None, held.get(self._contest)):
-            change.effects.append(stored.write(held | {self._contest: champion}))
+            change.effects.append(vault_memory.write_champions(held | {self._contest: champion}))
         return change
 
     def _decision(self, champion: Champion | None) -> tuple[Decision, Lag]:
@@ -142,7 +142,7 @@ class _Challenge(Question):
 def champions(service: Service, ledger: str) -> list[Reply]:
     """Each metric's champion, with its latest certificate in that metric."""
     found = []
-    for champion in stored.read(service.backend, ledger).values():
+    for champion in vault_memory.champions(service.backend, ledger).values():
         promoted, certified = champion.promotion, _certificates(service, ledger, champion)
         found.append(
             {name: promoted[name] for name in ("metric", "pos_label", "parameters", "model")}
@@ -157,16 +157,14 @@ def _certificates(service: Service, ledger: str, champion: Champion) -> Iterator
     promoted, name = champion.promotion, champion.promotion["model"]
     digests = {champion.digest, promoted["digest"]}
     wanted: list[tuple[str, ...]] = [
-        (f"{kind}digest:{each}",) for each in digests for kind in ("", "report-", "closing-")
+        (kind.digest_tag(each),) for kind in CERTIFYING for each in digests
     ]
     if name:
-        wanted += [
-            (f"model:{name}", f"kind:{each}") for each in ("certificate", "report", "closing")
-        ]
+        wanted += [(f"model:{name}", f"kind:{kind.name}") for kind in CERTIFYING]
     entries = (
         each for tags in wanted for each in every_entry(service.log, ledger, LogFilter(tags))
     )
-    for logged in (each for entry in entries for each in results.certificates_in(entry.details)):
+    for logged in (each for entry in entries for each in answers_in(entry.details)):
         found = complete_answer(logged, service.ledgers.record(ledger), [])
         is_named = name and found["model"] == name
         is_its = found["digest"] in digests or (is_named and found["issued"] >= promoted["issued"])

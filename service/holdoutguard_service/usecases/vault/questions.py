@@ -15,9 +15,9 @@ from holdoutguard_core.labels import Labels
 from holdoutguard_core.log.entries.vault import VaultAnswer
 from holdoutguard_core.metrics.measuring import Bound, Measurement, Shared
 from holdoutguard_core.pricing import codes
-from holdoutguard_core.vault.answers import Charge, Cost
+from holdoutguard_core.vault.answers import Cost
 from holdoutguard_core.vault.risk import RISK, Wear
-from holdoutguard_core.vault.terms import Memory, Terms
+from holdoutguard_core.vault.terms import Terms
 from holdoutguard_service.store.ledger import changes, vault_memory
 from holdoutguard_service.store.ledger.changes import Change, Effect
 from holdoutguard_service.store.ledger.log import LogFilter
@@ -121,7 +121,7 @@ class Payment:
         record, account = session.record, session.account
         self._wear = Wear(account.certificates, vault_amount(record, account))
         self._limit = session.spending_limit(may_use_reserve=True)
-        self._charges: list[Charge] = []
+        self.cost = self.vault_cost = self.vault_full = 0
         self._effects: list[Effect] = []
         # Taking a number lowers the risk that is left, so an allowance counts that too.
         number = account.certificates + 1
@@ -139,10 +139,15 @@ class Payment:
         memory = vault_memory.read(backend, self._session.ledger, series)
         return replace(terms, wear=self._wear, memory=memory)
 
+    def afford(self, terms: Terms) -> Terms:
+        """The `current` terms. Raises BudgetExhausted unless their worst case can be paid for."""
+        terms = self.current(terms)
+        self.require(self._kind.worst_case(terms))
+        return terms
+
     @property
     def available(self) -> Cost:
-        budget = self._limit.available - sum(each.cost for each in self._charges)
-        return Cost(budget, self._vault_left - sum(each.vault_cost for each in self._charges))
+        return Cost(self._limit.available - self.cost, self._vault_left - self.vault_cost)
 
     def require(self, needed: Cost) -> None:
         """Raises BudgetExhausted unless that much is available."""
@@ -164,14 +169,12 @@ class Payment:
     def add(self, terms: Terms, disclosed: Reply) -> Reply:
         """Charge for one answer, and return its fields."""
         fields, charge = self._kind.fields(terms, disclosed)
-        self._charges.append(charge)
+        self.cost += charge.cost
+        self.vault_cost += charge.vault_cost
+        self.vault_full += charge.vault_full
         if terms.remembers:
             self._effects.append(vault_memory.write(self._kind.series(terms), charge.memory))
         return fields | {"disclosed": disclosed}
-
-    def add_cost(self, amount: int) -> None:
-        """Charge the budget for something that was read from the search rows."""
-        self._charges.append(Charge(amount, 0, 0, Memory()))
 
     def change(self, fields: Reply, *tags: str) -> Change:
         """The entry, with an id and the other fields that all the vault's answers have."""
@@ -186,18 +189,17 @@ class Payment:
             "notices": _notices(session),
             "issued": holdouts.timestamp(session.snapshot.now_ms),
         }
-        cost, vault_cost, full = (sum(each[at] for each in self._charges) for at in range(3))  # type: ignore[misc]
         # The answers hold only for the wear that the commit confirms.
         effects = [
             changes.expect_account("entries", account.entries),
             changes.set_account("certificates", account.certificates + kind.is_numbered),
-            *changes.charge_vault(vault_cost, cost, full),
-            vault_memory.add_spending(session.grant.id, vault_cost + self._numbering),
+            *changes.charge_vault(self.vault_cost, self.cost, self.vault_full),
+            vault_memory.add_spending(session.grant.id, self.vault_cost + self._numbering),
             *self._effects,
         ]
         tags = (f"{kind.name}:{details['id']}", *tags)
         return Change(
-            kind, details, effects, cost, cost, may_use_reserve=True, answers=1, tags=tags
+            kind, details, effects, self.cost, self.cost, may_use_reserve=True, answers=1, tags=tags
         )
 
 

@@ -15,8 +15,9 @@ from holdoutguard_core.labels import Labels
 from holdoutguard_core.log.entries.reports import Closing, Report, all_rows, issued_in, levels_price
 from holdoutguard_core.metrics.measuring import Bound, Measurement
 from holdoutguard_core.metrics.metric import Metric
-from holdoutguard_core.pricing.codes import to_amount, to_bits
+from holdoutguard_core.pricing.codes import to_bits
 from holdoutguard_core.vault import certifying
+from holdoutguard_core.vault.answers import NoRows
 from holdoutguard_core.vault.reports import choose_metrics, most_demanding
 from holdoutguard_core.wire import Categorical
 from holdoutguard_service.store.ledger import changes
@@ -51,7 +52,7 @@ def report(session: Session, request: Request) -> Reply:
     _check_size(session, len(metrics), 1 + len(parts))
     models = {name: leader.identity[name] for name in ("digest", "baseline")}
     subject = models | {"by": segments.identity(by, parts), "metrics": list(map(str, metrics))}
-    tag = f"report-digest:{models['digest']}"
+    tag = Report.digest_tag(models["digest"])
     levels_tag = f"levels:{record.edition}:{most}:{subject['by']}"
 
     def decide() -> Change | Reply:
@@ -66,18 +67,24 @@ def report(session: Session, request: Request) -> Reply:
             for found in earlier
             for each in found["certificates"]
             if each["segment"] is None or found["by"] == fields["by"]
-            if each.get("value") is not None
+            if _is_settled(each)
         ]
         fields |= _answers(payment, asked, parts if fields.get("levels", True) else [], known)
         if "levels" in fields or fields["questions"] > len(fields["unanswered"]):
             return _change(payment, fields | leader.names, *tags, *leader.tags)
         # Nothing is new, so nothing is logged. With no score to show either, it is refused.
         if not any("value" in each for each in fields["certificates"]):
-            payment.require(Report.worst_case(payment.current(asked[0].terms)))
+            payment.afford(replace(asked[0].terms, questions=max(fields["questions"], 1)))
         alike = [each for each in earlier if subject.items() <= each.items()]
         return (alike or earlier)[-1] | fields | {"levels": []}
 
     return questions.answer_in_turn(session, decide, lambda: None)
+
+
+def _is_settled(certificate: Reply) -> bool:
+    """Whether asking again, with more to spend, could tell no more."""
+    is_empty = certificate.get("disclosed") == NoRows().disclosed()
+    return is_empty or certificate.get("value") is not None
 
 
 def _check_size(session: Session, scores: int, parts: int = 1) -> None:
@@ -126,7 +133,7 @@ def _paid_levels(payment: Payment, asked: list[Question], parts: list[Segment]) 
     payment.require(needs[0]._replace(budget=needs[0].budget + levels_price(None)))
     names, left = [each.name for each in parts], payment.available.budget
     levels = names if levels_price(names) + sum(each.budget for each in needs) <= left else None
-    payment.add_cost(levels_price(levels))
+    payment.cost += levels_price(levels)
     return levels
 
 
@@ -161,14 +168,16 @@ def _answers(
 
 def _change(payment: Payment, fields: Reply, *tags: str) -> Change:
     """Each certificate gets an id, by which the entry is found too."""
-    issued = issued_in(fields)
-    for each in issued:
+    tagged = list(tags)
+    for each in issued_in(fields):
         each["id"] = f"c-{secrets.token_hex(8)}"
-    change = payment.change(fields, *tags, *(f"certificate:{each['id']}" for each in issued))
-    change.details["cost_bits"] = to_bits(change.cost)
-    for name in ("vault_cost_bits", "vault_full_bits"):
-        change.details[name] = to_bits(sum(to_amount(each[name]) for each in issued))
-    return change
+        tagged.append(f"certificate:{each['id']}")
+    totals = {
+        "cost_bits": to_bits(payment.cost),
+        "vault_cost_bits": to_bits(payment.vault_cost),
+        "vault_full_bits": to_bits(payment.vault_full),
+    }
+    return payment.change(fields | totals, *tagged)
 
 
 def close(session: Session, request: Request) -> Reply:
@@ -194,7 +203,7 @@ def close(session: Session, request: Request) -> Reply:
             answer = certifying.certify(terms, bound, None, 0.0).disclosed()
             subject = question.identity | {"model": name, "segment": None}
             certificates.append(subject | payment.add(terms, answer))
-            tags |= {*question.tags, f"closing-digest:{subject['digest']}"}
+            tags |= {*question.tags, Closing.digest_tag(question.identity["digest"])}
         reads_all = joins_parts or not session.record.vault_rows
         fields = {"questions": len(models), "all_rows": reads_all, "certificates": certificates}
         change = _change(payment, fields, *tags)

@@ -6,6 +6,7 @@ import pytest
 
 from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.pricing.slices import price, worst_price
@@ -32,7 +33,7 @@ def prepare(sealed="", metric="error", **options):
     return (
         columns,
         search,
-        SliceReporter(search, scale_for(metric, LabelSummary(ROWS, ROWS, 2, 7.0))),
+        SliceReporter(search, scale_for(Metric.parse(metric), LabelSummary(ROWS, ROWS, 2, 7.0))),
     )
 
 
