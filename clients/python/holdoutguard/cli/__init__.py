@@ -11,18 +11,7 @@ from typing import Any
 
 import click
 
-from holdoutguard.cli import (
-    admin,
-    audit,
-    certify,
-    demo,
-    holdouts,
-    plan,
-    reports,
-    serve,
-    slices,
-    tokens,
-)
+from holdoutguard.cli import admin, audit, certify, demo, holdouts, plan, serve, slices, tokens
 from holdoutguard.cli import tables as tables
 from holdoutguard_core.errors import HoldoutGuardError
 
@@ -88,6 +77,6 @@ def main() -> None:
     """
 
 
-for module in (admin, audit, certify, demo, holdouts, plan, reports, serve, slices, tables, tokens):
+for module in (admin, audit, certify, demo, holdouts, plan, serve, slices, tables, tokens):
     for command in module.COMMANDS:
         main.add_command(command)

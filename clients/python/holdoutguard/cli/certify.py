@@ -1,4 +1,4 @@
-"""The commands for a model's CI: `certify`, `gate`, `promote` and `champion`."""
+"""The commands that ask the vault: certificates, gates, promotions, reports and closings."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -18,18 +18,25 @@ from holdoutguard.cli.predictions import (
     read_models,
 )
 from holdoutguard.client import Client
+from holdoutguard.holdout import Holdout
+from holdoutguard.reports.results import Closing, Report
 from holdoutguard.results.certificates import VaultAnswer
 from holdoutguard_core.metrics.metric import Metric
+from holdoutguard_core.vault.reports import choose_metrics, most_demanding
+from holdoutguard_core.wording import counted
 
 _format_option = click.option(
     "--format", "format_", default="text", type=click.Choice(["text", "json"])
+)
+_cap_option = click.option(
+    "--cap", type=float, help="Cap one row's loss.  [default: the plain metric]"
 )
 _question_options = together(
     click.argument("name"),
     click.argument("file", type=options.FILE),
     metric_options(),
     click.option("--model", metavar="NAME", help="The model's name, for the log and the pages."),
-    click.option("--cap", type=float, help="Cap one row's loss.  [default: the plain metric]"),
+    _cap_option,
     baseline_options,
     predictions_options,
     _format_option,
@@ -41,41 +48,37 @@ class _Question:
 
     def __init__(
         self,
-        client: Client,
+        holdout: Holdout,
         *,
-        name: str,
-        file: Path,
-        metric: str | None,
+        metric: Any,
         pos_label: str | None,
         model: str | None,
         cap: float | None,
-        baseline: Path | None,
         format_: str,
         by: str | None = None,
         **layout: Any,
     ) -> None:
-        self.holdout, self._format = client.holdout(name), format_
-        self.metric = chosen_metric(self.holdout, metric, pos_label)
-        column = None if by in self.holdout.description.columns else by
-        self._files = read_models(self.holdout, self.metric, file, baseline, by=column, **layout)
-        self.by = self._files[0].by if column else by
+        self.holdout, self._format = holdout, format_
+        self.metric = chosen_metric(holdout, metric, pos_label)
+        column = None if by in holdout.description.columns else by
+        read, *baseline = read_models(holdout, self.metric, by=column, **layout)
+        self.by = read.by if column else by
+        self.accounts = [each.account for each in (read, *baseline)]
         self.arguments: dict[str, Any] = {
-            "predictions": self._files[0].predictions,
-            "baseline": baseline and self._files[1].predictions,
-            "metric": self.metric,
+            "predictions": read.predictions,
+            "baseline": baseline[0].predictions if baseline else None,
             "model": model,
             "cap": cap,
         }
 
-    def report(self, answer: VaultAnswer, **outcome: Any) -> None:
-        accounts = [each.account for each in self._files]
+    def show(self, answer: VaultAnswer, **outcome: Any) -> None:
         if self._format == "json":
-            more = {"reused": answer.repeated, "scored": accounts}
+            more = {"reused": answer.repeated, "scored": self.accounts}
             click.echo(orjson.dumps(asdict(answer) | outcome | more))
             return
         price = "was issued before" if answer.repeated else f"cost {answer.cost_bits:.1f} bits"
         click.echo(f"{answer}\n{type(answer).__name__} {answer.id} {price}.")
-        click.echo("\nBaseline ".join(accounts))
+        click.echo("\nBaseline ".join(self.accounts))
 
 
 @click.command()
@@ -90,6 +93,7 @@ class _Question:
 @with_client
 def certify(
     client: Client,
+    name: str,
     margin: float | None,
     max_loss: float | None,
     min_score: float | None,
@@ -102,16 +106,16 @@ def certify(
     """
     if asked["baseline"] and (max_loss, min_score) != (None, None):
         raise click.UsageError("To test a gain over --baseline, use `holdoutguard gate --limit`.")
-    question = _Question(client, **asked)
+    question = _Question(client.holdout(name), **asked)
     metric = question.metric
     limit = _limit(metric, max_loss, min_score)
-    certificate = question.holdout.certify(**question.arguments, margin=margin)
+    certificate = question.holdout.certify(**question.arguments, metric=metric, margin=margin)
     value = certificate.value
     worst = certificate.low if metric.greater_is_better else certificate.high
     if metric.definition.signed:  # a bias is as bad below 0 as above
         value, worst = abs(value), max(-certificate.low, certificate.high)
     passed = None if limit is None else _meets(metric, worst, limit)
-    question.report(certificate, limit=limit, passed=passed)
+    question.show(certificate, limit=limit, passed=passed)
     if limit is not None and asked["format_"] == "text":
         click.echo(_verdict(metric, value, worst, limit))
     if passed is False:
@@ -127,7 +131,7 @@ def certify(
     "that.  [default: a gain of 0]",
 )
 @with_client
-def gate(client: Client, limit: float | None, **asked: Any) -> None:
+def gate(client: Client, name: str, limit: float | None, **asked: Any) -> None:
     """Ask whether the predictions in FILE beat a baseline or a limit, on the holdout NAME.
 
     It discloses only the verdict, and so costs far less than a certificate. It exits with 0 if
@@ -135,9 +139,9 @@ def gate(client: Client, limit: float | None, **asked: Any) -> None:
     """
     if limit is None and asked["baseline"] is None:
         raise click.UsageError("Give something to beat: --baseline FILE or --limit X.")
-    question = _Question(client, **asked)
-    verdict = question.holdout.gate(**question.arguments, limit=limit)
-    question.report(verdict)
+    question = _Question(client.holdout(name), **asked)
+    verdict = question.holdout.gate(**question.arguments, metric=question.metric, limit=limit)
+    question.show(verdict)
     if not verdict.passed:
         raise click.exceptions.Exit(1)
 
@@ -152,17 +156,23 @@ def gate(client: Client, limit: float | None, **asked: Any) -> None:
 )
 @click.option("--force", is_flag=True, help="As a custodian, promote it with no comparison.")
 @with_client
-def promote(client: Client, baseline_model: str | None, force: bool, **asked: Any) -> None:
+def promote(
+    client: Client, name: str, baseline_model: str | None, force: bool, **asked: Any
+) -> None:
     """Decide whether the model that predicted FILE replaces the champion of the holdout NAME.
 
     Give the champion's predictions as --baseline; the first champion needs none. It exits with 0
     if the model is promoted, 1 if it is not, and 2 on an error. Running a job again is free.
     """
-    question = _Question(client, **asked)
+    question = _Question(client.holdout(name), **asked)
     decision = question.holdout.promote(
-        **question.arguments, baseline_model=baseline_model, by=question.by, force=force
+        **question.arguments,
+        metric=question.metric,
+        baseline_model=baseline_model,
+        by=question.by,
+        force=force,
     )
-    question.report(decision)
+    question.show(decision)
     if not decision.promoted:
         raise click.exceptions.Exit(1)
 
@@ -218,4 +228,92 @@ def _verdict(metric: Metric, value: float, worst: float, limit: float) -> str:
     return f"Failed: {reach}"
 
 
-COMMANDS = [certify, gate, promote, champion]
+_table_options = together(
+    _cap_option,
+    predictions_options,
+    click.option(
+        "--format", "format_", default="text", type=click.Choice(["text", "markdown", "json"])
+    ),
+)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("file", type=options.FILE)
+@metric_options(multiple=True)
+@click.option("--by", metavar="COLUMN", help="A sealed attribute, or else a column of FILE.")
+@click.option("--model", help="A name for the model, which the log and the pages show.")
+@baseline_options
+@_table_options
+@with_client
+def report(
+    client: Client, name: str, metrics: tuple[str, ...], pos_label: str | None, **asked: Any
+) -> None:
+    """Certify several metrics of the predictions in FILE, overall and for each segment.
+
+    With a baseline it reports the gains over that. Asking the same again is free. It exits with 1
+    if too little budget was left to answer everything, and with 2 on an error.
+    """
+    holdout = client.holdout(name)
+    positive = chosen_metric(holdout, None, pos_label).pos_label
+    chosen = choose_metrics(metrics, holdout.description, positive)
+    question = _Question(holdout, metric=most_demanding(chosen), pos_label=None, **asked)
+    card = holdout.report(**question.arguments, metrics=chosen, by=question.by)
+    click.echo("\nBaseline ".join(question.accounts), err=True)
+    _show(card, asked["format_"])
+    if not card.is_complete:
+        raise click.exceptions.Exit(1)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=options.FILE)
+@metric_options()
+@_table_options
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@with_client
+def close(
+    client: Client,
+    name: str,
+    paths: tuple[Path, ...],
+    metric: str | None,
+    pos_label: str | None,
+    cap: float | None,
+    format_: str,
+    yes: bool,
+    **layout: Any,
+) -> None:
+    """End the holdout NAME with a final score for each FILE, exact to about one row.
+
+    Each model is named after its file. This erases the labels for good, and keeps the log and the
+    certificates. It takes a custodian.
+    """
+    holdout = client.holdout(name)
+    chosen = chosen_metric(holdout, metric, pos_label)
+    names = [path.stem for path in paths]
+    if len(set(names)) < len(names):
+        names = list(map(str, paths))
+    models = {}
+    for model, path in zip(names, paths, strict=True):
+        [read] = read_models(holdout, chosen, path, **layout)
+        click.echo(read.account, err=True)
+        models[model] = read.predictions
+    if not yes:
+        scores = f"the {chosen} of {counted(len(models), 'model')}"
+        question = f"This gives {scores}, and then erases the labels of {name} for good. Go on?"
+        click.confirm(question, abort=True, err=True)
+    _show(holdout.close(models, chosen, cap=cap), format_)
+
+
+def _show(scores: Report | Closing, format_: str) -> None:
+    if format_ == "json":
+        click.echo(orjson.dumps(scores.details))
+        return
+    click.echo(scores.to_markdown().rstrip() if format_ == "markdown" else repr(scores))
+    price = (
+        f"It cost {scores.cost_bits:.1f} bits, {scores.vault_cost_bits:.1f} of them the vault's."
+    )
+    click.echo(price if scores.cost_bits else "It was issued before, and is free.", err=True)
+
+
+COMMANDS = [certify, gate, promote, champion, report, close]

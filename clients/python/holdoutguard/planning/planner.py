@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from holdoutguard.planning.plans import Plan, Planner, Use
-from holdoutguard.planning.synthetic_rows import class_shares, synthetic_model
+from holdoutguard.planning.simulation import class_shares, synthetic_model
 from holdoutguard_core import label_facts, limits
 from holdoutguard_core.description import Description, LabelSummary
 from holdoutguard_core.errors import InvalidRequest, LimitExceeded

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
 
-from holdoutguard.planning.simulation import POWER, Simulation
-from holdoutguard.planning.synthetic_rows import SyntheticModel
+from holdoutguard.planning.simulation import POWER, Simulation, SyntheticModel
 from holdoutguard_core.log.entries.vault import Certificate, reserve_for
 from holdoutguard_core.metrics.grids import Grid, to_angle
 from holdoutguard_core.metrics.measuring import LOWER, UPPER
