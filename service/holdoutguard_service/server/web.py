@@ -150,8 +150,9 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         """With some threads ready: under load, starting one holds up the poller for 20 ms."""
         pool: ThreadPoolExecutor = super().get_thread_pool()
         all_started = threading.Barrier(READY_THREADS)
-        for _ in range(READY_THREADS):
-            pool.submit(all_started.wait)
+        with suppress(RuntimeError):  # the worker is exiting
+            for _ in range(READY_THREADS):
+                pool.submit(all_started.wait, 10)
         return pool
 
     def accept(self, listener: socket.socket) -> None:
@@ -187,8 +188,12 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         super().notify()
         if time.monotonic() > self._renew_threads_at:
             self._renew_threads_at = time.monotonic() + _THREAD_LIFE_SECONDS
-            self.tpool.shutdown(wait=False)  # its requests go on
-            self.tpool = self.get_thread_pool()
+            # Its threads are started away from the poller, which then takes it over.
+            self.tpool.submit(lambda: self.method_queue.defer(self._use, self.get_thread_pool()))
+
+    def _use(self, pool: ThreadPoolExecutor) -> None:
+        self.tpool.shutdown(wait=False)  # its requests go on
+        self.tpool = pool
 
     def handle_quit(self, sig: int, frame: Any) -> None:
         """Left to the poller: a signal may interrupt `submit` while it holds the pool's lock."""
