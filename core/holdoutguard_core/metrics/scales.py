@@ -3,16 +3,15 @@
 from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.metrics.base import Scale
-from holdoutguard_core.metrics.metric import Metric, MetricLike
+from holdoutguard_core.metrics.metric import Metric
 
 __all__ = ["Scale", "scale_for"]
 
 _SMALLEST_CAP_SHARE = 1e-30
 
 
-def scale_for(metric: MetricLike, summary: LabelSummary, cap: float | None = None) -> Scale:
+def scale_for(metric: Metric, summary: LabelSummary, cap: float | None = None) -> Scale:
     """The scale of `metric`, with a row's loss capped at `cap` if that is given."""
-    metric = Metric.parse(metric)
     kind = metric.definition
     highest = kind.default_cap(summary)
     if cap is None:

@@ -11,6 +11,7 @@ from holdoutguard import BudgetExhausted, InvalidRequest
 from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.metrics import Candidates, scorer_for
+from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_service.mechanisms.paired import Ladder
 from tests.support.helpers import with_error
@@ -19,7 +20,7 @@ from tests.support.helpers import with_error
 def climbs(loss, labels, batch, weights=None):
     """Whether the pure mechanism reports each candidate as a new best."""
     classes = 2 if labels.dtype == bool else 0
-    scale = scale_for(loss, LabelSummary(len(labels), len(labels), classes, 100.0))
+    scale = scale_for(Metric.parse(loss), LabelSummary(len(labels), len(labels), classes, 100.0))
     candidates = Candidates(scorer_for(scale, Labels(labels, weights)), np.array(batch))
     ladder, outcomes = Ladder(), []
     for index in range(len(batch)):

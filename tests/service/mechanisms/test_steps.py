@@ -14,6 +14,7 @@ from holdoutguard_core.description import LabelSummary
 from holdoutguard_core.errors import Conflict, InvalidRequest
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.metrics import Candidates, scorer_for
+from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_service.mechanisms import Choice, Move
 from holdoutguard_service.mechanisms.paired import Veto
@@ -26,7 +27,7 @@ from holdoutguard_service.mechanisms.thresholdout import (
 )
 
 ROWS = 400
-SCALE = scale_for("error", LabelSummary(ROWS, ROWS, 2, 10.0))
+SCALE = scale_for(Metric("error"), LabelSummary(ROWS, ROWS, 2, 10.0))
 FLOOR = SCALE.threshold / 10
 QUIET = repeat(0.0)
 
@@ -81,7 +82,7 @@ def test_equal_gaps_give_that_gap_or_the_floor(forward, count, gap, expected):
 
 
 def test_the_floor_is_positive_for_a_perfect_regression():
-    scale = scale_for("mse", LabelSummary(ROWS, ROWS, 0, 10.0))
+    scale = scale_for(Metric("mse"), LabelSummary(ROWS, ROWS, 0, 10.0))
 
     assert fitted_threshold(scale, [0.0], [0.0], forward=True) > 0
 

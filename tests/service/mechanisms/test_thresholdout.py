@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from holdoutguard_core.description import LabelSummary
-from holdoutguard_core.metrics.metric import METRICS
+from holdoutguard_core.metrics.metric import METRICS, Metric
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing.codes import UNIT
 from holdoutguard_core.pricing.run_history import RunHistory
@@ -13,7 +13,7 @@ from holdoutguard_service.mechanisms import Move, ThresholdOut
 from holdoutguard_service.mechanisms.answering import Answering
 from holdoutguard_service.mechanisms.base import system_noise
 
-SCALE = scale_for("error", LabelSummary(10_000, 10_000, 2, 10))
+SCALE = scale_for(Metric("error"), LabelSummary(10_000, 10_000, 2, 10))
 GUARD = ThresholdOut(threshold=0.1, sigma=0.01)
 
 

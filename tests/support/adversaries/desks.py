@@ -11,7 +11,7 @@ import uuid
 import numpy as np
 
 from holdoutguard import BudgetExhausted
-from holdoutguard_core.metrics.metric import METRICS
+from holdoutguard_core.metrics.metric import METRICS, Metric
 from holdoutguard_core.metrics.scales import scale_for
 
 FAINT = 0.02
@@ -110,7 +110,7 @@ class Guarded(Desk):
     def __init__(self, connect, metric, patience):
         self._connect, self._holdout = connect, connect()
         super().__init__(self._holdout.search_rows, metric, patience)
-        self._scale = scale_for(metric, self._holdout.description.summary)
+        self._scale = scale_for(Metric.parse(metric), self._holdout.description.summary)
         self._blank = np.zeros(self.rows)
         self.restart()
 

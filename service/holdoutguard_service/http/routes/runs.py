@@ -16,6 +16,7 @@ from holdoutguard_service.usecases.runs import searches
 from holdoutguard_service.usecases.session import Reply, Session
 
 _LARGE = 1e120
+_FRUGAL_AFTER = "Once answers with no estimate have cost this much, only new bests get values."
 _CANDIDATES = {"type": "array", "items": f.PREDICTION}
 
 
@@ -55,6 +56,7 @@ class Run(RunRequest):
     answers = documented("Answers so far.", 0)
     reveals = documented("Holdout values disclosed so far.", 0)
     spent_bits = documented("What the run has spent.", 0.0)
+    frugal_after_bits = nullable(_FRUGAL_AFTER, 30.0)
 
 
 class QueryRequest(RowLayout):
@@ -110,6 +112,7 @@ class Answer(Schema):
 
 class Answers(Schema):
     answers = fields.List(fields.Nested(Answer), required=True)
+    frugal_after_bits = documented(_FRUGAL_AFTER, 30.0, required=False)
 
 
 class Winner(Answer):
@@ -120,6 +123,7 @@ class Winner(Answer):
     candidates = documented("How many were sent.", 3)
     contenders = documented("With estimates: how many could win.", 3, required=False)
     vetoed = fields.List(fields.Integer(), metadata=f.about("veto: the candidates it refused."))
+    frugal_after_bits = documented(_FRUGAL_AFTER, 30.0, required=False)
 
 
 api = Api("Runs")

@@ -232,7 +232,7 @@ class Standing:
         record = self.record
         if not record.budget_unit.certifies:
             return 1
-        return worst_first_answer(scale_for(choose_metric(None, record).loss, record.summary).grid)
+        return worst_first_answer(scale_for(choose_metric(None, record), record.summary).grid)
 
     @property
     def awaits_recount(self) -> bool:
