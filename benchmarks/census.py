@@ -72,7 +72,7 @@ def main():
     data = parser.parse_args().data / "adult.csv.gz"
     with tempfile.TemporaryDirectory() as scratch, ChildService(Path(scratch, "state")) as service:
         out = Path(scratch, "out")
-        options = "--label", "label", "--independent", "--seal", "census", "--out", out
+        options = "--label", "label", "--seal", "census", "--out", out
         print(command(service, "split", data, *options))
         models = list(candidates(out))
         for search in (by_client, by_curl):

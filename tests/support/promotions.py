@@ -1,6 +1,6 @@
 """Promotions in process, by the service's own rule and prices."""
 
-from holdoutguard_core.log.entries.promotions import Promotion
+from holdoutguard_core.log.entries.vault import Promotion
 from holdoutguard_core.vault import promotion
 from tests.support.vault import LocalHoldout
 

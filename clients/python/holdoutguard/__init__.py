@@ -1,5 +1,6 @@
 """The client of holdoutguard, a service that stops searches from overfitting their holdout set."""
 
+from holdoutguard import saved_models  # noqa: F401
 from holdoutguard.client import Client
 from holdoutguard.holdout import Holdout
 from holdoutguard.planning.planner import plan
@@ -7,8 +8,7 @@ from holdoutguard.reports.results import Closing, Report
 from holdoutguard.results.answers import Answer, Winner
 from holdoutguard.results.base import Entry, TokenInfo, Total
 from holdoutguard.results.budget import Budget
-from holdoutguard.results.certificates import Certificate, Gate
-from holdoutguard.results.promotions import Champion, Promotion
+from holdoutguard.results.certificates import Certificate, Champion, Gate, Promotion
 from holdoutguard.run import Run
 from holdoutguard.tables import Table
 from holdoutguard_core.errors import (

@@ -13,8 +13,8 @@ from holdoutguard.http.handles import Ledger, Sealed, segment
 from holdoutguard.http.transport import Transport
 from holdoutguard.inputs import containers
 from holdoutguard.inputs.alignment import in_order_of
-from holdoutguard.results.holders import Holder
-from holdoutguard.sealing.request import groups_to_seal, labelled_rows
+from holdoutguard.inputs.labelled_rows import groups_to_seal, labelled_rows
+from holdoutguard.results.base import Holder
 from holdoutguard.tables import Table
 from holdoutguard_core import state_folder
 from holdoutguard_core.errors import ConfigurationError, InvalidRequest

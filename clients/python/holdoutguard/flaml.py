@@ -80,7 +80,7 @@ class GuardedAutoML(AutoML):
         holdout, X_train = self._guarding["holdout"], as_rows(X_train)
         X = _training_features(X_train, settings)
         features = HoldoutFeatures.of(
-            holdout, X, X_holdout, holdout_ids, check_scale=self._guarding["check_scale"]
+            holdout, X, X_holdout, holdout_ids, check_scale=self._guarding.get("check_scale", True)
         )
         guard = Guard(holdout, given["metric"], given["pos_label"], self._guarding["run"])
         if guard.run.takes.estimates == "none":
@@ -113,7 +113,7 @@ class GuardedAutoML(AutoML):
         if self.model is None:
             raise InvalidRequest("FLAML fitted no model. Raise `time_budget` or `max_iter`.")
         if self._guarding["certify"]:
-            winner, name = _Decoded(self, self.model), self._guarding["model"]
+            winner, name = _Decoded(self, self.model), self._guarding.get("model")
             self.certificate_ = certify(guard.run, guard.metric, winner, features.all_rows, name)
         return self
 

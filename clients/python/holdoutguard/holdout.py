@@ -9,14 +9,13 @@ import numpy as np
 
 from holdoutguard.http.handles import Sealed, segment
 from holdoutguard.inputs.alignment import Aligner, listed
+from holdoutguard.inputs.labelled_rows import labelled_rows
 from holdoutguard.planning import planner
 from holdoutguard.planning.plans import Plan
 from holdoutguard.reports.results import Closing, Report
-from holdoutguard.results.certificates import Certificate, Gate
-from holdoutguard.results.promotions import Champion, Promotion
+from holdoutguard.results.certificates import Certificate, Champion, Gate, Promotion
 from holdoutguard.results.slices import Slices
 from holdoutguard.run import Run
-from holdoutguard.sealing.request import labelled_rows
 from holdoutguard_core import limits
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.arrays import to_builtin

@@ -7,8 +7,7 @@ from dataclasses import asdict
 import orjson
 
 from holdoutguard.reports.results import Report
-from holdoutguard.results.certificates import VaultAnswer
-from holdoutguard.results.promotions import Promotion
+from holdoutguard.results.certificates import Promotion, VaultAnswer
 from holdoutguard_core import extras, results
 
 with extras.requires("mlflow"):

@@ -32,6 +32,8 @@ class Run:
     `takes` says what its mechanism takes. `chosen_cap` is None unless it was started with a cap.
     """
 
+    _leader: NDArray[Any] | None = None
+
     def __init__(self, holdout: "Holdout", description: dict[str, Any]) -> None:
         self.holdout = holdout
         self.name: str = description["name"]
@@ -41,7 +43,6 @@ class Run:
         self.chosen_cap: float | None = description["chosen_cap"]
         self.takes = INPUTS[self.mechanism]
         self._aligner = holdout.search_aligner(self.metric)
-        self._leader: NDArray[Any] | None = None
 
     def query(
         self,

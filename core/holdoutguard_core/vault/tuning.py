@@ -14,6 +14,7 @@ from statistics import median
 from holdoutguard_core.metrics.grids import RIGHT_ANGLE, from_angle, to_angle
 from holdoutguard_core.metrics.measuring import LOWER, UPPER, Bound
 from holdoutguard_core.pricing.codes import near
+from holdoutguard_core.vault import counts
 from holdoutguard_core.vault.outlines import Outline, factor, place_above
 from holdoutguard_core.vault.risk import critical_value
 from holdoutguard_core.vault.terms import Memory, Terms
@@ -303,3 +304,20 @@ class CountLayout(Layout):
             raise ValueError(f"its grid has no cell {cell}")
         hinted = (1 - ANY_CELL) * bool(self.hints)
         return hinted * super().cell_chance(cell, shift) + (1 - hinted) / len(cells)
+
+
+def next_reaches(terms: Terms, hints: Outline) -> tuple[float, float]:
+    """How far its likeliest answer would reach below and above its loss, for such a model."""
+    layout, (least, most) = layout_of(terms, hints), terms.extremes
+    place = layout.forecast if terms.has_vault else layout.search_value
+    loss = min(max(layout.from_axis(place), least), most)
+    if layout.stand_chance >= 0.5:
+        low, high = layout.standing_interval()
+    elif rows := terms.counted_rows:
+        step, nats = layout.step, layout.window_nats
+        low, high = (counts.rate_limit(side, place, step, rows, nats) for side in (LOWER, UPPER))
+    else:
+        z = layout.window_z if terms.has_vault else critical_value(terms.nats())
+        below, above = layout.reaches(z)
+        low, high = place - below, place + above
+    return loss - max(low, least), min(high, most) - loss

@@ -16,7 +16,7 @@ from holdoutguard_service.http.routes.audit import ExportQuery, LogQuery, downlo
 from holdoutguard_service.pages import charts
 from holdoutguard_service.pages.sign_in import open_session
 from holdoutguard_service.store.ledger.records import Entry
-from holdoutguard_service.usecases.admin import answers, audit, holdouts
+from holdoutguard_service.usecases.admin import audit, holdouts
 from holdoutguard_service.usecases.session import Session
 from holdoutguard_service.usecases.vault.promotions import champions
 
@@ -47,7 +47,7 @@ def holdout(name: str) -> str:
         spenders["run"] = audit.totals(session, "run", shown + 1)
     scored = _entries(session, "kind:certificate", "kind:report", "kind:closing")
     promoted = [entry.details for entry in _entries(session, "promoted")]
-    latest, more = answers.find(session, answers.tags_for(), _LATEST_ANSWERS)
+    latest, more = audit.find(session, audit.tags_for(), _LATEST_ANSWERS)
     return render_template(
         "holdout.html",
         holdout=holdouts.describe(session),
@@ -64,7 +64,7 @@ def holdout(name: str) -> str:
 
 
 def _entries(session: Session, *tags: str) -> list[Entry]:
-    return [entry for _, entry in answers.find(session, list(tags), _CHARTED_ANSWERS)[0]]
+    return [entry for _, entry in audit.find(session, list(tags), _CHARTED_ANSWERS)[0]]
 
 
 @blueprint.get("/certificates")
@@ -75,10 +75,10 @@ def answer_list(name: str | None = None) -> str:
     sought = None if name else find_reference(request.args.get("q", ""))
     chosen = _given("model", "kind")
     cursor = _load(LogQuery(), _given("cursor")).get("cursor")
-    found, older = answers.find(session, answers.tags_for(sought, **chosen), _MATCHES, cursor)
+    found, older = audit.find(session, audit.tags_for(sought, **chosen), _MATCHES, cursor)
     ledgers = {ledger for ledger, _ in found} | ({session.ledger} if name else set())
     return render_template(
-        "answers.html",
+        "audit.html",
         name=name,
         sought=sought,
         missing=sought and not_on_record(sought),

@@ -2,9 +2,15 @@
 
 import threading
 import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar, cast
+
+from cachetools import TTLCache
 
 from holdoutguard_core import limits
-from holdoutguard_core.errors import ConfigurationError, RateLimited
+from holdoutguard_core.errors import ConfigurationError, RateLimited, Unavailable
 from holdoutguard_service.store.ledger.keyring import Cipher, Keyring
 from holdoutguard_service.store.ledger.log import Log
 from holdoutguard_service.store.ledger.records import Snapshot
@@ -14,7 +20,6 @@ from holdoutguard_service.store.recovery.watched_ledgers import WatchedLedgers
 from holdoutguard_service.store.redis import capacity
 from holdoutguard_service.store.redis.connection import Backend
 from holdoutguard_service.store.redis.keys import SERVICE
-from holdoutguard_service.usecases.caches import SealedCache
 
 _LOCKS = 257
 
@@ -79,3 +84,70 @@ class RateLimiter:
                 f"This token sent over {self._per_second:g} requests in a second. "
                 "Wait a second, and send candidates in batches."
             )
+
+
+T = TypeVar("T")
+
+_CACHE_SECONDS = 3600
+
+
+class SealedCache:
+    """Decrypted labels and the like, by ledger and name, within a limit on bytes."""
+
+    def __init__(self) -> None:
+        self._items: TTLCache[tuple[str, str], tuple[Any, int]] = TTLCache(
+            limits.LABEL_CACHE_BYTES, _CACHE_SECONDS, getsizeof=lambda item: item[1]
+        )
+        self._loading: dict[tuple[str, str], Future[Any]] = {}
+        self._lock = threading.Lock()
+
+    def get(self, ledger: str, name: str, load: Callable[[], tuple[T, int]]) -> T:
+        """`load` gives the value and its size.
+
+        Threads that want one item at once share one load, even if it is too large to keep. Those
+        that want another do not wait for it.
+        """
+        key = ledger, name
+        while True:
+            with self._lock:
+                if item := self._items.get(key):
+                    return cast(T, item[0])
+                loading = self._loading.get(key)
+                if loading is None:
+                    loading = self._loading[key] = Future()
+                    break
+            if item := loading.result():
+                return cast(T, item[0])
+        try:
+            item = load()
+            return item[0]
+        finally:
+            with self._lock, suppress(ValueError):  # larger than the whole cache
+                # It is missing if the ledger was forgotten meanwhile.
+                if self._loading.get(key) is loading and self._loading.pop(key) and item:
+                    self._items[key] = item
+            loading.set_result(item)  # None after a failure, which may be this caller's alone
+
+    def forget(self, ledger: str) -> None:
+        with self._lock:
+            for kept in (self._items, self._loading):
+                for key in [key for key in kept if key[0] == ledger]:
+                    kept.pop(key, None)
+
+
+_LONG_SECONDS = 1.0
+# A request that waits keeps its body in memory, so it soon gives up, and its client retries.
+_PATIENCE_SECONDS = 3.0
+_SHORT_LANE, _LONG_LANE = threading.Lock(), threading.Lock()
+
+
+@contextmanager
+def turn(seconds: float) -> Iterator[None]:
+    """A worker runs one long analysis and one short one at a time. `seconds` is a rough guess."""
+    lane = _SHORT_LANE if seconds < _LONG_SECONDS else _LONG_LANE
+    if not lane.acquire(timeout=_PATIENCE_SECONDS):
+        raise Unavailable("This worker is busy with other analyses. Try again shortly.")
+    try:
+        yield
+    finally:
+        lane.release()

@@ -7,12 +7,13 @@ from typing import Any
 from xxhash import xxh3_128_hexdigest
 
 from holdoutguard_core.description import Description
-from holdoutguard_core.errors import Conflict, HoldoutRetired, NotFound
+from holdoutguard_core.errors import BudgetExhausted, Conflict, HoldoutRetired, NotFound
+from holdoutguard_core.pricing.codes import to_bits
+from holdoutguard_core.units import Unit
 from holdoutguard_service.store.ledger.records import Account, Snapshot
 from holdoutguard_service.store.redis.keys import SERVICE
 from holdoutguard_service.usecases import authentication
 from holdoutguard_service.usecases.service import Service
-from holdoutguard_service.usecases.spending_limit import SpendingLimit
 
 Reply = dict[str, Any]
 
@@ -89,7 +90,7 @@ class Session:
 
     def spending_limit(
         self, *, may_use_reserve: bool = False, run_left: int | None = None
-    ) -> SpendingLimit:
+    ) -> "SpendingLimit":
         """What this caller may spend now."""
         account, grant = self.account, self.grant
         reserve = 0 if may_use_reserve else account.reserve
@@ -136,4 +137,38 @@ class Session:
     def _read(self, ledger: str, **who: str) -> Snapshot | None:
         return self.service.ledgers.snapshot(
             ledger, document=self.call.document, idempotency=self.idempotency, **who
+        )
+
+
+_REMEDIES = {
+    "holdout": "ask its custodian to raise the budget or to seal unseen data",
+    "token": "ask a custodian for a token with a larger allowance",
+    "run": "start a run with a larger allowance",
+}
+
+
+@dataclass(frozen=True)
+class SpendingLimit:
+    """`scope` names the tightest limit, and `reserve` is what it holds back for a certificate."""
+
+    available: int
+    scope: str
+    reserve: int
+    unit: Unit
+
+    def require(self, needed: int) -> None:
+        if needed > self.available:
+            raise self.exhausted(needed)
+
+    def exhausted(self, needed: int) -> BudgetExhausted:
+        remedy = _REMEDIES[self.scope]
+        owner = self.unit.owner if self.scope == "holdout" else self.scope
+        if self.reserve:
+            remedy = f"certify the best model with what is kept back for that, or {remedy}"
+        return BudgetExhausted(
+            f"This may cost {to_bits(needed):.4g} {self.unit.name}, but the {owner} has "
+            f"{to_bits(self.available):.4g} left to spend on it. To go on, {remedy}.",
+            scope=self.scope,
+            needed=to_bits(needed),
+            remaining=to_bits(self.available),
         )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from holdoutguard_core.metrics.metric import METRICS
-from holdoutguard_core.vault import outlook
+from holdoutguard_core.vault import tuning
 from holdoutguard_core.vault.tuning import count_hint
 from tests.support.vault import LocalHoldout
 
@@ -31,7 +31,7 @@ def forecast_ratios(rng, name, paired, vault):
             yield margin / forecast, issued.answer.name == "forecast"
         terms = holdout.terms(name, paired)
         hints = terms.memory.outline or count_hint(terms, issued.value)
-        forecast = max(outlook.next_reaches(terms, hints))
+        forecast = max(tuning.next_reaches(terms, hints))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from holdoutguard_core import limits
-from holdoutguard_service.usecases.caches import SealedCache
+from holdoutguard_service.usecases.service import SealedCache
 
 
 class SlowLoad:

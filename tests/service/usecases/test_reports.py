@@ -20,7 +20,7 @@ from holdoutguard import (
 from holdoutguard.verification import verify
 from holdoutguard_core import limits
 from holdoutguard_core.log.entries.base import Discrepancy, History
-from holdoutguard_core.log.entries.reports import Closing, Report, levels_price
+from holdoutguard_core.log.entries.vault import Closing, Report, levels_price
 from holdoutguard_core.pricing.codes import to_bits
 
 ROWS = 4000

@@ -11,8 +11,8 @@ from holdoutguard.results.slices import Slices
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.pricing.slices import reprice
-from holdoutguard_service.usecases.caches import SealedCache
 from holdoutguard_service.usecases.runs import slices
+from holdoutguard_service.usecases.service import SealedCache
 
 ROWS = 2_000
 WORST = "age in [40, 50) and plan = pro"

@@ -120,6 +120,11 @@ class Sealed(Ledger):
         self.id, self.name, self.task = description.id, description.name, description.task
         self.rows, self.columns = description.rows, description.columns
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "overview" not in state:  # release 0.2.0 saved the reply as its description
+            self._describe(state["description"])
+
     def budget(self) -> Budget:
         """Where it stands now: print it for a verdict in plain words. Reading it is free."""
         return Budget.parse(self._request("GET", "/budget"))

@@ -37,10 +37,7 @@ class Plan:
     low: float
     high: float
     margin: float
-    once_margin: float
-    reused_margin: float
     locked_margin: float
-    fresh_rows: int
     certificates: int
     gates: int
     disagreement: float | None
@@ -51,6 +48,9 @@ class Plan:
     disclosed_bits: float
     needed_bits: float
     budget_bits: float
+    once_margin: float = math.nan
+    reused_margin: float = math.nan
+    fresh_rows: int = 0
 
     @property
     def fits_budget(self) -> bool:

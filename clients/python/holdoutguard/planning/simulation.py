@@ -21,7 +21,7 @@ from holdoutguard_core.metrics.measuring import UPPER, Bound, Measurement
 from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing import codes
-from holdoutguard_core.vault import certifying, outlook, tuning
+from holdoutguard_core.vault import certifying, tuning
 from holdoutguard_core.vault.answers import Charge, Forecast
 from holdoutguard_core.vault.gates import Outcome
 from holdoutguard_core.vault.risk import Wear, critical_value
@@ -257,7 +257,7 @@ class Simulation:
     def next_reaches(self) -> tuple[float, float]:
         """How far the next certificate's interval would reach below and above its loss."""
         terms = replace(self.terms, memory=replace(self.terms.memory, gap=0.0))
-        return outlook.next_reaches(terms, tuning.hints_from(terms, self._bound))
+        return tuning.next_reaches(terms, tuning.hints_from(terms, self._bound))
 
     def next_detectable_gain(self, rival: Predictions) -> float:
         """The true gain over such a baseline that the next gate would pass, with `POWER`."""

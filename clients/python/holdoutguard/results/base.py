@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
+
+from holdoutguard_core.inputs.rows import Mask
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,11 @@ class Result:
             if known.get(name):
                 known[name] = datetime.fromisoformat(known[name])
         return cls(**known)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """One that an earlier release saved lacks the newer fields."""
+        missing = (each.name for each in fields(self) if not hasattr(self, each.name))
+        vars(self).update(dict.fromkeys(missing), **state)
 
 
 @dataclass(frozen=True)
@@ -64,3 +71,25 @@ class TokenInfo(Result):
     created: datetime
     expires: datetime | None
     revoked: bool
+
+
+if TYPE_CHECKING:
+    from holdoutguard.holdout import Holdout
+
+
+@dataclass(frozen=True, eq=False)
+class Holder:
+    """A holdout that shares rows with yours. `held` flags those that it has sealed now.
+
+    `former` flags those that left it, at a refresh or its retirement. Unless it is `complete`, it
+    has more of your rows than these, which it knows under other keys.
+    """
+
+    holdout: "Holdout"
+    held: Mask
+    former: Mask
+    complete: bool
+
+    @property
+    def retired(self) -> bool:
+        return bool(self.holdout.overview["budget"]["status"] == "retired")

@@ -168,6 +168,10 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     )
     __metadata_request__score: ClassVar[dict[str, bool]] = {"sample_weight": True}
 
+    # For estimators that release 0.2.0 saved, which had neither.
+    model: str | None = None
+    check_scale = True
+
     def __init__(
         self,
         estimator: Any,

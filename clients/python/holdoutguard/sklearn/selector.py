@@ -54,6 +54,10 @@ class GuardedFeatureSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator): 
         ("X_holdout", "holdout_ids", "groups"), True
     )
 
+    # For estimators that release 0.2.0 saved, which had neither.
+    model: str | None = None
+    check_scale = True
+
     def __init__(
         self,
         estimator: Any,

@@ -3,30 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from holdoutguard_core.log.entries import (
-    admin,
-    promotions,
-    reports,
-    runs,
-    sealing,
-    slices,
-    tables,
-    vault,
-)
+from holdoutguard_core.log.entries import admin, runs, sealing, slices, tables, vault
 from holdoutguard_core.log.entries.base import KINDS
 
-__all__ = [
-    "KINDS",
-    "admin",
-    "promotions",
-    "reports",
-    "runs",
-    "sealing",
-    "slices",
-    "summarise",
-    "tables",
-    "vault",
-]
+__all__ = ["KINDS", "admin", "runs", "sealing", "slices", "summarise", "tables", "vault"]
 
 
 def summarise(entry: Mapping[str, Any]) -> str:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeVar, cast
 from holdoutguard_core.description import Description, LabelSummary
 from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.metrics.scales import Scale, scale_for
-from holdoutguard_core.pricing.vault_bits import counted_against_vault
+from holdoutguard_core.pricing.codes import counted_against_vault
 
 T = TypeVar("T")
 Details = Mapping[str, Any]

@@ -11,7 +11,7 @@ from holdoutguard_core.log.references import ANSWER_KINDS, find_reference
 from holdoutguard_service.http import fields as f
 from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.fields import documented, nullable
-from holdoutguard_service.usecases.admin import answers, audit
+from holdoutguard_service.usecases.admin import audit
 from holdoutguard_service.usecases.admin.holdouts import timestamp
 from holdoutguard_service.usecases.authentication import OVERSEERS, ROLES, VAULT_READERS
 from holdoutguard_service.usecases.session import Reply, Session
@@ -133,8 +133,8 @@ def list_answers(session: Session, query: dict[str, Any]) -> Reply:
     These are its certificates, gates, promotions and reports, and its closing.
     """
     reference = find_reference(query["reference"]) if "reference" in query else None
-    tags = answers.tags_for(reference, query.get("model"))
-    found, cursor = answers.find(session, tags, query["limit"], query.get("cursor"))
+    tags = audit.tags_for(reference, query.get("model"))
+    found, cursor = audit.find(session, tags, query["limit"], query.get("cursor"))
     listed = [
         {"kind": entry.kind, "time": timestamp(entry.time_ms), "details": entry.details}
         for _, entry in found

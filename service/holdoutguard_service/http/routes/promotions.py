@@ -85,7 +85,7 @@ def promote(session: Session, body: dict[str, Any]) -> Reply:
 @api.route("GET", _PATH, roles=VAULT_READERS, query=CertificateQuery(), reply=Promotions)
 def list_promotions(session: Session, query: dict[str, Any]) -> Reply:
     """List decisions, newest first, whether or not they promoted."""
-    return certificates.list_answers(session, entries.promotions.Promotion, query)
+    return certificates.list_answers(session, entries.vault.Promotion, query)
 
 
 @api.route("GET", "/holdouts/<name>/champions", roles=VAULT_READERS, reply=Champions)

@@ -14,8 +14,7 @@ import orjson
 from holdoutguard_core.description import Description
 from holdoutguard_core.log.entries import admin
 from holdoutguard_core.log.entries.admin import Lost
-from holdoutguard_core.pricing.codes import to_bits
-from holdoutguard_core.pricing.vault_bits import counted_against_vault
+from holdoutguard_core.pricing.codes import counted_against_vault, to_bits
 from holdoutguard_service.store.ledger import changes
 from holdoutguard_service.store.ledger.changes import Change, Effect
 from holdoutguard_service.store.ledger.ledgers import Ledgers

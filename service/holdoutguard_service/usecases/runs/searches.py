@@ -30,8 +30,7 @@ from holdoutguard_service.store.ledger import answer_counts, changes
 from holdoutguard_service.store.ledger.changes import Change, Effect
 from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.scoring import Scoring, requested_metric
-from holdoutguard_service.usecases.session import Reply, Session
-from holdoutguard_service.usecases.spending_limit import SpendingLimit
+from holdoutguard_service.usecases.session import Reply, Session, SpendingLimit
 from holdoutguard_service.usecases.transaction import transact
 
 Request = Mapping[str, Any]

@@ -24,10 +24,9 @@ from holdoutguard_service.store.ledger.changes import Change
 from holdoutguard_service.usecases.scoring import Scoring, requested_metric
 from holdoutguard_service.usecases.sealed_data import cached, sealed_columns, search_labels
 from holdoutguard_service.usecases.sealing.sealing import read_columns
-from holdoutguard_service.usecases.session import Reply, Session
-from holdoutguard_service.usecases.spending_limit import SpendingLimit
+from holdoutguard_service.usecases.service import turn
+from holdoutguard_service.usecases.session import Reply, Session, SpendingLimit
 from holdoutguard_service.usecases.transaction import transact
-from holdoutguard_service.usecases.turns import turn
 
 _VALUES_BINNED_PER_SECOND = 3e7
 # Under a higher cap, the few rows given a probability of 0 swamp the variance and hide slices.

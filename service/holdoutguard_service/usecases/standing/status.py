@@ -11,10 +11,9 @@ from holdoutguard_core.log.entries.vault import terms_of
 from holdoutguard_core.log.references import ANSWER_KINDS
 from holdoutguard_core.metrics.metric import METRICS, choose_metric
 from holdoutguard_core.metrics.scales import scale_for
-from holdoutguard_core.pricing.codes import to_amount
+from holdoutguard_core.pricing.codes import counted_against_vault, to_amount
 from holdoutguard_core.pricing.run_code import worst_first_answer
-from holdoutguard_core.pricing.vault_bits import counted_against_vault
-from holdoutguard_core.vault import outlook
+from holdoutguard_core.vault import tuning
 from holdoutguard_core.vault.outlines import Outline
 from holdoutguard_core.vault.risk import Wear
 from holdoutguard_core.vault.terms import Terms
@@ -82,7 +81,7 @@ def _like(usual: Terms, terms: Terms, value: float) -> ExpectedMargin | None:
     if terms.counted_rows:
         hints = count_hint(terms, loss)
         terms = replace(terms, memory=replace(terms.memory, gap=0.0))
-    margin = max(outlook.next_reaches(terms, hints)) if hints else math.inf
+    margin = max(tuning.next_reaches(terms, hints)) if hints else math.inf
     if math.isinf(margin):
         return None
     # A margin is narrow enough if it is so on any scale that suits the metric.
@@ -100,7 +99,7 @@ def _before_any_certificate(terms: Terms) -> ExpectedMargin:
     rows = math.ceil(terms.rows)
     as_plain = replace(terms.description, weighted=False, groups=0, vault_rows=0, rows=rows)
     plain = replace(terms, description=as_plain)
-    reach = max(outlook.next_reaches(plain, count_hint(plain, 0.5)))
+    reach = max(tuning.next_reaches(plain, count_hint(plain, 0.5)))
     found = ExpectedMargin(reach, terms.metric.name, reach / _WIDE_AT_WORST, at_worst=True)
     if terms.description.task != "regression":
         return found

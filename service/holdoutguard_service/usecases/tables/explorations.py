@@ -28,11 +28,11 @@ from holdoutguard_service.analyses.tables.variables import Variables
 from holdoutguard_service.store.ledger.changes import Change
 from holdoutguard_service.store.ledger.records import Document
 from holdoutguard_service.usecases import sealed_data
+from holdoutguard_service.usecases.service import turn
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.tables.analysis import Question, charge, check_budget
 from holdoutguard_service.usecases.tables.sealing import sealed_variables
 from holdoutguard_service.usecases.transaction import transact
-from holdoutguard_service.usecases.turns import turn
 
 KIND = entries.tables.Exploration
 _LOGGED_OUTCOMES = 10

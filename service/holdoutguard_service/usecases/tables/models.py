@@ -13,10 +13,10 @@ from holdoutguard_core.tables import limits as table_limits
 from holdoutguard_service.analyses.tables import inference, permutation, selection
 from holdoutguard_service.analyses.tables.hierarchy import variables_under
 from holdoutguard_service.analyses.tables.variables import FEW_GAPS, Variables, is_binary
+from holdoutguard_service.usecases.service import turn
 from holdoutguard_service.usecases.session import Reply, Session
 from holdoutguard_service.usecases.tables.analysis import Question
 from holdoutguard_service.usecases.tables.sealing import sealed_variables
-from holdoutguard_service.usecases.turns import turn
 
 _SPARE_ROWS = 5  # beyond the features: an intercept, and two for each half of σ's estimate
 _WITHHELD = (

@@ -6,8 +6,14 @@ from dataclasses import replace
 from itertools import islice
 
 from holdoutguard_core.errors import MarginOutOfReach, NotFound
-from holdoutguard_core.log.entries.reports import CERTIFYING, answers_in
-from holdoutguard_core.log.entries.vault import Certificate, Gate, MarginRefusal, VaultAnswer
+from holdoutguard_core.log.entries.vault import (
+    CERTIFYING,
+    Certificate,
+    Gate,
+    MarginRefusal,
+    VaultAnswer,
+    answers_in,
+)
 from holdoutguard_core.vault import answers, certifying, gates
 from holdoutguard_service.store.ledger.changes import Change
 from holdoutguard_service.store.ledger.log import LogFilter

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from holdoutguard_core import limits, results
 from holdoutguard_core.errors import Conflict, InvalidRequest
-from holdoutguard_core.log.entries.promotions import Promotion, contest
-from holdoutguard_core.log.entries.reports import CERTIFYING, answers_in
+from holdoutguard_core.log.entries.vault import CERTIFYING, Promotion, answers_in, contest
 from holdoutguard_core.vault import promotion
 from holdoutguard_core.vault.promotion import Decision, Lag
 from holdoutguard_service.store.ledger import vault_memory

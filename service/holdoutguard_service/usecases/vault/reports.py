@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from holdoutguard_core import limits
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.labels import Labels
-from holdoutguard_core.log.entries.reports import Closing, Report, all_rows, issued_in, levels_price
+from holdoutguard_core.log.entries.vault import Closing, Report, all_rows, issued_in, levels_price
 from holdoutguard_core.metrics.measuring import Bound, Measurement
 from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.pricing.codes import to_bits

@@ -101,6 +101,15 @@ def test_measurements_and_categories_are_not_taken_for_ids(split, frame):
     ).holdout.description.groups
 
 
+def test_an_amount_that_most_rows_lack_is_no_id(split, frame, rng):
+    """As with the census's capital losses, each of its few amounts tells the label."""
+    amount = rng.integers(1, 40, len(frame)) * (rng.random(len(frame)) < 0.1)
+
+    sealed = split(frame.assign(loss=100 * amount, y=np.where(amount, amount % 2, frame.y)))
+
+    assert not sealed.holdout.description.groups
+
+
 def test_seal_and_table_seal_take_groups_too(cli, client, name, tmp_path, rng):
     customers(rng).rename(columns={"owner": "user"}).to_csv(path := tmp_path / "a.csv", index=False)
 

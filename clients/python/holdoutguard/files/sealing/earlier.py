@@ -15,8 +15,8 @@ from holdoutguard.files.sealing.labelled import LabelledFile, Rows, label_column
 from holdoutguard.files.sealing.recipe import DEFAULT_FRACTION, Recipe
 from holdoutguard.files.table_file import TableFile
 from holdoutguard.holdout import Holdout
+from holdoutguard.results.base import Holder
 from holdoutguard.results.display import listed
-from holdoutguard.results.holders import Holder
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.hashing import scramble
 from holdoutguard_core.inputs.ids import Keys

@@ -103,7 +103,9 @@ def require_unrelated(
             found[name] = math.inf
         elif len(sizes) >= (_FEWEST_NAMED if named else _FEWEST_VALUES):
             # A sample shows fewer of the rows that share a value than there are.
-            sharing = min(1, sizes[sizes > 1].sum() * len(rows) / len(keys) ** 2)
+            # A value that most rows have, such as a 0 for "none", is no group.
+            shared = sizes[(sizes > 1) & (sizes < len(keys) / 2)]
+            sharing = min(1, shared.sum() * len(rows) / len(keys) ** 2)
             likeness = sharing * _likeness(sample, name, ranks, label, rng, trusted=named)
             # A category makes rows alike too, so the fewer values, the more alike they must be.
             if likeness > max(_FAR_MORE_ALIKE, 0 if named else 0.8 * _FEWEST_VALUES / len(sizes)):

@@ -1,1 +1,0 @@
-"""Sends labels to be sealed."""
