@@ -113,8 +113,8 @@ class GuardedAutoML(AutoML):
         if self.model is None:
             raise InvalidRequest("FLAML fitted no model. Raise `time_budget` or `max_iter`.")
         if self._guarding["certify"]:
-            winner, name = _Decoded(self, self.model), self._guarding.get("model")
-            self.certificate_ = certify(guard.run, guard.metric, winner, features.all_rows, name)
+            winner, model = _Decoded(self, self.model), self._guarding.get("model")
+            self.certificate_ = certify(guard.run, guard.metric, winner, features.all_rows, model)
         return self
 
 
