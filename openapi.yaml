@@ -36,7 +36,7 @@ info:
 
     '
   title: holdoutguard
-  version: 0.2.0
+  version: 0.3.0
 servers:
 - url: .
 security:
@@ -1472,7 +1472,8 @@ paths:
       tags:
       - Certificates
       summary: List certificates, newest first.
-      description: 'Roles: custodian, analyst, auditor.'
+      description: 'Those of one report or closing count once against `limit`. Roles:
+        custodian, analyst, auditor.'
       parameters:
       - name: name
         in: path
@@ -4634,10 +4635,19 @@ components:
           description: What the run has spent.
           examples:
           - 0.0
+        frugal_after_bits:
+          type:
+          - number
+          - 'null'
+          description: Once answers with no estimate have cost this much, only new
+            bests get values.
+          examples:
+          - 30.0
       required:
       - answers
       - calibration
       - chosen_cap
+      - frugal_after_bits
       - name_in_log
       - next
       - relative
@@ -4707,6 +4717,12 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Answer'
+        frugal_after_bits:
+          type: number
+          description: Once answers with no estimate have cost this much, only new
+            bests get values.
+          examples:
+          - 30.0
       required:
       - answers
       additionalProperties: false
@@ -4851,6 +4867,12 @@ components:
           description: 'veto: the candidates it refused.'
           items:
             type: integer
+        frugal_after_bits:
+          type: number
+          description: Once answers with no estimate have cost this much, only new
+            bests get values.
+          examples:
+          - 30.0
       required:
       - candidates
       - cost_bits

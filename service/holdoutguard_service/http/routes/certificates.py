@@ -128,7 +128,10 @@ def certify(session: Session, body: dict[str, Any]) -> Reply:
 
 @api.route("GET", _PATH, roles=VAULT_READERS, query=CertificateQuery(), reply=Certificates)
 def list_certificates(session: Session, query: dict[str, Any]) -> Reply:
-    """List certificates, newest first."""
+    """List certificates, newest first.
+
+    Those of one report or closing count once against `limit`.
+    """
     return certificates.list_answers(session, entries.vault.Certificate, query)
 
 
