@@ -78,7 +78,7 @@ def answer_list(name: str | None = None) -> str:
     found, older = audit.find(session, audit.tags_for(sought, **chosen), _MATCHES, cursor)
     ledgers = {ledger for ledger, _ in found} | ({session.ledger} if name else set())
     return render_template(
-        "audit.html",
+        "answers.html",
         name=name,
         sought=sought,
         missing=sought and not_on_record(sought),

@@ -14,6 +14,7 @@ import pytest
 from holdoutguard import Client, LimitExceeded, NotFound
 from tests.support.helpers import Http
 from tests.support.nginx import make_certificate, manual_s_server, nginx
+from tests.support.overlaps import forget_sealed_rows
 from tests.support.scene import ENDPOINTS, Scene, label_of
 from tests.support.servers import HOST
 
@@ -67,7 +68,9 @@ class Browser:
 def test_every_route_answers_as_it_does_directly(site, service):
     def statuses(url):
         scene = Scene(Http(url, service.admin_token))
-        return {label_of(each): scene.send(each).status for each in ENDPOINTS}
+        found = {label_of(each): scene.send(each).status for each in ENDPOINTS}
+        forget_sealed_rows(service)  # the last example closes them
+        return found
 
     assert statuses(site) == statuses(service.url)
 
