@@ -144,13 +144,17 @@ def _parse_in_pieces(text: bytes) -> Any:
             time.sleep(0.0001)  # a small request needs the GIL a dozen times
         return b'"%b"' % name.encode()
 
-    def put_back(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: put_back(each) for name, each in value.items()}
-        return list(map(put_back, value)) if isinstance(value, list) else lists.get(value, value)
-
     outline = _from_json(_LONG_LIST.sub(lift, text))
-    return put_back(outline) if lists else outline
+    return _put_back(outline, lists) if lists else outline
+
+
+def _put_back(value: Any, lists: dict[str, list[Any]]) -> Any:
+    # A closure that called itself would keep the lists until a full collection, which stalls.
+    if isinstance(value, dict):
+        return {name: _put_back(each, lists) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_put_back(each, lists) for each in value]
+    return lists.get(value, value)
 
 
 def _from_json(text: bytes) -> Any:

@@ -1,5 +1,6 @@
 """Bodies take turns by the work that they stand for, and large JSON parses as small JSON does."""
 
+import gc
 import io
 import json
 
@@ -54,3 +55,13 @@ def test_json_parsed_in_pieces_is_the_same(in_pieces, text):
 def test_json_parsed_in_pieces_is_refused_alike(in_pieces, text):
     with pytest.raises(InvalidRequest, match=r"not JSON .* line 1 column"):
         bodies._parse_json(text.format(LONG).encode())
+
+
+def test_json_parsed_in_pieces_leaves_nothing_for_the_garbage_collector(in_pieces):
+    gc.collect()
+    gc.disable()
+    try:
+        bodies._parse_json(f'{{"a": [[{LONG}]]}}'.encode())
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
