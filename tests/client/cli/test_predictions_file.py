@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from holdoutguard import InvalidRequest
+from holdoutguard.files.dialect import Dialect
 from holdoutguard.files.predictions import FileAligner
-from holdoutguard.files.table_file import Dialect
 from holdoutguard.inputs.alignment import Aligner
 from holdoutguard_core.inputs.ids import RowIds, to_keys
 from holdoutguard_core.inputs.predictions import PredictionFormat

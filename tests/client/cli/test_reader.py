@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from holdoutguard import InvalidRequest
+from holdoutguard.files.dialect import Dialect
 from holdoutguard.files.reader import FILE_LIMITS, read_table
-from holdoutguard.files.table_file import Dialect
 from holdoutguard_core.errors import LimitExceeded
 
 CLEAN = "id,città,x\n007,NA,1.5\n8,Zoë,\n"

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from holdoutguard import InvalidRequest
+from holdoutguard.files.dialect import Dialect
 from holdoutguard.files.reader import read_table
-from holdoutguard.files.table_file import Dialect
 from holdoutguard.files.variables import variables
 from holdoutguard_core.wire import Categorical
 

@@ -19,7 +19,7 @@ from holdoutguard.cli.options import (
     together,
 )
 from holdoutguard.client import Client
-from holdoutguard.files.table_file import Dialect
+from holdoutguard.files.dialect import Dialect
 from holdoutguard.holdout import Holdout
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.extras import requires

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from holdoutguard.files.table_file import Dialect
+from holdoutguard.files.dialect import Dialect
 
 Command = Callable[..., Any]
 

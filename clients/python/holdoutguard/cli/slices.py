@@ -12,7 +12,7 @@ from holdoutguard.cli import options
 from holdoutguard.cli.connection import with_client
 from holdoutguard.cli.predictions import chosen_metric, metric_options, predictions_options
 from holdoutguard.client import Client
-from holdoutguard.files.table_file import Dialect
+from holdoutguard.files.dialect import Dialect
 from holdoutguard.results.slices import Slices
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.extras import requires

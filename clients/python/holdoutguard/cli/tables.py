@@ -13,7 +13,7 @@ from holdoutguard.cli import options
 from holdoutguard.cli.connection import with_client
 from holdoutguard.cli.options import column_option, dialect_options, group_options, na_option
 from holdoutguard.client import Client
-from holdoutguard.files.table_file import Dialect
+from holdoutguard.files.dialect import Dialect
 from holdoutguard.results.display import format_table, listed
 from holdoutguard.tables import Exploration, Inference, PermutationTest, Table
 from holdoutguard_core.errors import InvalidRequest

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from holdoutguard.files.dialect import Dialect
 from holdoutguard.files.reader import read_table
-from holdoutguard.files.table_file import UNNAMED, Dialect, TableFile
+from holdoutguard.files.table_file import UNNAMED, TableFile
 from holdoutguard.files.variables import variable, variables
 from holdoutguard.inputs import containers
 from holdoutguard.inputs.alignment import Aligner, Predictions

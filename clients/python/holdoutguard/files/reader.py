@@ -19,7 +19,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from holdoutguard.files.table_file import GAP_MARKS, UNNAMED, Dialect, TableFile
+from holdoutguard.files.dialect import Dialect
+from holdoutguard.files.table_file import GAP_MARKS, UNNAMED, TableFile
 from holdoutguard.results.display import listed
 from holdoutguard_core.errors import InvalidRequest, LimitExceeded
 from holdoutguard_core.extras import requires

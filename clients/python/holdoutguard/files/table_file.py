@@ -205,13 +205,3 @@ class TableFile:
 def has_fractions(values: pl.Series) -> bool:
     numbers = values.to_numpy()  # polars takes 0.1 ms a step, which adds up over many columns
     return bool((numbers > np.floor(numbers)).any())
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """None leaves the separator to `csv.Sniffer`, and needs a first line that is clearly names."""
-
-    separator: str | None = None
-    encoding: str = "utf-8"
-    decimal: str = "."
-    header: bool | None = None

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from holdoutguard.files.dialect import Dialect
 from holdoutguard.files.reader import read_table
 from holdoutguard.files.sealing import keys
-from holdoutguard.files.table_file import Dialect
 
 OWN_WORKERS = 1
 

@@ -11,11 +11,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from holdoutguard.files.dialect import Dialect
 from holdoutguard.files.reader import read_table
 from holdoutguard.files.sealing import id_columns, keys
 from holdoutguard.files.sealing.recipe import Recipe
 from holdoutguard.files.sealing.times import Times, read_times
-from holdoutguard.files.table_file import GAP_MARKS, NUMBER_LIKE, Dialect, TableFile
+from holdoutguard.files.table_file import GAP_MARKS, NUMBER_LIKE, TableFile
 from holdoutguard.files.variables import variable
 from holdoutguard.inputs.containers import categorical
 from holdoutguard_core import label_leaks
