@@ -174,6 +174,7 @@ def shallow_enough(trial):
 
 
 @pytest.mark.parametrize("cv", [2, None])
+@pytest.mark.skipif(not hasattr(optuna.Trial, "set_constraint"), reason="needs set_constraint")
 def test_the_winner_meets_its_constraints_as_optunas_does(problem, cv):
     def constrained(trial):
         model = build(trial)

@@ -16,9 +16,16 @@ with zipfile.ZipFile(SAMPLES / "pickles-0.2.0.zip") as archive:
     SAVED = {name.removesuffix(".pkl"): archive.read(name) for name in archive.namelist()}
 
 
+def load(name):
+    if name in ("search", "selector"):  # their pickles do not open in older libraries
+        pytest.importorskip("sklearn", "1.9")
+        pytest.importorskip("pandas", "3")
+    return pickle.loads(SAVED[name])
+
+
 @pytest.mark.parametrize("name", SAVED)
 def test_each_loads_prints_and_can_be_saved_again(name):
-    loaded = pickle.loads(SAVED[name])
+    loaded = load(name)
 
     again = pickle.loads(pickle.dumps(loaded))
 
@@ -27,7 +34,7 @@ def test_each_loads_prints_and_can_be_saved_again(name):
 
 @pytest.mark.parametrize("name", ["search", "selector"])
 def test_a_fitted_estimator_keeps_its_model_its_certificate_and_its_holdout(name):
-    fitted = pickle.loads(SAVED[name])
+    fitted = load(name)
 
     model = getattr(fitted, "best_estimator_", None) or fitted.estimator_
     assert model.predict(np.zeros((2, model.n_features_in_))).shape == (2,)
@@ -37,6 +44,6 @@ def test_a_fitted_estimator_keeps_its_model_its_certificate_and_its_holdout(name
 
 
 def test_a_run_keeps_its_metric():
-    metric = pickle.loads(SAVED["run"]).metric
+    metric = load("run").metric
 
     assert (type(metric), metric, metric.to_loss(0.75)) == (Metric, Metric("f1"), 0.25)

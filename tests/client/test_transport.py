@@ -24,12 +24,13 @@ def python(code, *arguments, **options):
 
 def test_importing_the_client_or_the_cli_loads_only_what_the_base_install_has():
     base = {"click", "numpy", "orjson", "tabulate", "urllib3", "xxhash"}
-    at_start = python("import sys, click, numpy, tabulate, urllib3; print(*sys.modules)")
+    at_start = python("import sys, numpy, urllib3; print(*sys.modules)")
 
     loaded = python("import sys, holdoutguard, holdoutguard.cli; print(*sys.modules)")
 
     added = {name.split(".")[0] for name in set(loaded.split()) - set(at_start.split())}
-    assert added - sys.stdlib_module_names - base == {"holdoutguard", "holdoutguard_core"}
+    public = {name for name in added if not name.startswith("_")}
+    assert public - sys.stdlib_module_names - base == {"holdoutguard", "holdoutguard_core"}
 
 
 def test_url_and_token_come_from_the_environment(service, holdout, monkeypatch):

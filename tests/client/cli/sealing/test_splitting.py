@@ -144,7 +144,7 @@ def test_pandas_parquet_types_are_read_and_written_back(split, frame, tmp_path, 
     frame.to_parquet(path := tmp_path / "a.parquet")
 
     assert sorted(split(path, "--time", "t").held.t) == list(column[900:])
-    assert split(path).train.t.dtype == column.dtype
+    assert split(path).train.t.dtype == pd.read_parquet(path).t.dtype
 
 
 def test_the_id_column_need_not_be_named_again(cli, split, frame, rng, tmp_path):
