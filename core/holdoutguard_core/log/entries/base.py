@@ -93,12 +93,6 @@ class LogEntry(ABC):
         """Put into `history` what this kind remembers, from the details of an `upgrade` entry."""
 
 
-def require_cell_value(disclosed: Details, metric: Metric, scale: Scale, cell: int) -> None:
-    """A finer value would say more than its cell was charged for."""
-    if not same(disclosed["value"], metric.from_loss(scale.grid.value(cell))):
-        raise Discrepancy(f"its value {disclosed['value']} is not that of its cell, {cell}")
-
-
 def same(logged: float, recomputed: float) -> bool:
     """Equal up to the last digits, in which two machines' mathematical libraries may differ."""
     return math.isclose(logged, recomputed, rel_tol=1e-9)
