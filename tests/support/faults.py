@@ -4,6 +4,7 @@ A fault strikes while the clients are busy. It may return a repair, which runs o
 """
 
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -11,6 +12,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from random import Random
 from typing import Any
+
+import pytest
 
 from holdoutguard.demo.child_service import ChildService
 from tests.support.proxy import Proxy
@@ -29,6 +32,8 @@ def service_on(url, folder, *options, **env):
 
 
 def children_of(pid):
+    if not shutil.which("pgrep"):
+        pytest.skip("needs pgrep")
     listing = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, check=False)
     return list(map(int, listing.stdout.split()))
 
