@@ -27,6 +27,11 @@ def kind_of(reference: str) -> str | None:
     return _KINDS.get(reference[:2])
 
 
+def digest_tag(kind: str, digest: str) -> str:
+    """The index tag of the entries of this kind that are about those predictions."""
+    return f"digest:{digest}" if kind == "certificate" else f"{kind}-digest:{digest}"
+
+
 def not_on_record(reference: str) -> str:
     """What to tell a user whose look-up found nothing."""
     if kind := kind_of(reference):

@@ -67,7 +67,7 @@ def save_document(session: Session, public: dict[str, Any], **secrets: bytes) ->
     """Effects that write the open document, with its `secret` and `bulk` if they are given."""
     name, before, now_ms = session.call.document, session.snapshot.document, session.snapshot.now_ms
     if before is None:
-        live = session.service.ledgers.live_documents(session.ledger, now_ms)
+        live = session.service.ledgers.document_count(session.ledger, now_ms)
         remedy = f"Join an existing one; each expires after {limits.RUN_IDLE_DAYS} idle days."
         limits.check(live + 1, limits.RUNS, "runs", remedy)
     key = cipher(session)

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, TypeVar, cast
 
 from cachetools import TTLCache
@@ -141,13 +141,19 @@ _PATIENCE_SECONDS = 3.0
 _SHORT_LANE, _LONG_LANE = threading.Lock(), threading.Lock()
 
 
-@contextmanager
-def turn(seconds: float) -> Iterator[None]:
+def turn(seconds: float) -> AbstractContextManager[bool]:
     """A worker runs one long analysis and one short one at a time. `seconds` is a rough guess."""
     lane = _SHORT_LANE if seconds < _LONG_SECONDS else _LONG_LANE
-    if not lane.acquire(timeout=_PATIENCE_SECONDS):
-        raise Unavailable("This worker is busy with other analyses. Try again shortly.")
+    return holding(lane, _PATIENCE_SECONDS, "This worker is busy with other analyses.")
+
+
+@contextmanager
+def holding(lock: threading.Lock, seconds: float, why_busy: str) -> Iterator[bool]:
+    """Waits up to `seconds` for `lock`, and yields whether it had to wait."""
+    has_waited = not lock.acquire(blocking=False)
+    if has_waited and not lock.acquire(timeout=seconds):
+        raise Unavailable(f"{why_busy} Try again shortly.")
     try:
-        yield
+        yield has_waited
     finally:
-        lane.release()
+        lock.release()

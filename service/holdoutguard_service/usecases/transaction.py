@@ -13,12 +13,14 @@ from holdoutguard_service.store.ledger.ledgers import Author
 from holdoutguard_service.store.ledger.records import Position, StoredReply
 from holdoutguard_service.store.redis.keys import Part
 from holdoutguard_service.usecases.sealing import inheritance
+from holdoutguard_service.usecases.service import holding
 from holdoutguard_service.usecases.session import Reply, Session
 
 Decide = Callable[[], Change | Reply]
 
 _RACES_BEFORE_QUEUEING = 3
 _PATIENCE_SECONDS = 10
+_TOO_BUSY = "Too many requests are competing for this holdout."
 
 
 def transact(session: Session, decide: Decide) -> Reply:
@@ -31,15 +33,10 @@ def transact(session: Session, decide: Decide) -> Reply:
         if not session.call.document:
             return _commit(session, decide)
         lock = session.service.lock_for(session.ledger, session.call.document)
-        contended = lock.locked()
-        if not lock.acquire(timeout=_PATIENCE_SECONDS):
-            raise _too_busy()
-        try:
-            if contended:
+        with holding(lock, _PATIENCE_SECONDS, _TOO_BUSY) as has_waited:
+            if has_waited:
                 session.refresh()
             return _commit(session, decide)
-        finally:
-            lock.release()
     except BudgetExhausted as refusal:
         _log_refusal(session, refusal)
         raise
@@ -67,7 +64,7 @@ def _commit(session: Session, decide: Decide) -> Reply:
             return change.details if change.reply is None else change.reply
         races += 1
         if races > _RACES_BEFORE_QUEUEING and time.monotonic() > deadline:
-            raise _too_busy()
+            raise Unavailable(f"{_TOO_BUSY} Try again shortly.")
         author.queued = races >= _RACES_BEFORE_QUEUEING
         if outcome == "wait":
             time.sleep(random.uniform(0, min(races, 20) / 1000))
@@ -110,7 +107,3 @@ def _log_refusal(session: Session, refusal: BudgetExhausted) -> None:
         effects = changes.note_refusal(grant.id, noted, total)
         change = Change(entries.admin.Refusal, refusal.details, effects)
         ledgers.commit(session.ledger, change, Author(grant))
-
-
-def _too_busy() -> Unavailable:
-    return Unavailable("Too many requests are competing for this holdout. Try again shortly.")

@@ -93,7 +93,7 @@ def test_a_full_log_stops_searches_and_still_certifies_revokes_and_retires(own, 
     spent = holdout.budget().spent
 
     for refused in (lambda: run.query(labels, 0.0), holdout.start_run):
-        with pytest.raises(LimitExceeded, match="256 MiB, and nothing was charged"):
+        with pytest.raises(LimitExceeded, match="256 MiB for this token, and nothing was charged"):
             refused()
     assert holdout.budget().spent == spent
     holdout.certify(labels)
@@ -101,6 +101,18 @@ def test_a_full_log_stops_searches_and_still_certifies_revokes_and_retires(own, 
     holdout.revoke_token("ann")
     holdout.retire()
     assert verify(holdout).problems == []
+
+
+def test_searchers_leave_a_quarter_of_the_log_to_everyone_else(own, holdout, labels):
+    searcher = Client(own.url, holdout.issue_token("team", "searcher")).holdout(holdout.name)
+    theirs, ours = searcher.start_run(), holdout.start_run()
+    own.redis("HSET", key(holdout.id, Part.ACCOUNT), "log_bytes", limits.LOG_BYTES * 3 // 4)
+
+    for refused in (lambda: theirs.query(labels, 0.0), searcher.start_run):
+        with pytest.raises(LimitExceeded, match="192 MiB for this token, and nothing was charged"):
+            refused()
+
+    assert ours.query(labels, 0.0).value == pytest.approx(0, abs=0.05)
 
 
 def test_a_full_redis_says_so_and_still_revokes_retires_and_signs_in(own, holdout):

@@ -47,11 +47,6 @@ class VaultAnswer(LogEntry):
         return terms.series
 
     @classmethod
-    def digest_tag(cls, digest: str) -> str:
-        """It finds the entries of this kind that are about those predictions."""
-        return f"digest:{digest}" if cls is Certificate else f"{cls.name}-digest:{digest}"
-
-    @classmethod
     def fields(cls, terms: Terms, disclosed: Details) -> tuple[Fields, Charge]:
         """All that `price` checks of one answer."""
         fields, charge = cls.read(terms, disclosed)

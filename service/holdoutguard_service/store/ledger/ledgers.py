@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
 
 import orjson
 
@@ -126,10 +125,12 @@ class Ledgers:
         tags = [f"kind:{change.kind.name}", f"token:{grant.name}", *change.tags]
         if change.run:
             tags.append(f"run:{change.run}")
+        # Some entries are free, so no allowance stops a searcher from filling the log.
+        log_limit = limits.SEARCHER_LOG_BYTES if grant.is_searcher else limits.LOG_BYTES
         plan = {
             "kind": change.kind.name,
             "bytes": len(details) + _ENTRY_BYTES,
-            "log_limit": None if change.may_overfill_log or grant is OPERATOR else limits.LOG_BYTES,
+            "log_limit": None if change.may_overfill_log or grant is OPERATOR else log_limit,
             "urgent": change.is_urgent or None,
             "run": change.run,
             "cost": change.cost,
@@ -164,8 +165,8 @@ class Ledgers:
         )
         if outcome == b"full":
             raise LimitExceeded(
-                f"This log has reached its limit of {limits.LOG_BYTES // limits.MIB} MiB, and "
-                "nothing was charged. Certify the best model, and seal unseen data."
+                f"This log has reached its limit of {log_limit // limits.MIB} MiB for this token, "
+                "and nothing was charged. Have the best model certified, and seal unseen data."
             )
         return outcome.decode() if isinstance(outcome, bytes) else Position._make(outcome)
 
@@ -180,39 +181,41 @@ class Ledgers:
         """The description of the edition that `account` is in, or else of the current one."""
         if account:
             return self._record(ledger, account.edition_id)
-        edition_id = self._one(ledger, "HGET", Part.ACCOUNT, "edition_id")
+        edition_id = self.backend.read(ledger, "HGET", Part.ACCOUNT, "edition_id")
         return self._record(ledger, (edition_id or b"").decode())
 
     def edition_start(self, ledger: str, edition: int) -> EditionStart | None:
         """None if there is no such edition yet."""
         if edition == 1:
             return EditionStart()
-        stored = self._one(ledger, "HGET", Part.ACCOUNT, f"start {edition}")
+        stored = self.backend.read(ledger, "HGET", Part.ACCOUNT, f"start {edition}")
         return EditionStart(*orjson.loads(stored)) if stored else None
 
     def sealed(self, ledger: str, name: str) -> bytes | None:
         pieces: list[bytes] = []
         while not pieces or len(pieces[-1]) == PIECE_BYTES:
-            piece = self._one(ledger, "HGET", Part.SEALED, keys.piece(name, len(pieces)))
+            piece = self.backend.read(ledger, "HGET", Part.SEALED, keys.piece(name, len(pieces)))
             if piece is None:
-                if pieces and self._one(ledger, "HEXISTS", Part.SEALED, name):
+                if pieces and self.backend.read(ledger, "HEXISTS", Part.SEALED, name):
                     break
                 return None  # it has no such part, or was erased just now
             pieces.append(piece)
         return b"".join(pieces)
 
     def grants(self, ledger: str) -> list[Grant]:
-        grants = map(_parse_grant, self._one(ledger, "HVALS", Part.TOKENS))
+        grants = map(_parse_grant, self.backend.read(ledger, "HVALS", Part.TOKENS))
         return sorted(grants, key=lambda grant: grant.created_ms)
 
     def grant_count(self, ledger: str) -> int:
-        return int(self._one(ledger, "HLEN", Part.TOKENS))
+        return int(self.backend.read(ledger, "HLEN", Part.TOKENS))
 
-    def live_documents(self, ledger: str, now_ms: int) -> int:
-        return int(self._one(ledger, "ZCOUNT", Part.DOCUMENTS, now_ms - IDLE_MS, "+inf"))
+    def documents(self, ledger: str, now_ms: int = 0) -> list[str]:
+        """Their names. With `now_ms`, only those that have not expired by then."""
+        names = self.backend.read(ledger, "ZRANGEBYSCORE", Part.DOCUMENTS, now_ms - IDLE_MS, "+inf")
+        return [name.decode() for name in names]
 
-    def documents(self, ledger: str) -> list[str]:
-        return [name.decode() for name in self._one(ledger, "ZRANGE", Part.DOCUMENTS, 0, -1)]
+    def document_count(self, ledger: str, now_ms: int) -> int:
+        return int(self.backend.read(ledger, "ZCOUNT", Part.DOCUMENTS, now_ms - IDLE_MS, "+inf"))
 
     def count_refusal(self, ledger: str, token_id: str) -> str:
         """Count a refusal, and return the budget at which this token's last one was logged."""
@@ -224,13 +227,11 @@ class Ledgers:
         return (noted or b"").decode()
 
     def _read_record(self, ledger: str, edition_id: str) -> Description:
-        record = self._one(ledger, "HGET", Part.ACCOUNT, keys.in_edition("record", edition_id))
+        name = keys.in_edition("record", edition_id)
+        record = self.backend.read(ledger, "HGET", Part.ACCOUNT, name)
         if record is None:
             raise NotFound("There is no such holdout. List them with GET /v1/holdouts.")
         return Description(**orjson.loads(record))
-
-    def _one(self, ledger: str, command: str, part: str, *arguments: Argument) -> Any:
-        return self.backend.call(ledger, (command, key(ledger, part), *arguments))[0]
 
 
 @lru_cache(maxsize=1024)

@@ -1,5 +1,6 @@
 """Reads the audit log, and the running sums that the commit keeps beside it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -69,9 +70,7 @@ class Log:
         until_ms, last_sequence = _NEVER, log_filter.last_sequence or _NEVER
         if log_filter.until_ms is not None:
             until_ms = max(log_filter.until_ms, 0)
-            [lead] = self._backend.call(
-                ledger, ("HGET", key(ledger, Part.ACCOUNT), "greatest_lead")
-            )
+            lead = self._backend.read(ledger, "HGET", Part.ACCOUNT, "greatest_lead")
             high = (until_ms + int(lead or 0), 0)
         if log_filter.cursor:
             time_ms, sequence = map(int, log_filter.cursor.split("-"))
@@ -95,11 +94,25 @@ class Log:
         ]
         return Page(wanted, cursor and cursor.decode())
 
+    def entries(self, ledger: str, log_filter: LogFilter) -> Iterator[Entry]:
+        """All that match, a page in memory at a time."""
+        while True:
+            page = self.page(ledger, log_filter)
+            yield from page.entries
+            if page.cursor is None:
+                return
+            log_filter = replace(log_filter, cursor=page.cursor)
+
+    def tagged(self, ledger: str, *tags: str) -> Iterator[Entry]:
+        """Those that have all these tags, oldest first."""
+        return self.entries(ledger, LogFilter(tags))
+
+    def counts(self, ledger: str, *tags: str) -> list[int]:
+        """How many entries have each tag."""
+        return self._backend.call(ledger, *(("XLEN", key(ledger, keys.index(tag))) for tag in tags))
+
     def entry(self, ledger: str, entry_id: str) -> Entry:
-        [[found]] = self._backend.call(
-            ledger, ("XRANGE", key(ledger, Part.LOG), entry_id, entry_id)
-        )
-        return _entry(found)
+        return _entry(*self._backend.read(ledger, "XRANGE", Part.LOG, entry_id, entry_id))
 
     def history(self, ledger: str, first_ms: int, last_ms: int, points: int) -> list[Balance]:
         """The balance at first, and after each of `points` equal spans in which it was used."""
@@ -124,13 +137,11 @@ class Log:
         self, ledger: str, by: Literal["token", "run"], limit: int, offset: int = 0
     ) -> list[Sum]:
         """The largest spenders first."""
-        spent_key, answers_key = (key(ledger, part) for part in _SUMS[by])
-        [flat] = self._backend.call(
-            ledger, ("ZREVRANGE", spent_key, offset, offset + limit - 1, "WITHSCORES")
-        )
+        (spending, answering), last = _SUMS[by], offset + limit - 1
+        flat = self._backend.read(ledger, "ZREVRANGE", spending, offset, last, "WITHSCORES")
         if not flat:
             return []
-        [answers] = self._backend.call(ledger, ("ZMSCORE", answers_key, *flat[::2]))
+        answers = self._backend.read(ledger, "ZMSCORE", answering, *flat[::2])
         return [
             Sum(name.decode(), int(float(spent)), int(float(count)))
             for name, spent, count in zip(flat[::2], flat[1::2], answers, strict=True)
@@ -146,7 +157,3 @@ def _entry(stored: list[Any]) -> Entry:
     return Entry(
         entry_id.decode(), kind, token, token_id, run, *amounts, packing.unpack(details), lead_ms
     )
-
-
-def count_entries(backend: Backend, ledger: str, *tags: str) -> list[int]:
-    return backend.call(ledger, *(("XLEN", keys.key(ledger, keys.index(tag))) for tag in tags))

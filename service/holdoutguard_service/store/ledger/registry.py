@@ -52,12 +52,10 @@ class Registry:
 
     def batches(self) -> frozenset[str]:
         """The names of all batches of marks."""
-        [names] = self._backend.call(SERVICE, ("HKEYS", key(SERVICE, MARKS)))
-        return frozenset(map(bytes.decode, names))
+        return frozenset(map(bytes.decode, self._backend.read(SERVICE, "HKEYS", MARKS)))
 
     def batch(self, name: str) -> bytes:
-        [stored] = self._backend.call(SERVICE, ("HGET", key(SERVICE, MARKS), name))
-        return bytes(stored)
+        return bytes(self._backend.read(SERVICE, "HGET", MARKS, name))
 
     def links(self, heir: str) -> dict[str, Link]:
         """By source."""
@@ -100,4 +98,4 @@ class Registry:
                 self.abandon(ledger)
 
     def _all(self, part: str) -> dict[str, str]:
-        return pairs(self._backend.call(SERVICE, ("HGETALL", key(SERVICE, part)))[0])
+        return pairs(self._backend.read(SERVICE, "HGETALL", part))

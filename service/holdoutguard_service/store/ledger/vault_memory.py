@@ -1,6 +1,7 @@
-"""The fields of a holdout's account that only the vault uses.
+"""What a holdout's account remembers of its earlier answers.
 
-They hold what each series of answers remembers, what each token has spent, and the champions.
+That is the vault's memory of each series, each token's vault bits, the champions, and how often
+runs were corrected.
 """
 
 from dataclasses import dataclass, field
@@ -8,11 +9,12 @@ from typing import Any
 
 import orjson
 
+from holdoutguard_core.mechanisms import INPUTS
 from holdoutguard_core.vault.terms import Memory
 from holdoutguard_service.store.ledger import changes
 from holdoutguard_service.store.ledger.changes import Effect, Write
 from holdoutguard_service.store.redis.connection import Backend
-from holdoutguard_service.store.redis.keys import Part, key
+from holdoutguard_service.store.redis.keys import Part
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,8 @@ class Champion:
 
 
 def read(backend: Backend, ledger: str, series: str) -> Memory:
-    return Memory(**orjson.loads(_field(backend, ledger, f"memory {series}") or "{}"))
+    stored = backend.read(ledger, "HGET", Part.ACCOUNT, f"memory {series}")
+    return Memory(**orjson.loads(stored or "{}"))
 
 
 def write(series: str, memory: Memory) -> Effect:
@@ -38,7 +41,7 @@ def write(series: str, memory: Memory) -> Effect:
 
 
 def spent_by(backend: Backend, ledger: str, token_id: str) -> int:
-    return int(_field(backend, ledger, f"vault_spent_by {token_id}") or 0)
+    return int(backend.read(ledger, "HGET", Part.ACCOUNT, f"vault_spent_by {token_id}") or 0)
 
 
 def add_spending(token_id: str, amount: int) -> Effect:
@@ -47,7 +50,7 @@ def add_spending(token_id: str, amount: int) -> Effect:
 
 def champions(backend: Backend, ledger: str) -> dict[str, Champion]:
     """By contest."""
-    stored = orjson.loads(_field(backend, ledger, "champions") or "{}")
+    stored = orjson.loads(backend.read(ledger, "HGET", Part.ACCOUNT, "champions") or "{}")
     return {contest: Champion(**each) for contest, each in stored.items()}
 
 
@@ -55,5 +58,24 @@ def write_champions(by_contest: dict[str, Champion]) -> Effect:
     return changes.set_account("champions", orjson.dumps(by_contest))
 
 
-def _field(backend: Backend, ledger: str, name: str) -> Any:
-    return backend.call(ledger, ("HGET", key(ledger, Part.ACCOUNT), name))[0]
+def answer_counts(backend: Backend, ledger: str, mechanism: str) -> list[int]:
+    """How many answers of the mechanism stood, and how many were reveals: a new run's prior.
+
+    Runs read them once, at their start, and then only add to them, so they never contend for them.
+    """
+    counts = backend.read(ledger, "HMGET", Part.ACCOUNT, *_fields(mechanism))
+    return [int(count or 0) for count in counts]
+
+
+def count_answers(mechanism: str, stood: int, revealed: int) -> list[Effect]:
+    counts = zip(_fields(mechanism), (stood, revealed), strict=True)
+    return [Write("HINCRBY", Part.ACCOUNT, (field, count)) for field, count in counts if count]
+
+
+def reset_answer_counts() -> list[Effect]:
+    """For where `verify` starts afresh: it checks each prior against the answers since then."""
+    return [Write("HDEL", Part.ACCOUNT, _fields(mechanism)) for mechanism in INPUTS]
+
+
+def _fields(mechanism: str) -> tuple[str, str]:
+    return f"stood:{mechanism}", f"revealed:{mechanism}"

@@ -50,15 +50,14 @@ class Copy:
 
     def _fields(self, ledger: str, part: str) -> Iterator[Item]:
         """Large fields, one at a time, but none about a holdout that was sealed too late."""
-        for name in self._backend.call(ledger, ("HKEYS", key(ledger, part)))[0]:
+        for name in self._backend.read(ledger, "HKEYS", part):
             if not self._last_ids.keys() >= set(HOLDOUT_ID.findall(f"{part} {name.decode()}")):
                 continue
-            [value] = self._backend.call(ledger, ("HGET", key(ledger, part), name))
-            if value is not None:
+            if (value := self._backend.read(ledger, "HGET", part, name)) is not None:
                 yield Item(ledger, part, 0, "hash", [(name, value)])
 
     def _at_one_instant(self, ledger: str) -> Iterator[Item]:
-        [names] = self._backend.call(ledger, ("ZRANGE", key(ledger, Part.DOCUMENTS), 0, -1))
+        names = self._backend.read(ledger, "ZRANGE", Part.DOCUMENTS, 0, -1)
         documents, versions = [keys.document(name.decode()) for name in names], {}
         for item in self._hashes(ledger, documents, _DOCUMENTS_AT_ONCE):
             versions[item.part.removeprefix(keys.document(""))] = _field(item, b"version").decode()
@@ -70,10 +69,8 @@ class Copy:
             part = name.decode().removeprefix(key(ledger, ""))
             if part == Part.ACCOUNT:
                 item = Item(ledger, part, 0, "hash", [contents])
-                self._last_ids[ledger] = (
-                    int(_field(item, b"updated")),
-                    int(_field(item, b"entries")),
-                )
+                last_ms, last_sequence = _field(item, b"updated"), _field(item, b"entries")
+                self._last_ids[ledger] = int(last_ms), int(last_sequence)
                 if _field(item, b"state") == b"retired":  # perhaps just now
                     yield Item(ledger, Part.SEALED, 0, "none", [()])
             elif part == Part.HOLDOUTS:
@@ -93,10 +90,7 @@ class Copy:
                 yield item
         known = keys.index(""), keys.reply(""), keys.document("")
         for part in parts.difference(Part):
-            name = key(ledger, part)
-            if not part.startswith(known) and self._backend.call(ledger, ("TYPE", name)) == [
-                b"hash"
-            ]:
+            if not part.startswith(known) and self._backend.read(ledger, "TYPE", part) == b"hash":
                 yield from self._fields(ledger, part)
 
     def _stream(self, ledger: str, part: str, last_id: str) -> Iterator[Item]:

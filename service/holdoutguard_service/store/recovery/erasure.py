@@ -20,7 +20,7 @@ from holdoutguard_service.store.ledger.changes import Change, Expect, set_accoun
 from holdoutguard_service.store.ledger.ledgers import Ledgers
 from holdoutguard_service.store.ledger.registry import Registry
 from holdoutguard_service.store.redis.connection import Backend
-from holdoutguard_service.store.redis.keys import Part, key
+from holdoutguard_service.store.redis.keys import Part
 from holdoutguard_service.store.redis.location import Address, name_of
 from holdoutguard_service.store.redis.node_connection import NodeConnection
 from holdoutguard_service.store.redis.settings import shown_settings
@@ -36,7 +36,7 @@ _logger = logging.getLogger("holdoutguard")
 
 
 def is_done(backend: Backend, ledger: str) -> bool:
-    return bool(backend.call(ledger, ("HEXISTS", key(ledger, Part.ACCOUNT), "erased"))[0])
+    return bool(backend.read(ledger, "HEXISTS", Part.ACCOUNT, "erased"))
 
 
 def erase_for_ever(ledgers: Ledgers) -> None:
@@ -53,7 +53,7 @@ def erase(ledgers: Ledgers, candidates: Iterable[str], seconds: float = math.inf
     backend, deadline = ledgers.backend, time.monotonic() + seconds
     by_node: dict[Address, dict[str, list[Expect]]] = defaultdict(dict)
     for ledger in candidates:
-        [found] = backend.call(ledger, ("HMGET", key(ledger, Part.ACCOUNT), *_FIELDS))
+        found = backend.read(ledger, "HMGET", Part.ACCOUNT, *_FIELDS)
         state, edition_id, erased = values = [(each or b"").decode() for each in found]
         if (state == "retired" or edition_id) and not erased:
             unchanged = [Expect(Part.ACCOUNT, *pair) for pair in zip(_FIELDS, values, strict=True)]

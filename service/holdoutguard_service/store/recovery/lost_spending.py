@@ -20,7 +20,7 @@ from holdoutguard_service.store.ledger.changes import Change, Effect
 from holdoutguard_service.store.ledger.ledgers import Ledgers
 from holdoutguard_service.store.ledger.log import Balance, Log
 from holdoutguard_service.store.ledger.records import Account, Position, Snapshot
-from holdoutguard_service.store.redis.keys import Part, key
+from holdoutguard_service.store.redis.keys import Part
 
 
 @dataclass(frozen=True)
@@ -150,8 +150,7 @@ class LostSpending:
         return Change(kind, details, effects, cost=added.amount, total=total)
 
     def _read_latest(self) -> Loss | None:
-        command = ("HGET", key(self._ledger, Part.ACCOUNT), "loss")
-        [stored] = self._ledgers.backend.call(self._ledger, command)
+        stored = self._ledgers.backend.read(self._ledger, "HGET", Part.ACCOUNT, "loss")
         if stored is None:
             return None
         fields = orjson.loads(stored)

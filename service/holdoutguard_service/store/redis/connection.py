@@ -112,6 +112,10 @@ class Backend:
             self._topology.expire()
             raise explain(error) from error
 
+    def read(self, ledger: str, command: str, part: str, *arguments: Any) -> Any:
+        """The reply to one command on one part of a ledger."""
+        return self.call(ledger, (command, key(ledger, part), *arguments))[0]
+
     def run(
         self, ledger: str, script: Script, keys: list[str], *arguments: Any, durable: bool = False
     ) -> Any:

@@ -5,20 +5,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from holdoutguard_core import limits
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.log.entries import KINDS
-from holdoutguard_core.log.references import ANSWER_KINDS, kind_of
+from holdoutguard_core.log.references import ANSWER_KINDS, digest_tag, kind_of
 from holdoutguard_core.pricing.codes import to_bits
-from holdoutguard_service.store.ledger.log import Balance, LogFilter, Sum, count_entries
+from holdoutguard_service.store.ledger.log import Balance, LogFilter, Sum
 from holdoutguard_service.store.ledger.records import Entry, Grant
 from holdoutguard_service.store.redis.keys import SERVICE
 from holdoutguard_service.usecases.admin.holdouts import timestamp
 from holdoutguard_service.usecases.authentication import OVERSEERS, VAULT_READERS
 from holdoutguard_service.usecases.session import Reply, Session
-from holdoutguard_service.usecases.standing.past import every_entry
 from holdoutguard_service.usecases.upgrade.old_entries import as_shown, complete_answer
 
 Grouping = Literal["token", "name", "run"]
@@ -40,7 +39,7 @@ def stream_log(session: Session, query: Mapping[str, Any]) -> Iterator[Reply]:
     It ends where the log did when the token was checked, however slowly it is read.
     """
     log_filter = replace(_selection(session, query), last_sequence=session.account.entries)
-    return _shown(session, every_entry(session.service.log, session.ledger, log_filter))
+    return _shown(session, session.service.log.entries(session.ledger, log_filter))
 
 
 def _selection(session: Session, query: Mapping[str, Any]) -> LogFilter:
@@ -70,7 +69,7 @@ def _as_logged(session: Session, field: str, typed: str) -> str:
     if field == "model":
         return typed
     spellings = typed, typed.strip()
-    counts = count_entries(service.backend, session.ledger, *(f"{field}:{s}" for s in spellings))
+    counts = service.log.counts(session.ledger, *(f"{field}:{s}" for s in spellings))
     if any(counts):
         return spellings[0 if counts[0] else 1]
     if field == "run":
@@ -161,11 +160,6 @@ def _milliseconds(moment: datetime | None) -> int | None:
     return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
 
 
-class Found(NamedTuple):
-    ledger: str
-    entry: Entry
-
-
 def tags_for(
     reference: str | None = None, model: str | None = None, kind: str | None = None
 ) -> list[str]:
@@ -175,32 +169,29 @@ def tags_for(
         return [f"model:{model}"] if model else [f"kind:{each}" for each in kinds]
     if kind := kind_of(reference):
         return [f"{kind}:{reference}"]
-    return [
-        f"digest:{reference}" if each == "certificate" else f"{each}-digest:{reference}"
-        for each in ANSWER_KINDS
-    ]
+    return [digest_tag(each, reference) for each in ANSWER_KINDS]
 
 
 def find(
     session: Session, tags: list[str], limit: int, cursor: str | None = None
-) -> tuple[list[Found], str | None]:
-    """A page of those with any of the tags that the token may see, newest first, and its cursor."""
+) -> tuple[list[tuple[str, Entry]], str | None]:
+    """A page of the entries with any of the tags, each with its ledger; and the next cursor."""
     service = session.service
     wanted = [LogFilter((tag,), cursor=cursor, newest_first=True, limit=limit + 1) for tag in tags]
     ledgers = service.registry.holdouts() if session.ledger == SERVICE else [session.ledger]
     found = [
-        Found(ledger, entry)
+        (ledger, entry)
         for ledger in ledgers
         for log_filter in wanted
-        for entry in islice(every_entry(service.log, ledger, log_filter), limit + 1)
+        for entry in islice(service.log.entries(ledger, log_filter), limit + 1)
     ]
-    found.sort(key=lambda each: tuple(map(int, each.entry.id.split("-"))), reverse=True)
-    page = [_completed(session, *each) for each in found[:limit]]
-    return page, page[-1].entry.id if found[limit:] else None
+    found.sort(key=lambda each: tuple(map(int, each[1].id.split("-"))), reverse=True)
+    page = [(ledger, _completed(session, ledger, entry)) for ledger, entry in found[:limit]]
+    return page, page[-1][1].id if found[limit:] else None
 
 
-def _completed(session: Session, ledger: str, entry: Entry) -> Found:
-    if entry.kind in ("certificate", "gate"):
-        details = complete_answer(entry.details, session.service.ledgers.record(ledger), [])
-        entry = replace(entry, details=details)
-    return Found(ledger, entry)
+def _completed(session: Session, ledger: str, entry: Entry) -> Entry:
+    if entry.kind not in ("certificate", "gate"):
+        return entry
+    record = session.service.ledgers.record(ledger)
+    return replace(entry, details=complete_answer(entry.details, record, []))

@@ -9,7 +9,7 @@ from holdoutguard_service.store.ledger import changes
 from holdoutguard_service.store.ledger.changes import Change, Expect
 from holdoutguard_service.store.ledger.ledgers import Author
 from holdoutguard_service.store.ledger.records import Grant
-from holdoutguard_service.store.redis.keys import SERVICE, Part, key
+from holdoutguard_service.store.redis.keys import SERVICE, Part
 from holdoutguard_service.usecases import authentication
 from holdoutguard_service.usecases.service import Service
 
@@ -66,7 +66,7 @@ def rewrap_all(service: Service) -> int:
     """
     moved = _rewrap(service, SERVICE)
     service.registry.abandon_stalled(service.own_snapshot().now_ms)
-    [pending] = service.backend.call(SERVICE, ("HLEN", key(SERVICE, Part.PENDING)))
+    pending = service.backend.read(SERVICE, "HLEN", Part.PENDING)
     moved += sum(_rewrap(service, ledger) for ledger in service.registry.holdouts())
     if pending:
         raise Unavailable(

@@ -26,7 +26,7 @@ from holdoutguard_core.pricing.run_history import RunHistory
 from holdoutguard_service.mechanisms import MECHANISMS, Mechanism, Move
 from holdoutguard_service.mechanisms.answering import Answering
 from holdoutguard_service.mechanisms.base import system_noise
-from holdoutguard_service.store.ledger import answer_counts, changes
+from holdoutguard_service.store.ledger import changes, vault_memory
 from holdoutguard_service.store.ledger.changes import Change, Effect
 from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.scoring import Scoring, requested_metric
@@ -146,8 +146,8 @@ def start(session: Session, request: Request) -> Reply:
         if session.grant.is_searcher:  # it gets no prior, which would tell it about others' runs
             _require_room_for_searcher(session)
         else:
-            ledgers = session.service.ledgers
-            settings["prior"] = answer_counts.read(ledgers, session.ledger, kind.name)
+            backend = session.service.backend
+            settings["prior"] = vault_memory.answer_counts(backend, session.ledger, kind.name)
         mechanism = kind.start(scoring.scale, settings, system_noise())
         run = Run(logged, settings, mechanism, RunHistory(scoring.metric, scoring.scale, settings))
         if mechanism.takes.estimates == "optional":
@@ -161,7 +161,7 @@ def start(session: Session, request: Request) -> Reply:
 
 def _require_room_for_searcher(session: Session) -> None:
     """Starting a run is free, so no allowance stops searchers from taking all the places."""
-    live = answer_counts.live_runs(session.service.ledgers, session.ledger, session.snapshot.now_ms)
+    live = session.service.ledgers.documents(session.ledger, session.snapshot.now_ms)
     own = sum(name.endswith(f"@{session.grant.id}") for name in live)
     remedy = f"Join an existing one; each expires after {limits.RUN_IDLE_DAYS} idle days."
     limits.check(own + 1, limits.SEARCHER_RUNS, "runs of this token", remedy)
@@ -302,7 +302,7 @@ def _advance(
             details |= run.history.ranking.set_share(limit.available - search.cost)
         run.spent += search.cost
         run.answers += answers
-        effects = run.save(session, search.mechanism) + answer_counts.add(
+        effects = run.save(session, search.mechanism) + vault_memory.count_answers(
             run.mechanism.name, code.stood - stood, code.revealed - revealed
         )
         return Change(

@@ -1,12 +1,11 @@
 """What a log says of a holdout's past: how it was sealed, and what has befallen it since."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 
 from holdoutguard_core.description import Description
-from holdoutguard_service.store.ledger.log import Log, LogFilter, count_entries
+from holdoutguard_service.store.ledger.log import Log, LogFilter
 from holdoutguard_service.store.ledger.records import Account, Entry
 from holdoutguard_service.store.recovery import erasure
 from holdoutguard_service.usecases.sealing import checks
@@ -25,7 +24,7 @@ class Past:
 
 
 def past_of(service: Service, record: Description, account: Account) -> Past:
-    [restores] = count_entries(service.backend, record.id, "kind:restore")
+    [restores] = service.log.counts(record.id, "kind:restore")
     budget, logged, doubtful = _read(
         service.log, record.id, record.edition, restores, account.losses
     )
@@ -43,29 +42,19 @@ def _read(
 
     The counts tell when to read it again.
     """
-    first = next(every_entry(log, ledger, LogFilter(limit=1)), None)
+    first = next(log.entries(ledger, LogFilter(limit=1)), None)
     if first is None:
         return 0, ("Its log is missing. Run `holdoutguard verify`.",), True
-    sealings = first, *every_entry(log, ledger, LogFilter(("kind:refresh",)))
+    sealings = first, *log.tagged(ledger, "kind:refresh")
     overridden = [check for each in sealings for check in each.details.get("overridden", [])]
     doubts = checks.notices([check for check in overridden if check != "duplicate"])
-    for upgrade in every_entry(log, ledger, LogFilter(("kind:upgrade",))):
+    for upgrade in log.tagged(ledger, "kind:upgrade"):
         doubts += upgrade.details["doubts"]
     claims = [
         f"On {day_of(entry)} it was restored from a backup, with nothing counted as lost."
-        for entry in every_entry(log, ledger, LogFilter(("kind:restore",)))
+        for entry in log.tagged(ledger, "kind:restore")
     ]
     return first.total, tuple(dict.fromkeys(doubts + claims)), bool(doubts)
-
-
-def every_entry(log: Log, ledger: str, log_filter: LogFilter) -> Iterator[Entry]:
-    """All that match, a page in memory at a time."""
-    while True:
-        page = log.page(ledger, log_filter)
-        yield from page.entries
-        if page.cursor is None:
-            return
-        log_filter = replace(log_filter, cursor=page.cursor)
 
 
 def day_of(entry: Entry) -> str:

@@ -19,7 +19,7 @@ from holdoutguard_core.vault.risk import Wear
 from holdoutguard_core.vault.terms import Terms
 from holdoutguard_core.vault.tuning import count_hint
 from holdoutguard_service.store.ledger import vault_memory
-from holdoutguard_service.store.ledger.log import LogFilter, count_entries
+from holdoutguard_service.store.ledger.log import LogFilter
 from holdoutguard_service.store.ledger.records import Account, Grant, Snapshot
 from holdoutguard_service.store.recovery.lost_spending import LostSpending
 from holdoutguard_service.usecases.authentication import VAULT_READERS
@@ -27,7 +27,6 @@ from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.standing.past import (
     REMEMBERED_HOLDOUTS,
     Past,
-    every_entry,
     past_of,
 )
 
@@ -166,7 +165,7 @@ class Standing:
     def counts(self) -> dict[str, int]:
         """How many answers of each kind the vault has given."""
         tags = (f"kind:{kind}" for kind in ANSWER_KINDS)
-        counts = count_entries(self.service.backend, self.record.id, *tags)
+        counts = self.service.log.counts(self.record.id, *tags)
         return dict(zip(ANSWER_KINDS, counts, strict=True))
 
     @cached_property
@@ -177,7 +176,7 @@ class Standing:
         tally = _tally(self.service, self.record.id, self.account.losses)
         cursor, passed = tally.latest
         unseen = LogFilter(("kind:gate",), cursor=cursor, limit=limits.PAGE_ENTRIES)
-        for gate in every_entry(self.service.log, self.record.id, unseen):
+        for gate in self.service.log.entries(self.record.id, unseen):
             cursor, passed = gate.id, passed + bool(gate.details.get("passed"))
         tally.latest = cursor, passed
         return passed

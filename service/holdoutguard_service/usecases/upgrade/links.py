@@ -43,7 +43,7 @@ def carry_inheritance(service: Service, ledger: str, snapshot: Snapshot, change:
 
 def link_earlier(service: Service) -> None:
     """The fingerprints go last, so an interrupted call goes on next time."""
-    names = pairs(_at_service(service, "HGETALL", _FINGERPRINTS))
+    names = pairs(service.backend.read(SERVICE, "HGETALL", _FINGERPRINTS))
     if not names:
         return
     holdouts = service.registry.holdouts()
@@ -61,7 +61,8 @@ def link_earlier(service: Service) -> None:
 
 def _keep_links(service: Service, ledger: str) -> None:
     registry, share = service.registry, service.ledgers.record(ledger).vault
-    for source, stored in pairs(_at_service(service, "HGETALL", f"twins:{ledger}")).items():
+    twins = pairs(service.backend.read(SERVICE, "HGETALL", f"twins:{ledger}"))
+    for source, stored in twins.items():
         _, same_parts = orjson.loads(stored)
         apart = same_parts and 0 < share <= service.ledgers.record(source).vault
         registry.set_in_account(ledger, "linked", 1)
@@ -69,7 +70,7 @@ def _keep_links(service: Service, ledger: str) -> None:
 
 
 def _sketch(service: Service, ledger: str) -> dict[str, Any]:
-    stored = _at_service(service, "HGET", _SKETCHES, ledger)
+    stored = service.backend.read(SERVICE, "HGET", _SKETCHES, ledger)
     return wire.decode(service.own_cipher().decrypt(f"sketch {ledger}", stored)) if stored else {}
 
 
@@ -132,10 +133,6 @@ def _sealed_rows(service: Service, ledger: str) -> tuple[row_keys.Identity, Inte
 def _parts(is_search_row: Any, record: Description) -> Integers:
     parts = np.where(is_search_row, SEARCHED, CERTIFIED)
     return parts if record.vault_rows else parts | SEARCHED | CERTIFIED
-
-
-def _at_service(service: Service, command: str, part: str, *arguments: Any) -> Any:
-    return service.backend.call(SERVICE, (command, key(SERVICE, part), *arguments))[0]
 
 
 def _write(service: Service, effects: list[Effect]) -> None:

@@ -6,7 +6,7 @@ the next start, and two replicas may upgrade at once.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import fields, replace
 
 import orjson
@@ -19,17 +19,17 @@ from holdoutguard_core.pricing.codes import to_amount, to_bits
 from holdoutguard_service.analyses.tables.single_rows import protect
 from holdoutguard_service.analyses.tables.variables import Variables
 from holdoutguard_service.store.format import FORMAT
-from holdoutguard_service.store.ledger import answer_counts, changes
+from holdoutguard_service.store.ledger import changes, vault_memory
 from holdoutguard_service.store.ledger.changes import Change, Write
 from holdoutguard_service.store.ledger.ledgers import Ledgers
 from holdoutguard_service.store.ledger.log import LogFilter
 from holdoutguard_service.store.ledger.records import Entry, Snapshot
 from holdoutguard_service.store.recovery.lost_spending import Loss, LostSpending, unchanged
 from holdoutguard_service.store.redis import keys
-from holdoutguard_service.store.redis.keys import SERVICE, Part, key
+from holdoutguard_service.store.redis.keys import SERVICE, Part
 from holdoutguard_service.usecases.admin.audit import describe_entry
 from holdoutguard_service.usecases.service import Service
-from holdoutguard_service.usecases.standing.past import day_of, every_entry
+from holdoutguard_service.usecases.standing.past import day_of
 from holdoutguard_service.usecases.upgrade import links, old_entries
 from holdoutguard_service.usecases.upgrade.runs import carry_on
 
@@ -76,7 +76,7 @@ def count_old_restores(service: Service, ledger: str) -> None:
         if snapshot.account.losses or not cuts:
             return
         losses, last = LostSpending(service.ledgers, ledger, snapshot), cuts[-1]
-        certified = _entries(service, ledger, "certificate")
+        certified = service.log.tagged(ledger, "kind:certificate")
         kept = admin.Lost(
             last.spent, last.spent, sum(e.sequence < last.sequence for e in certified)
         )
@@ -100,8 +100,8 @@ def _fix_log(service: Service, ledger: str, snapshot: Snapshot, change: Change) 
     record, account, details = service.ledgers.record(ledger), snapshot.account, change.details
     facts = {} if ledger == SERVICE else record.public
     whole, without_name = Transcript(ledger, facts), Transcript(ledger, facts)
-    has_name = any(map(old_entries.names_another_holdout, _entries(service, ledger, "seal")))
-    for entry in every_entry(service.log, ledger, LogFilter(limit=limits.PAGE_ENTRIES)):
+    has_name = any(map(old_entries.names_another_holdout, service.log.tagged(ledger, "kind:seal")))
+    for entry in service.log.entries(ledger, LogFilter(limit=limits.PAGE_ENTRIES)):
         whole.add(describe_entry(entry, record.unit))
         if has_name:
             without_name.add(describe_entry(old_entries.without_other_name(entry), record.unit))
@@ -126,23 +126,22 @@ def _fix_log(service: Service, ledger: str, snapshot: Snapshot, change: Change) 
 
 def _forget_forecasts(service: Service, ledger: str, snapshot: Snapshot, change: Change) -> None:
     """What format 2 remembered of earlier certificates means nothing to today's pricing."""
-    [names] = service.backend.call(ledger, ("HKEYS", key(ledger, Part.ACCOUNT)))
+    names = service.backend.read(ledger, "HKEYS", Part.ACCOUNT)
     if remembered := tuple(each for each in names if each.startswith(b"memory ")):
         change.effects.append(Write("HDEL", Part.ACCOUNT, remembered))
 
 
 def _carry_runs(service: Service, ledger: str, snapshot: Snapshot, change: Change) -> None:
     """Log the public state of each open run, from which `verify` prices its later answers."""
-    call, runs = service.backend.call, {}
-    [documents] = call(ledger, ("ZRANGE", key(ledger, Part.DOCUMENTS), 0, -1))
-    for name in map(bytes.decode, documents):
-        [public] = call(ledger, ("HGET", key(ledger, keys.document(name)), "public"))
+    runs = {}
+    for name in service.ledgers.documents(ledger):
+        public = service.backend.read(ledger, "HGET", keys.document(name), "public")
         if public and name.startswith("run:"):
             carried = carry_on(service.ledgers.record(ledger), orjson.loads(public))
             runs[name.removeprefix("run:")] = carried
             stored = "public", orjson.dumps(carried)
             change.effects.append(Write("HSET", keys.document(name), stored))
-    change.effects += answer_counts.reset()
+    change.effects += vault_memory.reset_answer_counts()
     change.details["runs"] = runs
 
 
@@ -182,8 +181,5 @@ _STEPS: list[Step] = [
 
 
 def _budget_cuts(service: Service, ledger: str) -> list[Entry]:
-    return [each for each in _entries(service, ledger, "budget") if "restored_from" in each.details]
-
-
-def _entries(service: Service, ledger: str, kind: str) -> Iterator[Entry]:
-    return every_entry(service.log, ledger, LogFilter((f"kind:{kind}",)))
+    changed = service.log.tagged(ledger, "kind:budget")
+    return [each for each in changed if "restored_from" in each.details]

@@ -14,11 +14,11 @@ from holdoutguard_core.log.entries.vault import (
     VaultAnswer,
     answers_in,
 )
+from holdoutguard_core.log.references import digest_tag
 from holdoutguard_core.vault import answers, certifying, gates
 from holdoutguard_service.store.ledger.changes import Change
 from holdoutguard_service.store.ledger.log import LogFilter
 from holdoutguard_service.usecases.session import Reply, Session
-from holdoutguard_service.usecases.standing.past import every_entry
 from holdoutguard_service.usecases.vault import questions
 from holdoutguard_service.usecases.vault.questions import Payment, Question, Request
 
@@ -28,7 +28,7 @@ _RANDOM = secrets.SystemRandom()
 def certify(session: Session, request: Request) -> Reply:
     """Raises MarginOutOfReach, after charging for the hints that showed it."""
     question = Question(session, request)
-    tag, margin = Certificate.digest_tag(question.identity["digest"]), question.terms.margin
+    tag, margin = digest_tag(Certificate.name, question.identity["digest"]), question.terms.margin
 
     def decide() -> Change | Reply:
         for earlier in questions.earlier_answers(session, tag, question.identity):
@@ -43,7 +43,7 @@ def certify(session: Session, request: Request) -> Reply:
         fields = question.identity | question.names | {"margin": margin}
         return payment.change(fields | payment.add(terms, answer.disclosed()), *tags)
 
-    reply = questions.answer_in_turn(session, decide, lambda: question.bounds)
+    reply = questions.answer_in_turn(session, decide, question)
     if reachable := reply.get("reachable"):
         raise MarginOutOfReach(
             f"This holdout cannot certify that model's {reply['metric']} within ±{margin:g}: its "
@@ -69,7 +69,7 @@ def gate(session: Session, request: Request) -> Reply:
     question = Question(session, request)
     limit = question.terms.checked_limit(request.get("limit"))
     identity = question.identity | {"limit": limit}
-    tag = Gate.digest_tag(question.identity["digest"])
+    tag = digest_tag(Gate.name, question.identity["digest"])
 
     def decide() -> Change | Reply:
         for earlier in questions.earlier_answers(session, tag, identity):
@@ -80,7 +80,7 @@ def gate(session: Session, request: Request) -> Reply:
         fields = identity | question.names | payment.add(terms, vars(outcome))
         return payment.change(fields, tag, *question.tags)
 
-    return questions.answer_in_turn(session, decide, lambda: question.bounds)
+    return questions.answer_in_turn(session, decide, question)
 
 
 def find(session: Session, kind: type[VaultAnswer], answer_id: str) -> Reply:
@@ -102,10 +102,10 @@ def list_answers(session: Session, kind: type[VaultAnswer], query: Request) -> R
     """
     digest, limit = query.get("digest"), query["limit"]
     kinds = CERTIFYING if kind is Certificate else (kind,)
-    tags = [each.digest_tag(digest) if digest else f"kind:{each.name}" for each in kinds]
+    tags = [digest_tag(each.name, digest) if digest else f"kind:{each.name}" for each in kinds]
     wanted = LogFilter(cursor=query.get("cursor"), newest_first=True, limit=limit + 1)
     log, ledger = session.service.log, session.ledger
-    by_kind = [every_entry(log, ledger, replace(wanted, tags=(tag,))) for tag in tags]
+    by_kind = [log.entries(ledger, replace(wanted, tags=(tag,))) for tag in tags]
     newest = heapq.merge(*by_kind, key=lambda entry: entry.sequence, reverse=True)
     entries = list(islice(newest, limit + 1))
     found = [each for entry in entries[:limit] for each in answers_in(entry.details)]

@@ -11,16 +11,15 @@ from numpy.typing import NDArray
 from holdoutguard_core import limits, results
 from holdoutguard_core.errors import Conflict, InvalidRequest
 from holdoutguard_core.log.entries.vault import CERTIFYING, Promotion, answers_in, contest
+from holdoutguard_core.log.references import digest_tag
 from holdoutguard_core.vault import promotion
 from holdoutguard_core.vault.promotion import Decision, Lag
 from holdoutguard_service.store.ledger import vault_memory
 from holdoutguard_service.store.ledger.changes import Change
-from holdoutguard_service.store.ledger.log import LogFilter
 from holdoutguard_service.store.ledger.vault_memory import Champion
 from holdoutguard_service.usecases import authentication, sealed_data
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.session import Reply, Session
-from holdoutguard_service.usecases.standing.past import every_entry
 from holdoutguard_service.usecases.upgrade.old_entries import complete_answer
 from holdoutguard_service.usecases.vault import questions, segments
 from holdoutguard_service.usecases.vault.questions import Payment, Question, Request
@@ -33,7 +32,7 @@ _ROUNDING = 1e-3  # of the predictions' spread
 def promote(session: Session, request: Request) -> Reply:
     """Raises Conflict, free, if there is a champion and the baseline is another model."""
     challenge = _Challenge(session, request)
-    return questions.answer_in_turn(session, challenge.decide, lambda: challenge.bounds)
+    return questions.answer_in_turn(session, challenge.decide, challenge)
 
 
 class _Challenge(Question):
@@ -61,7 +60,7 @@ class _Challenge(Question):
         limits.check(
             len({*held, self._contest}), limits.CHAMPIONS, "champions", "Reuse an earlier metric."
         )
-        tag = Promotion.digest_tag(self.identity["digest"])
+        tag = digest_tag(Promotion.name, self.identity["digest"])
         for earlier in questions.earlier_answers(session, tag, asked | {"promoted": False}):
             return earlier
         payment = Payment(session, Promotion)
@@ -156,13 +155,11 @@ def _certificates(service: Service, ledger: str, champion: Champion) -> Iterator
     promoted, name = champion.promotion, champion.promotion["model"]
     digests = {champion.digest, promoted["digest"]}
     wanted: list[tuple[str, ...]] = [
-        (kind.digest_tag(each),) for kind in CERTIFYING for each in digests
+        (digest_tag(kind.name, each),) for kind in CERTIFYING for each in digests
     ]
     if name:
         wanted += [(f"model:{name}", f"kind:{kind.name}") for kind in CERTIFYING]
-    entries = (
-        each for tags in wanted for each in every_entry(service.log, ledger, LogFilter(tags))
-    )
+    entries = (each for tags in wanted for each in service.log.tagged(ledger, *tags))
     for logged in (each for entry in entries for each in answers_in(entry.details)):
         found = complete_answer(logged, service.ledgers.record(ledger), [])
         is_named = name and found["model"] == name

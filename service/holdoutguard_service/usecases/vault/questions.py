@@ -1,14 +1,14 @@
 """What all requests to the vault share: checking and measuring a model, and paying for answers."""
 
 import secrets
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from numpy.typing import NDArray
 
-from holdoutguard_core.errors import BudgetExhausted, InvalidRequest, Unavailable
+from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
 from holdoutguard_core.inputs import predictions
 from holdoutguard_core.inputs.rows import Mask
 from holdoutguard_core.labels import Labels
@@ -24,8 +24,9 @@ from holdoutguard_service.store.ledger.log import LogFilter
 from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.admin import holdouts
 from holdoutguard_service.usecases.scoring import Scoring, requested_metric
+from holdoutguard_service.usecases.service import holding
 from holdoutguard_service.usecases.session import Reply, Session
-from holdoutguard_service.usecases.standing.past import every_entry, past_of
+from holdoutguard_service.usecases.standing.past import past_of
 from holdoutguard_service.usecases.standing.status import vault_amount
 from holdoutguard_service.usecases.transaction import Decide, transact
 from holdoutguard_service.usecases.upgrade.old_entries import complete_answer
@@ -34,6 +35,7 @@ from holdoutguard_service.usecases.vault.segments import Segment
 Request = Mapping[str, Any]
 
 _PATIENCE_SECONDS = 60
+_TOO_BUSY = "Too many requests are waiting for this vault."
 
 
 class Question:
@@ -203,27 +205,23 @@ class Payment:
         )
 
 
-def answer_in_turn(session: Session, decide: Decide, prepare: Callable[[], object]) -> Reply:
+def answer_in_turn(session: Session, decide: Decide, question: Question | None = None) -> Reply:
     """Each answer changes the terms of the next, so a worker's requests queue rather than race.
 
-    One that has to wait does its measuring, `prepare`, first.
+    A request that has to wait measures its `question` first, so that its own turn is short.
     """
     turn = session.service.lock_for(session.ledger, "vault")
-    if has_waited := not turn.acquire(blocking=False):
-        prepare()
-        if not turn.acquire(timeout=_PATIENCE_SECONDS):
-            raise Unavailable("Too many requests are waiting for this vault. Try again shortly.")
-    try:
-        if has_waited:
+    if is_late := turn.locked():
+        _ = question and question.bounds
+    with holding(turn, _PATIENCE_SECONDS, _TOO_BUSY) as has_waited:
+        if is_late or has_waited:
             session.refresh()
         return transact(session, decide)
-    finally:
-        turn.release()
 
 
 def earlier_answers(session: Session, tag: str, identity: Reply) -> Iterator[Reply]:
     """Those that the same question has had from the vault's present rows. They are free."""
-    for entry in every_entry(session.service.log, session.ledger, LogFilter((tag,))):
+    for entry in session.service.log.tagged(session.ledger, tag):
         [details] = as_replies(session, [entry.details])
         is_current = details["edition"] >= session.record.vault_edition
         if is_current and all(details.get(name) == value for name, value in identity.items()):

@@ -13,6 +13,7 @@ from holdoutguard_core import limits
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.log.entries.vault import Closing, Report, all_rows, issued_in, levels_price
+from holdoutguard_core.log.references import digest_tag
 from holdoutguard_core.metrics.measuring import Bound, Measurement
 from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.pricing.codes import to_bits
@@ -22,7 +23,6 @@ from holdoutguard_core.vault.reports import choose_metrics, most_demanding
 from holdoutguard_core.wire import Categorical
 from holdoutguard_service.store.ledger import changes
 from holdoutguard_service.store.ledger.changes import Change
-from holdoutguard_service.store.ledger.log import count_entries
 from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.admin import holdouts
 from holdoutguard_service.usecases.session import Reply, Session
@@ -52,13 +52,12 @@ def report(session: Session, request: Request) -> Reply:
     _check_size(session, len(metrics), 1 + len(parts))
     models = {name: leader.identity[name] for name in ("digest", "baseline")}
     subject = models | {"by": segments.identity(by, parts), "metrics": list(map(str, metrics))}
-    tag = Report.digest_tag(models["digest"])
+    tag = digest_tag(Report.name, models["digest"])
     levels_tag = f"levels:{record.edition}:{most}:{subject['by']}"
 
     def decide() -> Change | Reply:
         payment, fields, tags = Payment(session, Report), dict[str, Any](subject), [tag]
-        backend = session.service.backend
-        if isinstance(by, str) and not count_entries(backend, session.ledger, levels_tag)[0]:
+        if isinstance(by, str) and not session.service.log.counts(session.ledger, levels_tag)[0]:
             fields["levels"] = _paid_levels(payment, asked, parts)
             tags += [levels_tag] * (fields["levels"] is not None)
         earlier = list(questions.earlier_answers(session, tag, models))
@@ -78,7 +77,7 @@ def report(session: Session, request: Request) -> Reply:
         alike = [each for each in earlier if subject.items() <= each.items()]
         return (alike or earlier)[-1] | fields | {"levels": []}
 
-    return questions.answer_in_turn(session, decide, lambda: None)
+    return questions.answer_in_turn(session, decide)
 
 
 def _is_settled(certificate: Reply) -> bool:
@@ -203,7 +202,7 @@ def close(session: Session, request: Request) -> Reply:
             answer = certifying.certify(terms, bound, None, 0.0).disclosed()
             subject = question.identity | {"model": name, "segment": None}
             certificates.append(subject | payment.add(terms, answer))
-            tags |= {*question.tags, Closing.digest_tag(question.identity["digest"])}
+            tags |= {*question.tags, digest_tag(Closing.name, question.identity["digest"])}
         reads_all = joins_parts or not session.record.vault_rows
         fields = {"questions": len(models), "all_rows": reads_all, "certificates": certificates}
         change = _change(payment, fields, *tags)
@@ -214,7 +213,7 @@ def close(session: Session, request: Request) -> Reply:
             change.details |= {"before": to_bits(account.total), "after": to_bits(change.total)}
         return change
 
-    reply = questions.answer_in_turn(session, decide, lambda: None)
+    reply = questions.answer_in_turn(session, decide)
     holdouts.erase(session)
     return reply
 
