@@ -263,27 +263,55 @@ def test_an_edition_that_lost_entries_still_counts_once_its_rows_have_left(
     assert fixed.budget().spent == pytest.approx(spent)
 
 
-def test_a_refresh_that_fails_halfway_gives_nothing_back(
-    seal, client, service, name, stream, monkeypatch
-):
+@pytest.fixture
+def fail_halfway(service, monkeypatch):
+    """A refresh whose worker dies after it has stored the new links, and before the new edition."""
+    monkeypatch.setattr(f"{refresh_in_process.__module__}._change", Mock(side_effect=MemoryError))
+    token, sealing_key = (
+        (service.state_dir / each).read_text().strip() for each in ("admin-token", "sealing-key")
+    )
+
+    def refresh(holdout, rows):
+        with socket_url(service.state_dir) as url:
+            worker = Service(Backend(url), Keyring([sealing_key]))
+            with pytest.raises(MemoryError):
+                refresh_in_process(Session(worker, Call(token, holdout.id), ["custodian"]), rows)
+
+    return refresh
+
+
+def test_a_refresh_that_fails_halfway_gives_nothing_back(seal, client, name, stream, fail_halfway):
     source = seal(**stream(slice(0, 2000)))
     certify(source, stream(slice(0, 2000)))
     source.refresh(**stream(slice(1000, 3000)))
     heir = client.seal(name, **stream(slice(1500, 2500)))
     before, later = heir.budget(), stream(slice(2000, 3000))
 
-    monkeypatch.setattr(f"{refresh_in_process.__module__}._change", Mock(side_effect=MemoryError))
-    token, sealing_key = (
-        (service.state_dir / each).read_text().strip() for each in ("admin-token", "sealing-key")
-    )
-    with socket_url(service.state_dir) as url:
-        worker = Service(Backend(url), Keyring([sealing_key]))
-        with pytest.raises(MemoryError):
-            refresh_in_process(Session(worker, Call(token, heir.id), ["custodian"]), later)
+    fail_halfway(heir, later)
 
     assert heir.budget().vault_bits == before.vault_bits > 0
     assert heir.budget().spent == before.spent
     assert heir.refresh(**later).budget().vault_bits == 0
+
+
+@pytest.mark.parametrize("source_moves_on", [False, True])
+def test_after_a_refresh_fails_halfway_the_old_edition_inherits_in_full(
+    seal, client, name, stream, fail_halfway, source_moves_on
+):
+    source = seal(**stream(slice(0, 2000)))
+    certify(source, stream(slice(0, 2000)))
+    source = source.refresh(**stream(slice(1000, 3000)))
+    heir = client.seal(name, **stream(slice(1500, 2500)))
+    before = heir.budget().spent
+
+    for _ in range(2):
+        fail_halfway(heir, stream(slice(2000, 3000)))
+    if source_moves_on:
+        source = source.refresh(**stream(slice(1000, 3000)))
+    since = search(source, stream(slice(1000, 3000))["labels"])
+
+    assert heir.budget().spent == pytest.approx(before + since)
+    assert verification.verify(heir).ok
 
 
 def test_a_later_holdout_inherits_only_since_its_rows_came(seal, client, name, stream):

@@ -4,6 +4,7 @@ A holdout's keys and this list lie in different Cluster slots, so sealing takes 
 id is pending until the second; `abandon` erases a holdout only while it still is.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import orjson
@@ -26,12 +27,23 @@ class Link(NamedTuple):
 
     `searches` says that the source's searches may have read rows of the heir's vault. `ends` is
     the heir's last edition with any of those rows. A 0 stands for no end.
+
+    A refresh stores its links before its edition, and may fail in between. So `searches` and
+    `since` hold from the heir's edition `starts`, and `former` has their values before it.
     """
 
     searches: bool
     since: int = 1
     until: int = 0
     ends: int = 0
+    starts: int = 0
+    former: Sequence[int] = ()
+
+    def in_edition(self, edition: int) -> "Link":
+        """The link as it holds for that edition of the heir."""
+        if edition >= self.starts:
+            return self
+        return self._replace(searches=bool(self.former[0]), since=self.former[1])
 
 
 class Registry:

@@ -47,8 +47,12 @@ def link(
         unknown = not overlap.is_matched
         taken = Link(unknown or bool((parts[searched] & CERTIFIED).any()), overlap.since)
         given = Link(unknown or bool((parts[certified] & SEARCHED).any()), oldest)
+        if other in earlier:
+            former = earlier[other].in_edition(last)
+            taken = taken._replace(starts=record.edition, former=(former.searches, former.since))
         if other in earlier and (before := registry.links(other).get(ledger)):
-            given = Link(given.searches or before.searches, min(given.since, before.since))
+            known = given, before, before.in_edition(service.ledgers.record(other).edition)
+            given = Link(any(each.searches for each in known), min(each.since for each in known))
         effects += [
             registry.put_link(ledger, other, taken),
             registry.put_link(other, ledger, given),
@@ -114,7 +118,7 @@ def _edition_end(service: Service, ledger: str, edition: int) -> EditionStart | 
 def _change(service: Service, ledger: str, account: Account) -> Change | None:
     record = service.ledgers.record(ledger, account)
     owed = [
-        _disclosed(service, source, link)
+        _disclosed(service, source, link.in_edition(record.edition))
         for source, link in service.registry.links(ledger).items()
         if not 0 < link.ends < record.edition
     ]
