@@ -1,5 +1,7 @@
 """One exception tree, raised by the service and rebuilt by the client from each problem's code."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 from holdoutguard_core.tokens import redact
@@ -150,3 +152,12 @@ class ConfigurationError(HoldoutGuardError):
     """A setting, a key or an installed extra is missing or wrong."""
 
     code, status = "misconfigured", 503
+
+
+@contextmanager
+def blaming(subject: str) -> Iterator[None]:
+    """Names the input, such as "baseline", at the start of any refusal that is raised inside."""
+    try:
+        yield
+    except InvalidRequest as error:
+        raise type(error)(f"{subject}, {error}", **error.details) from None

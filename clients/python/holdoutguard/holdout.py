@@ -17,7 +17,7 @@ from holdoutguard.results.certificates import Certificate, Champion, Gate, Promo
 from holdoutguard.results.slices import Slices
 from holdoutguard.run import Run
 from holdoutguard_core import limits
-from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.errors import InvalidRequest, blaming
 from holdoutguard_core.inputs.arrays import to_builtin
 from holdoutguard_core.inputs.ids import RowIds
 from holdoutguard_core.inputs.predictions import PredictionFormat, digest
@@ -247,10 +247,8 @@ class Holdout(Sealed):
         limits.check(len(models), limits.QUESTIONS, "models", "Close with the best of them.")
         aligner, sendable = self.aligner(chosen), {}
         for name, predictions in models.items():
-            try:
+            with blaming(f"model {name!r:.80}"):
                 sendable[name] = aligner.sendable(aligner.one(predictions, ids, classes))
-            except InvalidRequest as error:
-                raise type(error)(f"model {name!r:.80}, {error}", **error.details) from None
         body = {"models": sendable, "metric": chosen.to_json(), "cap": cap}
         return Closing(self._request("POST", "/closing", body, idempotency_key=idempotency_key))
 

@@ -51,13 +51,7 @@ _OVERVIEW_COLUMNS = (
     *("gates", "vault_bits", "verdict", "notices", "gates_passed", "doubtful", "closed"),
 )
 
-_format_option = click.option(
-    "--format",
-    "output_format",
-    default="text",
-    type=click.Choice(["text", "json"]),
-    help="json is JSON Lines.",
-)
+_format_option = options.format_option("text", "json", text="json prints one object on each line.")
 
 
 def _moment(text: str) -> str:
@@ -75,13 +69,7 @@ def _token_name(text: str) -> str:
 
 @click.command()
 @click.argument("name", required=False)
-@click.option(
-    "--format",
-    "output_format",
-    default="table",
-    type=click.Choice(["table", "json", "csv"]),
-    help="json is JSON Lines. It and csv stream the whole log.",
-)
+@options.format_option("table", "json", "csv", text="json (JSON Lines) and csv give the whole log.")
 @click.option(
     "--by",
     type=click.Choice(["token", "name", "run"]),
@@ -106,7 +94,7 @@ def _token_name(text: str) -> str:
 def audit(
     client: Client,
     name: str | None,
-    output_format: str,
+    format_: str,
     by: Any,
     last: int | None,
     service: bool,
@@ -122,29 +110,29 @@ def audit(
     if by and narrowed:
         raise click.UsageError("Totals cover the whole log. Leave out --by, or the filters.")
     if service:
-        _show_log(client, output_format, last, filters)
+        _show_log(client, format_, last, filters)
     elif name is None:
         if by or narrowed:
             raise click.UsageError("Name the holdout whose log to read, or pass --service.")
-        _show_overview(client, output_format)
+        _show_overview(client, format_)
     elif by:
-        _show_totals(client.sealed(name), output_format, by)
+        _show_totals(client.sealed(name), format_, by)
     else:
         sealed = client.sealed(name)
-        if output_format == "table" and not narrowed:
+        if format_ == "table" and not narrowed:
             _show_summary(sealed)
-        _show_log(sealed, output_format, last, filters)
+        _show_log(sealed, format_, last, filters)
 
 
-def _show_overview(client: Client, output_format: str) -> None:
+def _show_overview(client: Client, format_: str) -> None:
     by_id = {sealed.id: sealed for sealed in client.all_sealed()}
     described = [sealed.overview for sealed in by_id.values()]
-    if output_format == "csv":
+    if format_ == "csv":
         described = [
             {**each, **each["budget"], "notices": " ".join(each["notices"])} for each in described
         ]
-    if output_format != "table":
-        _write(export.rows_as(output_format, _OVERVIEW_COLUMNS, described))
+    if format_ != "table":
+        _write(export.rows_as(format_, _OVERVIEW_COLUMNS, described))
     elif described:
         headers = ["name", "status", "champion", "next certificate", "used", "spent", "budget"]
         rows = (_overview_row(by_id[each["id"]]) for each in by_urgency(described))
@@ -231,12 +219,12 @@ def _show_latest_answers(sealed: Sealed) -> None:
         click.echo(f"{format_table(['latest results', 'time (UTC)', ''], rows)}\n")
 
 
-def _show_totals(sealed: Sealed, output_format: str, by: Any) -> None:
+def _show_totals(sealed: Sealed, format_: str, by: Any) -> None:
     totals = list(map(asdict, sealed.totals(by)))
-    if output_format == "table":
+    if format_ == "table":
         click.echo(_totals_table(by, totals))
     else:
-        _write(export.rows_as(output_format, ("name", "id", "spent", "answers", "revoked"), totals))
+        _write(export.rows_as(format_, ("name", "id", "spent", "answers", "revoked"), totals))
 
 
 def _totals_table(heading: str, totals: Sequence[Row]) -> str:
@@ -251,13 +239,13 @@ def _totals_table(heading: str, totals: Sequence[Row]) -> str:
     return format_table([heading, "spent", "answers"], rows)
 
 
-def _show_log(ledger: Ledger, output_format: str, last: int | None, filters: Row) -> None:
-    if output_format == "table":
+def _show_log(ledger: Ledger, format_: str, last: int | None, filters: Row) -> None:
+    if format_ == "table":
         last = last or _LATEST_ENTRIES
     pages = ledger._pages("/audit", "entries", order="newest" if last else "oldest", **filters)
     entries: Iterator[Row] = reversed(list(islice(pages, last))) if last else pages
-    if output_format != "table":
-        _write(export.entries_as(output_format, entries))
+    if format_ != "table":
+        _write(export.entries_as(format_, entries))
     elif rows := list(map(_entry_row, entries)):
         headers = ["#", "time (UTC)", "token", "run", "kind", "cost", "spent", "what"]
         click.echo(format_table(headers, rows))
@@ -291,9 +279,7 @@ def _write(pieces: Iterable[bytes]) -> None:
 )
 @_format_option
 @with_client
-def verify(
-    client: Client, name: str | None, checkpoints: tuple[str, ...], output_format: str
-) -> None:
+def verify(client: Client, name: str | None, checkpoints: tuple[str, ...], format_: str) -> None:
     """Recompute every charge from the log, and print a checkpoint.
 
     With no NAME, check every log. The exit status is 1 if anything is amiss.
@@ -308,7 +294,7 @@ def verify(
     sound = True
     for verdict in verdicts:
         sound &= verdict.ok
-        if output_format == "json":
+        if format_ == "json":
             click.echo(orjson.dumps({"ok": verdict.ok, **asdict(verdict)}))
         else:
             click.echo("\n  ".join(_verdict_lines(verdict, checkpoints)))
@@ -358,7 +344,7 @@ def certificate(
     id_or_digest: str,
     holdout: str | None,
     predictions: Path | None,
-    output_format: str,
+    format_: str,
     **layout: Any,
 ) -> None:
     """Look up a certificate, gate, promotion or report, by its id or its predictions' digest.
@@ -380,9 +366,7 @@ def certificate(
         details["notices"] = [
             *dict.fromkeys(details.get("notices", []) + sealed.overview["notices"])
         ]
-        click.echo(
-            orjson.dumps(details) if output_format == "json" else _describe_answer(sealed, answer)
-        )
+        click.echo(orjson.dumps(details) if format_ == "json" else _describe_answer(sealed, answer))
     if predictions is not None:
         sealed, details = found[0][0], found[0][1]["details"]
         held = results.certificates_in(details) or [details]
@@ -394,7 +378,7 @@ def certificate(
         (model,) = read_models(sealed, metric, predictions, **layout)
         if sealed.digest(model.predictions, metric) not in {each["digest"] for each in meant}:
             _refute(f"Other predictions earned it, not those in {predictions}.")
-        click.echo(f"The predictions in {predictions} earned it.", err=output_format == "json")
+        click.echo(f"The predictions in {predictions} earned it.", err=format_ == "json")
 
 
 def _refute(message: str) -> NoReturn:

@@ -25,9 +25,7 @@ from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.vault.reports import choose_metrics, most_demanding
 from holdoutguard_core.wording import counted
 
-_format_option = click.option(
-    "--format", "format_", default="text", type=click.Choice(["text", "json"])
-)
+_format_option = options.format_option("text", "json")
 _cap_option = click.option(
     "--cap", type=float, help="Cap one row's loss.  [default: the plain metric]"
 )
@@ -229,11 +227,7 @@ def _verdict(metric: Metric, value: float, worst: float, limit: float) -> str:
 
 
 _table_options = together(
-    _cap_option,
-    predictions_options,
-    click.option(
-        "--format", "format_", default="text", type=click.Choice(["text", "markdown", "json"])
-    ),
+    _cap_option, predictions_options, options.format_option("text", "markdown", "json")
 )
 
 

@@ -10,6 +10,8 @@ from typing import Any
 import click
 
 from holdoutguard.files.dialect import Dialect
+from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.extras import requires
 
 Command = Callable[..., Any]
 
@@ -97,3 +99,44 @@ def dialect_options(command: Command) -> Command:
         return command(*positional, dialect=Dialect(**chosen), **arguments)
 
     return with_dialect
+
+
+def format_option(
+    *formats: str, text: str = "How to print the result."
+) -> Callable[[Command], Command]:
+    """The argument `format_`, which is the first of `formats` by default."""
+    choice = click.Choice(formats)
+    return click.option("--format", "format_", default=formats[0], type=choice, help=text)
+
+
+def _plot_file(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    """Whatever would stop the drawing fails here, before the answer is paid for."""
+    if path is None:
+        return None
+    if path.suffix.lower() not in (".png", ".svg", ".pdf") or not path.parent.is_dir():
+        raise click.UsageError("--plot takes a .png, .svg or .pdf file in a folder that exists.")
+    with requires("plot"):
+        import matplotlib
+
+    matplotlib.use("agg")
+    return path
+
+
+plot_option = click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    callback=_plot_file,
+    help="Also draw the result, to this .png, .svg or .pdf file.",
+)
+
+
+def save_plot(axes: Any, path: Path) -> None:
+    from matplotlib import pyplot
+
+    figure = axes.get_figure(root=True)
+    try:
+        figure.savefig(path, dpi=150)
+    except OSError as error:
+        raise InvalidRequest(f"Cannot write {path}: {error.strerror}. Choose another.") from None
+    finally:
+        pyplot.close(figure)

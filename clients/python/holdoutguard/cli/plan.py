@@ -8,6 +8,7 @@ import click
 import orjson
 
 from holdoutguard.cli.connection import state_dir_option, with_client
+from holdoutguard.cli.options import format_option
 from holdoutguard.client import Client
 from holdoutguard.planning import planner
 from holdoutguard.planning.plans import Plan
@@ -32,7 +33,7 @@ _WITHOUT_HOLDOUT = ("margin", "rows", "vault", "classes", "loss_cap")
 @click.option("--positives", type=float, help="The share of the second of two classes.")
 @click.option("--loss-cap", type=float, help="The cap on a row's log-loss or absolute error.")
 @click.option("--cap", type=float, help="With NAME: a cap on a row's loss, as for certify.")
-@click.option("--format", "format_", default="text", type=click.Choice(["text", "json"]))
+@format_option("text", "json")
 @click.option("--url", help="With NAME: the service.  [default: HOLDOUTGUARD_URL or the local one]")
 @state_dir_option
 def plan(

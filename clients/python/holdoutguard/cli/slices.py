@@ -13,11 +13,6 @@ from holdoutguard.cli.connection import with_client
 from holdoutguard.cli.predictions import chosen_metric, metric_options, predictions_options
 from holdoutguard.client import Client
 from holdoutguard.files.dialect import Dialect
-from holdoutguard.results.slices import Slices
-from holdoutguard_core.errors import InvalidRequest
-from holdoutguard_core.extras import requires
-
-_PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
 @click.command()
@@ -43,10 +38,8 @@ _PLOT_FORMATS = (".png", ".svg", ".pdf")
 @click.option("--bins", type=int, help="For each numeric attribute.  [default: 5]")
 @click.option("--cap", type=float, help="The cap on one row's loss.")
 @predictions_options
-@click.option(
-    "--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw a .png, .svg or .pdf."
-)
-@click.option("--format", "format_", default="table", type=click.Choice(["table", "json"]))
+@options.plot_option
+@options.format_option("table", "json")
 @with_client
 def slices(
     client: Client,
@@ -74,8 +67,6 @@ def slices(
     """
     if sealed and no_sealed:
         raise click.UsageError("Pass --sealed or --no-sealed, not both.")
-    if plot:
-        _check_plot(plot)
     from holdoutguard.files.predictions import FileAligner
 
     holdout = client.holdout(name)
@@ -92,29 +83,7 @@ def slices(
     as_json = orjson.dumps(asdict(found), default=lambda condition: condition._asdict())
     click.echo(as_json if format_ == "json" else str(found))
     if plot:
-        _save_plot(found, plot)
-
-
-def _check_plot(path: Path) -> None:
-    """Fails before the search is paid for."""
-    if path.suffix.lower() not in _PLOT_FORMATS or not path.parent.is_dir():
-        raise click.UsageError("--plot takes a .png, .svg or .pdf file in a folder that exists.")
-    with requires("plot"):
-        import matplotlib
-
-    matplotlib.use("agg")
-
-
-def _save_plot(found: Slices, path: Path) -> None:
-    from matplotlib import pyplot
-
-    found.plot()
-    try:
-        pyplot.savefig(path, dpi=150)
-    except OSError as error:
-        raise InvalidRequest(f"Cannot write {path}: {error.strerror}. Choose another.") from None
-    finally:
-        pyplot.close()
+        options.save_plot(found.plot(), plot)
 
 
 COMMANDS = [slices]

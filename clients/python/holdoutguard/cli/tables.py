@@ -11,7 +11,15 @@ import numpy as np
 
 from holdoutguard.cli import options
 from holdoutguard.cli.connection import with_client
-from holdoutguard.cli.options import column_option, dialect_options, group_options, na_option
+from holdoutguard.cli.options import (
+    column_option,
+    dialect_options,
+    format_option,
+    group_options,
+    na_option,
+    plot_option,
+    save_plot,
+)
 from holdoutguard.client import Client
 from holdoutguard.files.dialect import Dialect
 from holdoutguard.results.display import format_table, listed
@@ -88,17 +96,17 @@ def describe(client: Client, name: str) -> None:
 def _analysis(ask: Callable[..., Analysis]) -> click.Command:
     """A command that passes its options to `ask` with the table NAME, and reports the result."""
 
-    @click.option("--format", "form", type=click.Choice(["table", "json", "csv"]), default="table")
-    @click.option("--plot", type=click.Path(dir_okay=False), help="Draw it to this PNG or SVG.")
+    @format_option("table", "json", "csv")
+    @plot_option
     @with_client
     @functools.wraps(ask)
-    def command(client: Client, name: str, form: str, plot: str | None, **options: Any) -> None:
+    def command(client: Client, name: str, format_: str, plot: Path | None, **options: Any) -> None:
         given = {key: value for key, value in options.items() if value not in (None, ())}
         result = ask(client.table(name), **given)
-        _write(result, form)
+        _write(result, format_)
         click.echo(f"Analysis {result.id} cost α = {result.cost:g}.", err=True)
         if plot:
-            _save_plot(result, plot)
+            save_plot(result.plot(), plot)
 
     return table.command()(command)
 
@@ -118,15 +126,6 @@ def _write(result: Analysis, form: str) -> None:
     )
     for piece in export.rows_as(form, [*columns, *same], rows):
         click.echo(piece, nl=False)
-
-
-def _save_plot(result: Analysis, path: str) -> None:
-    figure = result.plot().get_figure(root=True)
-    assert figure is not None
-    try:
-        figure.savefig(path, dpi=120)
-    except (OSError, ValueError) as error:
-        raise InvalidRequest(f"Cannot write {path}: {error}. Asking again is free.") from None
 
 
 @_analysis

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from holdoutguard.inputs import containers
 from holdoutguard.inputs.prediction_columns import ColumnChooser
-from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.errors import InvalidRequest, blaming
 from holdoutguard_core.inputs.arrays import Column, to_builtin
 from holdoutguard_core.inputs.ids import Order, RowIds
 from holdoutguard_core.inputs.predictions import PredictionFormat, for_candidate, stacked
@@ -75,11 +75,9 @@ class Aligner:
         checked = self.one(predictions, ids, classes)
         if baseline is None:
             return checked, None
-        try:
+        with blaming("baseline"):
             baseline, _, ids = self._paired(predictions, baseline, ids)
             return checked, self.one(baseline, ids, classes)
-        except InvalidRequest as error:
-            raise type(error)(f"baseline, {error}", **error.details) from None
 
     def with_attributes(
         self, predictions: Any, attributes: Any, ids: Any = None, classes: Any = None

@@ -14,9 +14,11 @@ class Result:
     def parse(cls, document: Mapping[str, Any]) -> Self:
         """Ignores the fields that a newer service adds."""
         known = {each.name: document[each.name] for each in fields(cls) if each.name in document}
-        for name in ("time", "issued", "created", "expires"):
+        for name in ("time", "issued", "created", "expires", "since"):
             if known.get(name):
                 known[name] = datetime.fromisoformat(known[name])
+        if "notices" in known:
+            known["notices"] = tuple(known["notices"])
         return cls(**known)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

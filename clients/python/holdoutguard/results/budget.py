@@ -1,8 +1,6 @@
 """Where a holdout or a table stands."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
 
 from holdoutguard.results.base import Result
 from holdoutguard_core.standing import condition
@@ -41,10 +39,6 @@ class Budget(Result):
     notices: tuple[str, ...] = field(compare=False)
     verdict: str = field(repr=False, compare=False)
     spending: str = field(repr=False, compare=False)
-
-    @classmethod
-    def parse(cls, document: Mapping[str, Any]) -> Self:
-        return super().parse({**document, "notices": tuple(document["notices"])})
 
     def __str__(self) -> str:
         notes = (f"Note: {notice}" for notice in self.notices)

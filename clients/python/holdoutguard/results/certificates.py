@@ -46,10 +46,6 @@ class VaultAnswer(Result):
     vault_cost_bits: float | None = field(default=None, compare=False)
     repeated: bool = field(default=False, compare=False)
 
-    @classmethod
-    def parse(cls, document: Mapping[str, Any]) -> Self:
-        return super().parse({**document, "notices": tuple(document["notices"])})
-
     def __str__(self) -> str:
         return results.sentence(vars(self))
 
@@ -133,6 +129,5 @@ class Champion(Result):
             raise InvalidRequest(f"There is a champion in each of {names}. Name the metric.")
         for each in listed:
             certificate = each["certificate"] and Certificate.parse(each["certificate"])
-            since = datetime.fromisoformat(each["since"])
-            return cls.parse({**each, "certificate": certificate, "since": since})
+            return cls.parse({**each, "certificate": certificate})
         return None

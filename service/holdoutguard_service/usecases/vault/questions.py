@@ -8,7 +8,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from holdoutguard_core.errors import BudgetExhausted, InvalidRequest
+from holdoutguard_core.errors import BudgetExhausted, blaming
 from holdoutguard_core.inputs import predictions
 from holdoutguard_core.inputs.rows import Mask
 from holdoutguard_core.labels import Labels
@@ -53,10 +53,8 @@ class Question:
         self._shared: Shared = like._shared if like else Shared()
         self.models: list[NDArray[Any]] = like.models if like else [scoring.all_rows(request)]
         if paired and not like:
-            try:
+            with blaming("baseline"):
                 self.models.append(scoring.all_rows(request, "baseline"))
-            except InvalidRequest as error:
-                raise type(error)(f"baseline, {error}", **error.details) from None
 
     @cached_property
     def identity(self) -> Reply:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard_core import limits
-from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.errors import InvalidRequest, blaming
 from holdoutguard_core.labels import Labels
 from holdoutguard_core.log.entries.vault import Closing, Report, all_rows, issued_in, levels_price
 from holdoutguard_core.log.references import digest_tag
@@ -191,10 +191,8 @@ def close(session: Session, request: Request) -> Reply:
         joins_parts = bool(session.record.vault_rows) and not is_used
         certificates, tags = [], set()
         for name, predictions in models.items():
-            try:
+            with blaming(f"model {name!r:.80}"):
                 question = Question(session, {**request, "predictions": predictions, "model": name})
-            except InvalidRequest as error:
-                raise type(error)(f"model {name!r:.80}, {error}", **error.details) from None
             terms = payment.current(replace(question.terms, questions=len(models), is_final=True))
             if joins_parts:
                 terms = replace(terms, description=all_rows(terms.description))
