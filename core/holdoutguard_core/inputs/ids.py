@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
+from holdoutguard_core.hashing import scramble
 from holdoutguard_core.inputs.arrays import first_row, refusal
 from holdoutguard_core.wire import Texts
 
@@ -143,3 +144,14 @@ def require_distinct(keys: Keys) -> None:
     ranking = np.argsort(keys, kind="stable")
     repeats = ranking[1:][np.diff(keys[ranking]) == 0]
     raise refusal("ids", int(repeats.min()), "it repeats an earlier id. Give each row its own.")
+
+
+def numbered_apart(keys: Keys) -> Keys:
+    """Gives each repeat of a key its own, by how many came before it. The first keeps its key."""
+    if np.diff(np.sort(keys)).all():
+        return keys
+    order, positions = np.argsort(keys, kind="stable"), np.arange(len(keys))
+    is_first = np.append(True, np.diff(keys[order]) != 0)
+    places = np.empty_like(order)
+    places[order] = positions - np.maximum.accumulate(positions * is_first)
+    return keys + scramble(places).view(np.int64)

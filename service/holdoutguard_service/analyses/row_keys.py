@@ -281,7 +281,7 @@ def of_holdout(
     best = next((each for each in stretches if each.repeats < _FEW_REPEATS), stretches[-1])
     kept = {stretches[-1].kind: min(_GLANCE, len(values) // 16)}
     kept[best.kind] = min(_MOST_STRETCHES, len(values) * 3 // 8)
-    rows = Keys("row", _numbered(keys), names, symbols, groups.codes if groups else None)
+    rows = Keys("row", ids.numbered_apart(keys), names, symbols, groups.codes if groups else None)
     identity = Identity(stretches, kept, list(_wholes(values, rows.order)), rows, given=rows)
     if groups and (named or len(groups) < len(values)):
         commonest = label_leaks.commonest_in_group(symbols, groups.codes)
@@ -310,17 +310,6 @@ def have_new_keys(before: Hashes, now: Hashes) -> Flags:
     changed = _tags_of(before ^ now)
     new: Flags = (changed & _OF_ROW > 0) & (changed & _OF_GROUP > 0) & ~is_short(before)
     return new
-
-
-def _numbered(keys: ids.Keys) -> ids.Keys:
-    """Rows with one key are told apart by their place among those. The first keeps the key."""
-    if np.diff(np.sort(keys)).all():
-        return keys
-    order, positions = np.argsort(keys, kind="stable"), np.arange(len(keys))
-    is_first = np.append(True, np.diff(keys[order]) != 0)
-    places = np.empty_like(order)
-    places[order] = positions - np.maximum.accumulate(positions * is_first)
-    return keys + scramble(places).view(np.int64)
 
 
 def _wholes(values: NDArray[Any], by_key: Integers) -> Iterator[bytes]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from holdoutguard_core.errors import ConfigurationError, InvalidRequest
-from holdoutguard_service.server import private_redis, secrets, state
+from holdoutguard_service.server import private_redis, state
 from holdoutguard_service.store.ledger.keyring import Keyring, new_sealing_key
 from holdoutguard_service.store.recovery import archive
 from holdoutguard_service.store.recovery.marks import Marks
@@ -29,7 +29,7 @@ class Operator:
     redis_url: str | None
 
     def reset_token(self) -> str:
-        secret = secrets.admin_token(self.state_dir)
+        secret = state.admin_token(self.state_dir)
         with self._service() as service:
             service.own_snapshot()
             if not secret.is_supplied:
@@ -45,7 +45,7 @@ class Operator:
 
     def rotate_key(self) -> str:
         """The new key is on disk, beside the old, before anything is wrapped with it."""
-        secret = secrets.sealing_key(self.state_dir)
+        secret = state.sealing_key(self.state_dir)
         with self._service() as service:
             service.own_cipher()
             if not secret.is_supplied and setup.is_rotated(service):
@@ -66,7 +66,7 @@ class Operator:
             raise InvalidRequest(f"{path} exists, and is not a backup. Choose another file.")
         with self._service() as service:
             try:
-                with secrets.replacing(path.resolve()) as file:
+                with state.replacing(path.resolve()) as file:
                     count = backups.back_up(service, file)
             except OSError as error:
                 raise InvalidRequest(
@@ -88,7 +88,7 @@ class Operator:
 
     @contextmanager
     def _service(self, *, restoring: bool = False) -> Iterator[Service]:
-        folder, url = self.state_dir, self.redis_url or secrets.redis_url()
+        folder, url = self.state_dir, self.redis_url or state.redis_url()
         if not (url or restoring or private_redis.exists(folder)):
             raise ConfigurationError(
                 f"{folder} holds no Redis. Pass the service's --state-dir, or its --redis-url."
@@ -105,5 +105,5 @@ class Operator:
             url = url or stack.enter_context(state.private_redis_url(folder))
             backend = Backend(url, timeout=_TIMEOUT_SECONDS)
             stack.callback(backend.close)
-            keyring = Keyring((), reread=secrets.sealing_key(folder).read_all)
+            keyring = Keyring((), reread=state.sealing_key(folder).read_all)
             yield Service(backend, keyring, marks=marks, disk=disk)

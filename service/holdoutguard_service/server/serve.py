@@ -13,7 +13,7 @@ from holdoutguard_core import state_folder
 from holdoutguard_core.errors import ConfigurationError
 from holdoutguard_service.http import monitoring
 from holdoutguard_service.http.app import create_app
-from holdoutguard_service.server import private_redis, secrets, state, web
+from holdoutguard_service.server import private_redis, state, web
 from holdoutguard_service.store.ledger.keyring import Keyring, new_sealing_key
 from holdoutguard_service.store.ledger.ledgers import Ledgers
 from holdoutguard_service.store.recovery import erasure
@@ -47,7 +47,7 @@ def serve(settings: Settings) -> None:
     with ExitStack() as stack:
         stack.enter_context(state.claimed(state_dir))
         _check_disk(state_dir)
-        redis_url = settings.redis_url or secrets.redis_url()
+        redis_url = settings.redis_url or state.redis_url()
         disk = None if redis_url else Disk(state_dir)
         backend = Backend(redis_url or stack.enter_context(private_redis.running(state_dir)))
         state.await_durable(backend, settings.redis_settings)
@@ -88,7 +88,7 @@ def _check_disk(state_dir: Path) -> None:
 
 def _prepare(backend: Backend, state_dir: Path, disk: Disk | None) -> Keyring:
     """Secrets are created only over an empty store: a new key could never open old data."""
-    key, token = secrets.sealing_key(state_dir), secrets.admin_token(state_dir)
+    key, token = state.sealing_key(state_dir), state.admin_token(state_dir)
     service = Service(backend, Keyring((), reread=key.read_all), marks=Marks(state_dir), disk=disk)
     if service.ledgers.snapshot(SERVICE) is None:
         state.require_unused(state_dir)

@@ -6,10 +6,9 @@ from typing import Any
 
 from xxhash import xxh3_128_hexdigest
 
-from holdoutguard_core.description import Description
+from holdoutguard_core.description import Description, Unit
 from holdoutguard_core.errors import BudgetExhausted, Conflict, HoldoutRetired, NotFound
 from holdoutguard_core.pricing.codes import to_bits
-from holdoutguard_core.units import Unit
 from holdoutguard_service.store.ledger.records import Account, Snapshot
 from holdoutguard_service.store.redis.keys import SERVICE
 from holdoutguard_service.usecases import authentication

@@ -4,7 +4,7 @@ import pytest
 from holdoutguard import InvalidRequest
 from holdoutguard.files.dialect import Dialect
 from holdoutguard.files.reader import read_table
-from holdoutguard.files.variables import variables
+from holdoutguard.files.table_file import variables
 from holdoutguard_core.wire import Categorical
 
 

@@ -71,7 +71,7 @@ def test_only_its_owner_can_read_the_secrets_or_reach_the_private_redis(service)
 
 
 def test_it_listens_on_loopback_by_default():
-    from holdoutguard.cli.serve import serve as command
+    from holdoutguard.cli.service import serve as command
 
     [host] = [option.default for option in command.params if option.name == "host"]
     with web.listen(host, 0) as listener:

@@ -13,7 +13,7 @@ from holdoutguard_core.log.entries import KINDS
 from holdoutguard_core.log.entries.base import Discrepancy, History
 from holdoutguard_core.mechanisms import INPUTS
 from holdoutguard_service.store.redis.keys import Part, key
-from holdoutguard_service.usecases.upgrade.runs import carry_on
+from holdoutguard_service.usecases.upgrade.migration import carry_on
 from tests.support.helpers import with_error
 
 

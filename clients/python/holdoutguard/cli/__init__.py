@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from holdoutguard.cli import admin, audit, certify, demo, holdouts, plan, serve, slices, tokens
+from holdoutguard.cli import audit, certify, holdouts, plan, service, slices, tokens
 from holdoutguard.cli import tables as tables
 from holdoutguard_core.errors import HoldoutGuardError
 
@@ -77,6 +77,6 @@ def main() -> None:
     """
 
 
-for module in (admin, audit, certify, demo, holdouts, plan, serve, slices, tables, tokens):
+for module in (audit, certify, holdouts, plan, service, slices, tables, tokens):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -14,8 +14,7 @@ import click
 import orjson
 
 from holdoutguard.cli import options
-from holdoutguard.cli.connection import with_client
-from holdoutguard.cli.predictions import predictions_options, read_models
+from holdoutguard.cli.options import predictions_options, read_models, with_client
 from holdoutguard.client import Client
 from holdoutguard.holdout import Holdout
 from holdoutguard.http.handles import Ledger, Sealed

@@ -8,14 +8,14 @@ import click
 import orjson
 
 from holdoutguard.cli import options
-from holdoutguard.cli.connection import with_client
-from holdoutguard.cli.options import together
-from holdoutguard.cli.predictions import (
+from holdoutguard.cli.options import (
     baseline_options,
     chosen_metric,
     metric_options,
     predictions_options,
     read_models,
+    together,
+    with_client,
 )
 from holdoutguard.client import Client
 from holdoutguard.holdout import Holdout

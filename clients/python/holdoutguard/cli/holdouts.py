@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard.cli import options
-from holdoutguard.cli.connection import with_client
 from holdoutguard.cli.options import (
     column_option,
     dialect_options,
     group_options,
     na_option,
     together,
+    with_client,
 )
 from holdoutguard.client import Client
 from holdoutguard.files.dialect import Dialect

@@ -7,8 +7,7 @@ from typing import Any
 import click
 import orjson
 
-from holdoutguard.cli.connection import state_dir_option, with_client
-from holdoutguard.cli.options import format_option
+from holdoutguard.cli.options import format_option, state_dir_option, with_client
 from holdoutguard.client import Client
 from holdoutguard.planning import planner
 from holdoutguard.planning.plans import Plan

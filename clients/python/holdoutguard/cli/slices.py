@@ -9,8 +9,7 @@ import click
 import orjson
 
 from holdoutguard.cli import options
-from holdoutguard.cli.connection import with_client
-from holdoutguard.cli.predictions import chosen_metric, metric_options, predictions_options
+from holdoutguard.cli.options import chosen_metric, metric_options, predictions_options, with_client
 from holdoutguard.client import Client
 from holdoutguard.files.dialect import Dialect
 

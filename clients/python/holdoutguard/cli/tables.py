@@ -10,7 +10,6 @@ import click
 import numpy as np
 
 from holdoutguard.cli import options
-from holdoutguard.cli.connection import with_client
 from holdoutguard.cli.options import (
     column_option,
     dialect_options,
@@ -19,6 +18,7 @@ from holdoutguard.cli.options import (
     na_option,
     plot_option,
     save_plot,
+    with_client,
 )
 from holdoutguard.client import Client
 from holdoutguard.files.dialect import Dialect

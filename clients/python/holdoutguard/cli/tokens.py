@@ -4,7 +4,7 @@ import re
 
 import click
 
-from holdoutguard.cli.connection import with_client
+from holdoutguard.cli.options import with_client
 from holdoutguard.client import Client
 from holdoutguard.http.handles import Ledger
 from holdoutguard.results.display import format_table

@@ -11,8 +11,7 @@ import numpy as np
 
 from holdoutguard.files.dialect import Dialect
 from holdoutguard.files.reader import read_table
-from holdoutguard.files.table_file import UNNAMED, TableFile
-from holdoutguard.files.variables import variable, variables
+from holdoutguard.files.table_file import UNNAMED, TableFile, variable, variables
 from holdoutguard.inputs import containers
 from holdoutguard.inputs.alignment import Aligner, Predictions
 from holdoutguard.inputs.prediction_columns import TRUTH_VALUES, Chosen, ColumnChooser, class_named

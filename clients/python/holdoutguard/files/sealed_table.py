@@ -7,7 +7,7 @@ from holdoutguard.files.dialect import Dialect
 from holdoutguard.files.reader import read_table
 from holdoutguard.files.sealing import copies, id_columns
 from holdoutguard.files.sealing.keys import content_keys, id_keys
-from holdoutguard.files.variables import variables
+from holdoutguard.files.table_file import variables
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs.arrays import Column
 from holdoutguard_core.inputs.ids import Keys

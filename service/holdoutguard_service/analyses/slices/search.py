@@ -1,17 +1,25 @@
-"""The search for the top k problematic slices, and its limits."""
+"""The search for the top k problematic slices, its limits, and the rounding of what it finds."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard_core.errors import InvalidRequest, LimitExceeded
 from holdoutguard_core.inputs.arrays import Floats
+from holdoutguard_core.metrics.scales import Scale
+from holdoutguard_core.pricing.slices import Code, slice_grid
 from holdoutguard_service.analyses.multiple_testing import reject
-from holdoutguard_service.analyses.slices.attributes import SEALED_MIN_SIZE, Attribute
-from holdoutguard_service.analyses.slices.conditions import Condition, simplify
+from holdoutguard_service.analyses.slices.attributes import (
+    SEALED_MIN_SIZE,
+    Attribute,
+    Condition,
+    describe,
+    simplify,
+)
 from holdoutguard_service.analyses.slices.significance import Losses
 from holdoutguard_service.analyses.slices.strategies import Lattice, Level, Tree
 
@@ -33,6 +41,10 @@ MAX_ROW_READS = 2_000_000_000
 PASS_OVERHEAD_ROWS = 10_000
 MAX_GROUP_READS = 200_000_000
 _READS_PER_SECOND, _CANDIDATES_PER_SECOND = 1.5e8, 3e6
+
+EFFECT_FLOORS = (*(tenths / 10 for tenths in range(1, 13)), 1.5, 2.0, 3.0, 5.0)
+P_CEILINGS = (1e-16, 1e-8, 1e-4)
+SIZE_STEPS = (10, 15, 20, 30, 50, 70)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,3 +188,56 @@ class SliceSearch:
                     f"A search to depth {len(self.choices)} takes {needed:,} {what}, and the limit "
                     f"is {limit:,}. Lower max_depth, use fewer attributes, or use method='tree'."
                 )
+
+
+class SliceReporter:
+    """Rounds a search's findings to the lists of its code. Building one reads no loss."""
+
+    def __init__(self, search: SliceSearch, scale: Scale) -> None:
+        options = search.options
+        self._scale = scale
+        self._sizes = _round_sizes(search.rows) if search.sealed else []
+        self._effects = [options.min_effect, *(e for e in EFFECT_FLOORS if e > options.min_effect)]
+        self._p_values = [*(p for p in P_CEILINGS if p < options.alpha), options.alpha]
+        self.code = Code(
+            k=options.k,
+            slices=search.choices,
+            loss_cells=scale.grid.cells,
+            sizes=len(self._sizes) or 1,
+            effect_sizes=len(self._effects),
+            p_values=len(self._p_values),
+        )
+
+    def report(self, findings: Sequence[Finding], overall_loss: float) -> dict[str, Any]:
+        """All that leaves the service."""
+        grid = self._scale.grid
+        return {
+            "overall_loss": grid.value(grid.cell(overall_loss)) if findings else None,
+            "slices": [self._round(finding) for finding in findings],
+            "code": self.code,
+        }
+
+    def _round(self, finding: Finding) -> dict[str, Any]:
+        # The analyst can count the rows of a slice of their own attributes.
+        size = _floor(self._sizes, finding.size) if finding.sealed else finding.size
+        grid = slice_grid(self._scale, size)
+        return {
+            "description": describe(finding.conditions),
+            "conditions": [asdict(condition) for condition in finding.conditions],
+            "depth": finding.depth,
+            "size": int(size),
+            "size_is_exact": not finding.sealed,
+            "loss": grid.value(grid.cell(finding.loss)),
+            "loss_cells": grid.cells,
+            "effect_size": _floor(self._effects, finding.effect_size),
+            "p_value": next(ceiling for ceiling in self._p_values if finding.p_value <= ceiling),
+        }
+
+
+def _floor(steps: Sequence[float], value: float) -> float:
+    return steps[bisect_right(steps, value) - 1]
+
+
+def _round_sizes(rows: int) -> list[int]:
+    sizes = (step * 10**power for power in range(len(str(rows))) for step in SIZE_STEPS)
+    return [size for size in sizes if SEALED_MIN_SIZE <= size <= rows]

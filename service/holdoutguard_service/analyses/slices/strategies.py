@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdoutguard_core.inputs.arrays import Floats
-from holdoutguard_service.analyses.slices.attributes import Attribute, Value
-from holdoutguard_service.analyses.slices.conditions import Condition
+from holdoutguard_service.analyses.slices.attributes import Attribute, Condition, Value
 from holdoutguard_service.analyses.slices.significance import Losses
 
 

@@ -17,8 +17,7 @@ from holdoutguard_service.analyses.slices.attributes import (
     bin_attribute,
     bin_sealed_attribute,
 )
-from holdoutguard_service.analyses.slices.disclosure import SliceReporter
-from holdoutguard_service.analyses.slices.search import Options, SliceSearch
+from holdoutguard_service.analyses.slices.search import Options, SliceReporter, SliceSearch
 from holdoutguard_service.analyses.slices.significance import Losses
 from holdoutguard_service.store.ledger.changes import Change
 from holdoutguard_service.usecases.scoring import Scoring, requested_metric

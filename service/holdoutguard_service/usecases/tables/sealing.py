@@ -8,13 +8,12 @@ import numpy as np
 from xxhash import xxh3_128_digest
 
 from holdoutguard_core import limits
-from holdoutguard_core.description import Description
+from holdoutguard_core.description import ALPHA, Description
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.inputs import arrays
 from holdoutguard_core.inputs.groups import read_groups
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.tables import limits as table_limits
-from holdoutguard_core.units import ALPHA
 from holdoutguard_core.wire import Categorical
 from holdoutguard_service.analyses import row_keys
 from holdoutguard_service.analyses.tables.single_rows import protect

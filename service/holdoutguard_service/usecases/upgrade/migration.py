@@ -8,13 +8,16 @@ the next start, and two replicas may upgrade at once.
 import re
 from collections.abc import Callable
 from dataclasses import fields, replace
+from typing import Any
 
 import orjson
 
 from holdoutguard_core import limits, wire
+from holdoutguard_core.description import Description
 from holdoutguard_core.errors import ConfigurationError
 from holdoutguard_core.log.checkpoints import Transcript
 from holdoutguard_core.log.entries import admin
+from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.pricing.codes import to_amount, to_bits
 from holdoutguard_service.analyses.tables.single_rows import protect
 from holdoutguard_service.analyses.tables.variables import Variables
@@ -31,7 +34,6 @@ from holdoutguard_service.usecases.admin.audit import describe_entry
 from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.standing.past import day_of
 from holdoutguard_service.usecases.upgrade import links, old_entries
-from holdoutguard_service.usecases.upgrade.runs import carry_on
 
 Step = Callable[[Service, str, Snapshot, Change], None]
 """Adds its effects and details to a ledger's upgrade. Any other write must be safe to repeat."""
@@ -183,3 +185,27 @@ _STEPS: list[Step] = [
 def _budget_cuts(service: Service, ledger: str) -> list[Entry]:
     changed = service.log.tagged(ledger, "kind:budget")
     return [each for each in changed if "restored_from" in each.details]
+
+
+def carry_on(record: Description, public: dict[str, Any]) -> dict[str, Any]:
+    """The run's new public state, from which `verify` prices its later answers.
+
+    Its encrypted state stays as it is. The holdout's answer counts start again at the upgrade, so
+    the run gives up the prior that it took from them.
+    """
+    settings = dict(public["settings"])
+    if settings.pop("code", None) is None:
+        settings = _missing_from_format_1(record, settings) | settings
+    tally = {name: each for name, each in public["tally"].items() if name != "version"}
+    settings |= {"parameters": {}, "prior": [0, 0]}
+    return public | {"settings": settings, "tally": tally}
+
+
+def _missing_from_format_1(record: Description, settings: dict[str, Any]) -> dict[str, Any]:
+    """The last class was always the positive one, and a cap not the holdout's was chosen."""
+    kind, cap = Metric(settings["metric"]).definition, settings["cap"]
+    chosen = kind.takes_cap and cap != kind.default_cap(record.summary)
+    return {
+        "pos_label": record.classes[-1] if kind.has_positive_class else None,
+        "chosen_cap": cap if chosen else None,
+    }

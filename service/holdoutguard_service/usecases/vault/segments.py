@@ -13,7 +13,7 @@ from holdoutguard_core.inputs.arrays import Column, to_column
 from holdoutguard_core.inputs.rows import Mask, RowMatcher
 from holdoutguard_core.wire import Categorical
 from holdoutguard_service.analyses.slices import attributes
-from holdoutguard_service.analyses.slices.conditions import Condition, describe
+from holdoutguard_service.analyses.slices.attributes import Condition, describe
 from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.session import Session
 

@@ -5,8 +5,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from holdoutguard.files.sealing.keys import numbered_apart
 from holdoutguard_core.hashing import scramble
+from holdoutguard_core.inputs.ids import numbered_apart
 
 AGAIN = ("--override", "duplicate")
 

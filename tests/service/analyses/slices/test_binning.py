@@ -5,11 +5,12 @@ from hypothesis import strategies as st
 
 from holdoutguard_core.wire import Categorical
 from holdoutguard_service.analyses.slices.attributes import (
+    Condition,
     bin_attribute,
     bin_sealed_attribute,
+    describe,
     roundest,
 )
-from holdoutguard_service.analyses.slices.conditions import Condition, describe
 from tests.support.slices_data import rows_of
 
 

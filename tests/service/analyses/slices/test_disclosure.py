@@ -10,10 +10,12 @@ from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.metrics.scales import scale_for
 from holdoutguard_core.pricing import codes
 from holdoutguard_core.pricing.slices import price, worst_price
-from holdoutguard_service.analyses.slices.attributes import bin_attribute, bin_sealed_attribute
-from holdoutguard_service.analyses.slices.conditions import Condition
-from holdoutguard_service.analyses.slices.disclosure import SliceReporter
-from holdoutguard_service.analyses.slices.search import Finding, Options, SliceSearch
+from holdoutguard_service.analyses.slices.attributes import (
+    Condition,
+    bin_attribute,
+    bin_sealed_attribute,
+)
+from holdoutguard_service.analyses.slices.search import Finding, Options, SliceReporter, SliceSearch
 from holdoutguard_service.analyses.slices.significance import Losses
 from tests.support.slices_data import planted_errors, random_columns
 

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 
-from holdoutguard_service.analyses.slices.attributes import bin_sealed_attribute
-from holdoutguard_service.analyses.slices.conditions import describe
+from holdoutguard_service.analyses.slices.attributes import bin_sealed_attribute, describe
 from holdoutguard_service.analyses.slices.significance import GroupTest, Losses
 from tests.support.slices_data import PLANTED, clustered_noise, search_of
 

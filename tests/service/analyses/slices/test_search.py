@@ -5,7 +5,7 @@ import pytest
 
 from holdoutguard_core.errors import InvalidRequest, LimitExceeded
 from holdoutguard_core.wire import Categorical
-from holdoutguard_service.analyses.slices.conditions import describe
+from holdoutguard_service.analyses.slices.attributes import describe
 from holdoutguard_service.analyses.slices.significance import Losses
 from tests.support.slices_data import (
     PLANTED,

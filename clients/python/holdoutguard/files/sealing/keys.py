@@ -110,18 +110,6 @@ def first_rows(keys: NDArray[Any]) -> NDArray[np.intp]:
     return rows.select(pl.first("index").over("key")).to_series().to_numpy().astype(np.intp)
 
 
-def numbered_apart(keys: Keys) -> Keys:
-    """Each repeat gets a key of its own, by how many came before it. The first keeps its key."""
-    if not any_repeat(keys):
-        return keys
-    firsts, keys = first_rows(keys), keys.copy()
-    later = np.flatnonzero(firsts != np.arange(len(keys)))
-    later = later[np.argsort(firsts[later], kind="stable")]
-    before = 1 + np.arange(len(later)) - firsts[later].searchsorted(firsts[later])
-    keys[later] += scramble(before).view(np.int64)
-    return keys
-
-
 def repeats(keys: Keys) -> NDArray[np.bool_]:
     """For each row, whether an earlier one has its key."""
     if not any_repeat(keys):

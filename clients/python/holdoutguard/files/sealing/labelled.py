@@ -16,14 +16,13 @@ from holdoutguard.files.reader import read_table
 from holdoutguard.files.sealing import id_columns, keys
 from holdoutguard.files.sealing.recipe import Recipe
 from holdoutguard.files.sealing.times import Times, read_times
-from holdoutguard.files.table_file import GAP_MARKS, NUMBER_LIKE, TableFile
-from holdoutguard.files.variables import variable
+from holdoutguard.files.table_file import GAP_MARKS, NUMBER_LIKE, TableFile, variable
 from holdoutguard.inputs.containers import categorical
 from holdoutguard_core import label_leaks
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.hashing import scramble
 from holdoutguard_core.inputs.arrays import Column
-from holdoutguard_core.inputs.ids import Keys, to_keys
+from holdoutguard_core.inputs.ids import Keys, numbered_apart, to_keys
 from holdoutguard_core.inputs.labels import read_labels
 from holdoutguard_core.wire import Categorical
 
@@ -98,7 +97,7 @@ class LabelledFile:
 
     def row_keys(self, recipe: Recipe) -> Keys:
         """What `recipe` knows each row by. No two rows share a key."""
-        return keys.numbered_apart(self.keys(recipe.key, are_ids=recipe.key_is_id))
+        return numbered_apart(self.keys(recipe.key, are_ids=recipe.key_is_id))
 
     def keys_to_send(self, recipe: Recipe, rows: Rows) -> Keys | pl.Series | None:
         """`row_keys`, or the text that they are hashes of: from C001 the service sees a counter."""
