@@ -1484,21 +1484,21 @@ paths:
         example: churn
       - in: query
         name: digest
-        description: Only those for these predictions.
+        description: Only the answers for the predictions with this SHA-256.
         schema:
           type: string
           pattern: ^[0-9a-f]{64}$
         required: false
       - in: query
         name: cursor
-        description: The last page's cursor.
+        description: To get the next page, pass the `cursor` of the reply before.
         schema:
           type: string
           pattern: ^[0-9]{1,18}-[0-9]{1,18}$
         required: false
       - in: query
         name: limit
-        description: At most this many.
+        description: The most items to return.
         schema:
           type: integer
           default: 100
@@ -1687,21 +1687,21 @@ paths:
         example: churn
       - in: query
         name: digest
-        description: Only those for these predictions.
+        description: Only the answers for the predictions with this SHA-256.
         schema:
           type: string
           pattern: ^[0-9a-f]{64}$
         required: false
       - in: query
         name: cursor
-        description: The last page's cursor.
+        description: To get the next page, pass the `cursor` of the reply before.
         schema:
           type: string
           pattern: ^[0-9]{1,18}-[0-9]{1,18}$
         required: false
       - in: query
         name: limit
-        description: At most this many.
+        description: The most items to return.
         schema:
           type: integer
           default: 100
@@ -1853,21 +1853,21 @@ paths:
         example: churn
       - in: query
         name: digest
-        description: Only those for these predictions.
+        description: Only the answers for the predictions with this SHA-256.
         schema:
           type: string
           pattern: ^[0-9a-f]{64}$
         required: false
       - in: query
         name: cursor
-        description: The last page's cursor.
+        description: To get the next page, pass the `cursor` of the reply before.
         schema:
           type: string
           pattern: ^[0-9]{1,18}-[0-9]{1,18}$
         required: false
       - in: query
         name: limit
-        description: At most this many.
+        description: The most items to return.
         schema:
           type: integer
           default: 100
@@ -1967,21 +1967,22 @@ paths:
         required: false
       - in: query
         name: since
-        description: From this time on; UTC unless it has an offset.
+        description: Only entries from this time on. It is in UTC unless it has an
+          offset.
         schema:
           type: string
           format: date-time
         required: false
       - in: query
         name: until
-        description: Before this time.
+        description: Only entries before this time.
         schema:
           type: string
           format: date-time
         required: false
       - in: query
         name: order
-        description: Which come first.
+        description: Which entries come first.
         schema:
           type: string
           default: oldest
@@ -1991,14 +1992,14 @@ paths:
         required: false
       - in: query
         name: cursor
-        description: The last page's cursor.
+        description: To get the next page, pass the `cursor` of the reply before.
         schema:
           type: string
           pattern: ^[0-9]{1,18}-[0-9]{1,18}$
         required: false
       - in: query
         name: limit
-        description: At most this many.
+        description: The most items to return.
         schema:
           type: integer
           default: 100
@@ -2066,21 +2067,22 @@ paths:
         required: false
       - in: query
         name: since
-        description: From this time on; UTC unless it has an offset.
+        description: Only entries from this time on. It is in UTC unless it has an
+          offset.
         schema:
           type: string
           format: date-time
         required: false
       - in: query
         name: until
-        description: Before this time.
+        description: Only entries before this time.
         schema:
           type: string
           format: date-time
         required: false
       - in: query
         name: order
-        description: Which come first.
+        description: Which entries come first.
         schema:
           type: string
           default: oldest
@@ -2134,26 +2136,27 @@ paths:
         example: churn
       - in: query
         name: reference
-        description: Only those with this id, or predictions' digest.
+        description: Only the answers with this id, or for the predictions with this
+          digest.
         schema:
           type: string
         required: false
       - in: query
         name: model
-        description: Or only those that involve the model of this name.
+        description: Only the answers that involve the model of this name.
         schema:
           type: string
         required: false
       - in: query
         name: cursor
-        description: The last page's cursor.
+        description: To get the next page, pass the `cursor` of the reply before.
         schema:
           type: string
           pattern: ^[0-9]{1,18}-[0-9]{1,18}$
         required: false
       - in: query
         name: limit
-        description: At most this many.
+        description: The most items to return.
         schema:
           type: integer
           default: 100
@@ -2196,7 +2199,7 @@ paths:
         example: churn
       - in: query
         name: by
-        description: '`name` adds up tokens of one name.'
+        description: What to add up by. `name` joins the tokens that share a name.
         schema:
           type: string
           default: token
@@ -2207,7 +2210,7 @@ paths:
         required: false
       - in: query
         name: limit
-        description: At most this many.
+        description: The most items to return.
         schema:
           type: integer
           default: 100
@@ -2216,7 +2219,7 @@ paths:
         required: false
       - in: query
         name: offset
-        description: Rows to skip.
+        description: How many totals to skip.
         schema:
           type: integer
           default: 0
@@ -2276,21 +2279,22 @@ paths:
         required: false
       - in: query
         name: since
-        description: From this time on; UTC unless it has an offset.
+        description: Only entries from this time on. It is in UTC unless it has an
+          offset.
         schema:
           type: string
           format: date-time
         required: false
       - in: query
         name: until
-        description: Before this time.
+        description: Only entries before this time.
         schema:
           type: string
           format: date-time
         required: false
       - in: query
         name: order
-        description: Which come first.
+        description: Which entries come first.
         schema:
           type: string
           default: oldest
@@ -2300,14 +2304,14 @@ paths:
         required: false
       - in: query
         name: cursor
-        description: The last page's cursor.
+        description: To get the next page, pass the `cursor` of the reply before.
         schema:
           type: string
           pattern: ^[0-9]{1,18}-[0-9]{1,18}$
         required: false
       - in: query
         name: limit
-        description: At most this many.
+        description: The most items to return.
         schema:
           type: integer
           default: 100
@@ -2365,21 +2369,22 @@ paths:
         required: false
       - in: query
         name: since
-        description: From this time on; UTC unless it has an offset.
+        description: Only entries from this time on. It is in UTC unless it has an
+          offset.
         schema:
           type: string
           format: date-time
         required: false
       - in: query
         name: until
-        description: Before this time.
+        description: Only entries before this time.
         schema:
           type: string
           format: date-time
         required: false
       - in: query
         name: order
-        description: Which come first.
+        description: Which entries come first.
         schema:
           type: string
           default: oldest
@@ -3152,19 +3157,20 @@ components:
       properties:
         value:
           type: number
-          description: Steers the search; not a score to report.
+          description: The value to steer the search by. It is not a score to report.
           examples:
           - 0.21
         source:
           type: string
-          description: '`estimate` or `holdout`.'
+          description: '`estimate` if your estimate stands, and otherwise `holdout`.'
           examples:
           - estimate
         threshold:
           type:
           - number
           - 'null'
-          description: Null where it is hidden.
+          description: How far the estimate could be off and still stand. Null if
+            that is hidden.
           examples:
           - 0.025
         cost_bits:
@@ -3176,7 +3182,8 @@ components:
           type:
           - integer
           - 'null'
-          description: A holdout value's cell in the grid.
+          description: The place of a holdout value in the grid that it was rounded
+            to.
           examples:
           - 190
         estimate:
@@ -3186,22 +3193,24 @@ components:
           - 0.1
         shift:
           type: number
-          description: Added to the estimate; left out if 0.
+          description: What was added to the estimate. It is left out if it is 0.
           examples:
           - 0.07
         improved:
           type: boolean
-          description: 'With no estimate: is it the best?'
+          description: Without an estimate, whether this candidate is the best so
+            far.
           examples:
           - true
         placeholder:
           type: boolean
-          description: It trails the best, and `value` is not its own.
+          description: True if the candidate is far behind the best, so that `value`
+            is only a stand-in.
           examples:
           - true
         frugal:
           type: boolean
-          description: The run now gives values only to new bests.
+          description: True if the run now gives values only to new bests.
           examples:
           - true
       required:
@@ -3230,12 +3239,13 @@ components:
           - 422
         code:
           type: string
-          description: Stable; docs/http.md lists them.
+          description: The kind of problem, for programs to test. docs/http.md lists
+            them.
           examples:
           - invalid_request
         detail:
           type: string
-          description: Cause and remedy.
+          description: What went wrong, and what to do about it.
           examples:
           - 'predictions, row 7: it is missing.'
         candidate:
@@ -3250,7 +3260,7 @@ components:
           - 7
         answers:
           type: array
-          description: Paid before the cut.
+          description: The answers that a batch got before the budget ran out.
           items:
             $ref: '#/components/schemas/Answer'
       required:
@@ -3281,7 +3291,8 @@ components:
           - classification
           - regression
           - text
-          description: Inferred from the labels by default, but never as text.
+          description: By default it is inferred from the labels, except that `text`
+            must be stated.
         classes:
           type: array
           items:
@@ -3289,7 +3300,7 @@ components:
             - string
             - number
             - boolean
-          description: In the order of probability columns.
+          description: The classes, in the order of probability columns.
         ids:
           type: array
           items:
@@ -3303,7 +3314,8 @@ components:
             type:
             - string
             - integer
-          description: What to recognise rows by, if not their ids.
+          description: Keys that recognise these rows in other holdouts. By default,
+            `ids`.
         groups:
           type: array
           items:
@@ -3334,7 +3346,7 @@ components:
               - number
               - boolean
               - 'null'
-          description: Columns to find slices by, which analysts may not see.
+          description: Columns that analysts may not see, for reports and slices.
         loss_cap:
           type: number
           minimum: 9.999999999999999e-51
@@ -3345,7 +3357,7 @@ components:
           type: number
           minimum: 0.0
           maximum: 10000000.0
-          description: By default up to 30 sqrt(rows).
+          description: How many bits all answers may cost. By default, up to 30 sqrt(rows).
         note:
           type: string
           maxLength: 2000
@@ -3406,12 +3418,12 @@ components:
             ...
         notices:
           type: array
-          description: Overrides, inheritance and restores.
+          description: Warnings about overridden checks, shared rows and lost spending.
           items:
             type: string
         spending:
           type: string
-          description: The figures, explained.
+          description: The figures below, in sentences.
           examples:
           - 31.4 of 800 bits spent. ...
         unit:
@@ -3431,20 +3443,21 @@ components:
           - 31.4
         remaining:
           type: number
-          description: Total less spent.
+          description: What is left of the budget.
           examples:
           - 768.6
         reserve:
           type: number
-          description: What runs must leave for a certificate.
+          description: What searches must leave unspent, so that one certificate can
+            still be paid for.
           examples:
           - 10.95
         vault_bits:
           type:
           - number
           - 'null'
-          description: The part that widens intervals. Null for a table, and for a
-            searcher.
+          description: How much has been told about the vault, which widens intervals.
+            It is null for a table, and for a searcher.
           examples:
           - 4.2
         allowance:
@@ -3458,7 +3471,7 @@ components:
           type:
           - number
           - 'null'
-          description: What is left of that.
+          description: What is left of `allowance`.
           examples:
           - 28.6
         vault_allowance_bits:
@@ -3472,7 +3485,7 @@ components:
           type:
           - number
           - 'null'
-          description: What is left of that.
+          description: What is left of `vault_allowance_bits`.
           examples:
           - 5.8
         margin:
@@ -3488,22 +3501,23 @@ components:
           type:
           - string
           - 'null'
-          description: The margin's metric.
+          description: The metric that `margin` is for.
           examples:
           - error
         margin_of_gain:
           type: boolean
-          description: Whether it is of a gain over a baseline.
+          description: Whether `margin` is for a gain over a baseline.
           examples:
           - false
         margin_at_worst:
           type: boolean
-          description: Whether it is a worst case.
+          description: Whether `margin` is for the worst case.
           examples:
           - false
         wear:
           type: number
-          description: 0 when unused, and worn from 1 on.
+          description: How worn it is. It starts at 0, and from 1 the holdout counts
+            as worn.
           examples:
           - 0.34
         doubtful:
@@ -3513,28 +3527,28 @@ components:
           - false
         closed:
           type: boolean
-          description: Whether it was retired by giving final scores.
+          description: Whether it was closed with final scores.
           examples:
           - false
         certificates:
           type:
           - integer
           - 'null'
-          description: How many are on record. Null for a searcher.
+          description: How many certificates it has issued. A searcher sees null.
           examples:
           - 3
         gates:
           type:
           - integer
           - 'null'
-          description: How many are on record. Null for a searcher.
+          description: How many gates it has answered. A searcher sees null.
           examples:
           - 0
         gates_passed:
           type:
           - integer
           - 'null'
-          description: How many of those passed.
+          description: How many of those gates passed.
           examples:
           - 0
       required:
@@ -3568,12 +3582,12 @@ components:
       properties:
         id:
           type: string
-          description: Never changes, and works as a name.
+          description: It never changes, and works wherever a name does.
           examples:
           - h-5f0c2a9e41d7b386
         name:
           type: string
-          description: Free again once the holdout is retired.
+          description: Its name, which can be used again once it is retired.
           examples:
           - churn
         task:
@@ -3593,27 +3607,28 @@ components:
           - 0
         vault:
           type: number
-          description: The share that was dealt to the vault.
+          description: The vault's share of the rows or groups.
           examples:
           - 0.6666666666666666
         search_rows:
           type: integer
-          description: The rows that searches read.
+          description: How many rows searches read.
           examples:
           - 3341
         vault_rows:
           type: integer
-          description: The rows that only certificates read.
+          description: How many rows are in the vault.
           examples:
           - 6659
         effective_rows:
           type: number
-          description: Search rows, allowing for weights and groups.
+          description: How many independent rows the search rows are worth, given
+            weights and groups.
           examples:
           - 3341.0
         vault_effective_rows:
           type: number
-          description: The same for the vault.
+          description: How many independent rows the vault is worth.
           examples:
           - 6659.0
         classes:
@@ -3623,7 +3638,7 @@ components:
             - string
             - number
             - boolean
-          description: In the order of probability columns.
+          description: The classes, in the order of probability columns.
         classes_declared:
           type: boolean
           description: Whether the custodian listed them.
@@ -3641,7 +3656,8 @@ components:
           - 10.0
         balance:
           type: number
-          description: 1 for equally common classes; a power of 2.
+          description: How even the classes are, rounded to a power of 2. It is 1
+            for equal classes.
           examples:
           - 0.5
         has_ids:
@@ -3656,7 +3672,7 @@ components:
           - false
         columns:
           type: array
-          description: Sealed columns.
+          description: The names of the sealed attributes or columns.
           items:
             type: string
         note:
@@ -3677,7 +3693,7 @@ components:
           type:
           - string
           - 'null'
-          description: Their file's digest.
+          description: A digest of the features' file.
           examples:
           - 9f86d0
         notices:
@@ -3697,7 +3713,7 @@ components:
           type:
           - array
           - 'null'
-          description: First and last time.
+          description: The first and the last time that the rows cover.
           items:
             type: string
         edition:
@@ -3707,20 +3723,21 @@ components:
           - 1
         vault_edition:
           type: integer
-          description: The last edition with new vault rows.
+          description: The last edition in which the vault got new rows or labels.
           examples:
           - 1
         first_edition:
           type:
           - object
           - 'null'
-          description: Its facts, after a refresh.
+          description: After a refresh, the first edition's description, from which
+            `verify` starts.
           examples:
           - {}
           additionalProperties: {}
         extra:
           type: object
-          description: More about a table.
+          description: For a table, more facts, such as its variables.
           examples:
           - {}
           additionalProperties: {}
@@ -3738,24 +3755,24 @@ components:
           - '2027-01-04T09:30:00.000Z'
         entries:
           type: integer
-          description: The length of its log.
+          description: How many entries its log has.
           examples:
           - 204
         answers:
           type: integer
-          description: Answers given, certificates included.
+          description: How many answers it has given, including certificates.
           examples:
           - 201
         certificates:
           type:
           - integer
           - 'null'
-          description: Null for a searcher.
+          description: How many certificates it has issued. A searcher sees null.
           examples:
           - 1
         refusals:
           type: integer
-          description: Requests refused for lack of budget.
+          description: How many requests were refused for lack of budget.
           examples:
           - 0
         budget:
@@ -3815,7 +3832,7 @@ components:
             - string
             - number
             - boolean
-          description: In the order of probability columns.
+          description: The classes, in the order of probability columns.
         ids:
           type: array
           items:
@@ -3829,7 +3846,8 @@ components:
             type:
             - string
             - integer
-          description: What to recognise rows by, if not their ids.
+          description: Keys that recognise these rows in other holdouts. By default,
+            `ids`.
         groups:
           type: array
           items:
@@ -3853,7 +3871,7 @@ components:
               - number
               - boolean
               - 'null'
-          description: Columns to find slices by, which analysts may not see.
+          description: Columns that analysts may not see, for reports and slices.
         loss_cap:
           type: number
           minimum: 9.999999999999999e-51
@@ -3864,7 +3882,7 @@ components:
           type: number
           minimum: 0.0
           maximum: 10000000.0
-          description: By default up to 30 sqrt(rows).
+          description: How many bits all answers may cost. By default, up to 30 sqrt(rows).
         note:
           type: string
           maxLength: 2000
@@ -3924,14 +3942,16 @@ components:
           - classification
           - regression
           - text
-          description: Inferred from the labels by default, but never as text.
+          description: By default it is inferred from the labels, except that `text`
+            must be stated.
         keys:
           type: array
           items:
             type:
             - string
             - integer
-          description: What to recognise rows by, if not their ids.
+          description: Keys that recognise these rows in other holdouts. By default,
+            `ids`.
         groups:
           type: array
           items:
@@ -3952,19 +3972,21 @@ components:
             $ref: '#/components/schemas/Holdout'
         held:
           type: object
-          description: 'By holdout''s id: for each row, whether it is sealed there.'
+          description: 'For each holdout''s id, a flag for each of your rows: is it
+            sealed there now?'
           examples:
           - {}
           additionalProperties: {}
         former:
           type: object
-          description: The same for rows that have left, or were retired.
+          description: Like `held`, for rows that left that holdout at a refresh or
+            its retirement.
           examples:
           - {}
           additionalProperties: {}
         complete:
           type: array
-          description: Those whose flags miss no shared row.
+          description: The ids of the holdouts for which every shared row was found.
           items:
             type: string
       required:
@@ -4001,7 +4023,8 @@ components:
           type: array
           items:
             type: integer
-          description: Integer ids as they are; strings by XXH3-64.
+          description: Each row's id if it is an integer, and otherwise its XXH3-64
+            hash.
       required:
       - keys
       additionalProperties: false
@@ -4023,17 +4046,17 @@ components:
           type: number
           minimum: 0.0
           maximum: 10000000.0
-          description: All that had been spent by the loss.
+          description: All that had been spent, from sealing until the loss.
         vault_bits:
           type: number
           minimum: 0.0
           maximum: 10000000.0
-          description: Its `vault_bits` then. By default, the most.
+          description: Its `vault_bits` at the loss. By default, the worst case.
         certificates:
           type: integer
           minimum: 0
           maximum: 1000000000000
-          description: Its certificates then. By default, the most.
+          description: Its certificates at the loss. By default, the worst case.
       required:
       - spent
       additionalProperties: false
@@ -4062,7 +4085,7 @@ components:
           type: number
           minimum: 0.0
           maximum: 10000000.0
-          description: '`allowance`, under the name that Python gives it.'
+          description: Another name for `allowance`, as in the Python client.
         vault_allowance_bits:
           type: number
           minimum: 0.0
@@ -4081,7 +4104,7 @@ components:
       properties:
         id:
           type: string
-          description: Not a secret.
+          description: Its id, which is not a secret.
           examples:
           - 9c41e07ab2d5
         name:
@@ -4148,7 +4171,7 @@ components:
       properties:
         id:
           type: string
-          description: Not a secret.
+          description: Its id, which is not a secret.
           examples:
           - 9c41e07ab2d5
         name:
@@ -4339,21 +4362,25 @@ components:
           - aat
           - veto
           - ladder
-          description: A new run's is thresholdout by default.
+          description: The rule by which it answers. A new run uses thresholdout by
+            default.
         name:
           type: string
           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$
-          description: Joins the run of this name, or starts it. Random by default.
+          description: The run to join, or to start if there is none. By default the
+            name is random.
         threshold:
           type: number
           minimum: 0.0
           maximum: 1.0e+120
-          description: 'thresholdout: τ, in the metric''s units.'
+          description: For thresholdout, how far an estimate may be off, in the metric's
+            units.
         noise:
           type: number
           minimum: 0.0
           maximum: 1.0e+120
-          description: 'thresholdout: σ, by default τ / 50.'
+          description: For thresholdout, the scale of its random noise. By default,
+            `threshold` / 50.
         max_reveals:
           type: integer
           minimum: 1
@@ -4369,29 +4396,32 @@ components:
           enum:
           - forward
           - backward
-          description: 'autoset and aat: forward by default.'
+          description: For autoset and aat, whether features are added (the default)
+            or dropped.
         features:
           type: integer
           minimum: 1
           maximum: 1000000
-          description: 'aat: how many features there are in all.'
+          description: For aat, how many features there are in all.
       additionalProperties: false
     RunInputs:
       type: object
       properties:
         estimates:
           type: string
-          description: '`required`, `optional` or `none`.'
+          description: 'Whether it takes your estimates: `required`, `optional` or
+            `none`.'
           examples:
           - optional
         requests:
           type: array
-          description: '`query`, `step`; the usual first.'
+          description: Which of `query` and `step` it answers, with the usual one
+            first.
           items:
             type: string
         calibrations:
           type: array
-          description: The models that it asks to see.
+          description: The models that it may ask to be calibrated on.
           items:
             type: string
         settings:
@@ -4401,7 +4431,7 @@ components:
             type: string
         vetoes:
           type: boolean
-          description: Whether a step tells only which one passed.
+          description: Whether a step may refuse candidates, as veto does.
           examples:
           - false
         shifts:
@@ -4539,21 +4569,25 @@ components:
           - aat
           - veto
           - ladder
-          description: A new run's is thresholdout by default.
+          description: The rule by which it answers. A new run uses thresholdout by
+            default.
         name:
           type: string
           pattern: ^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$
-          description: Joins the run of this name, or starts it. Random by default.
+          description: The run to join, or to start if there is none. By default the
+            name is random.
         threshold:
           type: number
           minimum: 0.0
           maximum: 1.0e+120
-          description: 'thresholdout: τ, in the metric''s units.'
+          description: For thresholdout, how far an estimate may be off, in the metric's
+            units.
         noise:
           type: number
           minimum: 0.0
           maximum: 1.0e+120
-          description: 'thresholdout: σ, by default τ / 50.'
+          description: For thresholdout, the scale of its random noise. By default,
+            `threshold` / 50.
         max_reveals:
           type: integer
           minimum: 1
@@ -4569,20 +4603,22 @@ components:
           enum:
           - forward
           - backward
-          description: 'autoset and aat: forward by default.'
+          description: For autoset and aat, whether features are added (the default)
+            or dropped.
         features:
           type: integer
           minimum: 1
           maximum: 1000000
-          description: 'aat: how many features there are in all.'
+          description: For aat, how many features there are in all.
         name_in_log:
           type: string
-          description: A searcher's ends with @ and its token's id.
+          description: Its name in the log. For a searcher, that ends with @ and the
+            token's id.
           examples:
           - search
         parameters:
           type: object
-          description: Those of the metric.
+          description: The metric's parameters.
           additionalProperties: {}
         takes:
           $ref: '#/components/schemas/RunInputs'
@@ -4595,7 +4631,8 @@ components:
           - 1.0
         shift:
           type: number
-          description: What it now adds to the loss of an estimate.
+          description: What it adds to each estimate's loss, once it has learned that
+            all are off.
           examples:
           - 0.0
         relative:
@@ -4605,29 +4642,30 @@ components:
           - false
         prior:
           type: array
-          description: Earlier runs' answers that stood, and their reveals.
+          description: How many estimates earlier runs confirmed, and how many they
+            corrected.
           items:
             type: integer
         next:
           type: string
-          description: 'What to send: query, step or calibration.'
+          description: 'What to send next: query, step or calibration.'
           examples:
           - query
         calibration:
           type:
           - string
           - 'null'
-          description: The models to calibrate on.
+          description: Which models the next calibration needs.
           examples:
           - starting_model
         answers:
           type: integer
-          description: Answers so far.
+          description: How many answers it has given.
           examples:
           - 0
         reveals:
           type: integer
-          description: Holdout values disclosed so far.
+          description: How many holdout values it has disclosed.
           examples:
           - 0
         spent_bits:
@@ -4639,8 +4677,8 @@ components:
           type:
           - number
           - 'null'
-          description: Once answers with no estimate have cost this much, only new
-            bests get values.
+          description: Once answers without an estimate have cost this much, only
+            new bests get values.
           examples:
           - 30.0
       required:
@@ -4719,8 +4757,8 @@ components:
             $ref: '#/components/schemas/Answer'
         frugal_after_bits:
           type: number
-          description: Once answers with no estimate have cost this much, only new
-            bests get values.
+          description: Once answers without an estimate have cost this much, only
+            new bests get values.
           examples:
           - 30.0
       required:
@@ -4763,19 +4801,21 @@ components:
           type: array
           items:
             type: number
-          description: Each candidate's estimate; thresholdout can do without.
+          description: Your estimate for each candidate. For thresholdout they are
+            optional.
         move:
           type: string
           enum:
           - add
           - drop
-          description: 'aat: the run''s direction by default.'
+          description: For aat, what this step does. By default it follows the run's
+            direction.
         size:
           type: integer
           minimum: 0
           maximum: 1000000
-          description: 'aat: features in each candidate; by default the last step''s
-            ± 1.'
+          description: For aat, how many features each candidate has. By default,
+            one more or one fewer than in the last step.
       required:
       - candidates
       additionalProperties: false
@@ -4791,14 +4831,15 @@ components:
           - 0.21
         source:
           type: string
-          description: '`estimate` or `holdout`.'
+          description: '`estimate` if your estimate stands, and otherwise `holdout`.'
           examples:
           - estimate
         threshold:
           type:
           - number
           - 'null'
-          description: Null where it is hidden.
+          description: How far the estimate could be off and still stand. Null if
+            that is hidden.
           examples:
           - 1.0
         cost_bits:
@@ -4810,7 +4851,8 @@ components:
           type:
           - integer
           - 'null'
-          description: A holdout value's cell in the grid.
+          description: The place of a holdout value in the grid that it was rounded
+            to.
           examples:
           - 190
         estimate:
@@ -4820,57 +4862,60 @@ components:
           - 0.1
         shift:
           type: number
-          description: Added to the estimate; left out if 0.
+          description: What was added to the estimate. It is left out if it is 0.
           examples:
           - 0.07
         improved:
           type: boolean
-          description: 'With no estimate: is it the best?'
+          description: Without an estimate, whether this candidate is the best so
+            far.
           examples:
           - true
         placeholder:
           type: boolean
-          description: It trails the best, and `value` is not its own.
+          description: True if the candidate is far behind the best, so that `value`
+            is only a stand-in.
           examples:
           - true
         frugal:
           type: boolean
-          description: The run now gives values only to new bests.
+          description: True if the run now gives values only to new bests.
           examples:
           - true
         index:
           type:
           - integer
           - 'null'
-          description: Null for a placeholder, or if veto refused all.
+          description: The winner's position, from 0. Null for a placeholder, or if
+            veto refused all.
           examples:
           - 2
         rank:
           type:
           - integer
           - 'null'
-          description: Its place by estimate, from 1.
+          description: The winner's place among your estimates, from 1.
           examples:
           - 1
         candidates:
           type: integer
-          description: How many were sent.
+          description: How many candidates were sent.
           examples:
           - 3
         contenders:
           type: integer
-          description: 'With estimates: how many could win.'
+          description: How many candidates had estimates good enough to win.
           examples:
           - 3
         vetoed:
           type: array
-          description: 'veto: the candidates it refused.'
+          description: For veto, the positions of the candidates that it refused.
           items:
             type: integer
         frugal_after_bits:
           type: number
-          description: Once answers with no estimate have cost this much, only new
-            bests get values.
+          description: Once answers without an estimate have cost this much, only
+            new bests get values.
           examples:
           - 30.0
       required:
@@ -4917,7 +4962,8 @@ components:
           type: array
           items:
             type: number
-          description: Each candidate's estimate; thresholdout can do without.
+          description: Your estimate for each candidate. For thresholdout they are
+            optional.
         models:
           type: string
           enum:
@@ -5090,7 +5136,7 @@ components:
             - type: array
               items:
                 type: number
-          description: Another model's predictions, in the same layout, to beat.
+          description: The predictions of a model to compare with, in the same layout.
         baseline_model:
           type: string
           pattern: ^[^\x00-\x1f\x7f]{1,256}$
@@ -5109,7 +5155,7 @@ components:
       properties:
         id:
           type: string
-          description: To look it up by.
+          description: Quote this id, so that others can look the answer up.
           examples:
           - c-0d6e3b71a59c24f8
         holdout:
@@ -5140,7 +5186,8 @@ components:
           - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         confidence:
           type: number
-          description: For all of a holdout's answers at once.
+          description: The chance that all the answers of this edition of the holdout
+            are true.
           examples:
           - 0.95
         cost_bits:
@@ -5152,14 +5199,15 @@ components:
           type:
           - number
           - 'null'
-          description: What it counts against the vault.
+          description: How much it adds to `vault_bits`, which widens later intervals.
           examples:
           - 2.3
         vault_full_bits:
           type:
           - number
           - 'null'
-          description: What it counts against later editions.
+          description: How much it adds to `vault_bits` once a refresh has changed
+            the vault.
           examples:
           - 2.9
         edition:
@@ -5171,12 +5219,12 @@ components:
           type:
           - array
           - 'null'
-          description: The times it covers.
+          description: The first and the last time that the holdout's rows cover.
           items:
             type: string
         notices:
           type: array
-          description: What a reader should know.
+          description: Warnings that belong with this answer.
           items:
             type: string
         repeated:
@@ -5189,7 +5237,7 @@ components:
         issued:
           type: string
           format: date-time
-          description: When.
+          description: When the answer was first given.
           examples:
           - '2027-01-04T09:30:00.000Z'
         metric:
@@ -5217,38 +5265,39 @@ components:
           - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         exact:
           type: boolean
-          description: Whether its bound is a theorem, or approximate.
+          description: True if its interval is proved, and false if it is approximate.
           examples:
           - true
         cap:
           type:
           - number
           - 'null'
-          description: The chosen cap, or the worst row that it allowed for.
+          description: The cap on one row's loss, or else the largest loss that the
+            interval allows for.
           examples:
           - 1.0
         chosen_cap:
           type:
           - number
           - 'null'
-          description: Null unless a user chose the cap.
+          description: The cap on one row's loss, if a user chose one.
           examples:
           - 1.0
         number:
           type: integer
-          description: One more than the certificates before it.
+          description: How many certificates came before it, plus one.
           examples:
           - 1
         disclosed_bits:
           type: number
-          description: What had counted against the vault before.
+          description: The holdout's `vault_bits` before this answer.
           examples:
           - 0.0
         disclosed:
           type:
           - object
           - 'null'
-          description: Its choices, from which `verify` reprices it.
+          description: The answer in coded form, from which `verify` checks its price.
           examples:
           - {}
           additionalProperties: {}
@@ -5263,14 +5312,14 @@ components:
           type:
           - number
           - 'null'
-          description: Null where nothing bounds it.
+          description: The interval's lower end, or null if it has none.
           examples:
           - 0.1401
         high:
           type:
           - number
           - 'null'
-          description: Null where nothing bounds it.
+          description: The interval's upper end, or null if it has none.
           examples:
           - 0.1609
         margin:
@@ -5315,7 +5364,8 @@ components:
           type:
           - string
           - 'null'
-          description: Null on the last page.
+          description: Pass it as `cursor` to get the next page. The last page has
+            null.
           examples:
           - 1798968600000-4
       required:
@@ -5482,15 +5532,15 @@ components:
             - type: array
               items:
                 type: number
-          description: Another model's predictions, in the same layout, to beat.
+          description: The predictions of a model to compare with, in the same layout.
         baseline_model:
           type: string
           pattern: ^[^\x00-\x1f\x7f]{1,256}$
           description: The baseline's name. By default, the one that it last had.
         limit:
           type: number
-          description: The score to beat; with a baseline, the gain, which is 0 by
-            default.
+          description: The score to beat. With a baseline it is the gain to beat,
+            and 0 by default.
       required:
       - predictions
       additionalProperties: false
@@ -5499,7 +5549,7 @@ components:
       properties:
         id:
           type: string
-          description: To look it up by.
+          description: Quote this id, so that others can look the answer up.
           examples:
           - c-0d6e3b71a59c24f8
         holdout:
@@ -5530,7 +5580,8 @@ components:
           - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         confidence:
           type: number
-          description: For all of a holdout's answers at once.
+          description: The chance that all the answers of this edition of the holdout
+            are true.
           examples:
           - 0.95
         cost_bits:
@@ -5542,14 +5593,15 @@ components:
           type:
           - number
           - 'null'
-          description: What it counts against the vault.
+          description: How much it adds to `vault_bits`, which widens later intervals.
           examples:
           - 2.3
         vault_full_bits:
           type:
           - number
           - 'null'
-          description: What it counts against later editions.
+          description: How much it adds to `vault_bits` once a refresh has changed
+            the vault.
           examples:
           - 2.9
         edition:
@@ -5561,12 +5613,12 @@ components:
           type:
           - array
           - 'null'
-          description: The times it covers.
+          description: The first and the last time that the holdout's rows cover.
           items:
             type: string
         notices:
           type: array
-          description: What a reader should know.
+          description: Warnings that belong with this answer.
           items:
             type: string
         repeated:
@@ -5579,7 +5631,7 @@ components:
         issued:
           type: string
           format: date-time
-          description: When.
+          description: When the answer was first given.
           examples:
           - '2027-01-04T09:30:00.000Z'
         metric:
@@ -5607,44 +5659,45 @@ components:
           - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         exact:
           type: boolean
-          description: Whether its bound is a theorem, or approximate.
+          description: True if its interval is proved, and false if it is approximate.
           examples:
           - true
         cap:
           type:
           - number
           - 'null'
-          description: The chosen cap, or the worst row that it allowed for.
+          description: The cap on one row's loss, or else the largest loss that the
+            interval allows for.
           examples:
           - 1.0
         chosen_cap:
           type:
           - number
           - 'null'
-          description: Null unless a user chose the cap.
+          description: The cap on one row's loss, if a user chose one.
           examples:
           - 1.0
         number:
           type: integer
-          description: One more than the certificates before it.
+          description: How many certificates came before it, plus one.
           examples:
           - 1
         disclosed_bits:
           type: number
-          description: What had counted against the vault before.
+          description: The holdout's `vault_bits` before this answer.
           examples:
           - 0.0
         disclosed:
           type:
           - object
           - 'null'
-          description: Its choices, from which `verify` reprices it.
+          description: The answer in coded form, from which `verify` checks its price.
           examples:
           - {}
           additionalProperties: {}
         passed:
           type: boolean
-          description: Whether it is shown to be better than the limit.
+          description: Whether the model is shown to be better than the limit.
           examples:
           - true
         limit:
@@ -5679,7 +5732,8 @@ components:
           type:
           - string
           - 'null'
-          description: Null on the last page.
+          description: Pass it as `cursor` to get the next page. The last page has
+            null.
           examples:
           - 1798968600000-4
       required:
@@ -5846,7 +5900,7 @@ components:
             - type: array
               items:
                 type: number
-          description: Another model's predictions, in the same layout, to beat.
+          description: The predictions of a model to compare with, in the same layout.
         baseline_model:
           type: string
           pattern: ^[^\x00-\x1f\x7f]{1,256}$
@@ -5861,11 +5915,11 @@ components:
             - number
             - boolean
             - 'null'
-          description: Segments, in none of which the model may be clearly worse.
-            A value for each row, or a sealed attribute.
+          description: The model is not promoted if it is clearly worse in one of
+            these segments. Give each row's value, or name a sealed attribute.
         force:
           type: boolean
-          description: 'For custodians: promote it with no comparison.'
+          description: Promote it without comparing. Only a custodian may.
       required:
       - predictions
       additionalProperties: false
@@ -5874,7 +5928,7 @@ components:
       properties:
         id:
           type: string
-          description: To look it up by.
+          description: Quote this id, so that others can look the answer up.
           examples:
           - c-0d6e3b71a59c24f8
         holdout:
@@ -5905,7 +5959,8 @@ components:
           - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         confidence:
           type: number
-          description: For all of a holdout's answers at once.
+          description: The chance that all the answers of this edition of the holdout
+            are true.
           examples:
           - 0.95
         cost_bits:
@@ -5917,14 +5972,15 @@ components:
           type:
           - number
           - 'null'
-          description: What it counts against the vault.
+          description: How much it adds to `vault_bits`, which widens later intervals.
           examples:
           - 2.3
         vault_full_bits:
           type:
           - number
           - 'null'
-          description: What it counts against later editions.
+          description: How much it adds to `vault_bits` once a refresh has changed
+            the vault.
           examples:
           - 2.9
         edition:
@@ -5936,12 +5992,12 @@ components:
           type:
           - array
           - 'null'
-          description: The times it covers.
+          description: The first and the last time that the holdout's rows cover.
           items:
             type: string
         notices:
           type: array
-          description: What a reader should know.
+          description: Warnings that belong with this answer.
           items:
             type: string
         repeated:
@@ -5954,7 +6010,7 @@ components:
         issued:
           type: string
           format: date-time
-          description: When.
+          description: When the answer was first given.
           examples:
           - '2027-01-04T09:30:00.000Z'
         metric:
@@ -5982,38 +6038,39 @@ components:
           - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         exact:
           type: boolean
-          description: Whether its bound is a theorem, or approximate.
+          description: True if its interval is proved, and false if it is approximate.
           examples:
           - true
         cap:
           type:
           - number
           - 'null'
-          description: The chosen cap, or the worst row that it allowed for.
+          description: The cap on one row's loss, or else the largest loss that the
+            interval allows for.
           examples:
           - 1.0
         chosen_cap:
           type:
           - number
           - 'null'
-          description: Null unless a user chose the cap.
+          description: The cap on one row's loss, if a user chose one.
           examples:
           - 1.0
         number:
           type: integer
-          description: One more than the certificates before it.
+          description: How many certificates came before it, plus one.
           examples:
           - 1
         disclosed_bits:
           type: number
-          description: What had counted against the vault before.
+          description: The holdout's `vault_bits` before this answer.
           examples:
           - 0.0
         disclosed:
           type:
           - object
           - 'null'
-          description: Its choices, from which `verify` reprices it.
+          description: The answer in coded form, from which `verify` checks its price.
           examples:
           - {}
           additionalProperties: {}
@@ -6031,7 +6088,8 @@ components:
           type:
           - string
           - 'null'
-          description: The sealed attribute, or a digest of the segments.
+          description: The sealed attribute that `by` named, or else a digest of the
+            segments.
           examples:
           - region
       required:
@@ -6061,7 +6119,8 @@ components:
           type:
           - string
           - 'null'
-          description: Null on the last page.
+          description: Pass it as `cursor` to get the next page. The last page has
+            null.
           examples:
           - 1798968600000-4
       required:
@@ -6109,11 +6168,11 @@ components:
           - '2027-01-04T09:30:00.000Z'
         promotion:
           type: string
-          description: That promotion's id.
+          description: The id of the promotion that made it the champion.
           examples:
           - p-0d6e3b71a59c24f8
         certificate:
-          description: Its latest.
+          description: Its latest certificate, if it has one.
           anyOf:
           - $ref: '#/components/schemas/Certificate'
           - type: 'null'
@@ -6145,12 +6204,12 @@ components:
         time:
           type: string
           format: date-time
-          description: When it was committed.
+          description: When it was written to the log.
           examples:
           - '2027-01-04T09:30:00.000Z'
         kind:
           type: string
-          description: What happened.
+          description: What happened, such as `query`, `certificate` or `budget`.
           examples:
           - query
         token:
@@ -6167,7 +6226,7 @@ components:
           type:
           - string
           - 'null'
-          description: The run, if any.
+          description: The run that it belongs to, if any.
           examples:
           - search
         answers:
@@ -6177,22 +6236,22 @@ components:
           - 1
         unit:
           type: string
-          description: Of cost, spent and total.
+          description: The unit of `cost`, `spent` and `total`.
           examples:
           - bits
         cost:
           type: number
-          description: Its charge.
+          description: What this entry took from the budget.
           examples:
           - 1.0
         spent:
           type: number
-          description: All charges so far.
+          description: What had been spent, up to and including this entry.
           examples:
           - 1.0
         total:
           type: number
-          description: The budget then.
+          description: The whole budget at that time.
           examples:
           - 800.0
         details:
@@ -6226,7 +6285,8 @@ components:
           type:
           - string
           - 'null'
-          description: Null on the last page; earlier ones may be short.
+          description: Read on until this is null. A page may be short even if it
+            is not the last.
           examples:
           - 1798968600000-4
       required:
@@ -6249,7 +6309,7 @@ components:
           - '2027-01-04T09:30:00.000Z'
         details:
           type: object
-          description: The answer.
+          description: The answer, as its own route returns it.
           examples:
           - id: c-0d6e3b71a59c24f8
           additionalProperties: {}
@@ -6269,7 +6329,8 @@ components:
           type:
           - string
           - 'null'
-          description: Null on the last page.
+          description: Pass it as `cursor` to get the next page. The last page has
+            null.
           examples:
           - 1798968600000-4
       required:
@@ -6293,12 +6354,12 @@ components:
           - 9c41e07ab2d5
         spent:
           type: number
-          description: Its charges, in the budget's unit.
+          description: What it has spent, in the budget's unit.
           examples:
           - 31.4
         answers:
           type: integer
-          description: Its answers.
+          description: How many answers it got.
           examples:
           - 200
         tokens:
@@ -6467,19 +6528,20 @@ components:
           default: 5
           minimum: 1
           maximum: 50
-          description: At most this many slices.
+          description: The most slices to return.
         method:
           type: string
           default: lattice
           enum:
           - lattice
           - tree
-          description: How to search.
+          description: '`lattice` tries every combination of conditions, and `tree`
+            grows a decision tree.'
         max_depth:
           type: integer
           minimum: 1
           maximum: 4
-          description: 'Conditions in a slice: 2, or 3 in a tree.'
+          description: The most conditions in a slice. By default 2, or 3 in a tree.
         min_size:
           type: integer
           default: 30
@@ -6491,13 +6553,13 @@ components:
           default: 0.45
           minimum: 0.0
           maximum: 100.0
-          description: The least effect size.
+          description: How much worse than the rest a slice must be, in standard deviations.
         alpha:
           type: number
           default: 0.05
           minimum: 0.0
           maximum: 0.5
-          description: The error rate to hold.
+          description: The chance of a false slice that you accept.
         correction:
           type: string
           default: bonferroni
@@ -6505,13 +6567,13 @@ components:
           - bonferroni
           - bh
           - alpha_investing
-          description: The control of false discoveries.
+          description: How to allow for the number of slices tested.
         bins:
           type: integer
           default: 5
           minimum: 2
           maximum: 50
-          description: Bins for a numeric attribute.
+          description: How many ranges a numeric attribute is cut into.
         predictions:
           type: array
           items:
@@ -6534,7 +6596,8 @@ components:
               - number
               - boolean
               - 'null'
-          description: 'Columns to slice by: all rows or the search rows, as for predictions.'
+          description: Columns to slice by. Like predictions, they cover all rows
+            or the search rows.
         sealed:
           type: array
           maxItems: 10000
@@ -6558,7 +6621,7 @@ components:
           examples:
           - '>='
         value:
-          description: Null if it takes none.
+          description: The value to compare with, or null if the operator takes none.
       required:
       - attribute
       - operator
@@ -6583,22 +6646,22 @@ components:
           - 1
         size:
           type: integer
-          description: Its search rows, or a round number below that.
+          description: How many search rows it has, perhaps rounded down.
           examples:
           - 412
         size_is_exact:
           type: boolean
-          description: False if it has a sealed attribute.
+          description: False if `size` was rounded down, as it is with a sealed attribute.
           examples:
           - true
         loss:
           type: number
-          description: Its mean loss, rounded to its cell.
+          description: Its mean loss, rounded.
           examples:
           - 0.41
         loss_cells:
           type: integer
-          description: The cells in that grid.
+          description: How many values `loss` could have been rounded to.
           examples:
           - 129
         effect_size:
@@ -6627,32 +6690,32 @@ components:
       properties:
         k:
           type: integer
-          description: Possible numbers of slices, besides none.
+          description: The most slices that it could return.
           examples:
           - 5
         slices:
           type: array
-          description: Slices, by depth.
+          description: How many slices there were to choose from, at each depth.
           items:
             type: integer
         loss_cells:
           type: integer
-          description: Cells for the overall loss.
+          description: How many values the overall loss could be rounded to.
           examples:
           - 282
         sizes:
           type: integer
-          description: Round sizes.
+          description: How many values a size could be rounded to.
           examples:
           - 1
         effect_sizes:
           type: integer
-          description: Floors for an effect size.
+          description: How many values an effect size could be rounded to.
           examples:
           - 13
         p_values:
           type: integer
-          description: Ceilings for a p-value.
+          description: How many values a p-value could be rounded to.
           examples:
           - 4
       required:
@@ -6671,19 +6734,20 @@ components:
           default: 5
           minimum: 1
           maximum: 50
-          description: At most this many slices.
+          description: The most slices to return.
         method:
           type: string
           default: lattice
           enum:
           - lattice
           - tree
-          description: How to search.
+          description: '`lattice` tries every combination of conditions, and `tree`
+            grows a decision tree.'
         max_depth:
           type: integer
           minimum: 1
           maximum: 4
-          description: 'Conditions in a slice: 2, or 3 in a tree.'
+          description: The most conditions in a slice. By default 2, or 3 in a tree.
         min_size:
           type: integer
           default: 30
@@ -6695,13 +6759,13 @@ components:
           default: 0.45
           minimum: 0.0
           maximum: 100.0
-          description: The least effect size.
+          description: How much worse than the rest a slice must be, in standard deviations.
         alpha:
           type: number
           default: 0.05
           minimum: 0.0
           maximum: 0.5
-          description: The error rate to hold.
+          description: The chance of a false slice that you accept.
         correction:
           type: string
           default: bonferroni
@@ -6709,25 +6773,25 @@ components:
           - bonferroni
           - bh
           - alpha_investing
-          description: The control of false discoveries.
+          description: How to allow for the number of slices tested.
         bins:
           type: integer
           default: 5
           minimum: 2
           maximum: 50
-          description: Bins for a numeric attribute.
+          description: How many ranges a numeric attribute is cut into.
       additionalProperties: false
     Slices:
       type: object
       properties:
         metric:
           type: string
-          description: The loss.
+          description: What was measured.
           examples:
           - error
         parameters:
           type: object
-          description: Those of the metric.
+          description: The metric's parameters.
           additionalProperties: {}
         pos_label:
           type:
@@ -6745,7 +6809,8 @@ components:
           type:
           - number
           - 'null'
-          description: Rounded; null with no slice.
+          description: The rounded mean loss of all search rows, or null if no slice
+            was found.
           examples:
           - 0.2
         slices:
@@ -6758,7 +6823,7 @@ components:
           $ref: '#/components/schemas/SliceSettings'
         sealed:
           type: array
-          description: Those searched.
+          description: The sealed attributes that were searched.
           items:
             type: string
         digest:
@@ -6826,20 +6891,22 @@ components:
           default: 0.05
           minimum: 0.001
           maximum: 0.5
-          description: The error rate to hold, which is also the price.
+          description: The rate of false discoveries that you accept. It is also the
+            price.
         outcomes:
           type: array
           items:
             type: string
             maxLength: 1024
-          description: Columns or groups.
+          description: The columns, or groups of columns, to explain.
           minItems: 1
         factors:
           type: array
           items:
             type: string
             maxLength: 1024
-          description: Columns or groups; by default all other columns.
+          description: The columns or groups to test against them. By default, all
+            other columns.
           minItems: 1
         hierarchy:
           type: object
@@ -6861,11 +6928,11 @@ components:
           - median
           - min
           - max
-          description: What sums up a group; by default the mean.
+          description: How a group's columns become one. By default, their mean.
         aggregates:
           type: object
           maxLength: 10000
-          description: For single groups.
+          description: Another aggregate for each group that is named here.
           additionalProperties:
             type: string
             enum:
@@ -6880,22 +6947,23 @@ components:
           type: integer
           minimum: 1
           maximum: 5000000
-          description: Derive this many groups of factors by clustering.
+          description: Make this many groups of factors that correlate.
         outcome_clusters:
           type: integer
           minimum: 1
           maximum: 5000000
-          description: Derive this many groups of outcomes by clustering.
+          description: Make this many groups of outcomes that correlate.
         max_rows:
           type: integer
           minimum: 1
           maximum: 5000000
-          description: Expand factors up to this many; by default none is expanded.
+          description: Expand groups of factors while the grid stays within this many
+            rows.
         max_columns:
           type: integer
           minimum: 1
           maximum: 5000000
-          description: The same for outcomes.
+          description: Expand groups of outcomes while it stays within this many columns.
         test:
           type: string
           default: correlation
@@ -6911,7 +6979,7 @@ components:
           enum:
           - group_quality
           - data_overview
-          description: Picks groups to expand.
+          description: How to choose the groups to expand.
         correction:
           type: string
           default: bh
@@ -6923,7 +6991,7 @@ components:
           - by
           - group_bh
           - alpha_investing
-          description: For the number of tests.
+          description: How to allow for the number of tests.
       required:
       - outcomes
       additionalProperties: false
@@ -6932,12 +7000,12 @@ components:
       properties:
         id:
           type: string
-          description: The same for the same question.
+          description: Its id. Asking the same question again gives the same one.
           examples:
           - 9c1185a5c5e9fc54
         alpha:
           type: number
-          description: The error rate held.
+          description: The `alpha` that was asked for.
           examples:
           - 0.05
         cost:
@@ -6981,7 +7049,8 @@ components:
           type:
           - number
           - 'null'
-          description: The α-wealth, once expanded.
+          description: The α that is left for testing expansions. Null before the
+            first.
           examples:
           - 0.09
         effect:
@@ -6992,7 +7061,7 @@ components:
               type:
               - number
               - 'null'
-          description: The correlation, or the factor's mean less the outcome's.
+          description: Each pair's correlation, or the factor's mean minus the outcome's.
         p_value:
           type: array
           items:
@@ -7001,21 +7070,22 @@ components:
               type:
               - number
               - 'null'
-          description: Before correction; null for an untestable pair.
+          description: Each pair's uncorrected p-value, or null if it cannot be tested.
         discovery:
           type: array
           items:
             type: array
             items:
               type: boolean
-          description: After correction.
+          description: Whether each pair is significant after the correction.
         rounded:
           type: array
           items:
             type: array
             items:
               type: boolean
-          description: Where decoy rows pull the result toward no effect.
+          description: Whether made-up rows were mixed in to hide single rows, weakening
+            the effect.
       required:
       - alpha
       - correction
@@ -7050,7 +7120,8 @@ components:
           default: 0.05
           minimum: 0.001
           maximum: 0.5
-          description: The error rate to hold, which is also the price.
+          description: The rate of false discoveries that you accept. It is also the
+            price.
         outcome:
           type: string
           maxLength: 1024
@@ -7068,12 +7139,13 @@ components:
           enum:
           - lasso
           - forward
-          description: How to select.
+          description: How to select features.
         penalty:
           type: number
           minimum: 9.999999999999999e-51
           maximum: 1.0e+50
-          description: λ in ½‖y − Xβ‖² + λ‖β‖₁; by default set from σ.
+          description: The lasso's λ, in ½‖y − Xβ‖² + λ‖β‖₁. By default it is set
+            from `sigma`.
         standardize:
           type: boolean
           description: Scale X to unit variance; by default only if no penalty is
@@ -7113,33 +7185,33 @@ components:
           - 5.64
         p_value:
           type: number
-          description: Two-sided, given the selection.
+          description: A two-sided p-value that allows for the selection.
           examples:
           - 0.002
         low:
           type:
           - number
           - 'null'
-          description: Null if unbounded.
+          description: The interval's lower end, or null if it has none.
           examples:
           - 4.27
         high:
           type:
           - number
           - 'null'
-          description: Null if unbounded.
+          description: The interval's upper end, or null if it has none.
           examples:
           - 7.01
         discovery:
           type: boolean
-          description: After correction, and a robust check.
+          description: Whether it passed both the corrected test and the robust one.
           examples:
           - true
         withheld:
           type:
           - string
           - 'null'
-          description: Why it is no discovery, if only the check failed.
+          description: Why it is not a discovery, if it failed only the robust test.
           examples:
           - It is significant only if ...
       required:
@@ -7156,12 +7228,12 @@ components:
       properties:
         id:
           type: string
-          description: The same for the same question.
+          description: Its id. Asking the same question again gives the same one.
           examples:
           - 9c1185a5c5e9fc54
         alpha:
           type: number
-          description: The error rate held.
+          description: The `alpha` that was asked for.
           examples:
           - 0.05
         cost:
@@ -7176,24 +7248,24 @@ components:
           - progression
         rows:
           type: integer
-          description: The rows used.
+          description: How many rows were used.
           examples:
           - 442
         method:
           type: string
-          description: How it selected.
+          description: How features were selected.
           examples:
           - lasso
         stop:
           type:
           - string
           - 'null'
-          description: Forward selection's rule.
+          description: The rule that ended forward selection.
           examples:
           - aic
         features:
           type: integer
-          description: How many it selected from.
+          description: How many features it selected from.
           examples:
           - 10
         penalty:
@@ -7207,14 +7279,14 @@ components:
           type:
           - boolean
           - 'null'
-          description: Whether λ is for scaled X.
+          description: Whether the features were scaled to unit variance.
           examples:
           - true
         sigma:
           type:
           - number
           - 'null'
-          description: The noise, given or estimated.
+          description: The noise's standard deviation, as given or estimated.
           examples:
           - 54.2
         note:
@@ -7251,7 +7323,8 @@ components:
           default: 0.05
           minimum: 0.001
           maximum: 0.5
-          description: The error rate to hold, which is also the price.
+          description: The rate of false discoveries that you accept. It is also the
+            price.
         outcome:
           type: string
           maxLength: 1024
@@ -7268,13 +7341,14 @@ components:
           default: 1000
           minimum: 1
           maximum: 100000
-          description: Shuffles.
+          description: How often to shuffle the labels.
         folds:
           type: integer
           default: 5
           minimum: 2
           maximum: 10
-          description: Row i, or group i, is in fold i mod this.
+          description: Folds for cross-validation. Rows or groups are dealt to them
+            in turn.
         seed:
           type: integer
           minimum: 0
@@ -7288,12 +7362,12 @@ components:
       properties:
         id:
           type: string
-          description: The same for the same question.
+          description: Its id. Asking the same question again gives the same one.
           examples:
           - 9c1185a5c5e9fc54
         alpha:
           type: number
-          description: The error rate held.
+          description: The `alpha` that was asked for.
           examples:
           - 0.05
         cost:
@@ -7308,17 +7382,17 @@ components:
           - progression
         rows:
           type: integer
-          description: The rows used.
+          description: How many rows were used.
           examples:
           - 442
         subsets:
           type: integer
-          description: How many were searched.
+          description: How many subsets of features were tried.
           examples:
           - 63
         folds:
           type: integer
-          description: Of the partition.
+          description: How many folds the cross-validation had.
           examples:
           - 5
         permutations:
@@ -7328,7 +7402,8 @@ components:
           - 1000
         subset:
           type: array
-          description: Features whose error is within a few rows of the lowest.
+          description: A small set of features whose error is within a few rows of
+            the lowest.
           items:
             type: string
         error:
@@ -7350,7 +7425,7 @@ components:
           type:
           - number
           - 'null'
-          description: Errors up to this reject.
+          description: The highest error that would count as a discovery.
           examples:
           - 0.34
         null_errors:
@@ -7362,7 +7437,7 @@ components:
           type: array
           items:
             type: integer
-          description: How often each came up.
+          description: How often each of `null_errors` came up.
       required:
       - alpha
       - cost
@@ -7438,14 +7513,14 @@ components:
             - type: array
               items:
                 type: number
-          description: Another model's predictions, in the same layout, to beat.
+          description: The predictions of a model to compare with, in the same layout.
         baseline_model:
           type: string
           pattern: ^[^\x00-\x1f\x7f]{1,256}$
           description: The baseline's name. By default, the one that it last had.
         metrics:
           type: array
-          description: By default, error or mse.
+          description: What to measure. By default error, or mse for regression.
           items:
             anyOf:
             - type: string
@@ -7558,8 +7633,8 @@ components:
             - number
             - boolean
             - 'null'
-          description: Scores each segment too. A value for each row, or a sealed
-            attribute.
+          description: Segments to score separately, such as regions. Give each row's
+            value, or name a sealed attribute.
       required:
       - predictions
       additionalProperties: false
@@ -7568,14 +7643,14 @@ components:
       properties:
         metric:
           type: string
-          description: What was asked for.
+          description: The metric's name.
           examples:
           - error
         segment:
           type:
           - string
           - 'null'
-          description: Null for all rows.
+          description: The segment's name, or null for the score on all rows.
           examples:
           - north
         too_small:
@@ -7594,7 +7669,7 @@ components:
       properties:
         id:
           type: string
-          description: To look it up by.
+          description: Quote this id, so that others can look the scores up.
           examples:
           - r-0d6e3b71a59c24f8
         holdout:
@@ -7625,7 +7700,8 @@ components:
           - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         confidence:
           type: number
-          description: For all of a holdout's answers at once.
+          description: The chance that all the answers of this edition of the holdout
+            are true.
           examples:
           - 0.95
         cost_bits:
@@ -7637,14 +7713,15 @@ components:
           type:
           - number
           - 'null'
-          description: What it counts against the vault.
+          description: How much it adds to `vault_bits`, which widens later intervals.
           examples:
           - 2.3
         vault_full_bits:
           type:
           - number
           - 'null'
-          description: What it counts against later editions.
+          description: How much it adds to `vault_bits` once a refresh has changed
+            the vault.
           examples:
           - 2.9
         edition:
@@ -7656,12 +7733,12 @@ components:
           type:
           - array
           - 'null'
-          description: The times it covers.
+          description: The first and the last time that the holdout's rows cover.
           items:
             type: string
         notices:
           type: array
-          description: What a reader should know.
+          description: Warnings that belong with this answer.
           items:
             type: string
         repeated:
@@ -7674,12 +7751,12 @@ components:
         issued:
           type: string
           format: date-time
-          description: When.
+          description: When the answer was first given.
           examples:
           - '2027-01-04T09:30:00.000Z'
         questions:
           type: integer
-          description: How many new intervals share its risk.
+          description: How many new intervals it gave. They all hold together.
           examples:
           - 7
         certificates:
@@ -7693,27 +7770,28 @@ components:
           - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         metrics:
           type: array
-          description: Those asked for.
+          description: The metrics that were asked for.
           items:
             type: string
         by:
           type:
           - string
           - 'null'
-          description: A sealed attribute, or the SHA-256 of the segments.
+          description: The sealed attribute that `by` named, or else the SHA-256 of
+            the segments.
           examples:
           - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         levels:
           type:
           - array
           - 'null'
-          description: A sealed attribute's, if first named now. Null if that was
-            too dear.
+          description: The sealed attribute's values, if this is the first report
+            to name them. It is null if too little budget was left for that.
           items:
             type: string
         unanswered:
           type: array
-          description: Too little was left for these.
+          description: The scores for which too little budget was left.
           items:
             $ref: '#/components/schemas/Question'
       required:
@@ -7886,7 +7964,7 @@ components:
       properties:
         id:
           type: string
-          description: To look it up by.
+          description: Quote this id, so that others can look the scores up.
           examples:
           - r-0d6e3b71a59c24f8
         holdout:
@@ -7917,7 +7995,8 @@ components:
           - 5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e
         confidence:
           type: number
-          description: For all of a holdout's answers at once.
+          description: The chance that all the answers of this edition of the holdout
+            are true.
           examples:
           - 0.95
         cost_bits:
@@ -7929,14 +8008,15 @@ components:
           type:
           - number
           - 'null'
-          description: What it counts against the vault.
+          description: How much it adds to `vault_bits`, which widens later intervals.
           examples:
           - 2.3
         vault_full_bits:
           type:
           - number
           - 'null'
-          description: What it counts against later editions.
+          description: How much it adds to `vault_bits` once a refresh has changed
+            the vault.
           examples:
           - 2.9
         edition:
@@ -7948,12 +8028,12 @@ components:
           type:
           - array
           - 'null'
-          description: The times it covers.
+          description: The first and the last time that the holdout's rows cover.
           items:
             type: string
         notices:
           type: array
-          description: What a reader should know.
+          description: Warnings that belong with this answer.
           items:
             type: string
         repeated:
@@ -7966,12 +8046,12 @@ components:
         issued:
           type: string
           format: date-time
-          description: When.
+          description: When the answer was first given.
           examples:
           - '2027-01-04T09:30:00.000Z'
         questions:
           type: integer
-          description: How many new intervals share its risk.
+          description: How many new intervals it gave. They all hold together.
           examples:
           - 7
         certificates:
@@ -7987,7 +8067,7 @@ components:
           type:
           - number
           - 'null'
-          description: The budget, if it had to be raised to pay for this.
+          description: The earlier budget, if it had to be raised to pay for the closing.
           examples:
           - 1.0
         after:

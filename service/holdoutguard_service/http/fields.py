@@ -124,12 +124,18 @@ def path_name(description: str, **options: Any) -> fields.String:
 
 def cursor() -> fields.String:
     remedy = "Pass the last page's cursor as it came."
-    return text("The last page's cursor.", "[0-9]{1,18}-[0-9]{1,18}", remedy)
+    return text(
+        "To get the next page, pass the `cursor` of the reply before.",
+        "[0-9]{1,18}-[0-9]{1,18}",
+        remedy,
+    )
 
 
 def page_limit(default: int = 100) -> fields.Integer:
     span = validate.Range(1, limits.PAGE_ENTRIES)
-    return fields.Integer(load_default=default, validate=span, metadata=about("At most this many."))
+    return fields.Integer(
+        load_default=default, validate=span, metadata=about("The most items to return.")
+    )
 
 
 def documented(description: str, example: Any, **options: Any) -> Any:
@@ -141,3 +147,15 @@ def documented(description: str, example: Any, **options: Any) -> Any:
 
 nullable = partial(documented, allow_none=True)
 optional = partial(nullable, required=False)
+
+
+next_cursor = partial(
+    nullable, "Pass it as `cursor` to get the next page. The last page has null.", "1798968600000-4"
+)
+
+
+def strings(description: str, **options: Any) -> fields.List[str]:
+    """A reply's list of strings. It is always there, unless `required=False`."""
+    return fields.List(
+        fields.String(), **{"required": True, **options}, metadata=about(description)
+    )

@@ -71,11 +71,18 @@ class Problem(Schema):
     type = documented("A URI for the code.", "urn:holdoutguard:problem:invalid_request")
     title = documented("The code in words.", "Invalid request")
     status = documented("The HTTP status.", 422)
-    code = documented("Stable; docs/http.md lists them.", "invalid_request")
-    detail = documented("Cause and remedy.", "predictions, row 7: it is missing.")
+    code = documented(
+        "The kind of problem, for programs to test. docs/http.md lists them.", "invalid_request"
+    )
+    detail = documented(
+        "What went wrong, and what to do about it.", "predictions, row 7: it is missing."
+    )
     candidate = documented("The faulty candidate, from 0.", 3, required=False)
     row = documented("The faulty row, from 0.", 7, required=False)
-    answers = fields.List(fields.Nested(Answer), metadata={"description": "Paid before the cut."})
+    answers = fields.List(
+        fields.Nested(Answer),
+        metadata={"description": "The answers that a batch got before the budget ran out."},
+    )
 
     class Meta:
         unknown = "include"

@@ -72,16 +72,23 @@ def _token_name(text: str) -> str:
 @click.option(
     "--by",
     type=click.Choice(["token", "name", "run"]),
-    help="Totals, instead of the log. name adds up tokens of one name.",
+    help="Show total spending instead of the log. name joins the tokens that share a name.",
 )
 @click.option(
     "--token", type=_token_name, metavar="NAME", help="Only the entries of tokens with this name."
 )
 @click.option("--run", metavar="NAME", help="Only the entries of this run.")
-@click.option("--kind", metavar="KIND", help="Only these: query, step, certificate, budget...")
+@click.option(
+    "--kind", metavar="KIND", help="Only the entries of this kind, such as query or certificate."
+)
 @click.option("--model", metavar="NAME", help="Only the entries that involve this model.")
-@click.option("--since", type=_moment, metavar="TIME", help="From then on; UTC by default.")
-@click.option("--until", type=_moment, metavar="TIME", help="Before then.")
+@click.option(
+    "--since",
+    type=_moment,
+    metavar="TIME",
+    help="Only from this time on, in UTC unless it has an offset.",
+)
+@click.option("--until", type=_moment, metavar="TIME", help="Only before this time.")
 @click.option(
     "--last",
     type=click.IntRange(1, 1_000_000),
@@ -274,7 +281,7 @@ def _write(pieces: Iterable[bytes]) -> None:
     "--checkpoint",
     "checkpoints",
     multiple=True,
-    help="One that was printed earlier, to see if history was changed or cut since. Repeatable.",
+    help="A checkpoint that verify printed earlier, to see if the log was altered. Repeatable.",
 )
 @_format_option
 @with_client
@@ -334,7 +341,9 @@ def _id_or_digest(text: str) -> str:
 @click.command()
 @click.argument("id_or_digest", type=_id_or_digest)
 @click.option("--holdout", metavar="NAME", help="Where to look.  [default: every holdout]")
-@click.option("--predictions", type=options.FILE, help="Also check that this file earned it.")
+@click.option(
+    "--predictions", type=options.FILE, help="Also check that it was issued for this file."
+)
 @predictions_options
 @_format_option
 @with_client

@@ -27,7 +27,7 @@ from holdoutguard_core.wording import counted
 
 _format_option = options.format_option("text", "json")
 _cap_option = click.option(
-    "--cap", type=float, help="Cap one row's loss.  [default: the plain metric]"
+    "--cap", type=float, help="The most that one row's loss may count.  [default: the plain metric]"
 )
 _question_options = together(
     click.argument("name"),
@@ -87,7 +87,11 @@ class _Question:
     help="The precision that you need, as ±X. A wide one wears the vault less.",
 )
 @click.option("--max-loss", type=float, help="Pass only if the whole interval is at or below this.")
-@click.option("--min-score", type=float, help="Or at or above this, where greater is better.")
+@click.option(
+    "--min-score",
+    type=float,
+    help="For a metric where greater is better: pass only if it is all at or above this.",
+)
 @with_client
 def certify(
     client: Client,
@@ -146,11 +150,16 @@ def gate(client: Client, name: str, limit: float | None, **asked: Any) -> None:
 
 @click.command()
 @_question_options
-@click.option("--baseline-model", metavar="NAME", help="The champion's name, after a refresh.")
+@click.option(
+    "--baseline-model",
+    metavar="NAME",
+    help="After a refresh, the champion's name, to confirm that --baseline is its file.",
+)
 @click.option(
     "--by",
     metavar="COLUMN",
-    help="A sealed attribute, or else a column of FILE. None of its segments may be clearly worse.",
+    help="Refuse a model that is clearly worse for any value of this sealed attribute or "
+    "column of FILE.",
 )
 @click.option("--force", is_flag=True, help="As a custodian, promote it with no comparison.")
 @with_client
@@ -235,7 +244,11 @@ _table_options = together(
 @click.argument("name")
 @click.argument("file", type=options.FILE)
 @metric_options(multiple=True)
-@click.option("--by", metavar="COLUMN", help="A sealed attribute, or else a column of FILE.")
+@click.option(
+    "--by",
+    metavar="COLUMN",
+    help="Also score each value of this sealed attribute or column of FILE.",
+)
 @click.option("--model", help="A name for the model, which the log and the pages show.")
 @baseline_options
 @_table_options

@@ -34,16 +34,20 @@ _CHECKS_OF_FILES = ("lag", "earlier")
 
 _sealing_options = together(
     column_option("--label", "The column to predict, and so to seal.", required=True),
-    column_option("--id", "A lasting id for each row, to know it and its predictions by."),
+    column_option("--id", "An id that stays with each row. Predictions are matched to rows by it."),
     group_options,
-    column_option("--weight", "Row weights, for every metric."),
+    column_option("--weight", "Each row's weight, which every metric will use."),
     column_option(
         "--attribute",
         "A sensitive column to seal, for reports and slices. Repeatable.",
         "attributes",
         multiple=True,
     ),
-    click.option("--task", type=click.Choice(TASKS), help="[default: inferred, but never as text]"),
+    click.option(
+        "--task",
+        type=click.Choice(TASKS),
+        help="What the labels are.  [default: inferred, except for text]",
+    ),
     click.option(
         "--vault",
         type=click.FloatRange(0, 1, max_open=True),
@@ -53,7 +57,11 @@ _sealing_options = together(
     click.option("--note", help="What the labels mean, for whoever gets a token."),
     click.option("--features", metavar="ADDRESS", help="Where analysts will find the features."),
     click.option("--loss-cap", type=float, help="The cap on a row's log-loss or absolute error."),
-    click.option("--budget-bits", type=float, help="[default: set by the holdout's size]"),
+    click.option(
+        "--budget-bits",
+        type=float,
+        help="The most that all answers may cost.  [default: set by size]",
+    ),
     click.option(
         "--override",
         multiple=True,
@@ -89,7 +97,11 @@ def seal(client: Client, name: str, file: Path, refresh: bool, **options: Any) -
 @click.command()
 @click.argument("file", type=options.FILE)
 @click.option("--seal", "name", metavar="NAME", help="The name of a new holdout.")
-@click.option("--refresh", metavar="NAME", help="Or a holdout that should take FILE's new rows.")
+@click.option(
+    "--refresh",
+    metavar="NAME",
+    help="Instead of --seal: the holdout that should take FILE's new rows.",
+)
 @click.option(
     "--out",
     required=True,
@@ -110,10 +122,14 @@ def seal(client: Client, name: str, file: Path, refresh: bool, **options: Any) -
 @click.option(
     "--block-rows",
     type=click.IntRange(1),
-    help="With --time, how many neighbouring rows count as one case.  [default: measured]",
+    help="With --time, treat this many rows in a row as related.  [default: measured]",
 )
 @column_option("--drop", "A column to write to neither file. Repeatable.", multiple=True)
-@click.option("--seed", type=click.IntRange(0), help="For the rows' order, but not their sides.")
+@click.option(
+    "--seed",
+    type=click.IntRange(0),
+    help="Seeds the order in which rows are written. It does not change which are held out.",
+)
 @_sealing_options
 @with_client
 def split(

@@ -50,22 +50,23 @@ def column_option(
 na_option = click.option(
     "--na",
     type=click.Choice(["missing", "value"]),
-    help="Whether NA, null and the like are gaps or values, in a column of words.",
+    help="In a column of text, whether NA, null and the like mean a missing value.",
 )
 
 group_options = together(
-    column_option("--group", "What related rows share, such as a customer's id."),
+    column_option("--group", "A column that related rows share, such as a customer's id."),
     click.option(
         "--independent",
         is_flag=True,
         default=None,
-        help="Count rows, or groups, as separate cases even if they seem related.",
+        help="Treat rows, or groups, as independent even if they seem related.",
     ),
     click.option(
         "--group-duplicates/--ignore-duplicates",
         "duplicates",
         default=None,
-        help="Whether equal rows are copies of one case.  [default: judged by their number]",
+        help="Whether to keep rows with equal features together, as copies of one record.  "
+        "[default: judged by how many there are]",
     ),
 )
 
@@ -89,9 +90,17 @@ def _encoding(context: click.Context, option: click.Parameter, name: str) -> str
 
 
 _options = together(
-    click.option("--separator", callback=_separator, help="Between columns.  [default: detected]"),
     click.option(
-        "--encoding", default="utf-8", metavar="NAME", callback=_encoding, help="Of text files."
+        "--separator",
+        callback=_separator,
+        help="The character between columns.  [default: detected]",
+    ),
+    click.option(
+        "--encoding",
+        default="utf-8",
+        metavar="NAME",
+        callback=_encoding,
+        help="The encoding of text files.",
     ),
     click.option("--decimal", default=".", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option(
@@ -191,7 +200,7 @@ predictions_options = together(
         "--id",
         "id_",
         metavar="COLUMN",
-        help="The rows' ids.  [default: the column that held them at sealing, or id]",
+        help="The column of row ids.  [default: the one that held them at sealing, or id]",
     ),
     click.option(
         "--by-position", is_flag=True, help="The rows are in the holdout's order: use no ids."

@@ -17,19 +17,25 @@ _WITHOUT_HOLDOUT = ("margin", "rows", "vault", "classes", "loss_cap")
 
 @click.command()
 @click.argument("name", required=False)
-@click.option("--margin", type=float, help="Find the rows that reach this margin.")
-@click.option("--rows", type=int, help="Find the margin that so many rows reach.")
-@click.option("--metric", help="[default: error, or mse for a regression holdout]")
-@click.option("--value", type=float, help="The score that you expect.  [default: mediocre]")
-@click.option("--certificates", type=int, help="How many will be issued.  [default: 1]")
-@click.option("--gates", type=int, help="How many will compare two models.")
-@click.option("--disagreement", type=float, help="The share of rows on which those two differ.")
+@click.option("--margin", type=float, help="Find how many rows give an interval of ± this much.")
+@click.option("--rows", type=int, help="Find how wide an interval this many rows give.")
+@click.option("--metric", help="What to measure.  [default: error, or mse for regression]")
+@click.option("--value", type=float, help="The score that you expect.  [default: a poor one]")
+@click.option("--certificates", type=int, help="How many scores you will certify.  [default: 1]")
+@click.option("--gates", type=int, help="How many gates or promotions you will ask for.")
+@click.option(
+    "--disagreement", type=float, help="The share of rows on which a gate's two models differ."
+)
 @click.option("--queries", type=int, help="How many candidates the search asks about.")
-@click.option("--corrections", type=int, help="How many are corrected.  [default: 1%, up to 10]")
-@click.option("--bits", type=float, help="What other searching costs.")
+@click.option(
+    "--corrections",
+    type=int,
+    help="How many of their estimates will be corrected.  [default: 1%, up to 10]",
+)
+@click.option("--bits", type=float, help="The bits that other searches will spend.")
 @click.option("--vault", type=float, help="The vault's share of the rows.  [default: as for seal]")
-@click.option("--classes", type=int, help="How many there are.  [default: 2]")
-@click.option("--positives", type=float, help="The share of the second of two classes.")
+@click.option("--classes", type=int, help="How many classes there are.  [default: 2]")
+@click.option("--positives", type=float, help="With two classes, the share of rows in the second.")
 @click.option("--loss-cap", type=float, help="The cap on a row's log-loss or absolute error.")
 @click.option("--cap", type=float, help="With NAME: a cap on a row's loss, as for certify.")
 @format_option("text", "json")

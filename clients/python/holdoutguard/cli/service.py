@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.option("--host", default="127.0.0.1", help="The address to listen on.")
-@click.option("--port", default=8470, type=click.IntRange(0, 65535), help="0 picks a free one.")
+@click.option(
+    "--port", default=8470, type=click.IntRange(0, 65535), help="The port. 0 picks a free one."
+)
 @state_dir_option
 @redis_url_option
 @click.option(
@@ -34,19 +36,19 @@ if TYPE_CHECKING:
     default="",
     envvar="HOLDOUTGUARD_REDIS_SETTINGS",
     show_envvar=True,
-    help="The settings of a Redis that hides them, as NAME=VALUE,NAME=VALUE.",
+    help="If your Redis refuses CONFIG GET, state its settings as NAME=VALUE,NAME=VALUE.",
 )
 @click.option(
     "--workers",
     default=min(os.cpu_count() or 2, 4),
     type=click.IntRange(1),
-    help="Worker processes.",
+    help="How many worker processes to run.",
 )
 @click.option(
     "--rate-limit",
     default=limits.REQUESTS_PER_SECOND,
     type=click.IntRange(1),
-    help="Requests a second, for each token and worker.",
+    help="The most requests a second that each worker takes from one token.",
 )
 @click.option("--tls-cert", type=_PEM_FILE, help="Serve HTTPS with this certificate chain.")
 @click.option("--tls-key", type=_PEM_FILE, help="The certificate's private key.")
@@ -68,7 +70,9 @@ def serve(state_dir: Path | None, **options: Any) -> None:
 
 @click.command()
 @click.option(
-    "--seed", type=click.IntRange(0), help="For the same data. The service's own draws vary."
+    "--seed",
+    type=click.IntRange(0),
+    help="Seeds the data. The service's own random choices still vary.",
 )
 def demo(seed: int | None) -> None:
     """Watch a search overfit, and then a month of retrains, on a service of its own."""
@@ -152,8 +156,14 @@ def _operator(state_dir: Path | None, redis_url: str | None) -> "Operator":
 @click.option(
     "--spent", type=float, required=True, help="All that it had spent, from sealing until the loss."
 )
-@click.option("--vault-bits", type=float, help="Its vault bits then.  [default: the most]")
-@click.option("--certificates", type=int, help="Its certificates by then.  [default: the most]")
+@click.option(
+    "--vault-bits", type=float, help="Its vault bits at the loss.  [default: the worst case]"
+)
+@click.option(
+    "--certificates",
+    type=int,
+    help="How many certificates it had issued.  [default: the worst case]",
+)
 @with_client
 def recount(
     client: Client, name: str, spent: float, vault_bits: float | None, certificates: int | None

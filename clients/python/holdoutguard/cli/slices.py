@@ -20,21 +20,41 @@ from holdoutguard.files.dialect import Dialect
 @click.argument("attributes", type=options.FILE, required=False)
 @metric_options()
 @click.option("--drop", multiple=True, metavar="COLUMN", help="Do not slice by this; repeatable.")
-@click.option("--text", multiple=True, metavar="COLUMN", help="Read as categories; repeatable.")
-@click.option("--sealed", multiple=True, metavar="NAME", help="Repeatable.  [default: all]")
+@click.option(
+    "--text",
+    multiple=True,
+    metavar="COLUMN",
+    help="Read this column's numbers as categories; repeatable.",
+)
+@click.option(
+    "--sealed",
+    multiple=True,
+    metavar="NAME",
+    help="A sealed attribute to slice by; repeatable.  [default: all]",
+)
 @click.option("--no-sealed", is_flag=True, help="Leave the sealed attributes out.")
 @click.option("-k", "--k", type=int, help="At most this many slices.  [default: 5]")
-@click.option("--method", type=click.Choice(["lattice", "tree"]), help="[default: lattice]")
-@click.option("--max-depth", type=int, help="Literals in a slice.  [default: 2, or 3 in a tree]")
-@click.option("--min-size", type=int, help="Rows in a slice.  [default: 30]")
-@click.option("--min-effect", type=float, help="The least effect size.  [default: 0.45]")
-@click.option("--alpha", type=float, help="The error rate to hold.  [default: 0.05]")
+@click.option(
+    "--method",
+    type=click.Choice(["lattice", "tree"]),
+    help="Try all combinations of conditions, or grow a tree.  [default: lattice]",
+)
+@click.option(
+    "--max-depth", type=int, help="The most conditions in a slice.  [default: 2, or 3 in a tree]"
+)
+@click.option("--min-size", type=int, help="The fewest rows in a slice.  [default: 30]")
+@click.option(
+    "--min-effect",
+    type=float,
+    help="How much worse a slice must be, in standard deviations.  [default: 0.45]",
+)
+@click.option("--alpha", type=float, help="The chance of a false slice.  [default: 0.05]")
 @click.option(
     "--correction",
     type=click.Choice(["bonferroni", "bh", "alpha_investing"]),
-    help="[default: bonferroni]",
+    help="How to allow for the number of slices tested.  [default: bonferroni]",
 )
-@click.option("--bins", type=int, help="For each numeric attribute.  [default: 5]")
+@click.option("--bins", type=int, help="How many ranges a numeric attribute has.  [default: 5]")
 @click.option("--cap", type=float, help="The cap on one row's loss.")
 @predictions_options
 @options.plot_option

@@ -31,14 +31,20 @@ from holdoutguard_core.tables import limits as table_limits
 Analysis = Exploration | Inference | PermutationTest
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-_alpha_option = click.option("--alpha", default=0.05, help="The error rate, and the price.")
+_alpha_option = click.option(
+    "--alpha",
+    default=0.05,
+    help="The rate of false discoveries that you accept. It is also the price.",
+)
 
 
 def _columns_option(flag: str, name: str, text: str, **settings: Any) -> Decorator:
     return column_option(flag, text, name, multiple=True, **settings)
 
 
-_features_option = _columns_option("--feature", "features", "Repeatable.  [default: all others]")
+_features_option = _columns_option(
+    "--feature", "features", "A column to select from. Repeatable.  [default: all others]"
+)
 
 
 @click.group()
@@ -52,7 +58,11 @@ def table() -> None:
 @_columns_option("--drop", "drop", "A column to leave out. Repeatable.")
 @_columns_option("--text", "text", "A column of categories that look like numbers. Repeatable.")
 @group_options
-@click.option("--budget-alpha", default=table_limits.DEFAULT_BUDGET, help="For all analyses.")
+@click.option(
+    "--budget-alpha",
+    default=table_limits.DEFAULT_BUDGET,
+    help="The α that all analyses may spend together.",
+)
 @na_option
 @dialect_options
 @with_client
@@ -130,17 +140,41 @@ def _write(result: Analysis, form: str) -> None:
 
 @_analysis
 @click.argument("name")
-@_columns_option("--outcome", "outcomes", "A column or a group. Repeatable.", required=True)
-@_columns_option("--factor", "factors", "Likewise.  [default: all other columns]")
+@_columns_option(
+    "--outcome", "outcomes", "A column or group to explain. Repeatable.", required=True
+)
+@_columns_option(
+    "--factor", "factors", "A column or group to test against it.  [default: all others]"
+)
 @click.option("--hierarchy", type=options.FILE, help='JSON such as {"sleep": ["hours", "naps"]}.')
-@click.option("--aggregate", help="mean, sum, standardized_mean, median, min or max.")
-@click.option("--factor-clusters", type=int, help="Derive this many groups of factors.")
-@click.option("--outcome-clusters", type=int, help="Derive this many groups of outcomes.")
+@click.option(
+    "--aggregate",
+    help="How a group's columns become one: mean, sum, standardized_mean, median, min or max.",
+)
+@click.option(
+    "--factor-clusters", type=int, help="Make this many groups of factors that correlate."
+)
+@click.option(
+    "--outcome-clusters", type=int, help="Make this many groups of outcomes that correlate."
+)
 @click.option("--max-rows", type=int, help="Expand groups of factors up to this many rows.")
-@click.option("--max-columns", type=int, help="Likewise for outcomes.")
-@click.option("--test", default="correlation", help="Or means, pearson or student.")
-@click.option("--algorithm", default="group_quality", help="Or data_overview.")
-@click.option("--correction", default="bh", help="Or by, group_bh, holm, bonferroni and others.")
+@click.option("--max-columns", type=int, help="Expand groups of outcomes up to this many.")
+@click.option(
+    "--test",
+    default="correlation",
+    help="The test of each pair: correlation, means, pearson or student.",
+)
+@click.option(
+    "--algorithm",
+    default="group_quality",
+    help="How to choose groups to expand: group_quality or data_overview.",
+)
+@click.option(
+    "--correction",
+    default="bh",
+    help="How to allow for the number of tests: bh, by, group_bh, holm, hochberg, bonferroni "
+    "or alpha_investing.",
+)
 @_alpha_option
 def explore(sealed: Table, hierarchy: Path | None = None, **options: Any) -> Analysis:
     """Test factors against outcomes in the table NAME."""
@@ -164,15 +198,25 @@ def expand(sealed: Table, exploration: str, group: str) -> Analysis:
 @click.argument("name")
 @click.argument("outcome")
 @_features_option
-@click.option("--method", type=click.Choice(["lasso", "forward"]), default="lasso")
-@click.option("--penalty", type=float, help="The lasso's λ.  [default: set from σ]")
-@click.option("--standardize/--no-standardize", default=None, help="[default: unless --penalty]")
+@click.option(
+    "--method", type=click.Choice(["lasso", "forward"]), default="lasso", help="How to select."
+)
+@click.option("--penalty", type=float, help="The lasso's λ.  [default: set from --sigma]")
+@click.option(
+    "--standardize/--no-standardize",
+    default=None,
+    help="Scale features to unit variance.  [default: yes, unless --penalty is given]",
+)
 @click.option("--steps", type=int, help="The most steps of forward selection.")
-@click.option("--stop", type=click.Choice(["aic", "fixed", "sequential"]))
+@click.option(
+    "--stop",
+    type=click.Choice(["aic", "fixed", "sequential"]),
+    help="When forward selection ends.  [default: fixed with --steps, otherwise aic]",
+)
 @click.option("--sigma", type=float, help="The noise's standard deviation.  [default: estimated]")
 @_alpha_option
 def infer(sealed: Table, **options: Any) -> Analysis:
-    """Select a linear model of OUTCOME, and infer given that selection."""
+    """Select a linear model of OUTCOME, with p-values that allow for the selection."""
     return sealed.infer(**options)
 
 
@@ -180,8 +224,8 @@ def infer(sealed: Table, **options: Any) -> Analysis:
 @click.argument("name")
 @click.argument("outcome")
 @_features_option
-@click.option("--permutations", default=1000)
-@click.option("--folds", default=5)
+@click.option("--permutations", default=1000, help="How often to shuffle the labels.")
+@click.option("--folds", default=5, help="How many folds the cross-validation has.")
 @click.option("--seed", type=int, help="Another seed gives other shuffles.")
 @_alpha_option
 def permutation_test(sealed: Table, **options: Any) -> Analysis:

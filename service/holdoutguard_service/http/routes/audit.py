@@ -22,9 +22,11 @@ class LogFilter(Schema):
     run = fields.String(metadata=f.about("Only entries of this run."))
     kind = fields.String(metadata=f.about("Only entries of this kind."))
     model = fields.String(metadata=f.about("Only entries that involve the model of this name."))
-    since = fields.DateTime(metadata=f.about("From this time on; UTC unless it has an offset."))
-    until = fields.DateTime(metadata=f.about("Before this time."))
-    order = f.choice("Which come first.", ("oldest", "newest"), load_default="oldest")
+    since = fields.DateTime(
+        metadata=f.about("Only entries from this time on. It is in UTC unless it has an offset.")
+    )
+    until = fields.DateTime(metadata=f.about("Only entries before this time."))
+    order = f.choice("Which entries come first.", ("oldest", "newest"), load_default="oldest")
 
 
 class ExportQuery(LogFilter):
@@ -38,27 +40,32 @@ class LogQuery(LogFilter):
 
 class Entry(Schema):
     sequence = documented("Its place in the log, from 1.", 4)
-    time = documented("When it was committed.", f.TIME)
-    kind = documented("What happened.", "query")
+    time = documented("When it was written to the log.", f.TIME)
+    kind = documented("What happened, such as `query`, `certificate` or `budget`.", "query")
     token = documented("The name of the token that did it.", "nightly")
     token_id = documented("That token's id.", "9c41e07ab2d5")
-    run = nullable("The run, if any.", "search")
+    run = nullable("The run that it belongs to, if any.", "search")
     answers = documented("How many answers it holds.", 1)
-    unit = documented("Of cost, spent and total.", "bits")
-    cost = documented("Its charge.", 1.0)
-    spent = documented("All charges so far.", 1.0)
-    total = documented("The budget then.", 800.0)
+    unit = documented("The unit of `cost`, `spent` and `total`.", "bits")
+    cost = documented("What this entry took from the budget.", 1.0)
+    spent = documented("What had been spent, up to and including this entry.", 1.0)
+    total = documented("The whole budget at that time.", 800.0)
     details = documented("What was disclosed or changed.", {"answers": []})
 
 
 class LogPage(Schema):
     entries = fields.List(fields.Nested(Entry), required=True)
-    cursor = nullable("Null on the last page; earlier ones may be short.", "1798968600000-4")
+    cursor = nullable(
+        "Read on until this is null. A page may be short even if it is not the last.",
+        "1798968600000-4",
+    )
 
 
 class AnswersQuery(Schema):
-    reference = fields.String(metadata=f.about("Only those with this id, or predictions' digest."))
-    model = fields.String(metadata=f.about("Or only those that involve the model of this name."))
+    reference = fields.String(
+        metadata=f.about("Only the answers with this id, or for the predictions with this digest.")
+    )
+    model = fields.String(metadata=f.about("Only the answers that involve the model of this name."))
     cursor = f.cursor()
     limit = f.page_limit()
 
@@ -66,29 +73,33 @@ class AnswersQuery(Schema):
 class ListedAnswer(Schema):
     kind = documented(f"One of {', '.join(ANSWER_KINDS)}.", "certificate")
     time = documented("When it was given.", f.TIME)
-    details = documented("The answer.", {"id": "c-0d6e3b71a59c24f8"})
+    details = documented("The answer, as its own route returns it.", {"id": "c-0d6e3b71a59c24f8"})
 
 
 class ListedAnswers(Schema):
     answers = fields.List(fields.Nested(ListedAnswer), required=True)
-    cursor = nullable("Null on the last page.", "1798968600000-4")
+    cursor = f.next_cursor()
 
 
 class TotalsQuery(Schema):
     by = f.choice(
-        "`name` adds up tokens of one name.", ("token", "name", "run"), load_default="token"
+        "What to add up by. `name` joins the tokens that share a name.",
+        ("token", "name", "run"),
+        load_default="token",
     )
     limit = f.page_limit()
     offset = fields.Integer(
-        load_default=0, validate=validate.Range(0, 10**9), metadata=f.about("Rows to skip.")
+        load_default=0,
+        validate=validate.Range(0, 10**9),
+        metadata=f.about("How many totals to skip."),
     )
 
 
 class Total(Schema):
     name = documented("The token's or the run's name.", "nightly")
     id = nullable("The token's id.", "9c41e07ab2d5")
-    spent = documented("Its charges, in the budget's unit.", 31.4)
-    answers = documented("Its answers.", 200)
+    spent = documented("What it has spent, in the budget's unit.", 31.4)
+    answers = documented("How many answers it got.", 200)
     tokens = documented("How many tokens it adds up; 0 for a run.", 1)
     revoked = documented("How many of those are revoked.", 0)
 

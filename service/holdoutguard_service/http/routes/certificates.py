@@ -25,7 +25,9 @@ def model_name(description: str) -> fields.String:
 class VaultRequest(MetricChoice, RowLayout):
     predictions = predictions(required=True)
     model = model_name("A name for the model, which the log and the pages show.")
-    baseline = f.Array(f.PREDICTION, "Another model's predictions, in the same layout, to beat.")
+    baseline = f.Array(
+        f.PREDICTION, "The predictions of a model to compare with, in the same layout."
+    )
     baseline_model = model_name("The baseline's name. By default, the one that it last had.")
 
 
@@ -40,31 +42,47 @@ class CertificateRequest(VaultRequest):
 
 class GateRequest(VaultRequest):
     limit = f.Number(
-        metadata=f.about("The score to beat; with a baseline, the gain, which is 0 by default.")
+        metadata=f.about(
+            "The score to beat. With a baseline it is the gain to beat, and 0 by default."
+        )
     )
 
 
 class CertificateQuery(Schema):
-    digest = f.text("Only those for these predictions.", "[0-9a-f]{64}", "Give a SHA-256 in hex.")
+    digest = f.text(
+        "Only the answers for the predictions with this SHA-256.",
+        "[0-9a-f]{64}",
+        "Give a SHA-256 in hex.",
+    )
     cursor = f.cursor()
     limit = f.page_limit()
 
 
 class VaultEntry(Schema):
-    id = documented("To look it up by.", "c-0d6e3b71a59c24f8")
+    id = documented("Quote this id, so that others can look the answer up.", "c-0d6e3b71a59c24f8")
     holdout = documented("The holdout's name.", "churn")
     model = optional("The model's name.", "v42")
     baseline_model = optional("The baseline's name.", "v41")
     baseline = optional("The SHA-256 of the baseline's predictions.", "5e" * 32)
-    confidence = documented("For all of a holdout's answers at once.", 0.95)
+    confidence = documented(
+        "The chance that all the answers of this edition of the holdout are true.", 0.95
+    )
     cost_bits = documented("What it took from the budget.", 12.4)
-    vault_cost_bits = optional("What it counts against the vault.", 2.3)
-    vault_full_bits = optional("What it counts against later editions.", 2.9)
+    vault_cost_bits = optional(
+        "How much it adds to `vault_bits`, which widens later intervals.", 2.3
+    )
+    vault_full_bits = optional(
+        "How much it adds to `vault_bits` once a refresh has changed the vault.", 2.9
+    )
     edition = documented("The holdout's edition that answered.", 1)
-    period = fields.List(fields.String(), allow_none=True, metadata=f.about("The times it covers."))
-    notices = fields.List(fields.String(), metadata=f.about("What a reader should know."))
+    period = f.strings(
+        "The first and the last time that the holdout's rows cover.",
+        required=False,
+        allow_none=True,
+    )
+    notices = f.strings("Warnings that belong with this answer.", required=False)
     repeated = optional("True if it was asked before, and so is free.", True)
-    issued = documented("When.", f.TIME)
+    issued = documented("When the answer was first given.", f.TIME)
 
 
 class VaultAnswer(VaultEntry):
@@ -72,35 +90,37 @@ class VaultAnswer(VaultEntry):
     pos_label = f.Label("The positive class, where the metric has one.", allow_none=True)
     parameters = documented("The metric's other parameters.", {})
     digest = documented("The SHA-256 of the predictions.", "5e" * 32)
-    exact = documented("Whether its bound is a theorem, or approximate.", True)
-    cap = optional("The chosen cap, or the worst row that it allowed for.", 1.0)
-    chosen_cap = optional("Null unless a user chose the cap.", 1.0)
-    number = documented("One more than the certificates before it.", 1)
-    disclosed_bits = documented("What had counted against the vault before.", 0.0)
-    disclosed = optional("Its choices, from which `verify` reprices it.", {})
+    exact = documented("True if its interval is proved, and false if it is approximate.", True)
+    cap = optional(
+        "The cap on one row's loss, or else the largest loss that the interval allows for.", 1.0
+    )
+    chosen_cap = optional("The cap on one row's loss, if a user chose one.", 1.0)
+    number = documented("How many certificates came before it, plus one.", 1)
+    disclosed_bits = documented("The holdout's `vault_bits` before this answer.", 0.0)
+    disclosed = optional("The answer in coded form, from which `verify` checks its price.", {})
 
 
 class Certificate(VaultAnswer):
     value = nullable("The score, or the gain over the baseline.", 0.1503)
-    low = nullable("Null where nothing bounds it.", 0.1401)
-    high = nullable("Null where nothing bounds it.", 0.1609)
+    low = nullable("The interval's lower end, or null if it has none.", 0.1401)
+    high = nullable("The interval's upper end, or null if it has none.", 0.1609)
     margin = optional("The margin that was asked for.", 1.0)
     cell = optional("The value's cell, in a certificate from release 0.1.0.", 1)
 
 
 class Gate(VaultAnswer):
-    passed = documented("Whether it is shown to be better than the limit.", True)
+    passed = documented("Whether the model is shown to be better than the limit.", True)
     limit = documented("The score, or the gain over the baseline, to beat.", 0.0)
 
 
 class Certificates(Schema):
     certificates = fields.List(fields.Nested(Certificate), required=True)
-    cursor = nullable("Null on the last page.", "1798968600000-4")
+    cursor = f.next_cursor()
 
 
 class Gates(Schema):
     gates = fields.List(fields.Nested(Gate), required=True)
-    cursor = nullable("Null on the last page.", "1798968600000-4")
+    cursor = f.next_cursor()
 
 
 api = Api("Certificates")

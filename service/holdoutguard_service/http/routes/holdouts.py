@@ -31,36 +31,40 @@ class Budget(Schema):
         "Whether its results hold, how precise the next would be, and what to do.",
         "Its 3 certificates hold, with 95% confidence, whatever searches came before. ...",
     )
-    notices = fields.List(
-        fields.String(), required=True, metadata=f.about("Overrides, inheritance and restores.")
-    )
-    spending = documented("The figures, explained.", "31.4 of 800 bits spent. ...")
+    notices = f.strings("Warnings about overridden checks, shared rows and lost spending.")
+    spending = documented("The figures below, in sentences.", "31.4 of 800 bits spent. ...")
     unit = documented("`bits`, or `alpha` for a table.", "bits")
     total = documented("The whole budget.", 800.0)
     spent = documented("The sum of the log's charges.", 31.4)
-    remaining = documented("Total less spent.", 768.6)
-    reserve = documented("What runs must leave for a certificate.", 10.95)
+    remaining = documented("What is left of the budget.", 768.6)
+    reserve = documented(
+        "What searches must leave unspent, so that one certificate can still be paid for.", 10.95
+    )
     vault_bits = nullable(
-        "The part that widens intervals. Null for a table, and for a searcher.", 4.2
+        "How much has been told about the vault, which widens intervals. It is null for a "
+        "table, and for a searcher.",
+        4.2,
     )
     allowance = nullable("The most that this token may spend, if limited.", 60.0)
-    allowance_remaining = nullable("What is left of that.", 28.6)
+    allowance_remaining = nullable("What is left of `allowance`.", 28.6)
     vault_allowance_bits = nullable("This token's limit on vault bits, if any.", 10.0)
-    vault_allowance_remaining = nullable("What is left of that.", 5.8)
+    vault_allowance_remaining = nullable("What is left of `vault_allowance_bits`.", 5.8)
     margin = nullable(
         "How far the next certificate would reach from its value, for a model like the latest "
         "certified, or else at worst. Null if there can be none.",
         0.017,
     )
-    margin_metric = nullable("The margin's metric.", "error")
-    margin_of_gain = documented("Whether it is of a gain over a baseline.", False)
-    margin_at_worst = documented("Whether it is a worst case.", False)
-    wear = documented("0 when unused, and worn from 1 on.", 0.34)
+    margin_metric = nullable("The metric that `margin` is for.", "error")
+    margin_of_gain = documented("Whether `margin` is for a gain over a baseline.", False)
+    margin_at_worst = documented("Whether `margin` is for the worst case.", False)
+    wear = documented(
+        "How worn it is. It starts at 0, and from 1 the holdout counts as worn.", 0.34
+    )
     doubtful = documented("Whether its results may be false. See `notices`.", False)
-    closed = documented("Whether it was retired by giving final scores.", False)
-    certificates = nullable("How many are on record. Null for a searcher.", 3)
-    gates = nullable("How many are on record. Null for a searcher.", 0)
-    gates_passed = nullable("How many of those passed.", 0)
+    closed = documented("Whether it was closed with final scores.", False)
+    certificates = nullable("How many certificates it has issued. A searcher sees null.", 3)
+    gates = nullable("How many gates it has answered. A searcher sees null.", 0)
+    gates_passed = nullable("How many of those gates passed.", 0)
 
 
 _NOTE_LENGTH = 2_000
@@ -89,10 +93,15 @@ def _check_recipe(recipe: dict[str, Any]) -> None:
 class SealRequest(Schema):
     name = f.path_name("The holdout's name.", required=True)
     labels = f.Array(f.LABEL, "A class, a number or a text for each row.", required=True)
-    task = f.choice("Inferred from the labels by default, but never as text.", TASKS)
-    classes = f.Classes("In the order of probability columns.")
+    task = f.choice(
+        "By default it is inferred from the labels, except that `text` must be stated.", TASKS
+    )
+    classes = f.Classes("The classes, in the order of probability columns.")
     ids = f.Array({"type": ["string", "integer"]}, "An id for each row, to align predictions by.")
-    keys = f.Array({"type": ["string", "integer"]}, "What to recognise rows by, if not their ids.")
+    keys = f.Array(
+        {"type": ["string", "integer"]},
+        "Keys that recognise these rows in other holdouts. By default, `ids`.",
+    )
     groups = f.Array(f.LABEL, "Each row's group, such as its customer, if rows are related.")
     vault = f.number(
         "The share of rows or groups that only certificates read. By default 2/3, or less if "
@@ -101,13 +110,15 @@ class SealRequest(Schema):
         0.99,
     )
     weights = f.Array(f.NUMBER, "A weight for each row, used by every metric.")
-    attributes = f.Columns("Columns to find slices by, which analysts may not see.")
+    attributes = f.Columns("Columns that analysts may not see, for reports and slices.")
     loss_cap = f.number(
         "The most that one row counts: its log-loss, or in regression its absolute error.",
         1 / limits.LABEL_MAGNITUDE,
         limits.LABEL_MAGNITUDE * 10,
     )
-    budget_bits = f.number("By default up to 30 sqrt(rows).", 0, limits.BUDGET)
+    budget_bits = f.number(
+        "How many bits all answers may cost. By default, up to 30 sqrt(rows).", 0, limits.BUDGET
+    )
     note = _free_text("What the labels mean, for whoever gets a token.", _NOTE_LENGTH)
     features = _free_text("Where the features are. The service never fetches it.", _ADDRESS_LENGTH)
     features_digest = _free_text("A digest of the features' file.", limits.TEXT_LENGTH)
@@ -133,44 +144,46 @@ class HoldersRequest(SealRequest):
 
 
 class Holdout(Schema):
-    id = documented("Never changes, and works as a name.", "h-5f0c2a9e41d7b386")
-    name = documented("Free again once the holdout is retired.", "churn")
+    id = documented("It never changes, and works wherever a name does.", "h-5f0c2a9e41d7b386")
+    name = documented("Its name, which can be used again once it is retired.", "churn")
     task = documented("classification, regression, text or table.", "classification")
     rows = documented("How many rows are sealed.", 10000)
     groups = documented("How many groups they form, or 0 without groups.", 0)
-    vault = documented("The share that was dealt to the vault.", 2 / 3)
-    search_rows = documented("The rows that searches read.", 3341)
-    vault_rows = documented("The rows that only certificates read.", 6659)
-    effective_rows = documented("Search rows, allowing for weights and groups.", 3341.0)
-    vault_effective_rows = documented("The same for the vault.", 6659.0)
-    classes = f.Classes("In the order of probability columns.", required=True)
+    vault = documented("The vault's share of the rows or groups.", 2 / 3)
+    search_rows = documented("How many rows searches read.", 3341)
+    vault_rows = documented("How many rows are in the vault.", 6659)
+    effective_rows = documented(
+        "How many independent rows the search rows are worth, given weights and groups.", 3341.0
+    )
+    vault_effective_rows = documented("How many independent rows the vault is worth.", 6659.0)
+    classes = f.Classes("The classes, in the order of probability columns.", required=True)
     classes_declared = documented("Whether the custodian listed them.", False)
     loss_cap_chosen = documented("Whether the custodian set `loss_cap`.", False)
     loss_cap = documented("The cap on a row's log-loss or absolute error.", 10.0)
-    balance = documented("1 for equally common classes; a power of 2.", 0.5)
+    balance = documented(
+        "How even the classes are, rounded to a power of 2. It is 1 for equal classes.", 0.5
+    )
     has_ids = documented("Whether rows have ids.", False)
     weighted = documented("Whether rows have weights.", False)
-    columns = fields.List(fields.String(), required=True, metadata=f.about("Sealed columns."))
+    columns = f.strings("The names of the sealed attributes or columns.")
     note = nullable("The custodian's note.", "Left in 30 days?")
     features = nullable("Where the features are.", "s3://ml/a.csv")
-    features_digest = nullable("Their file's digest.", "9f86d0")
-    notices = fields.List(
-        fields.String(), required=True, metadata=f.about("What readers of its results should know.")
-    )
+    features_digest = nullable("A digest of the features' file.", "9f86d0")
+    notices = f.strings("What readers of its results should know.")
     recipe = nullable("How `split` chose the rows.", {})
-    period = fields.List(
-        fields.String(), required=True, allow_none=True, metadata=f.about("First and last time.")
-    )
+    period = f.strings("The first and the last time that the rows cover.", allow_none=True)
     edition = documented("1 at first, and one more after each refresh.", 1)
-    vault_edition = documented("The last edition with new vault rows.", 1)
-    first_edition = nullable("Its facts, after a refresh.", {})
-    extra = documented("More about a table.", {})
+    vault_edition = documented("The last edition in which the vault got new rows or labels.", 1)
+    first_edition = nullable(
+        "After a refresh, the first edition's description, from which `verify` starts.", {}
+    )
+    extra = documented("For a table, more facts, such as its variables.", {})
     created = documented("When it was sealed.", f.TIME)
     updated = documented("The time of its last log entry.", f.TIME)
-    entries = documented("The length of its log.", 204)
-    answers = documented("Answers given, certificates included.", 201)
-    certificates = nullable("Null for a searcher.", 1)
-    refusals = documented("Requests refused for lack of budget.", 0)
+    entries = documented("How many entries its log has.", 204)
+    answers = documented("How many answers it has given, including certificates.", 201)
+    certificates = nullable("How many certificates it has issued. A searcher sees null.", 1)
+    refusals = documented("How many requests were refused for lack of budget.", 0)
     budget = fields.Nested(Budget, required=True)
 
 
@@ -179,11 +192,13 @@ class Holdouts(Schema):
 
 
 class Holders(Holdouts):
-    held = documented("By holdout's id: for each row, whether it is sealed there.", {})
-    former = documented("The same for rows that have left, or were retired.", {})
-    complete = fields.List(
-        fields.String(), required=True, metadata=f.about("Those whose flags miss no shared row.")
+    held = documented(
+        "For each holdout's id, a flag for each of your rows: is it sealed there now?", {}
     )
+    former = documented(
+        "Like `held`, for rows that left that holdout at a refresh or its retirement.", {}
+    )
+    complete = f.strings("The ids of the holdouts for which every shared row was found.")
 
 
 class SearchRows(Schema):
@@ -192,7 +207,9 @@ class SearchRows(Schema):
 
 class RowKeys(Schema):
     keys = f.Array(
-        {"type": "integer"}, "Integer ids as they are; strings by XXH3-64.", required=True
+        {"type": "integer"},
+        "Each row's id if it is an integer, and otherwise its XXH3-64 hash.",
+        required=True,
     )
 
 
@@ -323,9 +340,13 @@ def read_search_rows(session: Session) -> Reply:
 
 
 class RecountRequest(Schema):
-    spent = f.number("All that had been spent by the loss.", 0, limits.BUDGET, required=True)
-    vault_bits = f.number("Its `vault_bits` then. By default, the most.", 0, limits.BUDGET)
-    certificates = f.integer("Its certificates then. By default, the most.", 0, 10**12)
+    spent = f.number(
+        "All that had been spent, from sealing until the loss.", 0, limits.BUDGET, required=True
+    )
+    vault_bits = f.number(
+        "Its `vault_bits` at the loss. By default, the worst case.", 0, limits.BUDGET
+    )
+    certificates = f.integer("Its certificates at the loss. By default, the worst case.", 0, 10**12)
 
 
 @api.route(

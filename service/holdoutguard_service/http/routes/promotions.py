@@ -8,7 +8,7 @@ from holdoutguard_core.log import entries
 from holdoutguard_service.http import examples
 from holdoutguard_service.http import fields as f
 from holdoutguard_service.http.api import Api
-from holdoutguard_service.http.fields import documented, nullable, optional
+from holdoutguard_service.http.fields import documented, optional
 from holdoutguard_service.http.routes.certificates import (
     Certificate,
     CertificateQuery,
@@ -22,19 +22,21 @@ from holdoutguard_service.usecases.vault import certificates, promotions
 
 
 class PromotionRequest(VaultRequest):
-    by = By("Segments, in none of which the model may be clearly worse.")
-    force = fields.Boolean(metadata=f.about("For custodians: promote it with no comparison."))
+    by = By("The model is not promoted if it is clearly worse in one of these segments.")
+    force = fields.Boolean(metadata=f.about("Promote it without comparing. Only a custodian may."))
 
 
 class Promotion(VaultAnswer):
     promoted = documented("Whether the model became the champion.", True)
     reason = documented("Why, in a sentence.", "It did better on the holdout.")
-    by = optional("The sealed attribute, or a digest of the segments.", "region")
+    by = optional(
+        "The sealed attribute that `by` named, or else a digest of the segments.", "region"
+    )
 
 
 class Promotions(Schema):
     promotions = fields.List(fields.Nested(Promotion), required=True)
-    cursor = nullable("Null on the last page.", "1798968600000-4")
+    cursor = f.next_cursor()
 
 
 class Champion(VaultAnswer):
@@ -51,8 +53,12 @@ class Champion(VaultAnswer):
         )
 
     since = documented("When it was promoted.", f.TIME)
-    promotion = documented("That promotion's id.", "p-0d6e3b71a59c24f8")
-    certificate = fields.Nested(Certificate, allow_none=True, metadata=f.about("Its latest."))
+    promotion = documented(
+        "The id of the promotion that made it the champion.", "p-0d6e3b71a59c24f8"
+    )
+    certificate = fields.Nested(
+        Certificate, allow_none=True, metadata=f.about("Its latest certificate, if it has one.")
+    )
 
 
 class Champions(Schema):

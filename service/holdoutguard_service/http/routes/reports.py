@@ -25,7 +25,9 @@ class By(f.Array):
     """A value for each row, or the name of a sealed attribute."""
 
     def __init__(self, description: str) -> None:
-        super().__init__(f.CELL, f"{description} A value for each row, or a sealed attribute.")
+        super().__init__(
+            f.CELL, f"{description} Give each row's value, or name a sealed attribute."
+        )
         self.metadata = {**self.metadata, "type": ["array", "string"]}
 
     def _deserialize(self, value: Any, attr: str | None, data: Any, **options: Any) -> Any:
@@ -36,8 +38,11 @@ class ReportRequest(certificates.VaultRequest):
     class Meta:
         exclude = ("metric",)
 
-    metrics = fields.List(MetricField("A metric."), metadata=f.about("By default, error or mse."))
-    by = By("Scores each segment too.")
+    metrics = fields.List(
+        MetricField("A metric."),
+        metadata=f.about("What to measure. By default error, or mse for regression."),
+    )
+    by = By("Segments to score separately, such as regions.")
 
 
 class ClosingRequest(MetricChoice, RowLayout):
@@ -51,39 +56,44 @@ class ClosingRequest(MetricChoice, RowLayout):
 
 
 class Question(Schema):
-    """One that was answered has a certificate's other fields too, but for those that all share."""
+    """A metric on a segment. If it was answered, it also has a certificate's value and interval."""
 
     class Meta:
         unknown = INCLUDE
 
-    metric = documented("What was asked for.", "error")
-    segment = nullable("Null for all rows.", "north")
+    metric = documented("The metric's name.", "error")
+    segment = nullable("The segment's name, or null for the score on all rows.", "north")
     too_small = optional("True if the segment has too few rows to score.", True)
 
 
 class _Together(VaultEntry):
-    id = documented("To look it up by.", "r-0d6e3b71a59c24f8")
-    questions = documented("How many new intervals share its risk.", 7)
+    id = documented("Quote this id, so that others can look the scores up.", "r-0d6e3b71a59c24f8")
+    questions = documented("How many new intervals it gave. They all hold together.", 7)
     certificates = fields.List(fields.Nested(Question), required=True)
 
 
 class Report(_Together):
     digest = documented("The SHA-256 of the predictions.", "5e" * 32)
-    metrics = fields.List(fields.String(), required=True, metadata=f.about("Those asked for."))
-    by = optional("A sealed attribute, or the SHA-256 of the segments.", "5e" * 32)
-    levels = fields.List(
-        fields.String(),
+    metrics = f.strings("The metrics that were asked for.")
+    by = optional(
+        "The sealed attribute that `by` named, or else the SHA-256 of the segments.", "5e" * 32
+    )
+    levels = f.strings(
+        "The sealed attribute's values, if this is the first report to name them. It is null "
+        "if too little budget was left for that.",
+        required=False,
         allow_none=True,
-        metadata=f.about("A sealed attribute's, if first named now. Null if that was too dear."),
     )
     unanswered = fields.List(
-        fields.Nested(Question), required=True, metadata=f.about("Too little was left for these.")
+        fields.Nested(Question),
+        required=True,
+        metadata=f.about("The scores for which too little budget was left."),
     )
 
 
 class Closing(_Together):
     all_rows = documented("Whether the search rows were scored too.", False)
-    before = optional("The budget, if it had to be raised to pay for this.", 1.0)
+    before = optional("The earlier budget, if it had to be raised to pay for the closing.", 1.0)
     after = optional("What the budget was then raised to.", 1.0)
 
 

@@ -16,45 +16,65 @@ from holdoutguard_service.usecases.runs import searches
 from holdoutguard_service.usecases.session import Reply, Session
 
 _LARGE = 1e120
-_FRUGAL_AFTER = "Once answers with no estimate have cost this much, only new bests get values."
+_FRUGAL_AFTER = "Once answers without an estimate have cost this much, only new bests get values."
 _CANDIDATES = {"type": "array", "items": f.PREDICTION}
 
 
 class RunRequest(MetricChoice):
-    mechanism = f.choice("A new run's is thresholdout by default.", INPUTS)
-    name = f.path_name("Joins the run of this name, or starts it. Random by default.")
-    threshold = f.number("thresholdout: τ, in the metric's units.", 0, _LARGE)
-    noise = f.number("thresholdout: σ, by default τ / 50.", 0, _LARGE)
+    mechanism = f.choice(
+        "The rule by which it answers. A new run uses thresholdout by default.", INPUTS
+    )
+    name = f.path_name(
+        "The run to join, or to start if there is none. By default the name is random."
+    )
+    threshold = f.number(
+        "For thresholdout, how far an estimate may be off, in the metric's units.", 0, _LARGE
+    )
+    noise = f.number(
+        "For thresholdout, the scale of its random noise. By default, `threshold` / 50.", 0, _LARGE
+    )
     max_reveals = f.integer("Stop after this many holdout values.", 1, 10**9)
     allowance_bits = f.number("The most that the run may spend.", 0, limits.BUDGET)
-    direction = f.choice("autoset and aat: forward by default.", ("forward", "backward"))
-    features = f.integer("aat: how many features there are in all.", 1, 10**6)
+    direction = f.choice(
+        "For autoset and aat, whether features are added (the default) or dropped.",
+        ("forward", "backward"),
+    )
+    features = f.integer("For aat, how many features there are in all.", 1, 10**6)
 
 
 class RunInputs(Schema):
-    estimates = documented("`required`, `optional` or `none`.", "optional")
-    requests = fields.List(fields.String(), metadata=f.about("`query`, `step`; the usual first."))
-    calibrations = fields.List(fields.String(), metadata=f.about("The models that it asks to see."))
-    settings = fields.List(fields.String(), metadata=f.about("The mechanism's own settings."))
-    vetoes = documented("Whether a step tells only which one passed.", False)
+    estimates = documented(
+        "Whether it takes your estimates: `required`, `optional` or `none`.", "optional"
+    )
+    requests = f.strings(
+        "Which of `query` and `step` it answers, with the usual one first.", required=False
+    )
+    calibrations = f.strings("The models that it may ask to be calibrated on.", required=False)
+    settings = f.strings("The mechanism's own settings.", required=False)
+    vetoes = documented("Whether a step may refuse candidates, as veto does.", False)
     shifts = documented("Whether it learns how far off the estimates are.", True)
 
 
 class Run(RunRequest):
-    name_in_log = documented("A searcher's ends with @ and its token's id.", "search")
-    parameters = fields.Dict(metadata=f.about("Those of the metric."))
+    name_in_log = documented(
+        "Its name in the log. For a searcher, that ends with @ and the token's id.", "search"
+    )
+    parameters = fields.Dict(metadata=f.about("The metric's parameters."))
     pos_label = f.Label("The positive class, if one was chosen.", allow_none=True)
     takes = fields.Nested(RunInputs, required=True)
     chosen_cap = nullable("The cap, if one was asked for.", 1.0)
-    shift = documented("What it now adds to the loss of an estimate.", 0.0)
+    shift = documented(
+        "What it adds to each estimate's loss, once it has learned that all are off.", 0.0
+    )
     relative = documented("Whether `shift` is a share of that loss.", False)
     prior = fields.List(
-        fields.Integer(), metadata=f.about("Earlier runs' answers that stood, and their reveals.")
+        fields.Integer(),
+        metadata=f.about("How many estimates earlier runs confirmed, and how many they corrected."),
     )
-    next = documented("What to send: query, step or calibration.", "query")
-    calibration = nullable("The models to calibrate on.", "starting_model")
-    answers = documented("Answers so far.", 0)
-    reveals = documented("Holdout values disclosed so far.", 0)
+    next = documented("What to send next: query, step or calibration.", "query")
+    calibration = nullable("Which models the next calibration needs.", "starting_model")
+    answers = documented("How many answers it has given.", 0)
+    reveals = documented("How many holdout values it has disclosed.", 0)
     spent_bits = documented("What the run has spent.", 0.0)
     frugal_after_bits = nullable(_FRUGAL_AFTER, 30.0)
 
@@ -79,12 +99,21 @@ class QueryRequest(RowLayout):
 
 class _Batch(RowLayout):
     candidates = f.Array(_CANDIDATES, "Each candidate's predictions.", required=True)
-    estimates = f.Array(f.NUMBER, "Each candidate's estimate; thresholdout can do without.")
+    estimates = f.Array(
+        f.NUMBER, "Your estimate for each candidate. For thresholdout they are optional."
+    )
 
 
 class StepRequest(_Batch):
-    move = f.choice("aat: the run's direction by default.", ("add", "drop"))
-    size = f.integer("aat: features in each candidate; by default the last step's ± 1.", 0, 10**6)
+    move = f.choice(
+        "For aat, what this step does. By default it follows the run's direction.", ("add", "drop")
+    )
+    size = f.integer(
+        "For aat, how many features each candidate has. By default, one more or one fewer "
+        "than in the last step.",
+        0,
+        10**6,
+    )
 
 
 class CalibrationRequest(_Batch):
@@ -96,18 +125,26 @@ class CalibrationRequest(_Batch):
 
 
 class Answer(Schema):
-    value = documented("Steers the search; not a score to report.", 0.21)
-    source = documented("`estimate` or `holdout`.", "estimate")
-    threshold = nullable("Null where it is hidden.", 0.025)
-    cost_bits = documented("What this answer cost.", 0.07)
-    cell = optional("A holdout value's cell in the grid.", 190)
-    estimate = documented("The estimate that was corrected.", 0.1, required=False)
-    shift = documented("Added to the estimate; left out if 0.", 0.07, required=False)
-    improved = documented("With no estimate: is it the best?", True, required=False)
-    placeholder = documented(
-        "It trails the best, and `value` is not its own.", True, required=False
+    value = documented("The value to steer the search by. It is not a score to report.", 0.21)
+    source = documented("`estimate` if your estimate stands, and otherwise `holdout`.", "estimate")
+    threshold = nullable(
+        "How far the estimate could be off and still stand. Null if that is hidden.", 0.025
     )
-    frugal = documented("The run now gives values only to new bests.", True, required=False)
+    cost_bits = documented("What this answer cost.", 0.07)
+    cell = optional("The place of a holdout value in the grid that it was rounded to.", 190)
+    estimate = documented("The estimate that was corrected.", 0.1, required=False)
+    shift = documented(
+        "What was added to the estimate. It is left out if it is 0.", 0.07, required=False
+    )
+    improved = documented(
+        "Without an estimate, whether this candidate is the best so far.", True, required=False
+    )
+    placeholder = documented(
+        "True if the candidate is far behind the best, so that `value` is only a stand-in.",
+        True,
+        required=False,
+    )
+    frugal = documented("True if the run now gives values only to new bests.", True, required=False)
 
 
 class Answers(Schema):
@@ -116,13 +153,22 @@ class Answers(Schema):
 
 
 class Winner(Answer):
-    index = nullable("Null for a placeholder, or if veto refused all.", 2)
+    index = nullable(
+        "The winner's position, from 0. Null for a placeholder, or if veto refused all.", 2
+    )
     value = nullable("The winner's guarded value.", 0.21)
-    threshold = optional("Null where it is hidden.", 1.0)
-    rank = optional("Its place by estimate, from 1.", 1)
-    candidates = documented("How many were sent.", 3)
-    contenders = documented("With estimates: how many could win.", 3, required=False)
-    vetoed = fields.List(fields.Integer(), metadata=f.about("veto: the candidates it refused."))
+    threshold = optional(
+        "How far the estimate could be off and still stand. Null if that is hidden.", 1.0
+    )
+    rank = optional("The winner's place among your estimates, from 1.", 1)
+    candidates = documented("How many candidates were sent.", 3)
+    contenders = documented(
+        "How many candidates had estimates good enough to win.", 3, required=False
+    )
+    vetoed = fields.List(
+        fields.Integer(),
+        metadata=f.about("For veto, the positions of the candidates that it refused."),
+    )
     frugal_after_bits = documented(_FRUGAL_AFTER, 30.0, required=False)
 
 

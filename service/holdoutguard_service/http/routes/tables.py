@@ -59,10 +59,6 @@ def _grid(item: dict[str, Any], description: str) -> f.Array:
     return f.Array({"type": "array", "items": item}, description, required=True)
 
 
-def _strings(description: str) -> fields.List[str]:
-    return fields.List(fields.String(), required=True, metadata=f.about(description))
-
-
 class TableRequest(Schema):
     name = f.path_name("The table's name.", required=True)
     columns = f.Columns("Numbers or text by column, with null for a gap.", required=True)
@@ -77,7 +73,7 @@ class TableRequest(Schema):
 
 class _AnalysisRequest(Schema):
     alpha = f.number(
-        "The error rate to hold, which is also the price.",
+        "The rate of false discoveries that you accept. It is also the price.",
         table_limits.LOWEST_ALPHA,
         table_limits.HIGHEST_ALPHA,
         load_default=0.05,
@@ -85,20 +81,27 @@ class _AnalysisRequest(Schema):
 
 
 class ExplorationRequest(_AnalysisRequest):
-    outcomes = _Names("Columns or groups.", required=True)
-    factors = _Names("Columns or groups; by default all other columns.")
+    outcomes = _Names("The columns, or groups of columns, to explain.", required=True)
+    factors = _Names("The columns or groups to test against them. By default, all other columns.")
     hierarchy = _by_group(_Names("Its members."), "Each group's columns and subgroups.")
-    aggregate = f.choice("What sums up a group; by default the mean.", get_args(Aggregate))
-    aggregates = _by_group(f.choice("Its aggregate.", get_args(Aggregate)), "For single groups.")
-    factor_clusters = _count("Derive this many groups of factors by clustering.")
-    outcome_clusters = _count("Derive this many groups of outcomes by clustering.")
-    max_rows = _count("Expand factors up to this many; by default none is expanded.")
-    max_columns = _count("The same for outcomes.")
+    aggregate = f.choice(
+        "How a group's columns become one. By default, their mean.", get_args(Aggregate)
+    )
+    aggregates = _by_group(
+        f.choice("Its aggregate.", get_args(Aggregate)),
+        "Another aggregate for each group that is named here.",
+    )
+    factor_clusters = _count("Make this many groups of factors that correlate.")
+    outcome_clusters = _count("Make this many groups of outcomes that correlate.")
+    max_rows = _count("Expand groups of factors while the grid stays within this many rows.")
+    max_columns = _count("Expand groups of outcomes while it stays within this many columns.")
     test = f.choice("The test of each pair.", get_args(Test), load_default="correlation")
     algorithm = f.choice(
-        "Picks groups to expand.", get_args(Algorithm), load_default="group_quality"
+        "How to choose the groups to expand.", get_args(Algorithm), load_default="group_quality"
     )
-    correction = f.choice("For the number of tests.", get_args(Correction), load_default="bh")
+    correction = f.choice(
+        "How to allow for the number of tests.", get_args(Correction), load_default="bh"
+    )
 
 
 class ExpansionRequest(Schema):
@@ -111,8 +114,10 @@ class _ModelRequest(_AnalysisRequest):
 
 
 class InferenceRequest(_ModelRequest):
-    method = f.choice("How to select.", get_args(Method), load_default="lasso")
-    penalty = f.number("λ in ½‖y − Xβ‖² + λ‖β‖₁; by default set from σ.", _SMALL, _LARGE)
+    method = f.choice("How to select features.", get_args(Method), load_default="lasso")
+    penalty = f.number(
+        "The lasso's λ, in ½‖y − Xβ‖² + λ‖β‖₁. By default it is set from `sigma`.", _SMALL, _LARGE
+    )
     standardize = fields.Boolean(
         truthy={True},
         falsy={False},
@@ -124,72 +129,89 @@ class InferenceRequest(_ModelRequest):
 
 
 class PermutationRequest(_ModelRequest):
-    permutations = f.integer("Shuffles.", 1, table_limits.PERMUTATIONS, load_default=1000)
+    permutations = f.integer(
+        "How often to shuffle the labels.", 1, table_limits.PERMUTATIONS, load_default=1000
+    )
     folds = f.integer(
-        "Row i, or group i, is in fold i mod this.", 2, table_limits.FOLDS, load_default=5
+        "Folds for cross-validation. Rows or groups are dealt to them in turn.",
+        2,
+        table_limits.FOLDS,
+        load_default=5,
     )
     seed = f.integer("Another seed gives other shuffles.", 0, 2**53)
 
 
 class _Analysis(Schema):
-    id = documented("The same for the same question.", "9c1185a5c5e9fc54")
-    alpha = documented("The error rate held.", 0.05)
+    id = documented(
+        "Its id. Asking the same question again gives the same one.", "9c1185a5c5e9fc54"
+    )
+    alpha = documented("The `alpha` that was asked for.", 0.05)
     cost = documented("The α charged; 0 for a question asked before.", 0.05)
 
 
 class Exploration(_Analysis):
     test = documented("The test of each pair.", "correlation")
     correction = documented("The first grid's correction.", "bh")
-    factors = _strings("The grid's rows.")
-    outcomes = _strings("The grid's columns.")
+    factors = f.strings("The grid's rows.")
+    outcomes = f.strings("The grid's columns.")
     groups = documented("The groups shown, and their members.", {"sleep": ["naps"]})
-    expanded = _strings("The groups that analysts have expanded, in order.")
-    wealth = nullable("The α-wealth, once expanded.", 0.09)
-    effect = _grid(_MAYBE_NUMBER, "The correlation, or the factor's mean less the outcome's.")
-    p_value = _grid(_MAYBE_NUMBER, "Before correction; null for an untestable pair.")
-    discovery = _grid({"type": "boolean"}, "After correction.")
-    rounded = _grid({"type": "boolean"}, "Where decoy rows pull the result toward no effect.")
+    expanded = f.strings("The groups that analysts have expanded, in order.")
+    wealth = nullable("The α that is left for testing expansions. Null before the first.", 0.09)
+    effect = _grid(
+        _MAYBE_NUMBER, "Each pair's correlation, or the factor's mean minus the outcome's."
+    )
+    p_value = _grid(
+        _MAYBE_NUMBER, "Each pair's uncorrected p-value, or null if it cannot be tested."
+    )
+    discovery = _grid({"type": "boolean"}, "Whether each pair is significant after the correction.")
+    rounded = _grid(
+        {"type": "boolean"},
+        "Whether made-up rows were mixed in to hide single rows, weakening the effect.",
+    )
 
 
 class Coefficient(Schema):
     variable = documented("A selected variable.", "bmi")
     estimate = documented("Its least-squares coefficient.", 5.64)
-    p_value = documented("Two-sided, given the selection.", 0.002)
-    low = nullable("Null if unbounded.", 4.27)
-    high = nullable("Null if unbounded.", 7.01)
-    discovery = documented("After correction, and a robust check.", True)
+    p_value = documented("A two-sided p-value that allows for the selection.", 0.002)
+    low = nullable("The interval's lower end, or null if it has none.", 4.27)
+    high = nullable("The interval's upper end, or null if it has none.", 7.01)
+    discovery = documented("Whether it passed both the corrected test and the robust one.", True)
     withheld = nullable(
-        "Why it is no discovery, if only the check failed.", "It is significant only if ..."
+        "Why it is not a discovery, if it failed only the robust test.",
+        "It is significant only if ...",
     )
 
 
 class _ModelAnalysis(_Analysis):
     outcome = documented("The variable modelled.", "progression")
-    rows = documented("The rows used.", 442)
+    rows = documented("How many rows were used.", 442)
 
 
 class Inference(_ModelAnalysis):
-    method = documented("How it selected.", "lasso")
-    stop = nullable("Forward selection's rule.", "aic")
-    features = documented("How many it selected from.", 10)
+    method = documented("How features were selected.", "lasso")
+    stop = nullable("The rule that ended forward selection.", "aic")
+    features = documented("How many features it selected from.", 10)
     penalty = nullable("The lasso's λ.", 1925.0)
-    standardized = nullable("Whether λ is for scaled X.", True)
-    sigma = nullable("The noise, given or estimated.", 54.2)
+    standardized = nullable("Whether the features were scaled to unit variance.", True)
+    sigma = nullable("The noise's standard deviation, as given or estimated.", 54.2)
     note = nullable("Why there are no coefficients.", "No variable was selected.")
     coefficients = fields.List(fields.Nested(Coefficient), required=True)
 
 
 class PermutationTest(_ModelAnalysis):
-    subsets = documented("How many were searched.", 63)
-    folds = documented("Of the partition.", 5)
+    subsets = documented("How many subsets of features were tried.", 63)
+    folds = documented("How many folds the cross-validation had.", 5)
     permutations = documented("How often the search was repeated.", 1000)
-    subset = _strings("Features whose error is within a few rows of the lowest.")
+    subset = f.strings("A small set of features whose error is within a few rows of the lowest.")
     error = documented("The lowest cross-validated error, with noise.", 0.31)
     p_value = documented("The chance of doing as well on shuffled labels.", 0.004)
     discovery = documented("Whether the p-value is at most α.", True)
-    critical_error = nullable("Errors up to this reject.", 0.34)
+    critical_error = nullable("The highest error that would count as a discovery.", 0.34)
     null_errors = f.Array(f.NUMBER, "The lowest errors on shuffled labels.", required=True)
-    null_counts = f.Array({"type": "integer"}, "How often each came up.", required=True)
+    null_counts = f.Array(
+        {"type": "integer"}, "How often each of `null_errors` came up.", required=True
+    )
 
 
 api = Api("Tables")

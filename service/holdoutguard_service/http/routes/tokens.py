@@ -24,7 +24,9 @@ class TokenRequest(Schema):
     )
     role = f.choice("What it may do.", ROLES, load_default="analyst")
     allowance = f.number("The most it may spend, in the budget's unit.", 0, limits.BUDGET)
-    allowance_bits = f.number("`allowance`, under the name that Python gives it.", 0, limits.BUDGET)
+    allowance_bits = f.number(
+        "Another name for `allowance`, as in the Python client.", 0, limits.BUDGET
+    )
     vault_allowance_bits = f.number("The most vault bits an analyst may spend.", 0, limits.BUDGET)
     expires_in = f.number("Seconds until it expires.", 0, _CENTURY_SECONDS, above=True)
 
@@ -37,7 +39,7 @@ class TokenRequest(Schema):
 
 
 class Token(Schema):
-    id = documented("Not a secret.", "9c41e07ab2d5")
+    id = documented("Its id, which is not a secret.", "9c41e07ab2d5")
     name = documented("Who holds it.", "nightly")
     role = documented("What it may do.", "analyst")
     allowance = nullable("The most it may spend.", 100.0)
