@@ -6826,6 +6826,12 @@ components:
           description: The sealed attributes that were searched.
           items:
             type: string
+        unused:
+          type: array
+          description: Your attributes that could form no slice, as no value has enough
+            rows.
+          items:
+            type: string
         digest:
           type: string
           description: The SHA-256 of the predictions.
@@ -6846,6 +6852,7 @@ components:
       - sealed
       - settings
       - slices
+      - unused
       additionalProperties: false
     TableRequest:
       type: object

@@ -1,4 +1,4 @@
-# Prometheus rules for holdoutguard. Every replica reports the same budgets, hence `max by`.
+# Prometheus rules for holdoutguard. Every instance reports the same budgets, hence `max by`.
 groups:
   - name: holdoutguard
     rules:

@@ -129,7 +129,7 @@ def cap(details: Details) -> str:
         return ""
     if details.get("chosen_cap") is not None:
         return f"with each row capped at {kind.describe_cap(size)}"
-    return f"allowing for a worst row of at least {kind.describe_cap(size)}" * kind.open_ended
+    return f"allowing for rare rows as bad as {kind.describe_cap(size)}" * kind.open_ended
 
 
 def advice(details: Details) -> str:

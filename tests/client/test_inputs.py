@@ -190,3 +190,28 @@ def test_two_classes_travel_as_bits(holdout, labels):
 
     assert len(frame) < 2000 / 8 + 128
     assert np.array_equal(wire.decode(frame)["predictions"].codes, labels)
+
+
+def test_probabilities_sent_for_classes_are_told_to_choose_a_metric(holdout, labels):
+    with pytest.raises(InvalidRequest, match="For probabilities, choose a metric"):
+        holdout.certify(0.2 + 0.6 * labels)
+    with pytest.raises(InvalidRequest, match=r"Predict one of 0, 1\.$"):
+        holdout.certify(labels + 2.0)
+
+
+def test_a_tables_groups_can_be_named_and_its_useless_columns_are(client, name, rng):
+    columns = {"patient": np.arange(300) // 3, "dose": rng.normal(size=300), "site": ["a"] * 300}
+
+    with pytest.warns(UserWarning, match="No analysis can use 'site"):
+        table = client.seal_table(name, columns | {"pulse": rng.normal(size=300)}, groups="patient")
+
+    assert (table.description.groups, "patient" in table.columns) == (100, False)
+
+
+def test_a_search_for_slices_names_the_attributes_that_could_form_none(holdout, labels, rng):
+    when = [f"2027-01-01 #{row}" for row in range(len(labels))]
+
+    found = holdout.find_slices(labels, {"when": when, "age": rng.random(len(labels))})
+
+    assert found.unused == ["when"]
+    assert "Not searched: 'when'" in str(found)

@@ -1,6 +1,7 @@
 """The entry point: a connection to the service."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -15,9 +16,15 @@ from holdoutguard.inputs import containers
 from holdoutguard.inputs.alignment import in_order_of
 from holdoutguard.inputs.labelled_rows import groups_to_seal, labelled_rows
 from holdoutguard.results.base import Holder
+from holdoutguard.results.display import listed
 from holdoutguard.tables import Table
 from holdoutguard_core import state_folder
 from holdoutguard_core.errors import ConfigurationError, InvalidRequest
+
+_UNTESTABLE = (
+    "No analysis can use {}. A column is untestable if it is nearly empty, nearly constant or "
+    "different in every row, or if it singles out a few rows. For a date, seal its month or year."
+)
 
 
 class Client(Ledger):
@@ -40,7 +47,7 @@ class Client(Ledger):
     ) -> None:
         url = os.environ.get("HOLDOUTGUARD_URL") if url is None else url
         token = os.environ.get("HOLDOUTGUARD_TOKEN") if token is None else token
-        if token and url is None and state_folder.running_state_dir():
+        if url is None and state_folder.running_state_dir():
             url = state_folder.find()[0]
         if not url or not token:
             missing = "token" if url else "url"
@@ -132,11 +139,19 @@ class Client(Ledger):
         """Seal a DataFrame or a dict of columns, for good. It takes a service-wide custodian.
 
         `budget_alpha`, by default 0.5, is the α that all analyses may spend together.
-        `groups` gives each row's group, such as its patient, if rows are related.
+        If rows are related, `groups` names the column that they share, such as a patient's id, or
+        gives each row's group. It warns of columns that no analysis can use.
         """
-        body = {"name": name, "columns": containers.to_columns(frame), "budget_alpha": budget_alpha}
+        columns = containers.to_columns(frame)
+        if isinstance(groups, str) and columns.pop(groups, None) is not None:
+            groups = frame[groups]
+        body = {"name": name, "columns": columns, "budget_alpha": budget_alpha}
         body["groups"] = groups_to_seal(in_order_of(frame, groups))
-        return Table(self._transport, self._request("POST", "/tables", body))
+        table = Table(self._transport, self._request("POST", "/tables", body))
+        variables = table.description.extra["variables"]
+        if unusable := [each["variable"] for each in variables if each["kind"] == "untestable"]:
+            warnings.warn(_UNTESTABLE.format(listed(unusable)), stacklevel=2)
+        return table
 
     def table(self, name: str) -> Table:
         """The table with this name or id."""

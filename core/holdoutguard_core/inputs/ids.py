@@ -112,8 +112,8 @@ class RowIds:
         if unknown.any():
             row = first_row(unknown)
             problem = (
-                f"{self._owner} has no id {np.asarray(ids[row]).item()!r:.40}. Give the "
-                "predictions the ids that were sealed, or none if they are in the holdout's order."
+                f"{self._owner} has no id {np.asarray(ids[row]).item()!r:.40}. Give each row "
+                "the id that it was sealed with, or none if the rows are in the holdout's order."
             )
             raise refusal("ids", row, problem)
         require_distinct(keys)

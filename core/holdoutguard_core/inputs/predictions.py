@@ -5,6 +5,7 @@ for each class beyond two, floats for regression, or hashes of texts. No check r
 """
 
 import hashlib
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -27,6 +28,7 @@ _SUBJECT = "predictions"
 _OVERSHOOT = 1e-5  # float32 arithmetic takes a probability this far past 0 or 1
 _ROUNDING = 0.0055  # the most that saving with two decimals moves a probability
 _MOST_ROUNDING = 0.1
+_FRACTION = re.compile(r"\d([.,]\d*[1-9]|e-\d)")
 
 
 @dataclass(frozen=True)
@@ -145,6 +147,8 @@ class PredictionFormat:
         code = int(given.codes[row])
         found = "a missing value or NaN" if code < 0 else f"{given.categories[code]!r:.40}"
         problem = f"{found} is not a class of this holdout. Predict one of {self._class_list()}."
+        if _FRACTION.search(found):
+            problem += " For probabilities, choose a metric that takes them, such as log_loss."
         return refusal(_SUBJECT, row, problem)
 
     def _class_list(self) -> str:

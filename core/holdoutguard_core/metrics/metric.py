@@ -52,6 +52,8 @@ class Metric:
         if isinstance(given, Mapping):
             parameters = {str(key): value for key, value in given.items()}
             return cls(parameters.pop("name", None), **parameters)
+        if isinstance(given, (list, tuple)):
+            raise InvalidRequest("Give one metric here. Only a report takes several.")
         name, _, listed = str(given).partition(":")
         pairs = [each.partition("=") for each in _NEXT_PARAMETER.split(listed) if each]
         return cls(name, **{key: _from_text(key, text) for key, _, text in pairs})
@@ -197,11 +199,11 @@ def choose_metric(
     if named:
         metric.positive = named.pop()
         metric.pos_label = classes[metric.positive]
-    elif metric.binary_only and not _last_is_positive(classes, description.classes_declared):
+    elif metric.binary_only and not _last_is_positive(description):
         first, last = (f"{each!r:.40}" for each in classes)
         raise InvalidRequest(
             f"{metric.name} depends on which class is the positive one. Name it: "
-            f"pos_label={first} or pos_label={last}."
+            f"pos_label={first} or pos_label={last}, which in a command is --pos-label."
         )
     return metric
 
@@ -219,7 +221,9 @@ def _position_of(pos_label: Label, classes: list[Label]) -> int:
     )
 
 
-def _last_is_positive(classes: list[Label], declared: bool) -> bool:
+def _last_is_positive(description: Description) -> bool:
     """scikit-learn takes 1 for the positive class, and so would read classes 1 and 2 otherwise."""
-    first, last = (str(each).lower() in _POSITIVE_WORDS for each in classes)
-    return not first and (last or declared)
+    first, last = (str(each).lower() in _POSITIVE_WORDS for each in description.classes)
+    # The commands that read a file declare its classes in sorted order, which nobody chose.
+    is_chosen = description.classes_declared and not description.recipe
+    return not first and (last or is_chosen)

@@ -31,7 +31,7 @@ _GAUGES: dict[str, list[str]] = {
     "budget_limit": ["The whole budget.", "unit"],
     "budget_spent": ["All charges so far.", "unit"],
     "budget_remaining": ["What is left of the budget.", "unit"],
-    "vault_bits": ["What counts against its certificates."],
+    "vault_bits": ["The bits told about the vault, which widen later intervals."],
     "margin": ["How far a certificate could now reach from its value.", "metric"],
     "status": ["1 for the holdout's status, and 0 for the others.", "status"],
 }
@@ -60,7 +60,7 @@ class Metrics:
         )
         self._durations = Histogram(
             "holdoutguard_request_duration_seconds",
-            "From a request's headers to its reply's.",
+            "Seconds from receiving a request's headers to starting its reply.",
             ("method", "route"),
             buckets=_SECONDS,
             registry=self._own,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from holdoutguard_core.errors import ConfigurationError, InvalidRequest
+from holdoutguard_core.wording import counted
 from holdoutguard_service.server import private_redis, state
 from holdoutguard_service.store.ledger.keyring import Keyring, new_sealing_key
 from holdoutguard_service.store.recovery import archive
@@ -53,11 +54,11 @@ class Operator:
             elif len(secret.read_all()) < 2:
                 raise ConfigurationError(
                     f"Put a new key before the old one in {secret.place}, as from `openssl rand "
-                    "-hex 32`, on every replica. Then run this again."
+                    "-hex 32`, on every instance. Then run this again."
                 )
             moved = setup.rewrap_all(Service(service.backend, Keyring(secret.read_all())))
         return (
-            f"Ledgers moved to the first key in {secret.place}: {moved}. Back that key up.\n"
+            f"Moved {counted(moved, 'data key')} to the first key in {secret.place}. Back it up.\n"
             "Only earlier backups need the keys after it. Delete those once the backups are gone."
         )
 

@@ -68,8 +68,9 @@ class Session:
     def require_active(self) -> None:
         if self.account.retired:
             self.service.cache.forget(self.ledger)
+            state = "closed" if self.account.closed else "retired"
             raise HoldoutRetired(
-                f"{self.record.name!r} is retired: its labels are erased, and only its log is "
+                f"{self.record.name!r} is {state}: its labels are erased, and only its log is "
                 "left. Ask its custodian to seal unseen data."
             )
 
@@ -129,7 +130,8 @@ class Session:
         snapshot = ledger and self._read(ledger, spender=self.grant.spender)
         if not (ledger and snapshot):
             raise NotFound(
-                f"There is no holdout {self.call.holdout!r:.80}. List them with GET /v1/holdouts."
+                f"There is no holdout or table {self.call.holdout!r:.80}. `holdoutguard audit` "
+                "lists them, as do client.holdouts(), client.tables() and GET /v1/holdouts."
             )
         self.ledger, self.snapshot = ledger, snapshot
 
@@ -162,8 +164,8 @@ class SpendingLimit:
     def exhausted(self, needed: int) -> BudgetExhausted:
         remedy = _REMEDIES[self.scope]
         owner = self.unit.owner if self.scope == "holdout" else self.scope
-        if self.reserve:
-            remedy = f"certify the best model with what is kept back for that, or {remedy}"
+        if self.reserve and self.scope != "run":
+            remedy += ". Enough is kept back to certify the best model so far"
         return BudgetExhausted(
             f"This may cost {to_bits(needed):.4g} {self.unit.name}, but the {owner} has "
             f"{to_bits(self.available):.4g} left to spend on it. To go on, {remedy}.",

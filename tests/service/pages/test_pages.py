@@ -368,7 +368,12 @@ def test_caps_gains_and_undefined_values_are_named_and_charted_apart(seal, rng, 
 
     reply = get(f"/audit/holdouts/{holdout.name}")
 
-    for said in ("rmse undefined", "did not pass rmse below 0.01", "a worst row of", "capped at"):
+    for said in (
+        "rmse undefined",
+        "did not pass rmse below 0.01",
+        "rare rows as bad as",
+        "capped at",
+    ):
         assert said in words(reply)
     plain, gain, capped = re.findall("<figcaption><bdi>(.*?)<", reply.data.decode())
     assert (plain, gain) == ("rmse", "gain in rmse")

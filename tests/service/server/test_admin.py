@@ -99,7 +99,7 @@ def test_shared_secrets_are_supplied_by_the_operator_and_never_made_up(tmp_path,
         key_file.write_text(new)
         reset = admin("reset-token", env=env | {"HOLDOUTGUARD_ADMIN_TOKEN": token})
 
-        assert f"first key in {key_file}: 2" in rotated.output
+        assert f"Moved 2 data keys to the first key in {key_file}" in rotated.output
         assert reset.exit_code == 0
         assert Client(api.url, token).holdout(holdout.name).certify(labels).value < 0.01
     assert not {"sealing-key", "admin-token"} & {each.name for each in api.state_dir.iterdir()}

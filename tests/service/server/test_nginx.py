@@ -82,7 +82,7 @@ def test_the_client_sends_large_bodies_odd_names_and_gets_errors_whole(site, ser
 
     assert holdout.certify(values, "mae").value < 0.01
     assert [each.name for each in holdout.revoke_token("team/a b?c%41")] == ["team/a b?c%41"]
-    with pytest.raises(NotFound, match="no holdout 'absent'"):
+    with pytest.raises(NotFound, match="no holdout or table 'absent'"):
         client.holdout("absent")
 
 

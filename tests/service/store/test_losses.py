@@ -106,7 +106,7 @@ def test_a_truncated_file_counts_the_whole_budget_and_a_torn_tail_nothing(tmp_pa
         service.start()
 
         assert (
-            f"churn: {BUDGET} bits count as spent; {spent} are proved"
+            f"churn: {BUDGET} bits count as spent, and at least {spent:g} really were"
             in service.log_path.read_text()
         )
         assert_all_counts(anew(service, holdout), kept)
@@ -210,8 +210,8 @@ def test_a_custodian_records_the_true_figure(rig, holdout, labels):
 
     for wrong, cause in [
         ({"spent": true.spent - 1}, f"At least {true.spent} bits"),
-        ({"spent": true.spent, "vault_bits": BUDGET}, "`vault_bits` was from"),
-        ({"spent": true.spent, "certificates": 10**9}, "`certificates` was from 0 to"),
+        ({"spent": true.spent, "vault_bits": BUDGET}, "`vault_bits` must have been from"),
+        ({"spent": true.spent, "certificates": 10**9}, "`certificates` must have been from 0"),
     ]:
         with pytest.raises(InvalidRequest, match=cause):
             holdout.recount(**wrong)
@@ -226,6 +226,20 @@ def test_a_custodian_records_the_true_figure(rig, holdout, labels):
     assert (certificate.number, "admin recorded that" in notice) == (2, True)
     assert verify(holdout).problems == []
     assert sum(each.spent for each in holdout.totals()) == pytest.approx(holdout.budget().spent)
+
+
+@pytest.mark.parametrize("off", [-0.05, 0.4])
+def test_a_recount_takes_the_rounded_figures_that_were_printed(rig, holdout, labels, off):
+    holdout.certify(with_error(labels, 0.2))
+    rig.copy()
+    true = holdout.budget()
+    holdout.issue_token("ann")  # an entry to lose, which spends nothing
+    rig.put_back()
+
+    counted = holdout.recount(true.spent - 0.05, vault_bits=true.vault_bits + off, certificates=1)
+
+    assert (counted.spent, counted.vault_bits) == (true.spent, true.vault_bits)
+    assert verify(holdout).problems == []
 
 
 def test_another_replica_s_mark_overrules_a_figure_that_is_too_low(rig, holdout, labels):

@@ -394,3 +394,17 @@ def test_the_list_of_certificates_has_each_of_a_report_once(holdout, scores, reg
     assert list(holdout.certificates(digest=alone.digest)) == newest_first
     monkeypatch.setattr(limits, "PAGE_ENTRIES", 1)
     assert list(holdout.certificates(digest=alone.digest)) == newest_first
+
+
+def test_a_score_that_a_report_gave_is_certified_again_for_free(seal, rng):
+    labels = rng.integers(0, 2, 4000)
+    holdout, scores = seal(labels), (0.3 * labels + 0.7 * rng.random(4000))
+    reported = holdout.report(scores, ["roc_auc", "brier"], by=rng.integers(0, 2, 4000))["brier"]
+    spent = holdout.budget().spent
+
+    again = holdout.certify(scores, "brier")
+
+    assert (again.id, again.segment, again.repeated) == (reported.id, None, True)
+    assert (again.low, again.high, holdout.budget().spent) == (reported.low, reported.high, spent)
+    assert not holdout.certify(scores, "log_loss").repeated
+    assert not holdout.certify(scores, "brier", baseline=np.full(4000, 0.5)).repeated

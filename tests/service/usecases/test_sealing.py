@@ -30,7 +30,7 @@ def test_labels_of_every_kind_are_scored_as_themselves(seal, classes, rng):
 def test_a_holdout_is_listed_and_found_by_name_or_id(client, holdout):
     assert holdout in client.holdouts()
     assert client.holdout(holdout.name) == client.holdout(holdout.id) == holdout
-    with pytest.raises(NotFound, match=r"no holdout 'absent\?'"):
+    with pytest.raises(NotFound, match=r"no holdout or table 'absent\?'"):
         client.holdout("absent?")
 
 

@@ -186,16 +186,13 @@ def promote(
 
 @click.command()
 @click.argument("name")
-@metric_options()
+@metric_options(default="the only one that has a champion")
 @_format_option
 @with_client
 def champion(
     client: Client, name: str, metric: str | None, pos_label: str | None, format_: str
 ) -> None:
-    """Print the name of the holdout's champion, or exit with 1 if it has none.
-
-    --metric is needed only if several metrics have a champion.
-    """
+    """Print the name of the holdout's champion, or exit with 1 if it has none."""
     holdout = client.holdout(name)
     found = holdout.champion(metric and chosen_metric(holdout, metric, pos_label))
     if found is None:

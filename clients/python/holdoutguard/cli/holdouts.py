@@ -1,6 +1,7 @@
 """`holdoutguard seal`, `split`, `features`, `budget` and `retire`."""
 
 import hashlib
+import shlex
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +25,7 @@ from holdoutguard.holdout import Holdout
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.extras import requires
 from holdoutguard_core.inputs.labels import TASKS
+from holdoutguard_core.metrics.metric import Metric
 from holdoutguard_core.wording import counted
 
 if TYPE_CHECKING:
@@ -33,7 +35,7 @@ if TYPE_CHECKING:
 _CHECKS_OF_FILES = ("lag", "earlier")
 
 _sealing_options = together(
-    column_option("--label", "The column to predict, and so to seal.", required=True),
+    column_option("--label", "The column to predict, and so to seal. A refresh remembers it."),
     column_option("--id", "An id that stays with each row. Predictions are matched to rows by it."),
     group_options,
     column_option("--weight", "Each row's weight, which every metric will use."),
@@ -167,15 +169,20 @@ def split(
     click.echo(f"Wrote {paths[0]}: {len(train):,} training rows.")
     click.echo(f"Wrote {paths[1]}: the holdout's features, in the order to predict them.")
     columns = f"the columns {data.recipe.id} and prediction" if data.recipe.id else "one column"
-    model = "next --baseline champion.csv" if refreshed else "first"
+    champions = holdout._request("GET", "/champions")["champions"] if refreshed else []
     click.echo(
         f"\nNext, train a model on {paths[0]}, and save its predictions for {paths[1]}\n"
-        f"as predictions.csv, with {columns}. Then promote it, and get its model card:\n"
-        f"  holdoutguard promote {holdout.name} predictions.csv --model {model}\n"
-        f"  holdoutguard report {holdout.name} predictions.csv"
+        f"as predictions.csv, with {columns}. Then promote it, and get its model card:"
     )
-    if refreshed:
-        click.echo(f"champion.csv must hold the champion's predictions for {paths[1]} too.")
+    for champion in champions or [None]:
+        metric = ["--metric", str(Metric.from_log(champion))] if champion else []
+        asked = [holdout.name, "predictions.csv", *metric, "--model", f"edition-{holdout.edition}"]
+        baseline = champion and shlex.quote(champion["model"] or champion["promotion"])
+        against = f" --baseline champion.csv --baseline-model {baseline}" if champion else ""
+        click.echo(f"  holdoutguard promote {shlex.join(asked)}{against}")
+        click.echo(f"  holdoutguard report {shlex.join(asked)}")
+    if champions:
+        click.echo(f"champion.csv must hold the champion's predictions for {paths[1]}.")
 
 
 @click.command()
@@ -227,11 +234,12 @@ def retire(client: Client, name: str) -> None:
 
 
 def _to_refresh(client: Client, name: str, options: dict[str, Any]) -> Holdout:
-    """The holdout NAME. It puts that holdout's task in `options`, so that labels are read alike."""
+    """The holdout NAME. It puts that holdout's task and label in `options`."""
     holdout = client.holdout(name)
     if options["vault"] is not None or options["task"] not in (None, holdout.task):
         raise click.UsageError("A refresh keeps the holdout's --task and --vault. Leave them out.")
     options["task"] = holdout.task
+    options["label"] = options["label"] or (holdout.description.recipe or {}).get("label")
     return holdout
 
 
@@ -242,6 +250,8 @@ def _read(
     from holdoutguard.files.sealing.labelled import LabelledFile
     from holdoutguard.files.sealing.recipe import Recipe
 
+    if not options["label"]:
+        raise click.UsageError("Name the column to predict with --label.")
     chosen = {each.name: options.pop(each.name) for each in fields(Recipe) if each.name in options}
     return LabelledFile(file, dialect, Recipe(**chosen), task, na), options
 

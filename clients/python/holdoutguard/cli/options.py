@@ -229,10 +229,12 @@ baseline_options = together(
 )
 
 
-def metric_options(*, multiple: bool = False) -> Callable[[Command], Command]:
+def metric_options(
+    *, multiple: bool = False, default: str = "error, or mse for regression"
+) -> Callable[[Command], Command]:
     """The arguments `metric` and `pos_label` of `chosen_metric`; or `metrics`, if `multiple`."""
     text = "A metric's name, with any parameters, as in roc_auc or pinball:quantile=0.9."
-    text += " Repeatable." * multiple + "  [default: error, or mse for regression]"
+    text += " Repeatable." * multiple + f"  [default: {default}]"
     name = "metrics" if multiple else "metric"
     metric = click.option("--metric", name, metavar="METRIC", multiple=multiple, help=text)
     positive = "Which of two classes is the positive one."

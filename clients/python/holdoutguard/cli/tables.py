@@ -2,6 +2,7 @@
 
 import functools
 import json
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from holdoutguard.cli.options import (
 )
 from holdoutguard.client import Client
 from holdoutguard.files.dialect import Dialect
-from holdoutguard.results.display import format_table, listed
+from holdoutguard.results.display import format_table
 from holdoutguard.tables import Exploration, Inference, PermutationTest, Table
 from holdoutguard_core.errors import InvalidRequest
 from holdoutguard_core.log import export
@@ -81,14 +82,11 @@ def seal(
     columns, groups, remarks = read_columns(file, dialect, group, **reading)
     for remark in remarks:
         click.echo(remark, err=True)
-    sealed = client.seal_table(name, columns, groups=groups, budget_alpha=budget_alpha)
-    extra = sealed.description.extra
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as warned:
+        sealed = client.seal_table(name, columns, groups=groups, budget_alpha=budget_alpha)
     click.echo(f"Sealed {name}: {sealed.rows:,} rows, {len(sealed.columns):,} columns.")
-    if names := [each["variable"] for each in extra["variables"] if each["kind"] == "untestable"]:
-        click.echo(
-            "Untestable, as nearly empty, constant, all distinct, or singling out a few rows: "
-            f"{listed(names)}."
-        )
+    for each in warned:
+        click.echo(each.message)
     click.echo(f"Its budget is α = {sealed.budget().total:g}.")
     for notice in sealed.description.notices:
         click.echo(notice)

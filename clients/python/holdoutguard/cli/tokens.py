@@ -87,7 +87,7 @@ def list_tokens(client: Client, holdout: str | None) -> None:
         for ledger in ledgers
         for each in ledger.tokens()
     ]
-    headers = ["holdout", "name", "id", "role", "allowance", "vault allowance", "expires", ""]
+    headers = ["holdout", "name", "id", "role", "allowance", "vault allowance", "expires", "state"]
     click.echo(format_table(headers, rows))
 
 

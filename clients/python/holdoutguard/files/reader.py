@@ -38,6 +38,11 @@ _UNPARSED = (pl.exceptions.PolarsError, pl.exceptions.PanicException, csv.Error)
 _PANDAS_INDEX = "__index_level_0__"
 _SNIFFED_LINES = 20
 _ROWS_COMPARED_WITH_HEADER = 1000
+_FEW_LINES_OFF = (
+    "Give each a line, with no title or total. If the first line does not name the columns, pass "
+    "--no-header."
+)
+_OTHER_ROWS = "Give each a line. If the holdout was refreshed, use the features of its new edition."
 
 
 def is_parquet(path: Path) -> bool:
@@ -70,9 +75,9 @@ def read_table(path: Path, dialect: Dialect, *, rows: int | None = None) -> Tabl
     if text and dialect.header is None and len(table) != rows:
         _require_names(table, first_line)
     if rows is not None and len(table) != rows:
+        remedy = _FEW_LINES_OFF if abs(len(table) - rows) <= 2 else _OTHER_ROWS
         raise InvalidRequest(
-            f"{path} has {len(table):,} rows, but the holdout has {rows:,}. Give each a line, with "
-            "no title or total. If the first line does not name the columns, pass --no-header."
+            f"{path} has {len(table):,} rows, but the holdout has {rows:,}. {remedy}"
         )
     if not len(table):
         raise InvalidRequest(f"{path} has no rows. Check that it was written in full.")

@@ -74,9 +74,11 @@ class TableFile:
     def column(self, name: str) -> str:
         """As `find`, but a missing column is an error."""
         if (found := self.find(name)) is None:
+            remedy = "Name one of those, or add it to the file."
+            if len(self.names) == 1 or self.names[-1].startswith(UNNAMED):
+                remedy = "If that is a title, remove it; if columns ran together, pass --separator."
             raise InvalidRequest(
-                f"{self.path} has no column {name!r}. It has: {listed(self.names)}. If that is a "
-                "title, remove it; if the columns ran together, pass --separator."
+                f"{self.path} has no column {name!r}. It has: {listed(self.names)}. {remedy}"
             )
         return found
 

@@ -12,7 +12,7 @@ from sklearn.utils import _safe_indexing  # public and documented, despite its n
 from holdoutguard.holdout import Holdout
 from holdoutguard.inputs import containers
 from holdoutguard.integrations.estimation import count_rows, require_holdout
-from holdoutguard_core.errors import InvalidRequest
+from holdoutguard_core.errors import InvalidRequest, blaming
 
 Rows = NDArray[np.intp]
 
@@ -105,10 +105,10 @@ def _without_ids(holdout: Holdout, table: Any, ids: Any) -> tuple[Any, Rows | No
             "X_holdout has ids, but the holdout was sealed without, so rows cannot be matched by "
             "them. If the rows are in the order sealed, drop `id`; if it is a feature, rename it."
         )
-    if containers.is_series(table):
-        return table, holdout.aligner(None).rows_of(table.to_frame(0), ids)[1]
-    features, order = holdout.aligner(None).rows_of(table, ids)
-    return as_rows(features), order
+    aligner, is_series = holdout.aligner(None), containers.is_series(table)
+    with blaming("X_holdout, matched by `holdout_ids`, its id column or else its index"):
+        features, order = aligner.rows_of(table.to_frame(0) if is_series else table, ids)
+    return table if is_series else as_rows(features), order
 
 
 def _like(X: Any, table: Any) -> Any:

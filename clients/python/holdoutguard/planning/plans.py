@@ -71,7 +71,7 @@ class Plan:
             lines += [
                 f"{_last('gate', self.gates)} detects {_gain(self.gain)}, at a disagreement of "
                 f"{self.disagreement:g}.",
-                f"  A piece of a locked half: {_gain(self.locked_gain)}.",
+                f"  A locked half, cut into a piece for each, detects {_gain(self.locked_gain)}.",
             ]
         fit = "within" if self.fits_budget else "more than"
         search = f"With {self.queries:,} queries ({self.corrections:,} corrected), it"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 
 from holdoutguard.results.base import Result
-from holdoutguard.results.display import format_table, printable
+from holdoutguard.results.display import format_table, listed, printable
 from holdoutguard_core.extras import requires
 from holdoutguard_core.wire import Label
 
@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 
 _FIGURES = ("size", "size_is_exact", "loss", "effect_size", "p_value")
 _LABEL_WIDTH, _LABEL_LINES = 42, 3
+
+_UNUSED = (
+    "\nNot searched: {}. No value there divides the rows into two large enough parts. For a date, "
+    "derive a month or a weekday."
+)
 
 
 class Condition(NamedTuple):
@@ -57,7 +62,10 @@ class Slice(Result):
 
 @dataclass(frozen=True, repr=False)
 class Slices(Result, Sequence[Slice]):
-    """Fewest conditions first, then largest. With no slice, `overall_loss` is not disclosed."""
+    """Slices with the fewest conditions come first, and then the largest.
+
+    `overall_loss` is None if none was found. `unused` names your attributes that could form none.
+    """
 
     slices: tuple[Slice, ...]
     metric: str
@@ -65,6 +73,7 @@ class Slices(Result, Sequence[Slice]):
     overall_loss: float | None
     cost_bits: float
     settings: dict[str, Any]
+    unused: Sequence[str] = ()
 
     @classmethod
     def parse(cls, document: Mapping[str, Any]) -> Self:
@@ -84,6 +93,9 @@ class Slices(Result, Sequence[Slice]):
         return self.slices[index]
 
     def __repr__(self) -> str:
+        return self._findings() + (_UNUSED.format(listed(self.unused)) if self.unused else "")
+
+    def _findings(self) -> str:
         if not self.slices:
             return (
                 f"No slice of {self.settings['min_size']:,} search rows or more was found whose "
@@ -95,7 +107,7 @@ class Slices(Result, Sequence[Slice]):
             for s in self.slices
         ]
         table = format_table(["slice", "search rows", self.metric, "effect size", "p-value"], rows)
-        capped = "" if self.cap == 1 else f", each row's capped at {self.cap:g}"
+        capped = "" if self.cap == 1 else f", with each row capped at {self.cap:g}"
         overall = f"Overall {self.metric} is {self.overall_loss:.3g}{capped}."
         return f"{table}\n{overall} This cost {self.cost_bits:.1f} bits."
 

@@ -24,7 +24,13 @@ from sklearn.utils.validation import check_is_fitted
 from holdoutguard.guard import warn_of_shift, warn_of_stop
 from holdoutguard.holdout import Holdout
 from holdoutguard.inputs.alignment import Predictions
-from holdoutguard.integrations.estimation import Guard, LocalScorer, Predictor, certify
+from holdoutguard.integrations.estimation import (
+    Guard,
+    LocalScorer,
+    Predictor,
+    certify,
+    require_holdout,
+)
 from holdoutguard.integrations.feature_tables import HoldoutFeatures, as_rows, require_one_per_row
 from holdoutguard.integrations.training import TrainingData
 from holdoutguard.results.answers import Answer
@@ -221,6 +227,7 @@ class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         an error from the service is always raised.
         """
         self.__dict__.pop("certificate_", None)
+        require_holdout(self.holdout)  # first, as GridSearchCV has `param_grid` in its place
         settings = self._settings()
         candidates = [
             clone(self.estimator).set_params(**clone(each, safe=False)) for each in settings

@@ -251,11 +251,12 @@ class PermutationTest(Analysis):
 
     def __str__(self) -> str:
         verdict = "more than luck" if self.discovery else "it may be luck"
-        region = "no error" if self.critical_error is None else f"error ≤ {self.critical_error:.4g}"
+        critical = self.critical_error
+        region = "no error" if critical is None else f"an error of {critical:.4g} or less"
         typical = np.average(self.null_errors, weights=self.null_counts)
         return (
             f"Best of {self.subsets:,} subsets for {self.outcome!r}: {self.subset}\n"
             f"{self.folds}-fold error {self.error:.4g}; the best on shuffled labels averages "
             f"{typical:.4g} ({self.permutations:,} permutations)\n"
-            f"p = {self.p_value:.3g}: {verdict}. At α = {self.alpha:g}, {region} rejects."
+            f"p = {self.p_value:.3g}: {verdict}. At α = {self.alpha:g}, {region} is significant."
         )

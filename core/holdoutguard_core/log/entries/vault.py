@@ -156,7 +156,8 @@ class Promotion(VaultAnswer):
         outcome = "promoted" if details["promoted"] else "not promoted"
         against = details["baseline"] and f" over {details['baseline_model'] or 'the baseline'}"
         model = details["model"] or "the model"
-        return f"{model} was {outcome}{against or ''}, judged by {results.metric_name(details)}"
+        how = f"{against}, judged by" if against else " to champion in"
+        return f"{model} was {outcome}{how} {results.metric_name(details)}"
 
     @classmethod
     def series(cls, terms: Terms) -> str:

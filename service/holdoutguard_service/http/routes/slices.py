@@ -124,6 +124,7 @@ class Slices(Schema):
     code = fields.Nested(SliceCode, required=True)
     settings = fields.Nested(SliceSettings, required=True)
     sealed = f.strings("The sealed attributes that were searched.")
+    unused = f.strings("Your attributes that could form no slice, as no value has enough rows.")
     digest = documented("The SHA-256 of the predictions.", "5e" * 32)
     cost_bits = documented("What it cost.", 33.2)
 

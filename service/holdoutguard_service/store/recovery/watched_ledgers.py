@@ -89,7 +89,7 @@ class WatchedLedgers(Ledgers):
         while snapshot := super().snapshot(ledger, claims=claims, **wanted):
             if self.is_serving and snapshot.format < FORMAT:
                 raise ConfigurationError(
-                    "Redis holds data from an earlier release. Stop any replica of that release, "
+                    "Redis holds data from an earlier release. Stop any instance of that release, "
                     "and restart this service, which upgrades the data."
                 )
             if snapshot.missing:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from holdoutguard_core import limits
 from holdoutguard_core.errors import InvalidRequest
@@ -160,6 +160,11 @@ def _milliseconds(moment: datetime | None) -> int | None:
     return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
 
 
+class Found(NamedTuple):
+    ledger: str
+    entry: Entry
+
+
 def tags_for(
     reference: str | None = None, model: str | None = None, kind: str | None = None
 ) -> list[str]:
@@ -174,20 +179,20 @@ def tags_for(
 
 def find(
     session: Session, tags: list[str], limit: int, cursor: str | None = None
-) -> tuple[list[tuple[str, Entry]], str | None]:
-    """A page of the entries with any of the tags, each with its ledger; and the next cursor."""
+) -> tuple[list[Found], str | None]:
+    """A page of the entries with any of the tags, newest first, and the next page's cursor."""
     service = session.service
     wanted = [LogFilter((tag,), cursor=cursor, newest_first=True, limit=limit + 1) for tag in tags]
     ledgers = service.registry.holdouts() if session.ledger == SERVICE else [session.ledger]
     found = [
-        (ledger, entry)
+        Found(ledger, entry)
         for ledger in ledgers
         for log_filter in wanted
         for entry in islice(service.log.entries(ledger, log_filter), limit + 1)
     ]
-    found.sort(key=lambda each: tuple(map(int, each[1].id.split("-"))), reverse=True)
-    page = [(ledger, _completed(session, ledger, entry)) for ledger, entry in found[:limit]]
-    return page, page[-1][1].id if found[limit:] else None
+    found.sort(key=lambda each: tuple(map(int, each.entry.id.split("-"))), reverse=True)
+    page = [Found(ledger, _completed(session, ledger, entry)) for ledger, entry in found[:limit]]
+    return page, page[-1].entry.id if found[limit:] else None
 
 
 def _completed(session: Session, ledger: str, entry: Entry) -> Entry:

@@ -16,8 +16,9 @@ from holdoutguard_service.usecases.service import Service
 from holdoutguard_service.usecases.upgrade import migration
 
 _REMEDY = (
-    "Spending may have been lost, so the whole budget of each of these counts as spent. Retire "
-    "it, or record the true figure with `holdoutguard recount`, which you must if that is higher:"
+    "The store may have forgotten some spending, so each of these now counts its whole budget as "
+    "spent. To use one again, record what it had really spent, with `holdoutguard recount`. You "
+    "must also do that if its budget was raised since, and more than this was spent:"
 )
 
 
@@ -81,9 +82,8 @@ def losses_to_report(service: Service) -> list[str]:
         loss, account = LostSpending(ledgers, ledger, snapshot).latest, snapshot.account
         if loss and not loss.recounted_by and account.spent >= account.total:
             least, unit = to_bits(loss.proven_spent), ledgers.record(ledger).unit
-            blocked.append(
-                f"  {name}: {to_bits(account.spent):g} {unit} count as spent; {least} are proved"
-            )
+            counted = f"{to_bits(account.spent):g} {unit} count as spent"
+            blocked.append(f"  {name}: {counted}, and at least {least:g} really were")
     return ([_REMEDY, *blocked] if blocked else []) + [
         f"The store lost {name} altogether, so it is retired with its budget spent."
         for name in lost

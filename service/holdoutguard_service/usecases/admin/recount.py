@@ -21,6 +21,8 @@ def recount(
     unit.check_budget(spent)
     if not unit.certifies and (vault_bits, certificates) != (None, None):
         raise InvalidRequest("A table has no vault and no certificates. Give only `spent`.")
+    # Figures are printed rounded, so one that is this close to a possible value means that value.
+    rounding = to_amount(0.5 if unit.certifies else 0.005)
 
     def decide() -> Change:
         losses = LostSpending(session.service.ledgers, session.ledger, session.snapshot)
@@ -33,26 +35,32 @@ def recount(
                 f"{session.record.name!r} was refreshed since that loss, which now counts only "
                 "until its rows have left. Raise the budget if it is short."
             )
-        if to_amount(spent) < loss.proven_spent:
+        if to_amount(spent) < loss.proven_spent - rounding:
             raise InvalidRequest(
                 f"At least {to_bits(loss.proven_spent)} {unit.name} had been spent by then. Give "
                 "all that was spent from sealing until the loss."
             )
         kept = loss.kept
-        most = Lost.most(to_amount(spent) - kept.amount, certifies=unit.certifies)
-        lost = Lost(
-            most.amount,
-            most.vault if vault_bits is None else to_amount(vault_bits) - kept.vault,
-            most.certificates if certificates is None else certificates - kept.certificates,
-        )
-        if not 0 <= lost.vault <= most.vault:
-            low, high = to_bits(kept.vault), to_bits(kept.vault + most.vault)
-            raise InvalidRequest(f"With that spent, `vault_bits` was from {low} to {high}.")
-        if not 0 <= lost.certificates <= most.certificates:
-            low, high = kept.certificates, kept.certificates + most.certificates
-            raise InvalidRequest(f"With that spent, `certificates` was from {low} to {high}.")
+        amount = max(to_amount(spent), loss.proven_spent) - kept.amount
+        most = Lost.most(amount, certifies=unit.certifies)
+        vault = most.vault if vault_bits is None else to_amount(vault_bits) - kept.vault
+        issued = most.certificates if certificates is None else certificates - kept.certificates
+        if not -rounding <= vault <= most.vault + rounding:
+            raise _mismatch("vault_bits", to_bits(kept.vault), to_bits(kept.vault + most.vault))
+        if not 0 <= issued <= most.certificates:
+            raise _mismatch(
+                "certificates", kept.certificates, kept.certificates + most.certificates
+            )
+        lost = Lost(most.amount, min(max(vault, 0), most.vault), issued)
         change = losses.recounted(lost, session.grant.name)
         change.payer = OPERATOR  # who was charged for the loss
         return change
 
     transact(session, decide)
+
+
+def _mismatch(name: str, low: float, high: float) -> InvalidRequest:
+    return InvalidRequest(
+        f"With that much spent, `{name}` must have been from {low:g} to {high:g}. Check both "
+        f"figures, or leave `{name}` out to count the highest."
+    )

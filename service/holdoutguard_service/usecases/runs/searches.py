@@ -315,8 +315,8 @@ def _advance(
 def _exhausted(search: Answering, limit: SpendingLimit) -> BudgetExhausted:
     if search.out_of_reveals:
         return BudgetExhausted(
-            f"This run has made its {search.max_reveals} reveals. Certify the best model, or "
-            "start a run with a larger `max_reveals`.",
+            f"This run has reached its `max_reveals` of {search.max_reveals}. Certify the best "
+            "model, or start a run with a larger `max_reveals`.",
             scope="reveals",
             needed=1,
             remaining=0,

@@ -36,7 +36,8 @@ def find_slices(session: Session, request: Mapping[str, Any]) -> Reply:
     scoring = _row_scoring(session, request)
     checked = scoring.one(request)
     options = Options(**{f.name: request[f.name] for f in fields(Options) if f.name in request})
-    search = SliceSearch(_attributes(scoring, request), options)
+    attributes = _attributes(scoring, request)
+    search = SliceSearch(attributes, options)
     disclosure = SliceReporter(search, scoring.scale)
 
     @cache  # a lost race must not repeat the search
@@ -58,6 +59,7 @@ def find_slices(session: Session, request: Mapping[str, Any]) -> Reply:
             "settings": asdict(options)
             | {"max_depth": len(search.choices), "bins": request["bins"]},
             "sealed": sorted(search.sealed),
+            "unused": [each.name for each in attributes if not (each.sealed or each.values)],
             "digest": predictions.digest(checked),
             "cost_bits": to_bits(cost),
         }

@@ -212,8 +212,8 @@ def seal(session: Session, sealing: Sealing) -> Reply:
         held = holder and service.ledgers.snapshot(holder)
         if held and not held.account.retired:
             raise Conflict(
-                f"The name {record.name!r} is taken. Choose another, or refresh or retire that "
-                "holdout."
+                f"The name {record.name!r} is taken. Choose another, or first retire what has it. "
+                "To give a holdout new rows, refresh it."
             )
         details, effects = listing(session, sealing)
         if not stored:

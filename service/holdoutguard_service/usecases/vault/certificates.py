@@ -2,8 +2,9 @@
 
 import heapq
 import secrets
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from holdoutguard_core.errors import MarginOutOfReach, NotFound
 from holdoutguard_core.log.entries.vault import (
@@ -11,6 +12,7 @@ from holdoutguard_core.log.entries.vault import (
     Certificate,
     Gate,
     MarginRefusal,
+    Report,
     VaultAnswer,
     answers_in,
 )
@@ -31,7 +33,8 @@ def certify(session: Session, request: Request) -> Reply:
     tag, margin = digest_tag(Certificate.name, question.identity["digest"]), question.terms.margin
 
     def decide() -> Change | Reply:
-        for earlier in questions.earlier_answers(session, tag, question.identity):
+        alone = questions.earlier_answers(session, tag, question.identity)
+        for earlier in chain(alone, _in_reports(session, question.identity)):
             if _serves(earlier, margin):
                 return earlier
         payment = Payment(session, Certificate)
@@ -53,6 +56,16 @@ def certify(session: Session, request: Request) -> Reply:
             reachable=reachable,
         )
     return reply
+
+
+def _in_reports(session: Session, identity: Reply) -> Iterator[Reply]:
+    """What reports have said of the same question. A new certificate would mostly be wider."""
+    for report in questions.earlier_answers(
+        session, digest_tag(Report.name, identity["digest"]), {}
+    ):
+        for each in answers_in(report):
+            if each["segment"] is None and identity.items() <= each.items():
+                yield questions.repeated(each)
 
 
 def _serves(earlier: Reply, margin: float | None) -> bool:

@@ -1,6 +1,7 @@
 """A second split never writes a live holdout's label, and never holds out a training row."""
 
 import json
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -230,3 +231,24 @@ def test_seal_refreshes_with_the_options_that_it_was_given_before(
         ["day"],
         True,
     )
+
+
+def test_the_commands_that_a_refresh_suggests_work(split, cli, rng, tmp_path, monkeypatch):
+    frame = pd.DataFrame({"id": rng.permutation(4000), "x": rng.normal(size=4000)})
+    frame["y"] = np.where(frame.x > rng.normal(size=4000), "stay", "churn")
+    first = split(frame[:3000], "--id", "id")
+    name = first.holdout.name
+    first.holdout.promote(-first.held.set_index("id").x, "roc_auc", model="the first")
+    monkeypatch.chdir(tmp_path)
+    frame.to_csv("later.csv", index=False)
+    first.held.to_csv("stale.csv", index=False)
+
+    printed = cli("split", "later.csv", "--refresh", name, "--out", "later").output
+
+    held = pd.read_csv("later/holdout.csv")
+    held.rename(columns={"x": "prediction"}).to_csv("predictions.csv", index=False)
+    held.assign(x=-held.x).to_csv("champion.csv", index=False)
+    commands = [line for line in printed.splitlines() if line.startswith("  holdoutguard")]
+    assert [cli(*shlex.split(each)[1:]).exit_code for each in commands] == [0, 0]
+    assert first.holdout.champion().model == "edition-2"
+    assert "If the holdout was refreshed" in cli("certify", name, "stale.csv").stderr

@@ -2,6 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from holdoutguard import InvalidRequest
+
 
 @pytest.fixture
 def sealed(cli, client, name, tmp_path, rng):
@@ -119,3 +121,20 @@ def test_a_final_line_break_is_no_part_of_an_answer(seal, rng):
     holdout = seal([*answers[:250], *(each + "\r\n" for each in answers[250:])], task="text")
 
     assert holdout.certify([each + "\n" for each in answers], "accuracy").value > 0.98
+
+
+def test_a_files_classes_do_not_choose_the_positive_one(split, cli, frame):
+    done = split(frame.assign(y=frame.y.map({0: "repaid", 1: "default"})))
+    predictions = np.where(done.held.x > 0, "default", "repaid")
+
+    with pytest.raises(InvalidRequest, match="pos_label='default' or pos_label='repaid'"):
+        done.holdout.certify(predictions, "f1")
+
+    assert done.holdout.budget().spent == 0
+    assert done.holdout.certify(predictions, "f1", pos_label="default").high == 1
+
+
+def test_a_new_holdout_needs_a_label(cli, frame, name, tmp_path):
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+
+    assert "with --label" in cli("seal", name, tmp_path / "rows.csv").stderr

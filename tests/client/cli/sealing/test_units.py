@@ -58,7 +58,7 @@ def test_five_shops_are_a_category_and_cannot_be_groups(split, frame, rng):
     frame = frame.assign(StoreID=rng.integers(1, 6, len(frame)))
 
     assert "leave --group out and add: --ind" in split(frame, "--group", "StoreID", refused=True)
-    assert "Each row counts as one case" in split(frame).output
+    assert "Rows are treated as independent" in split(frame).output
 
 
 def test_a_row_with_no_group_stands_alone(split, rng):
@@ -154,6 +154,25 @@ def test_copies_in_a_table_are_one_case(cli, client, frame, name, tmp_path):
 
     assert "400 repeats" in cli("table", "seal", name, tmp_path / "a.csv").stderr
     assert client.table(name).description.groups == 200
+
+
+@pytest.mark.parametrize(("rows", "decimals"), [(5000, 2), (2000, 2), (20_000, 3)])
+def test_chance_repeats_of_one_rounded_measurement_are_not_copies(split, rng, rows, decimals):
+    amount = rng.gamma(2, 40, rows).round(decimals)
+    frame = pd.DataFrame({"order": rng.permutation(rows), "amount": amount})
+
+    done = split(frame.assign(y=rng.integers(0, 2, rows)), "--id", "order")
+
+    assert frame.amount.duplicated().mean() > 0.04
+    assert (len(done.train) + len(done.held), done.holdout.description.groups) == (rows, 0)
+
+
+def test_copies_of_one_rounded_measurement_are_still_noticed(split, rng):
+    frame = pd.DataFrame({"amount": rng.gamma(2, 40, 4000).round(3), "y": rng.integers(0, 2, 4000)})
+
+    done = split(pd.concat([frame, frame[:1500]]))
+
+    assert set(done.train.amount).isdisjoint(done.held.amount)
 
 
 def test_a_few_copies_are_left_out_so_that_the_holdout_needs_no_groups(split, frame):

@@ -26,6 +26,8 @@ _FEW = 0.02  # of all rows: so few equal rows change no score by much, whichever
 _LARGEST_SET = 0.05  # of all rows
 _MANY_COPIES = 50
 _FEW_LEVELS = 50
+_NEAR_STEPS = 8
+_SURE_STEPS = 20  # so many equal smallest gaps show that numbers were rounded
 
 
 def find_originals(
@@ -68,8 +70,8 @@ def remarks(originals: NDArray[np.intp]) -> list[str]:
     """What to tell the user about the copies, if there are any."""
     copies = int(np.count_nonzero(originals != np.arange(len(originals))))
     remark = (
-        f"Found {counted(copies, 'repeat')} of another row. Equal rows count as one case; if they "
-        "are separate cases, pass --ignore-duplicates."
+        f"Found {counted(copies, 'repeat')} of another row. Equal rows are kept together, as "
+        "copies of one record. If they are separate, pass --ignore-duplicates."
     )
     return [remark] if copies else []
 
@@ -104,8 +106,8 @@ def _are_copies(table: TableFile, features: Sequence[str], keys: Keys) -> bool:
         return True
     raise Question(
         f"{equal:,} rows of {table.path} have the same features as another, and chance would "
-        f"explain about {expected:,.0f}. Pass --group-duplicates if they are copies of one case, "
-        "or --ignore-duplicates if they are separate cases.",
+        f"explain about {expected:,.0f}. Pass --group-duplicates if they are copies of one record, "
+        "or --ignore-duplicates if they are separate records.",
         duplicates=True,
     )
 
@@ -116,7 +118,7 @@ def _require_written_once(table: TableFile, sizes: NDArray[Any]) -> None:
     if times > 1 and len(sizes) > _FEW_LEVELS and np.ptp(sizes):
         raise Question(
             f"{table.path} seems to hold each row {times} times. Remove the copies, or pass "
-            "--ignore-duplicates if they are separate cases.",
+            "--ignore-duplicates if they are separate records.",
             duplicates=False,
         )
 
@@ -137,9 +139,13 @@ def _equal_by_chance(distinct: TableFile, sizes: NDArray[Any]) -> float:
         if kinds_now == kinds:  # the columns before it tell this one
             continue
         alike, levels = _totals(keys, sizes)
-        # Copies alone would make a measurement look common.
-        own = 1 if _is_discrete(distinct, name, levels) else sizes
-        could_match = np.maximum(could_match * (alike - own) / (rows - own), matching - sizes)
+        if _is_discrete(distinct, name, levels):
+            share = (alike - 1) / (rows - 1)
+        else:  # copies alone would make a measurement look common, so only other rows count
+            is_shared = levels < len(sizes)
+            others = alike - sizes if is_shared else _rows_per_step(distinct, name, sizes)
+            share = others / (rows - sizes)
+        could_match = np.maximum(could_match * share, matching - sizes)
         if (kinds := kinds_now) == len(sizes):
             break
     return float(sizes @ -np.expm1(-could_match))
@@ -161,3 +167,20 @@ def _is_discrete(table: TableFile, name: str, levels: int) -> bool:
         return True
     gaps = np.diff(values)
     return len(gaps) >= 4 and bool(np.median(gaps) < 1.5 * gaps.min())
+
+
+def _rows_per_step(table: TableFile, name: str, sizes: NDArray[Any]) -> NDArray[np.float64]:
+    """How many rows each value near a row's own has, if the column is rounded to a step.
+
+    About as many would share its own value by chance. It is 0 for unrounded numbers.
+    """
+    values = table.parsed(name).to_numpy() if table.is_plain(name) else np.empty(0)
+    known, found = np.flatnonzero(np.isfinite(values)), np.zeros(len(sizes))
+    levels, level_of = np.unique(values[known], return_inverse=True)
+    gaps = np.sort(np.diff(levels))
+    if len(gaps) > _SURE_STEPS and gaps[_SURE_STEPS] < 1.01 * gaps[0]:
+        counts, reach = np.bincount(level_of, sizes[known]), (_NEAR_STEPS + 0.5) * gaps[0]
+        ends = levels.searchsorted([levels - reach, levels + reach])
+        below, above = np.append(0, counts.cumsum())[ends]
+        found[known] = ((above - below - counts) / (2 * _NEAR_STEPS))[level_of]
+    return found

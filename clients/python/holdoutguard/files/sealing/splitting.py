@@ -189,8 +189,9 @@ def _cases(data: LabelledFile) -> Sides:
     if not recipe.independent:
         others = [name for name in data.others if name not in data.row_ids]
         id_columns.require_unrelated(table, others, recipe.label, cases, recipe.group)
-    case = f"The rows of each {recipe.group!r:.60} count" if recipe.group else "Each row counts"
-    remarks = copies.remarks(originals) or [f"{case} as one case."]
+    related = f"Rows with the same {recipe.group!r:.60} are treated as related, and kept together."
+    remark = related if recipe.group else "Rows are treated as independent of each other."
+    remarks = copies.remarks(originals) or [remark]
     return Sides(np.zeros(len(table), bool), np.ones(len(table), bool), cases, remarks)
 
 
@@ -248,15 +249,15 @@ def _by_time(
         raise _too_few(data, count, 1, blocks=block is not None)
     held, cells = np.flatnonzero(sides.held), data.table.text(column)
     first, last = (cells[int(held[pick(moments[held])])] for pick in (np.argmin, np.argmax))
-    sides.period, case = (first, last), "group" if recipe.group else "row"
+    sides.period, units = (first, last), "Groups" if recipe.group else "Rows"
     sides.remarks.append(
         f"The holdout runs from {column} {first} to {last}. Certificates cover that period, and "
         "say nothing of later times, when the data may have drifted."
     )
     sides.remarks.append(
-        f"Each {case} counts as one case."
+        f"{units} are treated as independent of each other."
         if block is None
-        else f"Rows close in time may be alike, so each of {count:,} blocks counts as one case."
+        else f"Rows close in time may be alike, so they form {count:,} blocks of related rows."
     )
     sides.leave_out(~sides.train & ~sides.held, "of groups that began before the holdout did")
     return sides
