@@ -28,9 +28,10 @@ _UNTESTABLE = (
 
 
 class Client(Ledger):
-    """`url` and `token` default to HOLDOUTGUARD_URL and HOLDOUTGUARD_TOKEN.
+    """A connection to the service, through which you seal and open holdouts.
 
-    A token with no URL is for the service that runs on this machine.
+    `url` and `token` default to HOLDOUTGUARD_URL and HOLDOUTGUARD_TOKEN. With a token and no URL,
+    it connects to the service that runs on this machine.
 
     `timeout` bounds the wait for one reply, and `patience` the seconds spent retrying while the
     service is unavailable. `ca_certs` is a file of authorities to trust instead of the system's.
@@ -88,11 +89,12 @@ class Client(Ledger):
         period: Sequence[Any] | None = None,
         override: str | Iterable[str] = (),
     ) -> Holdout:
-        """Seal `labels`, for good: nobody can read them back. It takes a service-wide custodian.
+        """Store `labels` as a new holdout, from which nobody can read them back.
 
-        Pass `groups` if rows are related, as those of one customer are. `vault` is the share of
-        the rows that only certificates read. Rows are recognised later by their `keys`, or else
-        by their `ids`, their groups or the labels' pandas index.
+        You need the admin token, or another service-wide custodian's. Pass `groups` if rows are
+        related, as those of one customer are. `vault` is the share of the rows that only
+        certificates read. Rows are recognised later by their `keys`, or else by their `ids`, their
+        groups or the labels' pandas index.
 
         Raises UnsafeLabels if their order, ids or weights give them away, or if they were sealed
         before, unless `override` names that check: "order", "weights" or "duplicate".

@@ -28,12 +28,13 @@ from holdoutguard_core.wire import Label
 
 
 class Holdout(Sealed):
-    """Get one from `Client.seal` or `Client.holdout`.
+    """Scores models against sealed labels. Get one from `Client.seal` or `Client.holdout`.
 
-    Wherever a method takes predictions, they may be a list, an array, a Series or a DataFrame.
-    If the holdout has ids, rows are aligned by `ids=`, an `id` column or a pandas index.
-    Probability columns are matched by `classes=` or their names, and else follow `classes`; a
-    lone one is for `pos_label`, or the last class. Searches may be given just the search rows.
+    Wherever a method takes predictions, they may be a list, an array, a Series or a DataFrame. If
+    the holdout has ids, rows are aligned by `ids=`, an `id` column or a pandas index. Columns of
+    probabilities are matched to classes by `classes=` or by their names, or else taken in the order
+    of `holdout.classes`. A single column is for `pos_label`, which is the last class by default. A
+    search needs predictions only for the search rows.
     """
 
     def _describe(self, overview: dict[str, Any]) -> None:
@@ -85,10 +86,11 @@ class Holdout(Sealed):
         direction: str | None = None,
         features: int | None = None,
     ) -> Run:
-        """Start a search, under ThresholdOut by default, or join the run called `name`, free.
+        """Start a search, or join the one called `name`. This is free.
 
-        To join, the name is enough. Raises Conflict if a setting that you give differs from that
-        run's. docs/mechanisms.md explains them.
+        A new run uses ThresholdOut by default, and docs/mechanisms.md explains its settings. To
+        join a run, its name is enough. Raises Conflict if you give a setting that differs from that
+        run's.
         """
         settings = {
             "mechanism": mechanism,
@@ -123,10 +125,11 @@ class Holdout(Sealed):
 
         `model` names it in the log. With `baseline`, another model's predictions, the score is the
         gain over that: positive is better. With `margin`, the interval reaches about that far from
-        its value, and a wide one hardly wears the vault.
+        its value, and a wide margin hardly widens later intervals.
 
-        A metric's first costs about 12 bits for error and 30 for others, later ones 4 to 15, and a
-        repeat nothing. Raises BudgetExhausted, or MarginOutOfReach if `margin` cannot be met.
+        The first certificate of error costs about 12 bits, and that of another metric about 30.
+        Later ones cost 4 to 15, and asking the same again is free. Raises BudgetExhausted, or
+        MarginOutOfReach if `margin` cannot be met.
         """
         body = self._question(predictions, baseline, self.metric(metric, pos_label), ids, classes)
         body |= {"model": model, "margin": margin, "cap": cap}
@@ -147,7 +150,7 @@ class Holdout(Sealed):
         classes: Any = None,
         idempotency_key: str | None = None,
     ) -> Gate:
-        """Whether the true score is shown to be better than `limit`, with no value disclosed.
+        """Test whether the true score is better than `limit`. You learn only pass or fail.
 
         With `baseline`, `limit` is the gain to beat: 0 by default, and negative for "no worse by
         more than this". It costs 3 to 12 bits, and nothing if the same was asked before.
@@ -173,14 +176,15 @@ class Holdout(Sealed):
         classes: Any = None,
         idempotency_key: str | None = None,
     ) -> Promotion:
-        """Decide whether this model replaces the metric's champion. It proves nothing.
+        """Decide whether this model replaces the champion, the model that was last promoted.
 
-        `baseline` is the champion's predictions, and the first call after a refresh also names it
-        as `baseline_model`. The first champion needs no baseline, nor does one that a custodian
-        promotes by `force`. With `by`, as in `report`, no segment may be clearly worse.
+        Pass the champion's predictions as `baseline`. In the first call after a refresh, also pass
+        its name as `baseline_model`. The first champion needs no baseline, nor does one that a
+        custodian promotes by `force`. With `by`, as in `report`, a model that is clearly worse in
+        any segment is not promoted. For proof that a model is better, use `gate`.
 
-        It mostly costs under a bit, and a repeat nothing. Raises Conflict, free, if the baseline
-        is not the champion.
+        It usually costs less than a bit, and asking the same again is free. Raises Conflict if the
+        baseline is not the champion.
         """
         chosen = self.metric(metric, pos_label)
         body = self._question(predictions, baseline, chosen, ids, classes, by)
@@ -213,11 +217,12 @@ class Holdout(Sealed):
     ) -> Report:
         """Several metrics at once, for all rows and for each segment, as a model card needs.
 
-        `by` is a value for each row, or a sealed attribute's name. Beside a metric of scores, one
-        of classes takes each row's likeliest class. With `baseline`, the scores are gains.
+        `by` is a value for each row, or a sealed attribute's name. If you send probabilities for
+        one metric, a metric such as f1 uses each row's likeliest class. With `baseline`, the scores
+        are gains.
 
-        Each score costs about 25 bits, and a repeat nothing. Those that cannot be paid for are
-        left unanswered, and the report says so. Raises BudgetExhausted if that would be all.
+        Each new score costs about 25 bits. Scores that cannot be paid for are left unanswered, and
+        the report says so. Raises BudgetExhausted if none can be paid for.
         """
         chosen = choose_metrics(metrics, self.description, pos_label)
         body = self._question(predictions, baseline, most_demanding(chosen), ids, classes, by)
@@ -257,7 +262,7 @@ class Holdout(Sealed):
         return Certificate.parse(self._request("GET", f"/certificates{segment(certificate_id)}"))
 
     def certificates(self, *, digest: str | None = None) -> Iterator[Certificate]:
-        """Newest first, those of reports too; with `digest`, only what these predictions earned."""
+        """All certificates, or those of the predictions with this `digest`, newest first."""
         return map(Certificate.parse, self._pages("/certificates", "certificates", digest=digest))
 
     def gates(self, *, digest: str | None = None) -> Iterator[Gate]:
@@ -351,7 +356,7 @@ class Holdout(Sealed):
         return planner.plan_for_holdout(now, issued, chosen, use, value, positives, cap)
 
     def metric(self, metric: MetricLike | None = None, pos_label: Label | None = None) -> Metric:
-        """That metric, or the default, on this holdout. Raises InvalidRequest if it is unfit."""
+        """That metric, or the default one. Raises InvalidRequest unless it suits this holdout."""
         return choose_metric(metric, self.description, pos_label)
 
     def search_mask(self) -> Mask:

@@ -32,11 +32,12 @@ _ANSWER, _SHIFT = "holdoutguard", "holdoutguard_shift"  # user attributes of a t
 def ask(
     trial: BaseTrial, run: Run, predictions: Any, estimate: float | None = None, **layout: Any
 ) -> float:
-    """The value for an objective to return, at the cost of one query. `layout` is ids and classes.
+    """Ask the run about a trial, and return the value for your objective to return.
 
-    When the budget ends, it prunes the trial and stops the study with a BudgetWarning; outside
-    `Study.optimize` it raises BudgetExhausted. Under the Ladder, which gives no value to a trial
-    that is not a new best, it prunes such trials.
+    It costs one query, and takes `ids` and `classes` as `Run.query` does. When the budget ends, it
+    prunes the trial and stops the study with a BudgetWarning; outside `Study.optimize` it raises
+    BudgetExhausted. Under the Ladder, which gives no value to a trial that is not a new best, it
+    prunes such trials.
 
     A trial that has no estimate and already breaks a constraint gets the worst value, free. Were it
     asked about, it could become the best that all the others are measured against.
@@ -80,8 +81,8 @@ def _note_shift(study: optuna.Study, shift: Shift) -> None:
 def best_trial(study: optuna.Study) -> FrozenTrial:
     """The best trial that meets its constraints, which `study.best_trial` can miss.
 
-    Estimates that stood early get the shift that was learnt later, and of trials that were rounded
-    to one value, the last to be a new best wins. Raises InvalidRequest if there is no winner.
+    Trials are ranked by `Run.comparable`. Where rounding gave several the same value, the last one
+    that was a new best wins. Raises InvalidRequest if there is no winner.
     """
     complete = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
     if not complete:

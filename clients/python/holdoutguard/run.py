@@ -24,12 +24,13 @@ _TIE_BREAK = 1e-6  # of the loss
 
 
 class Run:
-    """Get one from `Holdout.start_run`. Threads and worker processes may share it.
+    """One search. Get it from `Holdout.start_run`. Threads and processes may share it.
 
     Bad input raises InvalidRequest before anything is charged. A call is retried safely by itself;
     pass an `idempotency_key` to make a repeat by a later process free as well.
 
-    `takes` says what its mechanism takes. `chosen_cap` is None unless it was started with a cap.
+    `takes` says which requests and estimates its mechanism accepts. `chosen_cap` is None unless it
+    was started with a cap.
     """
 
     _leader: NDArray[Any] | None = None
@@ -55,9 +56,10 @@ class Run:
     ) -> Answer:
         """Ask about one candidate. `estimate` is your own value of the metric for it.
 
-        An estimate that stands costs next to nothing, and a correction 5 to 25 bits. With no
-        estimate, a candidate near the best costs a few bits, and any other next to nothing.
-        Raises BudgetExhausted if what is left does not cover the worst case.
+        If the holdout agrees, you get your estimate back almost for free. Otherwise you get a
+        corrected value, for 5 to 25 bits. With no estimate, a candidate near the best costs a few
+        bits, and any other next to nothing. Raises BudgetExhausted if what is left does not cover
+        the worst case.
         """
         checked = self._aligner.one(predictions, ids, classes)
         estimates = self._estimates(None if estimate is None else [estimate], 1)
@@ -137,21 +139,22 @@ class Run:
         ids: Any = None,
         classes: Any = None,
     ) -> str | None:
-        """Show the run the `models` that it asks for, free. Returns the next it wants, if any."""
+        """Send the `models` that the run needs to start, for free. Returns what it needs next."""
         batch = self._aligner.many(prediction_rows, ids, classes)
         body = self._batch(batch, estimates) | {"models": models}
         wanted: str | None = self._post("calibrations", body, None)["calibration"]
         return wanted
 
     def shift(self) -> Shift:
-        """By how much the run now takes estimates to be off. It is false if by nothing."""
+        """How far the run has found all estimates to be off. It is falsy if they are not."""
         description = self.describe()
         return Shift(self.metric, description["shift"], description["relative"])
 
     def comparable(self, answers: Iterable[Answer]) -> list[float]:
         """The values of `answers`, for ranking early and late ones together. This is free.
 
-        Each estimate that stood gets the shift of now, in place of the one known at its time.
+        An early answer may have come before the run learnt its `shift`. This applies the latest
+        shift to every estimate that the holdout agreed with.
         """
         shift = self.shift()
         return [

@@ -104,9 +104,9 @@ def _iso(moment: datetime | str | None) -> str | None:
 
 
 class Sealed(Ledger):
-    """A handle follows the immutable `id`, so it never drifts to other data of the same name.
+    """A holdout or a table. It is bound to its `id`, even if its name is later used again.
 
-    It states its edition with each request, so predictions for an old one are refused.
+    It is also bound to one edition, so after a refresh its predictions are refused.
     """
 
     def __init__(self, transport: Transport, overview: dict[str, Any]) -> None:
@@ -138,7 +138,7 @@ class Sealed(Ledger):
     ) -> Budget:
         """After a loss or a restore, record what had truly been spent. It takes a custodian.
 
-        A figure that is left out counts as the most that `spent` allows.
+        If you leave `vault_bits` or `certificates` out, the highest possible figure counts.
         """
         body = {"spent": spent, "vault_bits": vault_bits, "certificates": certificates}
         return Budget.parse(self._request("POST", "/recounts", body))

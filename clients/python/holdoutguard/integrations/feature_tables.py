@@ -93,7 +93,7 @@ def _without_ids(holdout: Holdout, table: Any, ids: Any) -> tuple[Any, Rows | No
     """The features alone, and the positions that put their rows in the holdout's order."""
     table = table if containers.is_polars(table) and containers.is_frame(table) else as_rows(table)
     if getattr(table, "shape", None) == ():
-        raise InvalidRequest("X_holdout is no table. Pass a frame, an array or a list of rows.")
+        raise InvalidRequest("X_holdout is not a table. Pass a frame, an array or a list of rows.")
     if count_rows(table) != holdout.rows:
         raise InvalidRequest(
             f"X_holdout has {count_rows(table):,} rows, but the holdout has {holdout.rows:,}. "

@@ -45,13 +45,14 @@ def plan(
     positives: float | None = None,
     loss_cap: float | None = None,
 ) -> Plan:
-    """The rows that reach `margin`, or the margin that `rows` reach. It needs no service.
+    """Find how many rows give intervals of ±`margin`, or how wide they are with so many `rows`.
 
-    `value` is the score that you expect, and the margin is that of the last of `certificates`.
-    `gates` compare models that disagree on the share `disagreement` of rows. The search is
-    `queries`, of which `corrections` disclose a holdout value, and `bits` more. `positives` is the
-    share of the second of two classes. `vault` and `loss_cap` are as for `Client.seal`.
-    docs/planning.md has the defaults and the assumptions. Raises InvalidRequest.
+    It needs no service. `value` is the score that you expect. Say how many `certificates`, `gates`
+    and `queries` you will ask for: the margin is that of the last certificate. `disagreement` is
+    the share of rows on which a gate's two models differ, `corrections` is how many queries will be
+    corrected, and `bits` is what other searches will spend. `positives` is the share of the second
+    of two classes. `vault` and `loss_cap` are as for `Client.seal`. docs/planning.md has the
+    defaults and the assumptions. Raises InvalidRequest.
     """
     if (margin is None) == (rows is None):
         raise InvalidRequest("Give either `margin`, to find the rows, or `rows`, for the margin.")

@@ -7,7 +7,7 @@ from holdoutguard.results.base import Result
 
 
 class Answer(NamedTuple):
-    """A guarded value. It steers a search, and is not a score to report.
+    """What a run says of one candidate. It steers a search, and is not a score to report.
 
     `source` is "estimate" if your `estimate` stands, and `value` is then `estimate + shift`.
     Otherwise it is "holdout". `shift` is 0 until the run learns that all estimates are off.

@@ -35,8 +35,8 @@ class Condition(NamedTuple):
 class Slice(Result):
     """The search rows that meet all `conditions`.
 
-    `loss` is rounded, `effect_size` is a floor and `p_value` is a ceiling. `size` is a floor too
-    unless `size_is_exact`.
+    `loss` is rounded. `effect_size` is rounded down and `p_value` up, so both are on the safe side.
+    `size` is rounded down unless `size_is_exact`.
     """
 
     description: str

@@ -157,16 +157,16 @@ def _delegated(name: str) -> Any:
 
 
 class GuardedSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
-    """Tries all of `param_grid`, or with `n_iter` that many draws from its lists and distributions.
+    """Like GridSearchCV, or RandomizedSearchCV with `n_iter`, and it certifies its winner.
 
     Candidates are cross-validated on the training rows. The holdout is then asked about them, best
-    estimate first, until one stands. With `cv=None`, each is fitted once and asked about. `run` is
-    a run, or the name of one that several searches share. `model` names the winner on its
+    estimate first, until it agrees with one. With `cv=None`, each is fitted once and asked about.
+    `run` is a run, or the name of one that several searches share. `model` names the winner on its
     certificate.
 
     Fitting sets `best_estimator_`, `best_params_`, `best_index_`, `cv_results_`, `run_`, `shift_`,
-    `stopped_early_`, and unless `certify` is false, `certificate_` and `best_score_`. Whatever is
-    called a score has scikit-learn's sign: a loss is negated, so that greater is better.
+    `stopped_early_`, and unless `certify` is false, `certificate_` and `best_score_`. As in
+    scikit-learn, a greater score is always better, so a loss is negated.
     """
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = dict.fromkeys(

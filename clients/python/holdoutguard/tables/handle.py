@@ -18,7 +18,7 @@ Names = str | int | Iterable[Any]
 
 
 class Table(Sealed):
-    """Each analysis costs its `alpha`, once: the same question again is free.
+    """A sealed table. Each analysis costs its `alpha`, and asking the same again is free.
 
     Each raises InvalidRequest or BudgetExhausted before any work, and then costs nothing.
     """
@@ -99,7 +99,7 @@ class Table(Sealed):
         steps: int | None = None,
         stop: str | None = None,
     ) -> Inference:
-        """Select a linear model by "lasso" or "forward", and infer given that selection.
+        """Select a linear model by "lasso" or "forward", with p-values that allow for that.
 
         `penalty` is λ in ½‖y − Xβ‖² + λ‖β‖₁, for centred columns in their own units unless
         `standardize`. Never choose it by cross-validation on these rows. Forward selection stops

@@ -55,8 +55,9 @@ class Analysis(Result, ABC):
 class Exploration(Analysis):
     """A grid of `factors` by `outcomes`. The findings are the cells where `discovery` is true.
 
-    `p_value` is before correction, and NaN for an untestable pair. Where `rounded`, decoy
-    rows pull it and `effect` toward no effect. `groups` holds the members of what can be expanded.
+    `p_value` is before correction, and NaN for an untestable pair. Where `rounded` is true, made-up
+    rows were mixed in to hide single rows, which weakens the result. `groups` lists the members of
+    each group that you can expand.
     """
 
     table: "Table"
@@ -145,8 +146,9 @@ class Exploration(Analysis):
 class Inference(Analysis):
     """The selected variables in their order of entry, with an array entry for each.
 
-    `p_value`, `low` and `high` hold for each alone, given the selection. `discovery` also allows
-    for their number, and `withheld` says why one was withheld. If there are none, `note` says why.
+    `p_value`, `low` and `high` allow for the selection, and hold for each variable on its own.
+    `discovery` also allows for how many were selected. If a variable failed only the robust test,
+    `withheld` says so. If none was selected, `note` says why.
     """
 
     outcome: str

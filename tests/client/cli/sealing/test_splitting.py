@@ -170,7 +170,10 @@ def test_a_column_of_earlier_labels_is_refused(split, frame, rng, layout, kind):
 
     assert "'before' holds the label of the row 2 away" in done.refusal
     assert "before" not in done.held
-    assert "'before' tells labels" in split(frame, "--time", "t", "--override", "lag").holdout.note
+    assert (
+        "'before' gives labels away"
+        in split(frame, "--time", "t", "--override", "lag").holdout.note
+    )
 
 
 def test_the_label_under_another_name_is_refused_but_a_good_feature_is_not(split, frame, rng):

@@ -262,4 +262,7 @@ def test_revealing_ids_may_be_dropped_or_kept_on_the_record(split, frame):
     grouped = ("--group", "patient", "--drop", "id")
 
     assert list(split.as_advised(frame, *grouped).held) == ["x", "z"]
-    assert "'id' tells labels" in split(frame, "--independent", "--override", "order").holdout.note
+    assert (
+        "'id' gives labels away"
+        in split(frame, "--independent", "--override", "order").holdout.note
+    )

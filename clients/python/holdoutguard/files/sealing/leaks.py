@@ -41,7 +41,7 @@ def check_columns(
                 id=None if is_id else data.recipe.id,
             )
     return [
-        f"The column {name!r:.60} tells labels, and was kept by an override."
+        f"The column {name!r:.60} gives labels away, and was kept by an override."
         for _, name, _ in found
     ]
 
