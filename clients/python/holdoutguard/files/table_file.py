@@ -237,8 +237,8 @@ def variables(
 def variable(table: TableFile, name: str, *, na: str | None, remedy: str | None = None) -> Column:
     """Numbers if each cell is one, and otherwise categories.
 
-    `na` says whether NA among words is "missing" or a "value". With a `remedy`, cells that look
-    like slips are refused.
+    `na` says whether NA among words is "missing" or a "value". Two spellings of one category are
+    refused, and with a `remedy`, so are other cells that look like slips.
     """
     kind = table.cells(name).dtype
     if kind.is_numeric() or kind == pl.Boolean:
@@ -253,6 +253,7 @@ def variable(table: TableFile, name: str, *, na: str | None, remedy: str | None 
         if present.count() > values.fill_nan(None).count():
             if remedy:
                 _refuse_slips(table, name, present, values, remedy)
+            table.refuse_respelt(name, present, remedy or ", or save as Parquet to keep them apart")
             return categorical(_words(table, name, na))
     if _has_codes(table.frame[name], values):
         return categorical(_words(table, name, "missing"))
@@ -286,4 +287,3 @@ def _refuse_slips(
         other = replace(table, decimal="." if table.decimal == "," else ",").parsed(name)
         problem = table.not_a_number + ("" if other.count() > values.count() else remedy)
         table.refuse(name, values.is_null() & cells.is_not_null(), problem)
-    table.refuse_respelt(name, cells, remedy)

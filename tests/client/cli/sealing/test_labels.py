@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -138,3 +139,21 @@ def test_a_new_holdout_needs_a_label(cli, frame, name, tmp_path):
     frame.to_csv(tmp_path / "rows.csv", index=False)
 
     assert "with --label" in cli("seal", name, tmp_path / "rows.csv").stderr
+
+
+def test_a_segment_that_is_spelt_two_ways_is_refused_before_any_charge(split, cli, frame, tmp_path):
+    def regions(rows):
+        return ["SOUTH", *np.resize(["north", "south"], rows - 1)]
+
+    messy = frame.assign(region=regions(len(frame)))
+    assert "respells another value" in split(messy, "--attribute", "region", refused=True)
+    done = split(frame)
+    predictions = pd.DataFrame({"prediction": 1, "region": regions(len(done.held))})
+    predictions.to_csv(tmp_path / "p.csv", index=False)
+    predictions.to_parquet(tmp_path / "p.parquet")
+
+    refusal = cli("report", done.holdout.name, tmp_path / "p.csv", "--by", "region").stderr
+
+    assert ("save as Parquet" in refusal, done.holdout.budget().spent) == (True, 0)
+    kept_apart = cli("report", done.holdout.name, tmp_path / "p.parquet", "--by", "region")
+    assert "SOUTH" in kept_apart.stdout
