@@ -587,7 +587,7 @@ paths:
       - Holdouts
       summary: Read the rows' ids, in order.
       description: 'A client can then align predictions itself, rather than send `ids`
-        with each request. Roles: custodian, analyst, searcher.'
+        with each request. Roles: custodian, analyst, searcher, auditor.'
       parameters:
       - name: name
         in: path
@@ -3258,6 +3258,26 @@ components:
           description: The faulty row, from 0.
           examples:
           - 7
+        scope:
+          type: string
+          description: Which limit was reached, such as `token`.
+          examples:
+          - token
+        needed:
+          type: number
+          description: The most that the refused request could cost.
+          examples:
+          - 12.4
+        remaining:
+          type: number
+          description: What is left under that limit.
+          examples:
+          - 3.1
+        reachable:
+          type: number
+          description: A margin that could be met.
+          examples:
+          - 0.02
         answers:
           type: array
           description: The answers that a batch got before the budget ran out.
@@ -3534,7 +3554,8 @@ components:
           type:
           - integer
           - 'null'
-          description: How many certificates it has issued. A searcher sees null.
+          description: Those issued outside reports and closings. A searcher sees
+            null.
           examples:
           - 3
         gates:
@@ -3767,7 +3788,7 @@ components:
           type:
           - integer
           - 'null'
-          description: How many certificates it has issued. A searcher sees null.
+          description: The `number` of its latest certificate. A searcher sees null.
           examples:
           - 1
         refusals:
@@ -5124,7 +5145,7 @@ components:
         model:
           type: string
           pattern: ^[^\x00-\x1f\x7f]{1,256}$
-          description: A name for the model, which the log and the pages show.
+          description: A name for the model. By default, the one that it last had.
         baseline:
           type: array
           items:
@@ -5285,7 +5306,8 @@ components:
           - 1.0
         number:
           type: integer
-          description: How many certificates came before it, plus one.
+          description: Its place among the vault's certificates. A report takes one
+            number, and new vault rows start the count again.
           examples:
           - 1
         disclosed_bits:
@@ -5520,7 +5542,7 @@ components:
         model:
           type: string
           pattern: ^[^\x00-\x1f\x7f]{1,256}$
-          description: A name for the model, which the log and the pages show.
+          description: A name for the model. By default, the one that it last had.
         baseline:
           type: array
           items:
@@ -5679,7 +5701,8 @@ components:
           - 1.0
         number:
           type: integer
-          description: How many certificates came before it, plus one.
+          description: Its place among the vault's certificates. A report takes one
+            number, and new vault rows start the count again.
           examples:
           - 1
         disclosed_bits:
@@ -5888,7 +5911,7 @@ components:
         model:
           type: string
           pattern: ^[^\x00-\x1f\x7f]{1,256}$
-          description: A name for the model, which the log and the pages show.
+          description: A name for the model. By default, the one that it last had.
         baseline:
           type: array
           items:
@@ -6058,7 +6081,8 @@ components:
           - 1.0
         number:
           type: integer
-          description: How many certificates came before it, plus one.
+          description: Its place among the vault's certificates. A report takes one
+            number, and new vault rows start the count again.
           examples:
           - 1
         disclosed_bits:
@@ -6954,12 +6978,12 @@ components:
           type: integer
           minimum: 1
           maximum: 5000000
-          description: Make this many groups of factors that correlate.
+          description: Cluster the factors into at most this many groups.
         outcome_clusters:
           type: integer
           minimum: 1
           maximum: 5000000
-          description: Make this many groups of outcomes that correlate.
+          description: Cluster the outcomes into at most this many groups.
         max_rows:
           type: integer
           minimum: 1
@@ -7508,7 +7532,7 @@ components:
         model:
           type: string
           pattern: ^[^\x00-\x1f\x7f]{1,256}$
-          description: A name for the model, which the log and the pages show.
+          description: A name for the model. By default, the one that it last had.
         baseline:
           type: array
           items:

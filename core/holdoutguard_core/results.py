@@ -129,12 +129,14 @@ def cap(details: Details) -> str:
         return ""
     if details.get("chosen_cap") is not None:
         return f"with each row capped at {kind.describe_cap(size)}"
-    return f"allowing for rare rows as bad as {kind.describe_cap(size)}" * kind.open_ended
+    return f"allowing for rows with {kind.describe_cap(size)} or more" * kind.open_ended
 
 
 def advice(details: Details) -> str:
     """What to do about a certificate that has no value, or whose interval has an open end."""
     ends = [details.get(name, 0.0) for name in Figures._fields]
+    if details["metric"] == "roc_auc" and not details.get("baseline") and 0 < (ends[2] or 0) < 0.5:
+        return "It is worse than chance, so these scores may be the other class's. See `pos_label`."
     if details.get("too_small") or all(end is not None and math.isfinite(end) for end in ends):
         return ""
     if ends[0] is None or math.isnan(ends[0]):

@@ -215,3 +215,10 @@ def test_a_search_for_slices_names_the_attributes_that_could_form_none(holdout, 
 
     assert found.unused == ["when"]
     assert "Not searched: 'when'" in str(found)
+
+
+def test_scores_of_the_wrong_class_are_pointed_out(holdout, labels, rng):
+    scores = labels + rng.normal(size=len(labels))
+
+    assert "pos_label" in str(holdout.certify(-scores, "roc_auc"))
+    assert "pos_label" not in str(holdout.certify(scores, "roc_auc"))

@@ -129,9 +129,9 @@ def test_polars_frames_are_lined_up_too(problem, fit):
         (lambda X: X.reset_index(names="id"), (), "sealed without"),
         (lambda X: X.rename_axis("id"), (), "sealed without"),
         (lambda X: X, {"holdout_ids": range(600)}, "without ids"),
-        (lambda X: X.drop(columns="c"), (), "no feature 'c'"),
+        (lambda X: X.drop(columns="c"), (), "X has the column 'c'"),
         (lambda X: 100 * X + 50, (), "far outside"),
-        (lambda X: "holdout.csv", (), "no table"),
+        (lambda X: "holdout.csv", (), "not a table"),
     ],
 )
 def test_features_that_cannot_be_lined_up_are_refused_for_free(problem, fit, change, given, words):

@@ -60,6 +60,6 @@ def test_a_gate_passed_or_did_not_pass():
 def test_a_sentence_names_the_cap_or_advises_one():
     wide = certificate(4.0, 3.0, 5.0, metric="mse", cap=81.0)
 
-    assert results.sentence(wide).endswith("rare rows as bad as error 9")
+    assert results.sentence(wide).endswith("rows with error 9 or more")
     assert results.sentence(wide | {"chosen_cap": 81.0}).endswith("each row capped at error 9")
     assert results.sentence(wide | {"high": None}).endswith("certify `mae`, or give a `cap`.")

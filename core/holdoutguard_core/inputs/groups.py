@@ -15,12 +15,14 @@ from holdoutguard_core.wire import Categorical, Texts
 class Groups:
     """`codes` number each row's group from 0, in the order in which the groups first appear.
 
-    `keys` and `names` have one item for each group. A key is the same in any holdout.
+    `keys` and `names` have one item for each group. A key is the same in any holdout. Groups
+    that `are_periods` are blocks of time, which unrelated data about the same days share too.
     """
 
     codes: NDArray[np.int32]
     keys: ids.Keys
     names: NDArray[Any] | list[str]
+    are_periods: bool = False
 
     def __len__(self) -> int:
         return len(self.keys)

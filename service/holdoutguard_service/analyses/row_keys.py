@@ -35,7 +35,7 @@ _EVIDENCE_BITS = 24
 _DOUBT_BITS = 4
 _LEAST_SHARE_EXPLAINED = 0.05
 _LARGE_BATCH, _LARGEST_MERGE = 1 << 17, 1 << 21
-_RARE_KEY_BYTES = 6.5
+_RARE_KEY_BYTES, _ZLIB_OVERHEAD = 6.5, 11
 # The bits of evidence that the labels on shared keys must give. Unrelated files often share
 # numbers, and sometimes text. On rare keys, the labels need only not contradict them.
 _FOR_NUMBERS, _FOR_TEXT, _FOR_RARE_KEYS = 24, 12, -4
@@ -43,6 +43,7 @@ _GLANCE = 256
 _MOST_STRETCHES = 16_384
 _FEW_REPEATS = 0.02
 _SHORT, _LONG = 12, 24
+_TOP_CELLS, _COMMONEST_SHARE = 1024, 0.7
 _TAILS = (64, 256, 4096)
 _OF_ROW, _OF_GROUP = 0b0011, 0b1100  # the bits of a stretch's tag that come from each key
 
@@ -161,7 +162,7 @@ class Keys:
         # Counters and dates compress well. Hashes and UUIDs, which no other file has, do not.
         some = names[:_GLANCE]
         text = "".join(some).encode() if isinstance(some, list) else some.tobytes()
-        self._rare = len(zlib.compress(text)) > _RARE_KEY_BYTES * len(some)
+        self._rare = len(zlib.compress(text)) - _ZLIB_OVERHEAD > _RARE_KEY_BYTES * len(some)
         usual = _FOR_TEXT if isinstance(some, list) else _FOR_NUMBERS
         self._needed_bits = _FOR_RARE_KEYS if self._rare else usual
         self._counts = np.full(len(keys), groups is None)
@@ -285,7 +286,8 @@ def of_holdout(
     identity = Identity(stretches, kept, list(_wholes(values, rows.order)), rows, given=rows)
     if groups and (named or len(groups) < len(values)):
         commonest = label_leaks.commonest_in_group(symbols, groups.codes)
-        identity.groups = Keys("group", groups.keys, groups.names, commonest)
+        known_as = np.arange(len(groups)) if groups.are_periods else groups.names
+        identity.groups = Keys("group", groups.keys, known_as, commonest)
         identity.group_of_row, identity.given = groups.codes, rows if named else identity.groups
     return identity
 
@@ -296,10 +298,12 @@ def of_table(columns: Mapping[str, Column], whole: bytes) -> Identity:
     for salt, column in zip(ids.to_keys(list(columns)), columns.values(), strict=True):
         rows += scramble(_cell_keys(column), int(salt.view(np.uint64)))
     measured = np.concatenate([np.empty(0, np.uint32), *_measurements(columns)])
+    varied = np.concatenate([np.zeros(_LONG, np.int64), *_tops_of_varied(columns)])
     stretches = [
         Stretches("table row", rows, 1, floor=0.01),
         Stretches("table runs", rows, _SHORT, floor=0.01),
         Stretches("table cell", measured, 1, floor=0.01),
+        Stretches("table column", scramble(varied), _LONG, floor=0.01),
     ]
     kept = min(_MOST_STRETCHES, len(rows) * 2 // 3)
     return Identity(stretches, {each.kind: kept for each in stretches}, [whole])
@@ -371,6 +375,20 @@ def _measurements(columns: Mapping[str, Column]) -> Iterator[NDArray[np.uint32]]
             fractions = column[np.isfinite(column) & (column != np.round(column))]
             if (fractions[1:] < fractions[:-1]).any():
                 yield _bits(fractions)
+
+
+def _tops_of_varied(columns: Mapping[str, Column]) -> Iterator[NDArray[np.int64]]:
+    """The first cells of each column that is neither sorted nor mostly one value.
+
+    They find a table again after columns were added or dropped, even if it has no measurements.
+    """
+    for column in columns.values():
+        cells = _cell_keys(column)[:_TOP_CELLS].astype(np.int64)
+        order = column.codes if isinstance(column, Categorical) else column
+        steps = np.diff(order[:_TOP_CELLS].astype(np.float64))
+        is_varied = np.unique_counts(cells).counts.max() < _COMMONEST_SHARE * len(cells)
+        if is_varied and (steps > 0).any() and (steps < 0).any():
+            yield cells
 
 
 def _compare_labels(

@@ -79,6 +79,10 @@ class Problem(Schema):
     )
     candidate = documented("The faulty candidate, from 0.", 3, required=False)
     row = documented("The faulty row, from 0.", 7, required=False)
+    scope = documented("Which limit was reached, such as `token`.", "token", required=False)
+    needed = documented("The most that the refused request could cost.", 12.4, required=False)
+    remaining = documented("What is left under that limit.", 3.1, required=False)
+    reachable = documented("A margin that could be met.", 0.02, required=False)
     answers = fields.List(
         fields.Nested(Answer),
         metadata={"description": "The answers that a batch got before the budget ran out."},

@@ -7,6 +7,7 @@ import re
 from itertools import count, islice
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -222,3 +223,22 @@ def test_a_wrong_command_names_its_remedy(cli, arguments, remedy):
 def test_an_entry_of_another_release_has_an_empty_summary():
     assert summarise({"kind": "novel", "details": {}}) == ""
     assert summarise({"kind": "query", "details": {"renamed": []}}) == ""
+
+
+def test_an_auditor_checks_a_file_also_after_a_refresh_and_a_closing(seal, cli, rng, tmp_path):
+    labels, ids = rng.integers(0, 2, 3000), rng.permutation(10**6)[:3000]
+    holdout = seal(labels[:2000], ids=ids[:2000])
+    rows = pd.DataFrame({"id": ids[:2000], "prediction": with_error(labels[:2000], 0.2)})
+    certificate, auditor = holdout.certify(rows), holdout.issue_token("compliance", "auditor")
+    rows.to_csv(tmp_path / "kept.csv", index=False)
+    rows[::-1].to_csv(tmp_path / "reversed.csv", index=False)
+
+    def check(name):
+        return cli("certificate", certificate.id, "--predictions", tmp_path / name, token=auditor)
+
+    assert [check(name).exit_code for name in ("kept.csv", "reversed.csv")] == [0, 0]
+    holdout = holdout.refresh(labels, ids=ids)
+    assert [check(name).exit_code for name in ("kept.csv", "reversed.csv")] == [0, 2]
+    holdout.close({"last": labels})
+    assert check("kept.csv").exit_code == 0
+    assert "in the order of that edition's features" in check("reversed.csv").stderr

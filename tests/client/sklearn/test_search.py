@@ -327,7 +327,7 @@ def test_it_behaves_as_an_estimator(problem):
     ("change", "options", "message"),
     [
         (lambda t: {"X_holdout": t.X_holdout[1:]}, {}, "599 rows"),
-        (lambda t: {"X": t.X.assign(id=1)}, {}, "no feature 'id'"),
+        (lambda t: {"X": t.X.assign(id=1)}, {}, "X has the column 'id'"),
         (lambda t: {"y": t.y == "yes"}, {}, "training labels"),
         (lambda t: {"holdout": "churn"}, {}, "client.holdout"),
         (lambda t: {}, {"metric": "r2"}, "not a classification metric"),

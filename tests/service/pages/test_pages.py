@@ -371,7 +371,7 @@ def test_caps_gains_and_undefined_values_are_named_and_charted_apart(seal, rng, 
     for said in (
         "rmse undefined",
         "did not pass rmse below 0.01",
-        "rare rows as bad as",
+        "allowing for rows with",
         "capped at",
     ):
         assert said in words(reply)

@@ -184,7 +184,7 @@ def test_holdouts_stored_in_format_2_are_inherited_from_and_can_be_refreshed(tmp
 
             part = client.seal("part", labels[:499:-1], ids=ids[:499:-1], budget_bits=5000)
             [*found] = client.holders(visits[::-1], groups=np.arange(len(visits))[::-1] // 2)
-            refreshed = churn.refresh(labels[50:], ids=ids[50:])
+            refreshed = churn.refresh(labels[50:], ids=ids[50:], attributes={})
 
             assert part.budget().spent > part.budget().vault_bits > 0
             assert {each.holdout.name for each in found} == {"visits", again.name}

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from holdoutguard_core.inputs import arrays
@@ -165,8 +166,21 @@ def test_edited_tables_are_recognised(rng):
         (columns, columns, rng.permutation(300)[:150]),
         (columns, {"A": columns["a"], "new": rng.normal(size=300)}, slice(None)),
         (answers, dict(reversed(answers.items())), slice(1, None)),
+        (answers, {"x": answers["x"], "y": answers["y"]}, slice(None)),
+        (answers, answers | {"sum": answers["x"] + answers["y"]}, slice(1, None)),
     ]:
         assert overlap(table_identity(before, rng), table_identity(after, rng, rows))
+
+
+def test_unrelated_surveys_of_the_same_days_do_not_overlap(rng):
+    days, memory = pd.date_range("2025-01-01", periods=700), Memory()
+    calendar = {"weekday": days.day_of_week, "day": days.day, "month": days.month}
+
+    def survey():
+        answers = {"agrees": rng.random(700) < 0.35, "score": rng.integers(0, 500, 700)}
+        return {name: np.asarray(each, float) for name, each in (calendar | answers).items()}
+
+    assert not any(memory.seal(table_identity(survey(), rng)) for _ in range(50))
 
 
 def test_unrelated_tables_that_share_ids_and_dates_do_not_overlap(rng):

@@ -247,3 +247,26 @@ def test_after_a_refresh_the_champion_is_named_once(seal, labels, models, name):
     assert holdout.champion().promotion == first.id
     assert holdout.promote(models["v3"], baseline=models["v2"]).edition == 2
     assert not verify(holdout).problems
+
+
+def test_a_job_that_runs_again_does_not_undo_a_rollback(holdout, labels):
+    old, new = with_error(labels, 0.3), with_error(labels, 0.1)
+    holdout.promote(old, model="old")
+    assert holdout.promote(new, baseline=old, model="new")
+    holdout.promote(old, model="old", force=True)
+
+    with pytest.raises(Conflict, match="was then rolled back"):
+        holdout.promote(new, baseline=old, model="new")
+
+    assert holdout.champion().model == "old"
+    assert holdout.promote(new, model="new", force=True)
+
+
+def test_predictions_keep_the_name_that_they_last_had(holdout, labels):
+    predictions = with_error(labels, 0.2)
+    holdout.promote(predictions, model="v2")
+
+    answers = holdout.gate(predictions, limit=0.5), holdout.certify(predictions)
+
+    assert [each.model for each in answers] == ["v2", "v2"]
+    assert [each.kind for each in holdout.audit(model="v2")] == ["promotion", "gate", "certificate"]

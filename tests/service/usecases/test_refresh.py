@@ -337,3 +337,12 @@ def test_holders_tell_current_rows_from_those_that_left(seal, client, stream):
     assert (retired.retired, retired.held.sum(), retired.former.sum()) == (True, 0, 2500)
     assert client.holders(file["labels"][::-1], keys=file["ids"]) == []
     assert next(client.audit(kind="lookup", newest_first=True)).details["rows"] == 3000
+
+
+def test_a_refresh_erases_sealed_attributes_only_if_it_is_told_to(seal, stream, rng):
+    holdout = seal(**stream(slice(0, 2000)), attributes={"region": rng.integers(0, 3, 2000)})
+
+    with pytest.raises(InvalidRequest, match=r"attributes \['region'\], which this would erase"):
+        holdout.refresh(**stream(slice(0, 2500)))
+
+    assert holdout.refresh(**stream(slice(0, 2500)), attributes={}).description.columns == []

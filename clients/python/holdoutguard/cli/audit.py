@@ -14,7 +14,7 @@ import click
 import orjson
 
 from holdoutguard.cli import options
-from holdoutguard.cli.options import predictions_options, read_models, with_client
+from holdoutguard.cli.options import predictions_options, with_client
 from holdoutguard.client import Client
 from holdoutguard.holdout import Holdout
 from holdoutguard.http.handles import Ledger, Sealed
@@ -22,6 +22,7 @@ from holdoutguard.results.budget import Budget
 from holdoutguard.results.display import format_table, printable
 from holdoutguard_core import results
 from holdoutguard_core.errors import Forbidden, InvalidRequest
+from holdoutguard_core.inputs.predictions import digest
 from holdoutguard_core.log import export
 from holdoutguard_core.log.entries import summarise
 from holdoutguard_core.log.export import Row
@@ -376,17 +377,40 @@ def certificate(
         ]
         click.echo(orjson.dumps(details) if format_ == "json" else _describe_answer(sealed, answer))
     if predictions is not None:
-        sealed, details = found[0][0], found[0][1]["details"]
-        held = results.certificates_in(details) or [details]
-        # A closing's own id stands for every model in it.
-        meant = [each for each in held if id_or_digest in (each["id"], each["digest"])] or held
-        metric = sealed.metric(Metric.from_log(meant[0]))
-        if "metrics" in details:  # a report's scores all come from one set of predictions
-            meant, metric = [details], most_demanding(list(map(sealed.metric, details["metrics"])))
-        (model,) = read_models(sealed, metric, predictions, **layout)
-        if sealed.digest(model.predictions, metric) not in {each["digest"] for each in meant}:
-            _refute(f"Other predictions earned it, not those in {predictions}.")
+        _check_file(found[0][0], found[0][1]["details"], id_or_digest, predictions, **layout)
         click.echo(f"The predictions in {predictions} earned it.", err=format_ == "json")
+
+
+def _check_file(
+    holdout: Holdout,
+    details: dict[str, Any],
+    reference: str,
+    path: Path,
+    columns: Sequence[str],
+    **layout: Any,
+) -> None:
+    """Exits unless the predictions in `path` are those that the answer was given for."""
+    from holdoutguard.files.predictions import FileAligner
+
+    held = results.certificates_in(details) or [details]
+    # A closing's own id stands for every model in it.
+    meant = [each for each in held if reference in (each["id"], each["digest"])] or held
+    metric = holdout.metric(Metric.from_log(meant[0]))
+    if "metrics" in details:  # a report's scores all come from one set of predictions
+        meant, metric = [details], most_demanding(list(map(holdout.metric, details["metrics"])))
+    files, edition = FileAligner(holdout.aligner(metric), **layout), details.get("edition", 1)
+    is_gone = edition != holdout.edition or holdout.overview["budget"]["status"] == "retired"
+    files = files.as_written(path) if is_gone else files
+    [model] = files.models(path, columns=columns)
+    if digest(files.aligner.one(model.predictions)) in {each["digest"] for each in meant}:
+        return
+    if is_gone and holdout.description.has_ids:
+        raise InvalidRequest(
+            f"{path} does not match as it stands. The ids of edition {edition} are erased, so its "
+            "rows cannot be reordered. Give them in the order of that edition's features. If they "
+            "are in that order, other predictions earned it."
+        )
+    _refute(f"Other predictions earned it, not those in {path}.")
 
 
 def _refute(message: str) -> NoReturn:
@@ -407,7 +431,7 @@ def _describe_answer(holdout: Holdout, answer: dict[str, Any]) -> str:
     ended = f", which is now {condition(budget)}" * (budget["status"] == "retired")
     lines.append(f"  issued {_when(answer)} UTC on {holdout.name}{ended}")
     digests = {"predictions": details.get("digest"), "baseline": details.get("baseline")}
-    lines += (f"  {name:11} {digest}" for name, digest in digests.items() if digest)
+    lines += (f"  {name:11} {each}" for name, each in digests.items() if each)
     return "\n".join(map(printable, lines))
 
 

@@ -150,10 +150,10 @@ def _write(result: Analysis, form: str) -> None:
     help="How a group's columns become one: mean, sum, standardized_mean, median, min or max.",
 )
 @click.option(
-    "--factor-clusters", type=int, help="Make this many groups of factors that correlate."
+    "--factor-clusters", type=int, help="Cluster the factors into at most this many groups."
 )
 @click.option(
-    "--outcome-clusters", type=int, help="Make this many groups of outcomes that correlate."
+    "--outcome-clusters", type=int, help="Cluster the outcomes into at most this many groups."
 )
 @click.option("--max-rows", type=int, help="Expand groups of factors up to this many rows.")
 @click.option("--max-columns", type=int, help="Expand groups of outcomes up to this many.")

@@ -2,12 +2,13 @@
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from holdoutguard.files.dialect import Dialect
 from holdoutguard.files.reader import read_table
@@ -72,6 +73,14 @@ class FileAligner:
         other = self._predictions(baseline, baseline_columns or columns, by, read_by=False)
         self.aligner.require_one_order(model.ids, other.ids, _GIVE_BOTH_IDS)
         return [model, other]
+
+    def as_written(self, path: Path) -> Self:
+        """One that takes this file's rows as they stand, for a holdout whose rows are gone."""
+        is_array = path.suffix.lower() == ".npy"
+        rows = _open_array(path) if is_array else read_table(path, self.dialect)
+        expected = replace(self.aligner.expected, rows=len(rows))
+        aligner = replace(self.aligner, expected=expected, id_name=self.id_ or self.aligner.id_name)
+        return replace(self, aligner=aligner, id_=None, by_position=True)
 
     def attributes(
         self, path: Path, beside: ReadFile, *, drop: Sequence[str], text: Sequence[str]
@@ -139,14 +148,18 @@ class FileAligner:
         return usable
 
 
-def _read_array(path: Path, expected: PredictionFormat) -> TableFile:
-    """A .npy file as a table of one column, whose cells are lists if the array is a matrix."""
+def _open_array(path: Path) -> NDArray[Any]:
     try:
-        array = np.lib.format.open_memmap(path, "r")  # never unpickles, and checks the size first
+        return np.atleast_1d(np.lib.format.open_memmap(path, "r"))  # which never unpickles
     except (ValueError, OSError) as error:
         raise InvalidRequest(
             f"Cannot read {path}: {error!s:.200} Save numbers or strings with numpy.save."
         ) from None
+
+
+def _read_array(path: Path, expected: PredictionFormat) -> TableFile:
+    """A .npy file as a table of one column, whose cells are lists if the array is a matrix."""
+    array = _open_array(path)
     if array.ndim not in (1, 2) or len(array) != expected.rows or array.dtype.kind not in "biufU":
         raise InvalidRequest(
             f"{path} holds {array.dtype} in the shape {array.shape}. Save numbers or strings, with "
@@ -193,14 +206,17 @@ def _parse_option(
 ) -> tuple[str, Label | None]:
     if "=" not in option or table.find(option) is not None:
         return table.column(option), None
+    if not expected.by_class:
+        raise InvalidRequest(
+            f"--column {option:.80} gives a class's probabilities. Pass a --metric that takes them."
+        )
     # A class such as <=50K holds the sign too, and so may a column that is named after it.
     for place in (place for place, sign in enumerate(option) if sign == "="):
         label = class_named(option[:place], expected.classes)
-        if label is not None and expected.by_class:
+        if label is not None:
             return table.column(option[place + 1 :]), label
     raise InvalidRequest(
-        f"--column {option:.80} must name one of the holdout's classes, "
-        f"{expected.classes[:10]}, and goes with a --metric on probabilities."
+        f"--column {option:.80} must name one of the holdout's classes: {expected.classes[:10]}."
     )
 
 

@@ -73,6 +73,11 @@ class ColumnChooser:
         else:
             usual = [name for name in names if _loosely(name) in _USUAL_NAMES]
             chosen = {usual[0]: None} if len(usual) == 1 else {}
+            if not chosen and len(self._named(names)) > 1:
+                raise InvalidRequest(
+                    "These are probabilities, and this metric takes each row's predicted class. "
+                    "Send those classes, or choose a metric such as log_loss or roc_auc."
+                )
         if not chosen:
             raise self._refusal(f"It is not clear which of {listed(names)} to score.")
         return self.lone(*chosen) if len(chosen) == 1 else chosen

@@ -137,8 +137,8 @@ def _same_columns(X: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
     missing = X.columns.difference(frame.columns, sort=False)
     if len(missing):
         raise InvalidRequest(
-            f"X_holdout has no feature {missing[0]!r:.80}. Add it, or drop it from X if it is "
-            "the label or the id."
+            f"X has the column {missing[0]!r:.80}, which is not among the features of X_holdout. "
+            "If it is the label or the id, drop it from X. Otherwise add it to X_holdout."
         )
     return frame[X.columns]
 

@@ -24,7 +24,7 @@ def model_name(description: str) -> fields.String:
 
 class VaultRequest(MetricChoice, RowLayout):
     predictions = predictions(required=True)
-    model = model_name("A name for the model, which the log and the pages show.")
+    model = model_name("A name for the model. By default, the one that it last had.")
     baseline = f.Array(
         f.PREDICTION, "The predictions of a model to compare with, in the same layout."
     )
@@ -95,7 +95,11 @@ class VaultAnswer(VaultEntry):
         "The cap on one row's loss, or else the largest loss that the interval allows for.", 1.0
     )
     chosen_cap = optional("The cap on one row's loss, if a user chose one.", 1.0)
-    number = documented("How many certificates came before it, plus one.", 1)
+    number = documented(
+        "Its place among the vault's certificates. A report takes one number, and new vault "
+        "rows start the count again.",
+        1,
+    )
     disclosed_bits = documented("The holdout's `vault_bits` before this answer.", 0.0)
     disclosed = optional("The answer in coded form, from which `verify` checks its price.", {})
 

@@ -14,7 +14,7 @@ from holdoutguard_service.http.api import Api
 from holdoutguard_service.http.fields import documented, nullable
 from holdoutguard_service.usecases import sealed_data
 from holdoutguard_service.usecases.admin import holdouts, recount
-from holdoutguard_service.usecases.authentication import CUSTODIANS, ROLES, SPENDERS
+from holdoutguard_service.usecases.authentication import CUSTODIANS, ROLES
 from holdoutguard_service.usecases.sealing import holders, refresh, sealing
 from holdoutguard_service.usecases.sealing.checks import CHECKS
 from holdoutguard_service.usecases.session import Reply, Session
@@ -62,7 +62,7 @@ class Budget(Schema):
     )
     doubtful = documented("Whether its results may be false. See `notices`.", False)
     closed = documented("Whether it was closed with final scores.", False)
-    certificates = nullable("How many certificates it has issued. A searcher sees null.", 3)
+    certificates = nullable("Those issued outside reports and closings. A searcher sees null.", 3)
     gates = nullable("How many gates it has answered. A searcher sees null.", 0)
     gates_passed = nullable("How many of those gates passed.", 0)
 
@@ -182,7 +182,7 @@ class Holdout(Schema):
     updated = documented("The time of its last log entry.", f.TIME)
     entries = documented("How many entries its log has.", 204)
     answers = documented("How many answers it has given, including certificates.", 201)
-    certificates = nullable("How many certificates it has issued. A searcher sees null.", 1)
+    certificates = nullable("The `number` of its latest certificate. A searcher sees null.", 1)
     refusals = documented("How many requests were refused for lack of budget.", 0)
     budget = fields.Nested(Budget, required=True)
 
@@ -314,7 +314,7 @@ def set_budget(session: Session, body: dict[str, Any]) -> Any:
     return holdouts.describe(session)["budget"]
 
 
-@api.route("GET", "/holdouts/<name>/ids", roles=SPENDERS, reply=RowKeys, binary_reply=True)
+@api.route("GET", "/holdouts/<name>/ids", roles=ROLES, reply=RowKeys, binary_reply=True)
 def read_ids(session: Session) -> Reply:
     """Read the rows' ids, in order.
 

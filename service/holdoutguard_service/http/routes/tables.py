@@ -91,8 +91,8 @@ class ExplorationRequest(_AnalysisRequest):
         f.choice("Its aggregate.", get_args(Aggregate)),
         "Another aggregate for each group that is named here.",
     )
-    factor_clusters = _count("Make this many groups of factors that correlate.")
-    outcome_clusters = _count("Make this many groups of outcomes that correlate.")
+    factor_clusters = _count("Cluster the factors into at most this many groups.")
+    outcome_clusters = _count("Cluster the outcomes into at most this many groups.")
     max_rows = _count("Expand groups of factors while the grid stays within this many rows.")
     max_columns = _count("Expand groups of outcomes while it stays within this many columns.")
     test = f.choice("The test of each pair.", get_args(Test), load_default="correlation")

@@ -55,6 +55,11 @@ def _completed(session: Session, request: Mapping[str, Any]) -> dict[str, Any]:
             raise InvalidRequest(
                 f"{old.name!r} has {name}, so its next edition needs them too. Pass `{name}`."
             )
+    if old.columns and request.get("attributes") is None:
+        raise InvalidRequest(
+            f"{old.name!r} has the sealed attributes {old.columns!r:.200}, which this would erase. "
+            "Pass them as `attributes`, or with --attribute. To erase them, pass attributes={}."
+        )
     kept = {name: old.public[name] for name in ("name", "task", "note", "features", "recipe")}
     kept["classes"] = old.classes if old.classes_declared else None
     kept["loss_cap"] = old.loss_cap if old.loss_cap_chosen else None

@@ -95,6 +95,8 @@ def read_rows(request: Mapping[str, Any]) -> Rows:
     if given_ids[0] is not None:
         ids.require_distinct(given_ids[0])
     groups = None if request.get("groups") is None else read_groups(request["groups"], rows)
+    if groups and (request.get("recipe") or {}).get("block") is not None:
+        groups = replace(groups, are_periods=True)
     if groups and len(groups) < rows:  # groups of one row each only name the rows
         labels = replace(labels, groups=groups.codes)
     return Rows(labels, classes, groups, given_ids, given_ids if keys[0] is None else keys)
@@ -244,7 +246,8 @@ def listing(session: Session, sealing: Sealing, oldest: int = 1) -> tuple[Reply,
     service, record, overlaps = session.service, sealing.record, sealing.finder.find()
     overlaps.pop(record.id, None)
     duplicates = [ledger for ledger, overlap in overlaps.items() if overlap.duplicate]
-    if duplicates and record.edition == 1 and "duplicate" not in sealing.overridden:
+    is_new_holdout = record.edition == 1 and record.budget_unit.certifies  # a table just inherits
+    if duplicates and is_new_holdout and "duplicate" not in sealing.overridden:
         name = service.ledgers.record(duplicates[0]).name
         sealing.overridden.append(checks.overrule("duplicate", sealing.override, earlier=name))
     notices = checks.notices(sealing.overridden) + [inheritance.notice(record)] * bool(overlaps)

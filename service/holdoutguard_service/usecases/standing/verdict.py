@@ -136,18 +136,18 @@ def _next_certificate(standing: Standing) -> str:
     if standing.status == "exhausted":
         return "What is left of its budget covers no new search, only a last certificate."
     which = "next" if standing.counts["certificate"] or standing.counts["report"] else "first"
-    margin = margin_text(precision.margin)
+    margin, rare = margin_text(precision.margin), ""
     if precision.share_of_loss:
         share = f"{margin_text(100 * precision.share_of_loss)}%"
         reach = f"about {share} of a model's {precision.metric}, unless its errors have heavy tails"
     elif precision.at_worst:
         reach = f"within {margin} in {precision.metric} at worst"
         if precision.metric == "error" and standing.record.balance <= _RARE_BALANCE:
-            reach += ", and wider in AUC or F1, since a class is rare"
+            rare = " Since a class is rare, AUC and F1 would be less precise."
     else:
         reach = f"about {margin} {'for a gain ' * precision.is_gain}in {precision.metric}"
     too_wide = ", too wide to tell close models apart" * standing.is_coarse
-    return f"The {which} certificate would be {reach}{too_wide}."
+    return f"The {which} certificate would be {reach}{too_wide}.{rare}"
 
 
 def _whether_discoveries_hold(standing: Standing) -> str:

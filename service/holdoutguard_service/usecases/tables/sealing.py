@@ -61,9 +61,7 @@ def seal_table(session: Session, request: Mapping[str, Any]) -> Reply:
     part = {field.name: getattr(variables, field.name) for field in fields(variables)}
     total = codes.to_amount(request["budget_alpha"])
     finder = OverlapFinder(session.service, row_keys.of_table(columns, canonical_form), record.id)
-    # A duplicate inherits what was spent, so it need not be refused.
-    sealed = sealing.Sealing(record, {_PART: part}, total, finder, override=["duplicate"])
-    return sealing.seal(session, sealed)
+    return sealing.seal(session, sealing.Sealing(record, {_PART: part}, total, finder))
 
 
 def sealed_variables(session: Session) -> Variables:

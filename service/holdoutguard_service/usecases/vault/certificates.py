@@ -100,6 +100,8 @@ def find(session: Session, kind: type[VaultAnswer], answer_id: str) -> Reply:
     page = session.service.log.page(session.ledger, LogFilter((f"{kind.name}:{answer_id}",)))
     logged = (each for entry in page.entries for each in answers_in(entry.details))
     found = [each for each in logged if each["id"] == answer_id]
+    if page.entries and not found:
+        raise NotFound(f"That id is a closing's. Look it up at …/answers?reference={answer_id}.")
     if not found:
         raise NotFound(
             f"{session.record.name!r} has no {kind.name} {answer_id!r:.80}. Check the id and "

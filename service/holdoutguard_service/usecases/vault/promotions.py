@@ -42,6 +42,7 @@ class _Challenge(Question):
             authentication.require_role(session.grant, authentication.CUSTODIANS)
             request = {**request, "baseline": None}
         super().__init__(session, request)
+        self.names["model"] = request.get("model")  # a champion's name is never a guess
         self.terms.metric.require_loss()
         self._contest, self._cipher = contest(self.identity), sealed_data.cipher(session)
         self._segments = segments.segments_of(session, request.get("by"), request.get("ids"))
@@ -61,8 +62,14 @@ class _Challenge(Question):
             len({*held, self._contest}), limits.CHAMPIONS, "champions", "Reuse an earlier metric."
         )
         tag = digest_tag(Promotion.name, self.identity["digest"])
-        for earlier in questions.earlier_answers(session, tag, asked | {"promoted": False}):
-            return earlier
+        for earlier in questions.earlier_answers(session, tag, asked):
+            if not earlier["promoted"]:
+                return earlier
+            if champion:
+                raise Conflict(
+                    f"This model was promoted before, as {earlier['id']}, and was then rolled "
+                    "back. To bring it back, a custodian can promote it with `force`."
+                )
         payment = Payment(session, Promotion)
         terms = payment.afford(self.terms)
         decision, lag = self._decision(champion)
@@ -111,8 +118,9 @@ class _Challenge(Question):
                 f"the baseline, and name it: baseline_model={name!r}, or --baseline-model."
             )
         raise Conflict(
-            f"{start}, and the baseline is another model. Compare with the champion. If it is "
-            "lost or was rolled back, a custodian can promote another model with `force`."
+            f"{start}, and the baseline is another model. Pass the champion's predictions, with "
+            "the same `pos_label` as before. If they are lost, or were for the wrong class, a "
+            "custodian can promote any model with `force`."
         )
 
     def _is(self, champion: Champion, field: str) -> bool:

@@ -71,14 +71,17 @@ class Question:
 
     @cached_property
     def names(self) -> Reply:
-        """A baseline that is not named has the name under which it was last sent."""
-        session, digest = self._session, self.identity["baseline"]
-        baseline = digest and self._request.get("baseline_model")
-        if digest and not baseline:
-            latest = LogFilter((f"named:{digest}",), newest_first=True, limit=1)
-            found = session.service.log.page(session.ledger, latest).entries
-            baseline = found[0].details.get("model") if found else None
-        return {"model": self._request.get("model"), "baseline_model": baseline}
+        """Predictions that are not named have the name under which they were last sent."""
+        digests = {"model": self.identity["digest"], "baseline_model": self.identity["baseline"]}
+        return {
+            field: digest and (self._request.get(field) or self._last_name(digest))
+            for field, digest in digests.items()
+        }
+
+    def _last_name(self, digest: str) -> str | None:
+        latest = LogFilter((f"named:{digest}",), newest_first=True, limit=1)
+        found = self._session.service.log.page(self._session.ledger, latest).entries
+        return found[0].details.get("model") if found else None
 
     @property
     def tags(self) -> tuple[str, ...]:

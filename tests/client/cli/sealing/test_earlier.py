@@ -252,3 +252,29 @@ def test_the_commands_that_a_refresh_suggests_work(split, cli, rng, tmp_path, mo
     assert [cli(*shlex.split(each)[1:]).exit_code for each in commands] == [0, 0]
     assert first.holdout.champion().model == "edition-2"
     assert "If the holdout was refreshed" in cli("certify", name, "stale.csv").stderr
+
+
+@pytest.mark.parametrize("options", [("--group", "owner"), ("--time", "day", "--block-rows", "20")])
+def test_unrelated_files_with_the_same_customers_or_days_are_not_linked(split, rng, options):
+    def unrelated():
+        return pd.DataFrame({"x": rng.normal(size=6000), "y": rng.random(6000) < 0.03})
+
+    owners = [f"C{number:04}" for number in np.arange(6000) // 6]
+    shared = {"owner": owners} if "owner" in options else {"day": np.arange(6000)}
+    first, second = (unrelated().assign(**shared) for _ in range(2))
+
+    split(first, *options)
+
+    assert split(second, *options, again=True).holdout.description.notices == []
+
+
+def test_a_column_of_small_numbers_is_not_taken_for_an_unrelated_holdouts_groups(
+    split, seal, frame, rng
+):
+    for _ in range(8):  # as release 0.2.0 split them, with no recipe
+        seal(rng.integers(0, 2, 600), groups=np.arange(600) // 3, features_digest="5e")
+
+    done = split(frame.assign(member=rng.integers(0, 2, len(frame))))
+
+    assert "keeps the side" not in done.output
+    assert "x" in done.holdout.description.recipe["key"]

@@ -200,3 +200,29 @@ def test_the_target_on_another_scale_is_refused_but_a_trait_of_its_group_is_not(
     frame = frame.assign(farm=rng.permutation(60)[farm], acres=acres, y=prices, log=np.log(prices))
 
     assert split.as_advised(frame, "--group", "farm").refusal.endswith("add: --drop log\n")
+
+
+def test_both_sides_of_a_parquet_file_keep_its_categories_and_types(split, frame, rng, tmp_path):
+    rows = len(frame)
+    typed = frame.assign(
+        size=pd.Categorical.from_codes(rng.integers(0, 3, rows), [*"SML", "XL"], ordered=True),
+        colour=pd.Categorical(rng.choice(["red", "blue", "green", None], rows)),
+        visits=pd.array(rng.choice([1, 2, None], rows), "Int64"),
+        member=pd.array(rng.choice([True, False, None], rows), "boolean"),
+    )
+    typed.to_parquet(tmp_path / "typed.parquet", row_group_size=500)
+
+    done = split(tmp_path / "typed.parquet")
+
+    for side in (done.train, done.held):
+        source = typed.set_index("x").loc[side.x].reset_index()[side.columns]
+        pd.testing.assert_frame_equal(side, source)
+
+
+def test_a_parquet_files_categories_never_list_sealed_answers(split, frame, tmp_path):
+    answers = pd.Categorical([f"answer-{abs(x):.9f}" for x in frame.z * frame.x])
+    frame.assign(y=answers).to_parquet(tmp_path / "answers.parquet")
+
+    done = split(tmp_path / "answers.parquet", "--task", "text")
+
+    assert not isinstance(done.train.y.dtype, pd.CategoricalDtype)

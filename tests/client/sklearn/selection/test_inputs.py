@@ -275,7 +275,7 @@ def test_a_bad_parameter_is_named_and_costs_nothing(problem, options, words):
     [
         ("X_holdout", lambda X: None, "X_holdout="),
         ("X_holdout", lambda X: X[1:], "599 rows"),
-        ("X_holdout", lambda X: X.drop(columns="c"), "no feature 'c'"),
+        ("X_holdout", lambda X: X.drop(columns="c"), "X has the column 'c'"),
         ("X_holdout", lambda X: X.to_numpy()[:, 1:], "7 columns"),
         ("X", lambda X: X["a"], "rows and columns"),
         ("y", lambda y: y[1:], "one for each row"),

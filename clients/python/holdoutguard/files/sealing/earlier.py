@@ -120,9 +120,13 @@ def _holders(client: Client, data: LabelledFile, recipe: Recipe) -> Iterator[tup
         if (label := data.table.find(recipe.label)) and label != data.recipe.label:
             rows = labelled_rows(data.table, label, None, data.na or "value")
             labels = label_column(data.table.take(rows), label, None)
-        groups = data.side_keys(recipe)[rows] if recipe.group and not recipe.fraction else None
+        groups = None
+        if recipe.group and not recipe.fraction:
+            groups = data.groups_to_send(recipe.group, data.side_keys(recipe), rows)
         task = data.task if labels is data.labels else None
-        own = data.keys_to_send(recipe, rows)
+        # Rows that are known by their group get their keys from the service, which sees its names.
+        by_group = groups is not None and list(recipe.key) == [recipe.group]
+        own = None if by_group else data.keys_to_send(recipe, rows)
         holders = client.holders(labels, keys=own, groups=groups, task=task)
     except InvalidRequest:  # an unrelated file's column may have the same name, and hold anything
         if recipe.label == data.recipe.label and not recipe.key_is_id:

@@ -101,10 +101,9 @@ class LabelledFile:
 
     def keys_to_send(self, recipe: Recipe, rows: Rows) -> Keys | pl.Series | None:
         """`row_keys`, or the text that they are hashes of: from C001 the service sees a counter."""
-        if recipe.key_is_id and not keys.any_repeat(self.keys(recipe.key, are_ids=True)):
-            ids = self.table.text(self.table.column(recipe.key[0]))
-            if not (ids.has_nulls() or ids.cast(pl.Float64, strict=False).count()):
-                return ids.gather(rows)
+        are_ids = recipe.key_is_id and not keys.any_repeat(self.keys(recipe.key, are_ids=True))
+        if are_ids and (names := self._as_words(recipe.key[0])) is not None:
+            return names.gather(rows)
         if not recipe.key:
             return None
         found = self.row_keys(recipe)[rows]
@@ -112,6 +111,18 @@ class LabelledFile:
             empty = self.keys(recipe.key)[rows] == 0
             found[empty] += to_keys([" ".join(recipe.key).casefold()])
         return found
+
+    def groups_to_send(self, column: str | None, groups: Keys, rows: Rows) -> Keys | pl.Series:
+        """As for rows: only from their names can the service tell C001 from a unique id."""
+        names = self._as_words(column) if column else None
+        if names is None or not np.array_equal(groups, self.keys([names.name], are_ids=True)):
+            return groups[rows]
+        return names.gather(rows)
+
+    def _as_words(self, column: str) -> pl.Series | None:
+        """A column of ids, unless any is missing or a number."""
+        ids = self.table.text(self.table.column(column))
+        return None if ids.has_nulls() or ids.cast(pl.Float64, strict=False).count() else ids
 
     def side_keys(self, recipe: Recipe) -> Keys:
         """What `recipe` deals each row by: its group, or its own key if it has none."""
@@ -153,7 +164,7 @@ class LabelledFile:
             "classes": self.classes or None,
             "ids": ids,
             "keys": None if isinstance(known, pl.Series) and known.name == recipe.id else known,
-            "groups": None if groups is None else groups[rows],
+            "groups": None if groups is None else self.groups_to_send(recipe.group, groups, rows),
             "weights": table.numbers(recipe.weight)[rows] if recipe.weight else None,
             "attributes": attributes or None,
             "recipe": recipe.to_json(),

@@ -1,10 +1,13 @@
 """Writes the training rows and the holdout's features, in the source's format."""
 
+import json
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import polars as pl
@@ -37,7 +40,7 @@ def written(
     try:
         with ThreadPoolExecutor(2) as threads:
             both = (cells, cells.drop(data.recipe.label))
-            list(threads.map(_write, both, (train, held), paths))
+            list(threads.map(partial(_write, data.table.path), both, (train, held), paths))
         sealing = True
         yield
     except BaseException as error:
@@ -61,17 +64,19 @@ def _cells(data: LabelledFile) -> pl.DataFrame:
             words = table.parsed(name).is_null() & ~table.text(name).is_in(GAP_MARKS)
             if not words.any():
                 cells = cells.with_columns(pl.col(name).str.replace(",", ".", literal=True))
+    if data.task == "text":  # a list of categories would hold the holdout's answers too
+        cells = cells.with_columns(pl.col(data.recipe.label).cast(pl.String))
     return cells
 
 
-def _write(cells: pl.DataFrame, rows: Rows, path: Path) -> None:
+def _write(source: Path, cells: pl.DataFrame, rows: Rows, path: Path) -> None:
     # A lone empty cell is quoted, or its row would be an empty line.
     gap = '""' if cells.width == 1 else ""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("wb") as stream:
             if reader.is_parquet(path):
-                cells[rows].write_parquet(stream)
+                _write_parquet(source, cells[rows], stream)
                 return
             pieces = min(_MOST_PIECES, 1 + len(rows) * cells.width // _CELLS_IN_A_PIECE)
             for number, some in enumerate(np.array_split(rows, pieces)):
@@ -85,6 +90,31 @@ def _write(cells: pl.DataFrame, rows: Rows, path: Path) -> None:
         raise InvalidRequest(
             f"Cannot write {path}: {error.strerror or error}. Choose another --out."
         ) from None
+
+
+def _write_parquet(source: Path, cells: pl.DataFrame, stream: IO[bytes]) -> None:
+    """With the source's categories and pandas' types, both of which polars forgets."""
+    import pyarrow as pa
+    from pyarrow import compute, parquet
+
+    categorical = [name for name, kind in cells.schema.items() if kind == pl.Categorical]
+    table = cells.cast(dict.fromkeys(categorical, pl.String)).to_arrow()
+    with parquet.ParquetFile(source) as file:
+        originals = file.read(categorical).unify_dictionaries()
+        note = file.schema_arrow.pandas_metadata
+    for name in categorical:
+        original = originals[name].chunk(0)
+        levels, ordered = original.dictionary.cast(pa.large_string()), original.type.ordered
+        # An order that nobody chose may be that of the source's rows, which can tell labels.
+        levels = levels if ordered else levels.sort()
+        codes = compute.index_in(table[name], levels).combine_chunks()
+        column = pa.DictionaryArray.from_arrays(codes, levels, ordered=ordered)
+        table = table.set_column(cells.columns.index(name), name, column)
+    if note:
+        kept = [each for each in note["columns"] if each["field_name"] in cells]
+        types = {"columns": kept, "index_columns": [], "column_indexes": []}
+        table = table.replace_schema_metadata({"pandas": json.dumps(types)})
+    parquet.write_table(table, stream, compression="zstd")
 
 
 def _gather(cells: pl.DataFrame, rows: Rows) -> pl.DataFrame:
