@@ -219,10 +219,26 @@ def test_both_sides_of_a_parquet_file_keep_its_categories_and_types(split, frame
         pd.testing.assert_frame_equal(side, source)
 
 
-def test_a_parquet_files_categories_never_list_sealed_answers(split, frame, tmp_path):
-    answers = pd.Categorical([f"answer-{abs(x):.9f}" for x in frame.z * frame.x])
+def test_categories_that_polars_wrote_are_the_same_on_both_sides(split, frame, rng, tmp_path):
+    words = rng.choice(["red", "blue", "green"], len(frame))
+    kinds = {"plain": pl.Categorical, "listed": pl.Enum(["red", "green", "blue"])}
+    pl.from_pandas(frame.assign(plain=words, listed=words)).cast(kinds).write_parquet(
+        tmp_path / "polars.parquet"
+    )
+
+    done = split(tmp_path / "polars.parquet")
+
+    for side in (done.train, done.held):
+        assert list(side.plain.cat.categories) == ["blue", "green", "red"]
+        assert list(side.listed.cat.categories) == ["red", "green", "blue"]
+        assert list(side.plain) == list(side.listed)
+
+
+@pytest.mark.parametrize("task", ["text", "regression"])
+def test_a_parquet_files_categories_never_list_sealed_answers(split, frame, tmp_path, task):
+    answers = pd.Categorical([f"{abs(x):.9f}" for x in frame.z * frame.x])
     frame.assign(y=answers).to_parquet(tmp_path / "answers.parquet")
 
-    done = split(tmp_path / "answers.parquet", "--task", "text")
+    done = split(tmp_path / "answers.parquet", "--task", task)
 
     assert not isinstance(done.train.y.dtype, pd.CategoricalDtype)

@@ -64,7 +64,8 @@ def _cells(data: LabelledFile) -> pl.DataFrame:
             words = table.parsed(name).is_null() & ~table.text(name).is_in(GAP_MARKS)
             if not words.any():
                 cells = cells.with_columns(pl.col(name).str.replace(",", ".", literal=True))
-    if data.task == "text":  # a list of categories would hold the holdout's answers too
+    if not data.classes and cells[data.recipe.label].dtype in (pl.Categorical, pl.Enum):
+        # Its list of categories would hold the holdout's answers too.
         cells = cells.with_columns(pl.col(data.recipe.label).cast(pl.String))
     return cells
 
