@@ -5145,7 +5145,8 @@ components:
         model:
           type: string
           pattern: ^[^\x00-\x1f\x7f]{1,256}$
-          description: A name for the model. By default, the one that it last had.
+          description: A name for the model. Except in a promotion, it keeps the one
+            that it last had.
         baseline:
           type: array
           items:
@@ -5542,7 +5543,8 @@ components:
         model:
           type: string
           pattern: ^[^\x00-\x1f\x7f]{1,256}$
-          description: A name for the model. By default, the one that it last had.
+          description: A name for the model. Except in a promotion, it keeps the one
+            that it last had.
         baseline:
           type: array
           items:
@@ -5911,7 +5913,8 @@ components:
         model:
           type: string
           pattern: ^[^\x00-\x1f\x7f]{1,256}$
-          description: A name for the model. By default, the one that it last had.
+          description: A name for the model. Except in a promotion, it keeps the one
+            that it last had.
         baseline:
           type: array
           items:
@@ -7532,7 +7535,8 @@ components:
         model:
           type: string
           pattern: ^[^\x00-\x1f\x7f]{1,256}$
-          description: A name for the model. By default, the one that it last had.
+          description: A name for the model. Except in a promotion, it keeps the one
+            that it last had.
         baseline:
           type: array
           items:

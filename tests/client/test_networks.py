@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from holdoutguard import Client, ConfigurationError, HoldoutGuardError, Unavailable
-from holdoutguard.http import transport
+from holdoutguard.http import connections
 from holdoutguard.http.transport import Transport
 from holdoutguard_core import limits
 from holdoutguard_core.tokens import redact
@@ -62,7 +62,7 @@ def test_an_upload_may_outlast_the_timeout_while_it_moves():
 def test_sending_waits_for_the_timeout_and_not_just_the_time_to_connect(
     port, service, name, rng, monkeypatch
 ):
-    monkeypatch.setattr(transport, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(connections, "_CONNECT_SECONDS", 0.2)
 
     with Listener(lambda client: time.sleep(0.6) or relay(client, port)) as line:
         client = Client(f"http://{HOST}:{line.port}", service.admin_token, patience=0)

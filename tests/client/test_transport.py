@@ -33,6 +33,22 @@ def test_importing_the_client_or_the_cli_loads_only_what_the_base_install_has():
     assert public - sys.stdlib_module_names - base == {"holdoutguard", "holdoutguard_core"}
 
 
+def test_urllib3_is_not_loaded_before_the_first_request():
+    assert "urllib3" not in python("import sys, holdoutguard.cli; print(*sys.modules)").split()
+
+
+def test_a_missing_polars_names_the_extra_whichever_module_needs_it_first():
+    code = """
+import sys
+sys.modules["polars"] = None
+try:
+    import holdoutguard.files.table_file
+except ImportError as error:
+    print(error)
+"""
+    assert "the `files` extra" in python(code)
+
+
 def test_url_and_token_come_from_the_environment(service, holdout, monkeypatch):
     with pytest.raises(ConfigurationError, match="HOLDOUTGUARD_URL"):
         Client()

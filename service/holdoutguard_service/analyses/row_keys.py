@@ -362,10 +362,11 @@ def _bits(numbers: NDArray[Any]) -> NDArray[Any]:
     return narrow.view(np.uint32)
 
 
-def _cell_keys(column: Column) -> NDArray[Any]:
+def _cell_keys(column: Column, rows: int | None = None) -> NDArray[Any]:
+    """Of all the cells, or of the first `rows`."""
     if not isinstance(column, Categorical):
-        return _bits(column)
-    return ids.to_keys([*map(str, column.categories), ""]).take(column.codes)
+        return _bits(column[:rows])
+    return ids.to_keys([*map(str, column.categories), ""]).take(column.codes[:rows])
 
 
 def _measurements(columns: Mapping[str, Column]) -> Iterator[NDArray[np.uint32]]:
@@ -383,9 +384,9 @@ def _tops_of_varied(columns: Mapping[str, Column]) -> Iterator[NDArray[np.int64]
     They find a table again after columns were added or dropped, even if it has no measurements.
     """
     for column in columns.values():
-        cells = _cell_keys(column)[:_TOP_CELLS].astype(np.int64)
-        order = column.codes if isinstance(column, Categorical) else column
-        steps = np.diff(order[:_TOP_CELLS].astype(np.float64))
+        top = (column.codes if isinstance(column, Categorical) else column)[:_TOP_CELLS]
+        cells = _cell_keys(column, _TOP_CELLS).astype(np.int64)
+        steps = np.diff(top.astype(np.float64))
         is_varied = np.unique_counts(cells).counts.max() < _COMMONEST_SHARE * len(cells)
         if is_varied and (steps > 0).any() and (steps < 0).any():
             yield cells

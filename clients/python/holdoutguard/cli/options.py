@@ -19,6 +19,9 @@ from holdoutguard_core.errors import ConfigurationError, InvalidRequest
 from holdoutguard_core.extras import requires
 from holdoutguard_core.metrics.metric import Metric
 
+if TYPE_CHECKING:
+    from holdoutguard.files.predictions import ReadFile
+
 Command = Callable[..., Any]
 
 state_dir_option = click.option(
@@ -190,9 +193,6 @@ def _connect(url: str | None, state_dir: Path | None) -> Client:
         raise ConfigurationError(f"There is no token for {url}. Set HOLDOUTGUARD_TOKEN.")
     return Client(url, token, patience=10)
 
-
-if TYPE_CHECKING:
-    from holdoutguard.files.predictions import ReadFile
 
 # The arguments `id_`, `by_position`, `columns` and `dialect` of `read_models`.
 predictions_options = together(

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from holdoutguard.cli.options import state_dir_option, with_client
+from holdoutguard.cli.options import FILE, state_dir_option, with_client
 from holdoutguard.client import Client
 from holdoutguard_core import extras, limits, state_folder
 
-_PEM_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+if TYPE_CHECKING:
+    from holdoutguard_service.server.admin import Operator
 
 redis_url_option = click.option(
     "--redis-url",
@@ -19,9 +20,6 @@ redis_url_option = click.option(
     show_envvar=True,
     help="A Redis server, Sentinel group or Cluster, instead of a private one in the state folder.",
 )
-
-if TYPE_CHECKING:
-    from holdoutguard_service.server.admin import Operator
 
 
 @click.command()
@@ -50,8 +48,8 @@ if TYPE_CHECKING:
     type=click.IntRange(1),
     help="The most requests a second that each worker takes from one token.",
 )
-@click.option("--tls-cert", type=_PEM_FILE, help="Serve HTTPS with this certificate chain.")
-@click.option("--tls-key", type=_PEM_FILE, help="The certificate's private key.")
+@click.option("--tls-cert", type=FILE, help="Serve HTTPS with this certificate chain.")
+@click.option("--tls-key", type=FILE, help="The certificate's private key.")
 def serve(state_dir: Path | None, **options: Any) -> None:
     """Run the service.
 

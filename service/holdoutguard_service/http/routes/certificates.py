@@ -24,7 +24,9 @@ def model_name(description: str) -> fields.String:
 
 class VaultRequest(MetricChoice, RowLayout):
     predictions = predictions(required=True)
-    model = model_name("A name for the model. By default, the one that it last had.")
+    model = model_name(
+        "A name for the model. Except in a promotion, it keeps the one that it last had."
+    )
     baseline = f.Array(
         f.PREDICTION, "The predictions of a model to compare with, in the same layout."
     )

@@ -50,9 +50,10 @@ def link(
         if other in earlier:
             former = earlier[other].in_edition(last)
             taken = taken._replace(starts=record.edition, former=(former.searches, former.since))
-        if other in earlier and (before := registry.links(other).get(ledger)):
-            known = given, before, before.in_edition(service.ledgers.record(other).edition)
-            given = Link(any(each.searches for each in known), min(each.since for each in known))
+            if before := registry.links(other).get(ledger):
+                known = given, before, before.in_edition(service.ledgers.record(other).edition)
+                searches = any(each.searches for each in known)
+                given = Link(searches, min(each.since for each in known))
         effects += [
             registry.put_link(ledger, other, taken),
             registry.put_link(other, ledger, given),

@@ -36,13 +36,14 @@ def promote(session: Session, request: Request) -> Reply:
 
 
 class _Challenge(Question):
+    recalls_name = False  # a champion's name is never a guess
+
     def __init__(self, session: Session, request: Request) -> None:
         self._is_forced = bool(request.get("force"))
         if self._is_forced:
             authentication.require_role(session.grant, authentication.CUSTODIANS)
             request = {**request, "baseline": None}
         super().__init__(session, request)
-        self.names["model"] = request.get("model")  # a champion's name is never a guess
         self.terms.metric.require_loss()
         self._contest, self._cipher = contest(self.identity), sealed_data.cipher(session)
         self._segments = segments.segments_of(session, request.get("by"), request.get("ids"))

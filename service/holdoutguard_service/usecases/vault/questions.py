@@ -44,6 +44,8 @@ class Question:
     One `like` another takes that one's checked predictions, and shares its hashing and sorting.
     """
 
+    recalls_name = True
+
     def __init__(self, session: Session, request: Request, like: "Question | None" = None) -> None:
         scoring = Scoring.of(session, requested_metric(session, request))
         paired = request.get("baseline") is not None
@@ -72,11 +74,11 @@ class Question:
     @cached_property
     def names(self) -> Reply:
         """Predictions that are not named have the name under which they were last sent."""
-        digests = {"model": self.identity["digest"], "baseline_model": self.identity["baseline"]}
-        return {
-            field: digest and (self._request.get(field) or self._last_name(digest))
-            for field, digest in digests.items()
-        }
+        model, baseline = self._request.get("model"), self.identity["baseline"]
+        if not model and self.recalls_name:
+            model = self._last_name(self.identity["digest"])
+        baseline = baseline and (self._request.get("baseline_model") or self._last_name(baseline))
+        return {"model": model, "baseline_model": baseline}
 
     def _last_name(self, digest: str) -> str | None:
         latest = LogFilter((f"named:{digest}",), newest_first=True, limit=1)
