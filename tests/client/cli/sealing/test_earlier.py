@@ -268,13 +268,15 @@ def test_unrelated_files_with_the_same_customers_or_days_are_not_linked(split, r
     assert split(second, *options, again=True).holdout.description.notices == []
 
 
+@pytest.mark.parametrize("members", [[0, 1], [0, 1, None]])
 def test_a_column_of_small_numbers_is_not_taken_for_an_unrelated_holdouts_groups(
-    split, seal, frame, rng
+    split, seal, frame, rng, members
 ):
     for _ in range(8):  # as release 0.2.0 split them, with no recipe
         seal(rng.integers(0, 2, 600), groups=np.arange(600) // 3, features_digest="5e")
+        seal(rng.integers(0, 2, 600))
 
-    done = split(frame.assign(member=rng.integers(0, 2, len(frame))))
+    done = split(frame.assign(member=pd.array(rng.choice(members, len(frame)), "Int64")))
 
     assert "keeps the side" not in done.output
     assert "x" in done.holdout.description.recipe["key"]

@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 
 from holdoutguard.client import Client
 from holdoutguard.files.sealing import id_columns, keys
-from holdoutguard.files.sealing.labelled import LabelledFile, Rows, label_column, labelled_rows
+from holdoutguard.files.sealing.labelled import (
+    LabelledFile,
+    Rows,
+    label_column,
+    labelled_rows,
+    take,
+)
 from holdoutguard.files.sealing.recipe import DEFAULT_FRACTION, Recipe
 from holdoutguard.files.table_file import TableFile
 from holdoutguard.holdout import Holdout
@@ -120,13 +126,16 @@ def _holders(client: Client, data: LabelledFile, recipe: Recipe) -> Iterator[tup
         if (label := data.table.find(recipe.label)) and label != data.recipe.label:
             rows = labelled_rows(data.table, label, None, data.na or "value")
             labels = label_column(data.table.take(rows), label, None)
-        groups = None
+        task, groups = data.task if labels is data.labels else None, None
+        own = data.keys_to_send(recipe, rows)
         if recipe.group and not recipe.fraction:
-            groups = data.groups_to_send(recipe.group, data.side_keys(recipe), rows)
-        task = data.task if labels is data.labels else None
-        # Rows that are known by their group get their keys from the service, which sees its names.
-        by_group = groups is not None and list(recipe.key) == [recipe.group]
-        own = None if by_group else data.keys_to_send(recipe, rows)
+            sides = data.side_keys(recipe)
+            if list(recipe.key) == [recipe.group]:
+                # The service keys such rows itself, and judges by the groups' names how easily
+                # they match by chance. A row with no group has only a hash, which would mislead it.
+                named = np.flatnonzero((sides == data.keys(recipe.key, are_ids=True))[rows])
+                rows, labels, own = rows[named], take(labels, named), None
+            groups = data.groups_to_send(recipe.group, sides, rows)
         holders = client.holders(labels, keys=own, groups=groups, task=task)
     except InvalidRequest:  # an unrelated file's column may have the same name, and hold anything
         if recipe.label == data.recipe.label and not recipe.key_is_id:
